@@ -1,0 +1,59 @@
+// Package compare measures Reprise beside other stream processors.
+// docs/comparison.md gives the method.
+package compare
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"time"
+)
+
+// An Experiment is one name after --experiments.
+type Experiment struct {
+	Name string
+	Run  func(ctx context.Context, lab *Lab) error
+}
+
+// A Lab is what every experiment is given.
+type Lab struct {
+	// Queries are those that were asked for. Empty means all.
+	Queries []string
+	// Runs is how often each side is timed, and Duration about how long a run should take.
+	Runs     int
+	Duration time.Duration
+	// Workers is the number of worker processes on each side, with one task of each step in each.
+	Workers int
+	// Settings change our engine, each as KEY=VALUE.
+	Settings []string
+	// Profile, if set, is the folder for CPU profiles of our side.
+	Profile string
+	// Fresh asks for new JVMs for each query.
+	Fresh bool
+
+	Report *Report
+	// Program is the perf program, for starting child commands.
+	Program string
+	// Scratch is a folder that is removed when all experiments have succeeded.
+	Scratch string
+	Log     io.Writer
+}
+
+// Chosen returns those of an experiment's queries that were asked for.
+func (l *Lab) Chosen(queries ...string) []string {
+	return slices.DeleteFunc(slices.Clone(queries), func(query string) bool {
+		return len(l.Queries) > 0 && !slices.Contains(l.Queries, query)
+	})
+}
+
+// Logf shows a line of progress.
+func (l *Lab) Logf(format string, args ...any) { _, _ = fmt.Fprintf(l.Log, format+"\n", args...) }
+
+// Dir returns a new, empty folder in the scratch folder.
+func (l *Lab) Dir(name string) (string, error) { return os.MkdirTemp(l.Scratch, name+"-") }
+
+// Child returns a command of the perf program.
+func (l *Lab) Child(args ...string) *exec.Cmd { return exec.Command(l.Program, args...) }

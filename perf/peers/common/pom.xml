@@ -1,0 +1,10 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>reprise</groupId>
+    <artifactId>peers</artifactId>
+    <version>1</version>
+  </parent>
+  <artifactId>common</artifactId>
+</project>

@@ -1,0 +1,94 @@
+package reprise.peers;
+
+/**
+ * Makes the events of perf/nexmark/generator.go, for its default seed and start. Each depends only
+ * on its position. A generator belongs to one thread, and reuses the three objects that it returns.
+ */
+public final class Generator {
+  public static final long START_MILLIS = 1_735_689_600_000L, DEFAULT_RATE = 10_000;
+
+  private static final long SEED = 1, FIRST_ENTITY_ID = 1000;
+  private static final int EVENTS_PER_ROUND = 50, AUCTIONS_PER_ROUND = 3;
+  private static final Material MATERIAL = new Material(SEED);
+
+  private final long firstId, rate;
+  private final Wyrand random = new Wyrand();
+  private final Person person = new Person();
+  private final Auction auction = new Auction();
+  private final Bid bid = new Bid();
+  private long newestPerson, newestAuction;
+
+  /** The rate is the number of events in a second of event time. */
+  public Generator(long firstId, long rate) {
+    this.firstId = firstId;
+    this.rate = rate;
+  }
+
+  public Event event(long position) {
+    long id = firstId + position, place = id % EVENTS_PER_ROUND;
+    random.seed(SEED, id);
+    newestPerson = id / EVENTS_PER_ROUND;
+    newestAuction = AUCTIONS_PER_ROUND * newestPerson + Math.min(place, AUCTIONS_PER_ROUND) - 1;
+    Event event = place > AUCTIONS_PER_ROUND ? bid() : place > 0 ? auction(position) : person();
+    event.dateTime = millis(position);
+    return event;
+  }
+
+  public long millis(long position) {
+    return START_MILLIS + 1000 * position / rate;
+  }
+
+  private long anyOf(long newest, long count) {
+    return random.between(Math.max(0, newest - count + 1), newest + 10);
+  }
+
+  private long somePerson(long hot) {
+    long other = anyOf(newestPerson, 1000);
+    return random.below(4) == 0 ? other : newestPerson / 100 * 100 + hot;
+  }
+
+  private long someAuction() {
+    long other = anyOf(newestAuction, 101);
+    return random.below(2) == 0 ? other : newestAuction / 100 * 100;
+  }
+
+  private Person person() {
+    Person p = person;
+    p.id = FIRST_ENTITY_ID + newestPerson;
+    p.name = random.pick(MATERIAL.names);
+    p.emailAddress = random.pick(MATERIAL.emails);
+    p.creditCard = random.pick(MATERIAL.cards);
+    p.city = random.pick(MATERIAL.cities);
+    p.state = random.pick(MATERIAL.states);
+    int used = p.name.length() + p.emailAddress.length() + p.creditCard.length() + p.city.length() + p.state.length();
+    p.extra = MATERIAL.padding(random, 192 - used);
+    return p;
+  }
+
+  private Auction auction(long position) {
+    long now = millis(position), horizon = millis(position + 100 * EVENTS_PER_ROUND / AUCTIONS_PER_ROUND) - now;
+    Auction a = auction;
+    a.id = FIRST_ENTITY_ID + newestAuction;
+    a.expires = now + random.between(1, Math.max(2 * horizon, 1));
+    a.seller = FIRST_ENTITY_ID + somePerson(0);
+    a.category = random.between(10, 14);
+    a.initialBid = MATERIAL.price(random);
+    a.reserve = a.initialBid + MATERIAL.price(random);
+    a.itemName = MATERIAL.text(random, 20);
+    a.description = MATERIAL.text(random, 100);
+    a.extra = MATERIAL.padding(random, 452 - a.itemName.length() - a.description.length());
+    return a;
+  }
+
+  private Bid bid() {
+    Bid b = bid;
+    b.auction = FIRST_ENTITY_ID + someAuction();
+    b.bidder = 2 * FIRST_ENTITY_ID + somePerson(1);
+    b.price = MATERIAL.price(random);
+    int channel = MATERIAL.channel(random);
+    b.channel = MATERIAL.channels[channel];
+    b.url = MATERIAL.urls[channel];
+    b.extra = MATERIAL.padding(random, 68);
+    return b;
+  }
+}
