@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
+	"slices"
 	"time"
 
 	"github.com/reprise-stream/reprise/encoding"
@@ -139,21 +139,47 @@ type Config struct {
 	// (causal.encoding, hierarchical)
 	CausalEncoding CausalEncoding
 
-	// Name identifies this worker in logs and reports. (worker.name)
+	// Name identifies this worker in logs and reports. Empty means its address.
+	// (worker.name)
 	Name string
+	// Zone names what fails together with this worker, such as its data centre. A
+	// task's standbys go to other zones. (worker.zone)
+	Zone string
 	// Listen is the host:port on which this process meets the others. Empty means
-	// one process and no port. Only the coordinator may leave the host out.
-	// (cluster.listen)
+	// one process and no port. Without a host it is loopback. (cluster.listen)
 	Listen string
-	// Coordinator is the host:port of the coordinator. Empty means that this
-	// process is the coordinator. (cluster.coordinator)
+	// Advertise is the host:port that the others dial, if that is not Listen.
+	// (cluster.advertise)
+	Advertise string
+	// ClusterName keeps apart clusters that share a network or an etcd.
+	// (cluster.name, reprise)
+	ClusterName string
+	// Cluster elects the coordinator among the workers, and holds its record. Set at
+	// most one of Cluster, Peers and Coordinator. It has no key.
+	Cluster *Cluster
+	// Peers lists the address of every worker, this one too. They elect the coordinator
+	// through the checkpoint store. (cluster.peers)
+	Peers []string
+	// Coordinator is the host:port of a fixed coordinator. If nothing elects one, empty
+	// means that this process is the coordinator. (cluster.coordinator)
 	Coordinator string
-	// Workers is how many workers the coordinator waits for before the job
-	// starts. (cluster.workers, 1)
+	// Workers is how many workers the coordinator waits for before the job starts.
+	// Zero means all Peers, or else one. (cluster.workers, 0)
 	Workers int
-	// CoordinatorOnly keeps tasks out of the coordinator's process.
+	// CoordinatorOnly keeps tasks out of a fixed coordinator's process.
 	// (cluster.coordinator-only, false)
 	CoordinatorOnly bool
+
+	// TLSCert is the PEM file with this worker's certificate. With TLSKey and TLSCA it
+	// turns on mutual TLS. All three are read again when they change. (tls.cert)
+	TLSCert string
+	// TLSKey is the PEM file with the certificate's key. (tls.key)
+	TLSKey string
+	// TLSCA is the PEM file with the authorities that vouch for workers. (tls.ca)
+	TLSCA string
+	// Insecure allows addresses other than loopback without TLS. Whoever can reach the
+	// port can then read and change the job's data. (cluster.insecure, false)
+	Insecure bool
 
 	// Logger receives the engine's log. Nil means silence. It has no key. Its
 	// handler must not block or call the Engine, whose lock may be held.
@@ -277,7 +303,7 @@ func DefaultConfig() Config {
 		CausalBuffers:      s.CausalBuffers,
 		CausalPrune:        s.CausalPrune,
 		CausalEncoding:     HierarchicalDeltas,
-		Workers:            1,
+		ClusterName:        "reprise",
 	}
 }
 
@@ -299,7 +325,7 @@ func (c Config) Validate() error {
 		!bad["causal.memory-steal"] && !bad["causal.buffer-size"] && !bad["causal.buffers-per-job"] {
 		problems = append(problems, c.memoryConflicts()...)
 	}
-	return errors.Join(append(problems, c.clusterConflicts()...)...)
+	return errors.Join(slices.Concat(problems, c.clusterConflicts(), c.portConflicts())...)
 }
 
 // minNetworkBuffers is the least that lets one task read, write and replay.
@@ -316,35 +342,6 @@ func (c Config) memoryConflicts() (problems []error) {
 			formatSize(c.Memory), minNetworkBuffers, formatSize(c.BufferSize)))
 	}
 	return problems
-}
-
-func (c Config) clusterConflicts() (problems []error) {
-	report := func(conflict bool, message string) {
-		if conflict {
-			problems = append(problems, errors.New(message))
-		}
-	}
-	alone, joins := c.Listen == "", c.Coordinator != ""
-	report(alone && joins, "cluster.coordinator: a worker also needs cluster.listen, so that the others can reach it")
-	report(alone && c.Workers > 1, "cluster.workers: more than one worker needs cluster.listen")
-	report(alone && c.CoordinatorOnly, "cluster.coordinator-only: workers cannot join without cluster.listen")
-	report(!alone && joins && namesNoHost(c.Listen), "cluster.listen: the others dial this address, so a worker must name its own host, as in 10.0.0.5:7400")
-	report(joins && c.StateDir == "" && c.Checkpoints == nil, "state.dir: a worker needs the folder that holds the coordinator's checkpoints")
-	report(joins && c.CoordinatorOnly, "cluster.coordinator-only: cluster.coordinator says that another process is the coordinator")
-	report(joins && c.Coordinator == c.Listen, "cluster.coordinator: it equals cluster.listen; leave it empty in the coordinator's own process")
-	report(c.SinkCommit == CommitImmediately && c.Guarantee != ExactlyOnce, "sink.commit: immediate needs guarantee=exactly-once")
-	if c.SinkStability == Replicated {
-		report(c.CausalDepth < 1 || !joins && c.CausalDepth >= c.Workers, "sink.stability: replicated needs a causal.depth of at least 1, and below cluster.workers")
-		report(c.Failover == FullFailover, "sink.stability: failover=full would drop the replicas")
-	}
-	return problems
-}
-
-// namesNoHost reports an address such as ":7400" or "0.0.0.0:7400". Dialled from
-// another machine, it would lead back to that machine.
-func namesNoHost(addr string) bool {
-	host, _, err := net.SplitHostPort(addr)
-	return err == nil && (host == "" || net.ParseIP(host).IsUnspecified())
 }
 
 // settings converts a Config that has passed Validate.

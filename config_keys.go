@@ -76,10 +76,18 @@ func (c *Config) table() []setting {
 		row("causal.encoding", choice(&c.CausalEncoding, HierarchicalDeltas, FlatDeltas), netty+"determinantDeltaEncodingStrategy"),
 
 		row("worker.name", text(&c.Name)),
+		row("worker.zone", text(&c.Zone)),
 		row("cluster.listen", address(&c.Listen, 0)),
+		row("cluster.advertise", address(&c.Advertise, 1)),
+		row("cluster.name", text(&c.ClusterName)),
+		row("cluster.peers", addresses(&c.Peers)),
 		row("cluster.coordinator", address(&c.Coordinator, 1)),
-		row("cluster.workers", count(&c.Workers, 1, state.Groups)),
+		row("cluster.workers", count(&c.Workers, 0, state.Groups)),
 		row("cluster.coordinator-only", toggle(&c.CoordinatorOnly)),
+		row("cluster.insecure", toggle(&c.Insecure)),
+		row("tls.cert", text(&c.TLSCert)),
+		row("tls.key", text(&c.TLSKey)),
+		row("tls.ca", text(&c.TLSCA)),
 	}
 }
 

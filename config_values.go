@@ -218,6 +218,20 @@ func address(field *string, leastPort uint64) value {
 	return v
 }
 
+// addresses is a list of addresses that can be dialled.
+func addresses(field *[]string) value {
+	v := list(field)
+	checkNames := v.check
+	v.check = func() error {
+		err := checkNames()
+		for i := 0; i < len(*field) && err == nil; i++ {
+			err = address(&(*field)[i], 1).check()
+		}
+		return err
+	}
+	return v
+}
+
 // list is a value of names between commas.
 func list(field *[]string) value {
 	return value{

@@ -1,125 +1,182 @@
 package reprise
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
 
-	"github.com/reprise-stream/reprise/internal/checkpoint"
-	"github.com/reprise-stream/reprise/internal/coordinator"
-	"github.com/reprise-stream/reprise/internal/disk"
-	"github.com/reprise-stream/reprise/internal/worker"
+	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/stream"
 )
-
-// ErrClosed is what [Engine.Wait] returns if Close came before the end of the job.
-var ErrClosed = worker.ErrClosed
 
 // Run runs a job in this process until its input ends and its output is committed,
 // it fails, or ctx ends. It opens no port, and has given back every goroutine, file
 // and mapping when it returns. Its state does not outlast it; for that, see [Start].
 func Run(ctx context.Context, job *stream.Job) error {
-	engine, err := Start(ctx, job, DefaultConfig())
+	execution, err := Start(ctx, job, DefaultConfig())
 	if err != nil {
 		return err
 	}
-	return engine.Wait()
+	return execution.Wait()
 }
 
-// An Engine is this process's part in a running job. It is safe for concurrent use.
+// Start runs one job as [Engine.Start] does, in an engine that ends with it.
+func Start(ctx context.Context, job *stream.Job, cfg Config) (*Execution, error) {
+	e, err := Open(cfg)
+	if err != nil {
+		return nil, err
+	}
+	e.single = true
+	execution, err := e.Start(ctx, job, cfg)
+	if err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
+	return execution, nil
+}
+
+// maxJobs is how many jobs an engine runs at once.
+const maxJobs = 1024
+
+// An Engine is this process as a worker: it has one name and one port, and runs any
+// number of jobs. It is safe for concurrent use.
 type Engine struct {
-	*process
-	// ended is closed when everything has been given back.
-	ended             chan struct{}
-	outcome, closeErr error
+	cfg    Config
+	logger *slog.Logger
+	port   *port
+	// single says that the engine ends with its one job.
+	single    bool
+	closePort func() error
+
+	// starting is held while a job starts, which can take long.
+	starting sync.Mutex
+	mu       sync.Mutex
+	jobs     []*Execution
+	// refusal says why no more jobs can start.
+	refusal error
+}
+
+// Open returns an engine without jobs. Of the Config it uses what belongs to the whole
+// process: Name, Zone, Listen, Advertise, ClusterName, the TLS files and Insecure.
+func Open(cfg Config) (*Engine, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	e := &Engine{cfg: cfg, logger: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))}
+	var err error
+	if e.port, err = openPort(cfg, e.logger); err != nil {
+		return nil, err
+	}
+	e.closePort = sync.OnceValue(e.port.close)
+	return e, nil
 }
 
 // Start checks the job, the Config and any stored state, and then runs the job in
-// the background until it ends, ctx ends or the engine is closed. It does not wait
-// for other processes to join. If the state folder holds checkpoints, the job goes
-// on from the last one.
-func Start(ctx context.Context, job *stream.Job, cfg Config) (*Engine, error) {
+// the background until it ends, ctx ends or it is closed. It does not wait for other
+// processes to join. If the state folder holds checkpoints, the job goes on from the
+// last one. Where the coordinator is elected, the winner checks them, and Wait tells.
+//
+// Each job has its own name, memory, checkpoints and coordinator, and fails alone. What
+// Open used of its Config must be the same in this one.
+func (e *Engine) Start(ctx context.Context, job *stream.Job, cfg Config) (*Execution, error) {
 	if job == nil {
 		return nil, errors.New("reprise: the job is nil")
 	}
-	if err := cfg.Validate(); err != nil {
+	if err := errors.Join(cfg.Validate(), e.cfg.checkSameProcess(cfg)); err != nil {
 		return nil, err
 	}
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	p := &process{}
-	if err := p.open(ctx, job, cfg); err != nil {
-		return nil, errors.Join(err, p.close())
+	e.starting.Lock()
+	defer e.starting.Unlock()
+	x := &Execution{engine: e, job: (*dag.Job)(job), cfg: cfg, ended: make(chan struct{})}
+	if err := e.checkRoom(x); err != nil {
+		return nil, err
 	}
-	e := &Engine{process: p, ended: make(chan struct{})}
-	go e.supervise(ctx)
-	return e, nil
+	if err := x.open(ctx); err != nil {
+		return nil, errors.Join(err, x.lasting.undo())
+	}
+	e.mu.Lock()
+	// An ended job stays listed, so that its failure can be seen, until it makes room.
+	e.jobs = append(slices.DeleteFunc(e.jobs, func(old *Execution) bool {
+		return old.hasEnded() && (old.Name() == x.Name() || len(e.jobs) >= maxJobs)
+	}), x)
+	e.mu.Unlock()
+	go x.supervise(ctx)
+	return x, nil
 }
 
-func (e *Engine) supervise(ctx context.Context) {
-	select {
-	case <-ctx.Done():
-		e.node.Stop(context.Cause(ctx))
-	case <-e.node.Done():
+func (e *Engine) checkRoom(x *Execution) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	running := slices.DeleteFunc(slices.Clone(e.jobs), (*Execution).hasEnded)
+	switch {
+	case e.refusal != nil:
+		return e.refusal
+	case e.single && len(e.jobs) > 0:
+		return errors.New("reprise: this engine ends with its one job; for several, make it with reprise.Open")
+	case len(running) >= maxJobs:
+		return fmt.Errorf("reprise: an engine runs at most %d jobs", maxJobs)
 	}
-	e.outcome, e.closeErr = e.node.Outcome(), e.close()
-	close(e.ended)
-}
-
-// Addr returns the address on which this process listens, or "" if it does not.
-func (e *Engine) Addr() string { return e.addr }
-
-// Wait returns when the job has ended and the engine has given everything back. It
-// returns nil if the input ended or the job was stopped, and all output is committed.
-func (e *Engine) Wait() error {
-	<-e.ended
-	if e.closeErr != nil {
-		return errors.Join(e.outcome, e.closeErr)
-	}
-	return e.outcome
-}
-
-// Close ends this process's part in the job at once, and gives everything back.
-// Nothing is lost: other workers take over its tasks, or the next start on the same
-// state folder goes on from the last checkpoint. It waits for the job's functions,
-// sources and sinks to return, having cancelled their contexts.
-func (e *Engine) Close() error {
-	e.node.Stop(ErrClosed)
-	<-e.ended
-	return e.closeErr
-}
-
-// Savepoint takes a checkpoint and copies it to dir, which must not hold one yet,
-// while the job goes on. Config.Restore starts a job from it. Only the coordinator's
-// process can take one. If ctx ends first, the request still stands.
-func (e *Engine) Savepoint(ctx context.Context, dir string) error { return e.save(ctx, dir, false) }
-
-// Stop takes a savepoint, commits the output up to it and none after it, and ends
-// the job in all its processes. If the savepoint cannot be written, the job goes on.
-func (e *Engine) Stop(ctx context.Context, dir string) error {
-	if err := e.save(ctx, dir, true); err != nil {
-		return err
-	}
-	return e.Wait()
-}
-
-func (e *Engine) save(ctx context.Context, dir string, stop bool) error {
-	if dir == "" {
-		return errors.New("savepoint: the folder's name is empty")
-	}
-	err := checkpoint.CheckVacant(checkpoint.Folder(disk.OS, dir))
-	if err == nil {
-		done := make(chan error, 1)
-		e.node.Save(&coordinator.Savepoint{Dir: dir, Stop: stop, Done: func(err error) { done <- err }})
-		select {
-		case err = <-done:
-		case <-ctx.Done():
-			err = context.Cause(ctx)
+	for _, other := range running {
+		switch {
+		case other.Name() == x.Name():
+			return fmt.Errorf("reprise: the engine already runs a job named %q", x.Name())
+		case x.cfg.sharesStore(other.cfg):
+			return fmt.Errorf("state.dir: job %q keeps its checkpoints there; each job needs a place of its own", other.Name())
 		}
 	}
-	if err != nil {
-		return fmt.Errorf("savepoint: %w", err)
+	return nil
+}
+
+// Jobs lists the jobs in the order of their start. One that has ended is listed until
+// another of its name starts.
+func (e *Engine) Jobs() []*Execution {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Clone(e.jobs)
+}
+
+// Addr returns the address at which the others reach this process, or "" if it does
+// not listen.
+func (e *Engine) Addr() string { return e.port.addr }
+
+// Drain hands this process's tasks to their standbys at a checkpoint, so that nothing
+// is replayed, and returns when it can close without any task restarting. Call it on
+// SIGTERM, and then Close. Where no other worker can take the tasks, it returns after
+// a checkpoint. If ctx ends first, the drain goes on. It cannot be undone.
+func (e *Engine) Drain(ctx context.Context) error {
+	jobs := e.refuse(errors.New("reprise: the engine has been drained"))
+	for _, x := range jobs {
+		x.beginDrain()
+	}
+	for _, x := range jobs {
+		if err := x.awaitDrain(ctx); err != nil {
+			return fmt.Errorf("draining job %q: %w", x.Name(), err)
+		}
 	}
 	return nil
+}
+
+// Close closes every job, as [Execution.Close] does, and then the port.
+func (e *Engine) Close() error {
+	var err error
+	for _, x := range e.refuse(ErrClosed) {
+		err = errors.Join(err, x.Close())
+	}
+	return errors.Join(err, e.closePort())
+}
+
+// refuse lets no more jobs start, and returns those that have.
+func (e *Engine) refuse(why error) []*Execution {
+	e.starting.Lock()
+	defer e.starting.Unlock()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.refusal = why
+	return slices.Clone(e.jobs)
 }

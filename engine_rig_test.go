@@ -109,7 +109,7 @@ func lean(t *testing.T) reprise.Config {
 	return cfg
 }
 
-func launch(t *testing.T, job *stream.Job, cfg reprise.Config) *reprise.Engine {
+func launch(t *testing.T, job *stream.Job, cfg reprise.Config) *reprise.Execution {
 	t.Helper()
 	engine, err := reprise.Start(t.Context(), job, cfg)
 	require.NoError(t, err)
@@ -118,11 +118,11 @@ func launch(t *testing.T, job *stream.Job, cfg reprise.Config) *reprise.Engine {
 }
 
 // launchAll starts a coordinator, and as many workers as the Config asks for.
-func launchAll(t *testing.T, job *stream.Job, cfg reprise.Config) (coordinator *reprise.Engine, workers []*reprise.Engine) {
+func launchAll(t *testing.T, job *stream.Job, cfg reprise.Config) (coordinator *reprise.Execution, workers []*reprise.Execution) {
 	t.Helper()
 	cfg.Listen, cfg.CoordinatorOnly = "127.0.0.1:0", true
 	coordinator = launch(t, job, cfg)
-	cfg.Coordinator, cfg.CoordinatorOnly = coordinator.Addr(), false
+	cfg.Coordinator, cfg.CoordinatorOnly = coordinator.Engine().Addr(), false
 	for i := range cfg.Workers {
 		cfg.Name = fmt.Sprint("worker", i)
 		workers = append(workers, launch(t, job, cfg))

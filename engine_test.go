@@ -145,7 +145,7 @@ func TestAProcessThatDoesNotFitTheJobIsToldWhy(t *testing.T) {
 	job, cfg := shuffled(&tap{}, same, &drain[int64]{}), lean(t)
 	cfg.Listen, cfg.Parallelism = "127.0.0.1:0", 2
 	coordinator := launch(t, job, cfg)
-	cfg.Coordinator = coordinator.Addr()
+	cfg.Coordinator = coordinator.Engine().Addr()
 	join := func(job *stream.Job, change func(*reprise.Config)) error {
 		changed := cfg
 		change(&changed)

@@ -11,36 +11,37 @@ import (
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/checkpoint"
-	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/disk"
+	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/internal/topology"
 	"github.com/reprise-stream/reprise/internal/worker"
-	"github.com/reprise-stream/reprise/netio"
-	"github.com/reprise-stream/reprise/stream"
 )
 
 // A process joins a node to the real clock, network and disk.
 type process struct {
 	node    *worker.Node
 	runtime *sched.Goroutines
-	addr    string
-	tasks   int
-	// taken undoes, last first, what open has done.
-	taken []func() error
+	graph   *plan.Graph
+	lasting cleanup
 }
 
-func (p *process) onClose(undo func() error) { p.taken = append(p.taken, undo) }
+// A cleanup undoes, last first, what has been done.
+type cleanup []func() error
 
-func (p *process) close() (err error) {
-	for _, undo := range slices.Backward(p.taken) {
+func (c *cleanup) add(undo func() error) { *c = append(*c, undo) }
+
+func (c *cleanup) undo() (err error) {
+	for _, undo := range slices.Backward(*c) {
 		err = errors.Join(err, undo())
 	}
+	*c = nil
 	return err
 }
 
-func (p *process) open(ctx context.Context, job *stream.Job, cfg Config) error {
-	graph, err := (*dag.Job)(job).Compile(cmp.Or(cfg.Parallelism, cfg.Workers))
+func (x *Execution) open(ctx context.Context) error {
+	p, cfg := &x.process, x.cfg
+	graph, err := x.job.Compile(cmp.Or(cfg.Parallelism, cfg.awaited()))
 	if err != nil {
 		return err
 	}
@@ -49,12 +50,12 @@ func (p *process) open(ctx context.Context, job *stream.Job, cfg Config) error {
 		return err
 	}
 	ctx, interrupt := context.WithCancel(ctx)
-	p.onClose(func() error { interrupt(); return nil })
+	p.lasting.add(func() error { interrupt(); return nil })
 	objects, backend, closeStores, err := cfg.openStores(ctx, stateDir)
 	if err != nil {
 		return err
 	}
-	p.onClose(closeStores)
+	p.lasting.add(closeStores)
 
 	p.runtime = sched.NewGoroutines(func(err error) { p.node.Stop(err) })
 	node := worker.Config{
@@ -67,15 +68,17 @@ func (p *process) open(ctx context.Context, job *stream.Job, cfg Config) error {
 	if p.node, err = worker.New(node); err != nil {
 		return err
 	}
-	p.tasks = len(node.Topology.Tasks)
-	p.onClose(p.node.Release)
-	if err := p.listen(cfg.Listen, node.Logger); err != nil {
+	p.graph = graph
+	p.lasting.add(p.node.Release)
+	leave, err := x.engine.port.join(x.Name(), p.node)
+	if err != nil {
 		return err
 	}
-	p.onClose(func() error { interrupt(); p.runtime.Wait(); return nil })
+	p.lasting.add(leave)
+	p.lasting.add(func() error { interrupt(); p.runtime.Wait(); return nil })
 	if graph.Connect != nil {
 		disconnect := graph.Connect(p.node)
-		p.onClose(func() error { disconnect(); return nil })
+		p.lasting.add(func() error { disconnect(); return nil })
 	}
 	p.node.Start()
 	return nil
@@ -96,30 +99,15 @@ func (p *process) openFolders(cfg Config) (stateDir string, err error) {
 		if stateDir, err = os.MkdirTemp("", "reprise-"); err != nil {
 			return "", fmt.Errorf("state.dir is not set, and no temporary folder can be made: %w", err)
 		}
-		p.onClose(func() error { return os.RemoveAll(stateDir) })
+		p.lasting.add(func() error { return os.RemoveAll(stateDir) })
 	} else if cfg.Coordinator == "" {
 		unlock, err := checkpoint.Lock(disk.OS, stateDir)
 		if err != nil {
 			return "", fmt.Errorf("state.dir: %w", err)
 		}
-		p.onClose(unlock)
+		p.lasting.add(unlock)
 	}
 	return stateDir, nil
-}
-
-func (p *process) listen(addr string, logger *slog.Logger) error {
-	if addr == "" {
-		return nil
-	}
-	tcp, err := netio.Listen(addr, p.node.Pool(), logger)
-	if err != nil {
-		return fmt.Errorf("cluster.listen: %w", err)
-	}
-	p.onClose(tcp.Close)
-	p.addr = tcp.Addr()
-	p.node.Attach(tcp, p.addr)
-	tcp.Serve(p.node)
-	return nil
 }
 
 // lead returns nil unless this process is the coordinator.
@@ -128,7 +116,7 @@ func (c Config) lead() *worker.Lead {
 		return nil
 	}
 	lead := &worker.Lead{
-		Workers: c.Workers, Only: c.CoordinatorOnly, DropSteps: c.DropState, FallBack: c.FallBack,
+		Workers: c.awaited(), Only: c.CoordinatorOnly, DropSteps: c.DropState, FallBack: c.FallBack,
 		Folder: func(dir string) checkpoint.Objects { return checkpoint.Folder(disk.OS, dir) },
 	}
 	if c.Restore != "" {

@@ -7,25 +7,107 @@ import (
 	"github.com/reprise-stream/reprise/internal/plan"
 )
 
-// Status is how a job stands. It is whole only in the coordinator's process; in
-// another it has Running, Workers, Tasks and that worker's own bytes.
+// Status is how a job stands. All but Local is what the coordinator knows, so its
+// counts and lists of the past begin anew with each coordinator, and after a rescale.
 type Status struct {
+	// Local is this process's own part, which needs no coordinator.
+	Local LocalStatus
+	// Coordinator names the worker that gave the rest. It is empty if none answered.
+	Coordinator string
+	// Term rises with each coordinator.
+	Term uint64
+
 	// Running says that the job has started and not ended. It stays set in a recovery.
-	Running        bool
-	Workers, Tasks int
+	Running bool
+	// Parallelism is how many tasks run each step that does not set its own.
+	Parallelism int
+	Workers     []WorkerStatus
+	// Chains is the job's graph; each comes after its inputs.
+	Chains []ChainStatus
+
 	// Records is how many the sources have read, each counted once. Like Counters it
 	// can lag by 50 ms, and starts from zero after a change of graph or parallelism.
 	// After a Stop both can include reads past the savepoint.
 	Records int64
 	// Counters holds what the job's steps have counted, by name.
 	Counters map[string]int64
-	// Checkpoints is how many have completed since Start.
-	Checkpoints int64
+	// Checkpoints is how many have completed, and FailedCheckpoints how many could not
+	// be stored in time. Handovers counts the tasks that moved without a failure.
+	Checkpoints, FailedCheckpoints, Handovers int64
 	// SpilledBytes is how much of the logs has gone to disk, and DeterminantBytes
 	// how much the tasks have written to their causal logs.
 	SpilledBytes, DeterminantBytes int64
+	// RecentCheckpoints lists the last 300 that completed, oldest first.
+	RecentCheckpoints []Checkpoint
 	// Recoveries lists the last 1,000, oldest first.
 	Recoveries []Recovery
+}
+
+// LocalStatus is how one process stands in a job.
+type LocalStatus struct {
+	// Name is the worker's name.
+	Name string
+	// Joined says that the coordinator has admitted it, or is in this process.
+	Joined, Coordinates, Draining bool
+	// Ended says that its part is over, and Err what Wait returns.
+	Ended bool
+	Err   error
+}
+
+// A WorkerStatus describes one member of a job.
+type WorkerStatus struct {
+	Name, Addr, Zone string
+	Draining         bool
+	Pool             PoolStatus
+}
+
+// A PoolStatus says what a worker's buffers hold, in bytes. The sum can pass Size,
+// since a full pool lends from the heap.
+type PoolStatus struct {
+	Size, Inflight, Receive, Prefetch, Causal int64
+}
+
+// A ChainStatus describes steps that run together, between two shuffles.
+type ChainStatus struct {
+	Name  string
+	Steps []string
+	// Inputs holds the indexes of the chains that feed it.
+	Inputs []int
+	Tasks  []TaskStatus
+}
+
+// A TaskStatus describes one parallel instance of a chain. Its figures are at most a
+// fifth of failure.timeout old.
+type TaskStatus struct {
+	// Worker is empty while the task has no place.
+	Worker   string
+	Standbys []string
+	// Live says that it is neither restoring nor replaying.
+	Live bool
+	// Started is the view in which it last started. Its counts begin there.
+	Started uint64
+	// RecordsIn counts what it took from its source or other tasks, and RecordsOut what
+	// it sent to other tasks. InRate and OutRate are the same for each second, lately.
+	RecordsIn, RecordsOut int64
+	InRate, OutRate       float64
+	// Busy and Backpressure are the shares of time, from 0 to 1, in which it lately
+	// worked, and in which it waited for its receivers.
+	Busy, Backpressure float64
+	// Watermark is zero if the task has none, or its input has ended.
+	Watermark time.Time
+}
+
+// A Checkpoint is one that has completed.
+type Checkpoint struct {
+	ID    uint64
+	Began time.Time
+	// Latency is how long its barrier took to pass the last task, behind all the records
+	// ahead of it. For the first after a failure it counts from the failure.
+	Latency time.Duration
+	// Duration lasts until it was complete.
+	Duration time.Duration
+	// Bytes is what it added to the store.
+	Bytes int64
 }
 
 // A Recovery runs from a failure until every restarted task is live. Further
@@ -47,16 +129,20 @@ type Recovery struct {
 	Live bool
 }
 
-// Status returns how the job stands, or how it stood when it ended.
-func (e *Engine) Status() Status {
-	s := e.node.Status()
+// Status returns how the job stands, or how it stood when it ended. Outside the
+// coordinator's process it asks that, and waits for at most a second.
+func (x *Execution) Status() Status {
+	s := x.node.Status()
 	status := Status{
-		Running: s.Running, Workers: s.Workers, Tasks: e.tasks, Records: s.Counters[plan.RecordsRead], Counters: s.Counters,
+		Running: s.Running, Workers: make([]WorkerStatus, s.Workers), Records: s.Counters[plan.RecordsRead], Counters: s.Counters,
 		Checkpoints: s.Checkpoints, SpilledBytes: s.SpilledBytes, DeterminantBytes: s.DeterminantBytes,
+	}
+	for _, vertex := range x.graph.Vertices {
+		status.Chains = append(status.Chains, ChainStatus{Name: vertex.Name, Tasks: make([]TaskStatus, vertex.Parallelism)})
 	}
 	delete(status.Counters, plan.RecordsRead)
 	for _, r := range s.Recoveries {
-		status.Recoveries = append(status.Recoveries, stages(r, e.runtime.Began()))
+		status.Recoveries = append(status.Recoveries, stages(r, x.runtime.Began()))
 	}
 	return status
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/reprise-stream/reprise/internal/checkpoint"
+	"github.com/reprise-stream/reprise/internal/registry"
 	"github.com/reprise-stream/reprise/internal/state"
 )
 
@@ -15,6 +16,10 @@ type StateStore = state.Driver
 // A CheckpointStore holds checkpoints in place of the state folder. Package
 // store/s3 makes one.
 type CheckpointStore = checkpoint.Driver
+
+// A Cluster is a service through which a job's processes find each other and elect
+// their coordinator. Package cluster/etcd makes one.
+type Cluster = registry.Driver
 
 // openStores is called once in each process. Ending ctx interrupts the objects.
 func (c Config) openStores(ctx context.Context, stateDir string) (checkpoint.Objects, state.Backend, func() error, error) {

@@ -18,7 +18,7 @@ import (
 
 // An echo is a job from pushes to a callback, which notes how late each record comes.
 type echo struct {
-	engine *reprise.Engine
+	engine *reprise.Execution
 	// in takes the times at which records were due, since the benchmark's origin.
 	in *host.Input[time.Duration]
 

@@ -303,12 +303,12 @@ func runQ1[Text ~string](tb testing.TB, code q1Code[Text], p pipeline, guarantee
 	if p.workers > 1 {
 		cfg.Listen = "127.0.0.1:0"
 	}
-	var engines []*reprise.Engine
+	var engines []*reprise.Execution
 	for range p.workers {
 		engine, err := reprise.Start(tb.Context(), q1Job(code, p, m), cfg)
 		require.NoError(tb, err)
 		engines = append(engines, engine)
-		cfg.Coordinator = engines[0].Addr()
+		cfg.Coordinator = engines[0].Engine().Addr()
 	}
 	for _, engine := range engines {
 		require.NoError(tb, engine.Wait())

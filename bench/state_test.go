@@ -95,7 +95,7 @@ func measureState(b *testing.B, keys int64) map[string]float64 {
 	meter, cfg := &stateMeter{}, largeStateConfig(b.TempDir())
 	meter.attach(&cfg)
 	engine := statetest.Start(b, largeStateJob(keys), cfg)
-	child := statetest.StartChild(b, fmt.Sprint(keys, " ", engine.Addr(), " ", cfg.StateDir))
+	child := statetest.StartChild(b, fmt.Sprint(keys, " ", engine.Engine().Addr(), " ", cfg.StateDir))
 	statetest.Await(b, engine, func() bool { return engine.Status().Records >= keys })
 	statetest.AwaitCheckpoints(b, engine, *stateCheckpoints/2)
 

@@ -176,7 +176,7 @@ func (f *chaosFlags) runHarness(ctx context.Context, args []string) (err error) 
 		return err
 	}
 	defer func() { err = errors.Join(err, s.engine.Close()) }()
-	if s.fleet, err = f.startWorkers(s.engine.Addr(), args); err != nil {
+	if s.fleet, err = f.startWorkers(s.engine.Engine().Addr(), args); err != nil {
 		return err
 	}
 	defer s.fleet.Close()

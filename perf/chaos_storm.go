@@ -31,7 +31,7 @@ type storm struct {
 	*chaosFlags
 	feed    chaos.Feed
 	counter chaos.Counter
-	engine  *reprise.Engine
+	engine  *reprise.Execution
 	fleet   *fleet.Fleet
 	random  *rand.Rand
 
@@ -146,7 +146,7 @@ func (s *storm) killAndHeal() error {
 	checkpoints := s.engine.Status().Checkpoints
 	return s.until("heal", func() bool {
 		status := s.engine.Status()
-		if now := s.fleet.PID(victim); now == pid || now == 0 || status.Workers != s.workers {
+		if now := s.fleet.PID(victim); now == pid || now == 0 || len(status.Workers) != s.workers {
 			checkpoints = status.Checkpoints
 		}
 		return status.Checkpoints >= checkpoints+3

@@ -47,12 +47,16 @@ type recovery struct {
 func (h *harness) newReport() *report {
 	s := h.engine.Status()
 	r := &report{
-		Query: h.query, Workers: h.workers, Parallelism: cmp.Or(h.cfg.Parallelism, h.cfg.Workers),
+		Query: h.query, Workers: h.workers, Parallelism: cmp.Or(h.cfg.Parallelism, h.cfg.Workers, 1),
 		Events: eventsRead(s), Checkpoints: s.Checkpoints, SpilledBytes: s.SpilledBytes,
 		DeterminantBytes: s.DeterminantBytes, Counters: s.Counters, Recoveries: []recovery{},
 	}
 	if h.stopped {
 		r.Savepoint = h.savepoint
+	}
+	tasks := 0
+	for _, chain := range s.Chains {
+		tasks += len(chain.Tasks)
 	}
 	for _, each := range s.Recoveries {
 		kind := "local"
@@ -60,7 +64,7 @@ func (h *harness) newReport() *report {
 			kind = "global"
 		}
 		r.Recoveries = append(r.Recoveries, recovery{
-			Kind: kind, Cause: each.Cause, TasksRestarted: each.Tasks, TasksTotal: s.Tasks,
+			Kind: kind, Cause: each.Cause, TasksRestarted: each.Tasks, TasksTotal: tasks,
 			GapMillis:    millis(each.Detect + each.Restore + each.Replay),
 			DetectMillis: millis(each.Detect), RestoreMillis: millis(each.Restore),
 			ReplayMillis: millis(each.Replay), CatchUpMillis: millis(each.CatchUp),

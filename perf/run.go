@@ -57,7 +57,7 @@ type harness struct {
 	stopped bool
 
 	pace   *pace.Pace
-	engine *reprise.Engine
+	engine *reprise.Execution
 	fleet  *fleet.Fleet
 }
 
@@ -111,7 +111,7 @@ func (h *harness) start(ctx context.Context) error {
 		return err
 	}
 	h.fleet, err = fleet.Start(h.workers, func(worker int) *exec.Cmd {
-		own := []string{"worker", "--name", workerName(worker), "--coordinator", h.engine.Addr(), "--checkpoints", h.cfg.StateDir}
+		own := []string{"worker", "--name", workerName(worker), "--coordinator", h.engine.Engine().Addr(), "--checkpoints", h.cfg.StateDir}
 		cmd := exec.Command(program, append(own, h.args...)...)
 		cmd.Stderr, cmd.ExtraFiles = os.Stderr, []*os.File{h.pace.File()}
 		return cmd
@@ -191,7 +191,7 @@ func (h *harness) showProgress() {
 	s := h.engine.Status()
 	first, began := h.pace.Began()
 	if !began {
-		fmt.Fprintf(os.Stderr, "starting, with %d of %d workers\n", s.Workers, max(h.workers, 1))
+		fmt.Fprintf(os.Stderr, "starting, with %d of %d workers\n", len(s.Workers), max(h.workers, 1))
 		return
 	}
 	fmt.Fprintf(os.Stderr, "%5.1f s %12d events, %s, %s\n", time.Since(first).Seconds(), eventsRead(s),

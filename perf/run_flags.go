@@ -111,7 +111,7 @@ func (f *runFlags) config(process string) (reprise.Config, error) {
 		if err := cfg.Set(key, value); err != nil {
 			return cfg, usagef("--set: %w", err)
 		}
-		if cfg.Listen != "" || cfg.Coordinator != "" || cfg.Workers != 1 || cfg.CoordinatorOnly || cfg.Name != "" {
+		if cfg.Listen != "" || cfg.Coordinator != "" || cfg.Workers != 0 || cfg.CoordinatorOnly || cfg.Name != "" {
 			return cfg, usagef("--set %s: the harness lays out the cluster itself; use --workers", key)
 		}
 	}

@@ -35,7 +35,7 @@ func (w *world) job(build func(notes) lines) *stream.Job {
 	return job
 }
 
-func startEngine(t *testing.T, job *stream.Job, cfg reprise.Config) *reprise.Engine {
+func startEngine(t *testing.T, job *stream.Job, cfg reprise.Config) *reprise.Execution {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), engineDeadline)
 	t.Cleanup(cancel)

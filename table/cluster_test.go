@@ -28,7 +28,7 @@ type cluster struct {
 	*testing.T
 	views
 	ctx     context.Context
-	engine  *reprise.Engine
+	engine  *reprise.Execution
 	dir     string
 	workers []*exec.Cmd
 }
@@ -90,7 +90,7 @@ func startCluster(t *testing.T, failover reprise.Failover) *cluster {
 	t.Cleanup(func() { require.NoError(t, c.engine.Close()) })
 	for range workers {
 		worker := exec.Command(os.Args[0])
-		worker.Env = append(os.Environ(), coordinatorVariable+"="+c.engine.Addr(), dirVariable+"="+c.dir, failoverVariable+"="+string(failover))
+		worker.Env = append(os.Environ(), coordinatorVariable+"="+c.engine.Engine().Addr(), dirVariable+"="+c.dir, failoverVariable+"="+string(failover))
 		worker.Stderr = os.Stderr
 		_, err := worker.StdinPipe()
 		require.NoError(t, err)

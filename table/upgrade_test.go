@@ -22,7 +22,7 @@ func TestAnUpgradeMayChangeTheGraceAndPolicyOfWindowsButNotTheirSize(t *testing.
 	defer cancel()
 	times, dir := []int{1, 11, 12, 5, 13}, t.TempDir()
 	savepoint := filepath.Join(dir, "savepoint")
-	start := func(restore string, size time.Duration, adjust func(windowed) windowed) (*reprise.Engine, *table.WindowView[struct{}, int64], error) {
+	start := func(restore string, size time.Duration, adjust func(windowed) windowed) (*reprise.Execution, *table.WindowView[struct{}, int64], error) {
 		job, cfg := stream.NewJob("upgraded"), reprise.DefaultConfig()
 		cfg.Restore, cfg.Memory, cfg.Parallelism = restore, 16<<20, 2
 		numbers := stream.From(job, "numbers", counter{dir: dir}).EventTime(func(n int) time.Time { return at(times[n]) }, 0)

@@ -164,7 +164,7 @@ func (t trial[T]) config(parallelism int) reprise.Config {
 
 // A run is a job on the real engine.
 type run struct {
-	*reprise.Engine
+	*reprise.Execution
 	ended chan error
 }
 

@@ -25,7 +25,7 @@ func config(dir string) reprise.Config {
 	return cfg
 }
 
-func start(t *testing.T, job *stream.Job, cfg reprise.Config) *reprise.Engine {
+func start(t *testing.T, job *stream.Job, cfg reprise.Config) *reprise.Execution {
 	t.Helper()
 	engine, err := reprise.Start(t.Context(), job, cfg)
 	require.NoError(t, err)
@@ -130,7 +130,7 @@ func TestAnInputThatHasEndedAnswersWhileAnotherGoesOn(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 			defer cancel()
 			out, cfg := make(chan delivery, 10), config(t.TempDir())
-			begin := func() (engine *reprise.Engine, first, second *host.Input[int]) {
+			begin := func() (engine *reprise.Execution, first, second *host.Input[int]) {
 				job, first := lottery(into(out))
 				second = host.NewInput[int](job, "others")
 				second.Stream().To("none", host.Callback(func(context.Context, string, int) error { return nil }))
@@ -233,8 +233,8 @@ func TestEveryRequestIsHandledOnceAndAnsweredThroughFailures(t *testing.T) {
 			cfg.Listen, cfg.Workers, cfg.CoordinatorOnly, cfg.SinkStability = "127.0.0.1:0", 3, true, stability
 			job, service := tickets()
 			coordinator := start(t, job, cfg)
-			cfg.Coordinator, cfg.CoordinatorOnly = coordinator.Addr(), false
-			var workers []*reprise.Engine
+			cfg.Coordinator, cfg.CoordinatorOnly = coordinator.Engine().Addr(), false
+			var workers []*reprise.Execution
 			for i := range cfg.Workers {
 				cfg.Name = fmt.Sprint("worker", i)
 				job, _ := tickets()

@@ -217,7 +217,7 @@ func settings(t testing.TB) reprise.Config {
 	return cfg
 }
 
-func start(t testing.TB, job *stream.Job, cfg reprise.Config) *reprise.Engine {
+func start(t testing.TB, job *stream.Job, cfg reprise.Config) *reprise.Execution {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), deadline)
 	t.Cleanup(cancel)
@@ -237,7 +237,7 @@ func readAll(c *cluster, topic string, options ...kafka.Option) []int {
 }
 
 // awaitCheckpoint returns when a checkpoint that began after the call has completed.
-func awaitCheckpoint(t testing.TB, engine *reprise.Engine) {
+func awaitCheckpoint(t testing.TB, engine *reprise.Execution) {
 	t.Helper()
 	after := engine.Status().Checkpoints + 1
 	await(t, func() bool { return engine.Status().Checkpoints > after })

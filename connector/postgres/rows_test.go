@@ -203,7 +203,7 @@ func TestARefusedRowEndsTheJobAndIsNotLost(t *testing.T) {
 			defer cancel()
 			cfg := reprise.DefaultConfig()
 			cfg.StateDir, cfg.SinkCommit, cfg.CheckpointInterval = t.TempDir(), mode, 20*time.Millisecond
-			start := func() (*reprise.Engine, *host.Input[item]) {
+			start := func() (*reprise.Execution, *host.Input[item]) {
 				job := stream.NewJob("refused")
 				input := host.NewInput[item](job, "input")
 				input.Stream().To("items", postgres.Append[item](d.url, "items"))

@@ -3,11 +3,13 @@ package checkpoint
 import (
 	"errors"
 	"fmt"
+
+	"github.com/reprise-stream/reprise/internal/registry"
 )
 
 var (
 	// ErrConflict says that another coordinator has changed the record.
-	ErrConflict = errors.New("another coordinator has taken over the job's checkpoints")
+	ErrConflict = registry.ErrConflict
 	// ErrDiscarded says that a snapshot was given up before it was written.
 	ErrDiscarded = errors.New("the snapshot was discarded")
 )

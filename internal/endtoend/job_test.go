@@ -96,7 +96,7 @@ func (r role) play() error {
 	return engine.Wait()
 }
 
-func (r role) report(engine *reprise.Engine) {
+func (r role) report(engine *reprise.Execution) {
 	for range time.Tick(20 * time.Millisecond) {
 		live := 0
 		for _, recovery := range engine.Status().Recoveries {

@@ -20,7 +20,7 @@ import (
 const patience = 5 * time.Minute
 
 // Start starts an engine that ends with the test.
-func Start(t testing.TB, job *stream.Job, cfg reprise.Config) *reprise.Engine {
+func Start(t testing.TB, job *stream.Job, cfg reprise.Config) *reprise.Execution {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	t.Cleanup(cancel)
@@ -37,7 +37,7 @@ func Finish(t testing.TB, job *stream.Job, cfg reprise.Config) {
 }
 
 // Await waits for a condition, and fails the test if the job ends without it.
-func Await(t testing.TB, engine *reprise.Engine, condition func() bool) {
+func Await(t testing.TB, engine *reprise.Execution, condition func() bool) {
 	t.Helper()
 	ended := make(chan error, 1)
 	go func() { ended <- engine.Wait() }()
@@ -51,7 +51,7 @@ func Await(t testing.TB, engine *reprise.Engine, condition func() bool) {
 }
 
 // AwaitCheckpoints waits until so many more checkpoints have completed.
-func AwaitCheckpoints(t testing.TB, engine *reprise.Engine, more int64) {
+func AwaitCheckpoints(t testing.TB, engine *reprise.Execution, more int64) {
 	t.Helper()
 	target := engine.Status().Checkpoints + more
 	Await(t, engine, func() bool { return engine.Status().Checkpoints >= target })
