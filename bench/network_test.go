@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprise-stream/reprise/bufpool"
+	"github.com/reprise-stream/reprise/internal/testca"
 	"github.com/reprise-stream/reprise/netio"
 )
 
@@ -20,7 +21,7 @@ type creditedLink struct {
 	credits chan struct{} // closed if the link fails
 }
 
-// creditHandler is both ends of a link on netio.TCP. Only messages have bodies.
+// creditHandler is both ends of a link of package netio. Only messages have bodies.
 type creditHandler struct {
 	dialled chan netio.Conn
 	credits chan struct{}
@@ -47,19 +48,30 @@ func (h creditHandler) Received(c netio.Conn, head []byte, body bufpool.Slice) {
 
 func (h creditHandler) Closed(netio.Conn, error) { close(h.credits) }
 
-func netioLink(b *testing.B, bodyBytes, credits int) creditedLink {
+func tcpLink(b *testing.B, bodyBytes, credits int) creditedLink {
+	return netioLink(b, netio.Options{}, bodyBytes, credits)
+}
+
+func tlsLink(b *testing.B, bodyBytes, credits int) creditedLink {
+	files := testca.New(b, "bench").Issue(b)
+	return netioLink(b, netio.Options{Cert: files.Cert, Key: files.Key, CA: files.CA}, bodyBytes, credits)
+}
+
+func netioLink(b *testing.B, options netio.Options, bodyBytes, credits int) creditedLink {
 	pool := newBufferPool(b)
-	start := func() (*netio.TCP, creditHandler) {
-		tcp, err := netio.Listen("127.0.0.1:0", pool, nil)
+	start := func() (string, *netio.Endpoint, creditHandler) {
+		port, err := netio.Listen("127.0.0.1:0", options)
 		require.NoError(b, err)
-		b.Cleanup(func() { require.NoError(b, tcp.Close()) })
+		b.Cleanup(func() { require.NoError(b, port.Close()) })
+		endpoint, err := port.Join("bench", pool)
+		require.NoError(b, err)
 		h := creditHandler{dialled: make(chan netio.Conn, 1), credits: make(chan struct{}, credits)}
-		tcp.Serve(h)
-		return tcp, h
+		endpoint.Serve(h)
+		return port.Addr(), endpoint, h
 	}
-	sender, h := start()
-	receiver, _ := start()
-	sender.Dial(receiver.Addr(), nil)
+	_, sender, h := start()
+	receiver, _, _ := start()
+	sender.Dial(receiver, nil)
 	conn, head := <-h.dialled, make([]byte, messageHeadBytes)
 	require.NotNil(b, conn)
 	return creditedLink{credits: h.credits, send: func() {
@@ -102,7 +114,7 @@ func BenchmarkNetwork(b *testing.B) {
 		for _, via := range []struct {
 			name string
 			open func(b *testing.B, bodyBytes, credits int) creditedLink
-		}{{"netio", netioLink}, {"net.Conn", plainLink}} {
+		}{{"netio", tcpLink}, {"netio+TLS", tlsLink}, {"net.Conn", plainLink}} {
 			b.Run(fmt.Sprintf("body=%d/credits=%d/via=%s", load.bodyBytes, load.credits, via.name), func(b *testing.B) {
 				link := via.open(b, load.bodyBytes, load.credits)
 				for range load.credits {

@@ -4,7 +4,7 @@ package netio
 
 import "github.com/reprise-stream/reprise/bufpool"
 
-// A Network makes connections. TCP is the real one; the simulator has another.
+// A Network makes connections. Endpoint is the real one; the simulator has another.
 // No method of a Network or Conn blocks or calls the Handler before it returns,
 // so all may be called under a lock that the Handler takes.
 type Network interface {
@@ -30,7 +30,7 @@ type Handler interface {
 	// Connected reports a connection and the peer's greeting. dialled is the
 	// address given to Dial, or empty if the peer dialled.
 	Connected(c Conn, greeting []byte, dialled string)
-	// DialFailed reports a failed Dial. refused means that nothing listens there.
+	// DialFailed reports a failed Dial. refused means that the job is surely not there.
 	DialFailed(addr string, refused bool, err error)
 	// Received lends head, whose checksum was right, and hands over body.
 	Received(c Conn, head []byte, body bufpool.Slice)

@@ -1,7 +1,7 @@
 package netio
 
 import (
-	"fmt"
+	"errors"
 	"net"
 	"slices"
 	"sync"
@@ -17,7 +17,8 @@ import (
 // maxWritevSlices is the most that the kernel takes in one call.
 const maxWritevSlices = 1024
 
-// A tcpConn is one connection on an event loop.
+// A tcpConn is one plain connection on an event loop. Sending copies no body unless
+// the socket is full; receiving copies it once.
 //
 // gnet writes only on its loop, but waking a loop costs a system call, an
 // allocation and, on a busy machine, a long wait for a core. So while the socket
@@ -36,10 +37,7 @@ const maxWritevSlices = 1024
 //
 // Methods named on... run on the loop.
 type tcpConn struct {
-	tcp      *TCP
-	peer     string
-	greeting []byte
-	dialled  string
+	*meeting
 
 	// Only the loop uses these.
 	parser *wire.Parser
@@ -55,13 +53,26 @@ type tcpConn struct {
 	cause      error // why it ended
 }
 
+// enroll takes socket and moves it to an event loop. It returns nil if and only if
+// the Handler has heard Connected.
+func enroll(loops *gnet.Client, socket net.Conn, m *meeting) error {
+	c := &tcpConn{meeting: m, parser: wire.NewParser(m.endpoint.pool)}
+	if _, err := loops.EnrollContext(socket, c); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.socket == nil { // gnet keeps this failure to itself
+		return errors.New("the event loop could not watch the socket")
+	}
+	return nil
+}
+
 // Send implements Conn.
 func (c *tcpConn) Send(head []byte, body bufpool.Slice) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := wire.CheckLengths(int64(len(head)), int64(len(body.Data)), int64(c.tcp.pool.BufferBytes())); err != nil {
-		c.endLocked(err)
-	} else if err := c.checkUnsent(c.queue.Len() + len(head) + len(body.Data)); err != nil {
+	if err := c.checkSend(head, body, c.queue.Len()); err != nil {
 		c.endLocked(err)
 	}
 	if c.ended.Load() {
@@ -79,13 +90,6 @@ func (c *tcpConn) Send(head []byte, body bufpool.Slice) {
 			c.endLocked(err)
 		}
 	}
-}
-
-func (c *tcpConn) checkUnsent(bytes int) error {
-	if limit := c.tcp.limits.unsentBytes; bytes > limit {
-		return fmt.Errorf("the peer is not reading: %d bytes are unsent, over the limit of %d", bytes, limit)
-	}
-	return nil
 }
 
 // writeDirectly needs mu. Since a body is written as soon as it is queued, the
@@ -112,7 +116,7 @@ func (c *tcpConn) end(cause error) {
 
 func (c *tcpConn) endLocked(cause error) {
 	if c.markEnded(cause) {
-		// This only asks the loop. Should even that fail, TCP.Close finishes the job.
+		// This only asks the loop. It fails only if the loop has stopped, which closes all.
 		_ = c.socket.Close()
 	}
 }
@@ -131,9 +135,7 @@ func (c *tcpConn) onOpen(socket gnet.Conn) {
 	c.mu.Lock()
 	c.socket = socket
 	c.mu.Unlock()
-	if err := c.tcp.guard(func() { c.tcp.handler.Connected(c, c.greeting, c.dialled) }); err != nil {
-		c.end(err)
-	}
+	c.begin(c)
 }
 
 // onTraffic follows both a read and a wake.
@@ -141,7 +143,7 @@ func (c *tcpConn) onTraffic() {
 	c.mu.Lock()
 	c.flushDue = true
 	c.mu.Unlock()
-	if err := c.tcp.guard(c.receive); err != nil {
+	if err := c.endpoint.guard(c.receive); err != nil {
 		c.end(err)
 	}
 	c.flush()
@@ -156,7 +158,7 @@ func (c *tcpConn) receive() {
 		if m, ok, err = c.parser.Next(&input); !ok {
 			break
 		}
-		c.tcp.handler.Received(c, m.Head, m.Body)
+		c.endpoint.handler.Received(c, m.Head, m.Body)
 	}
 	if err != nil {
 		c.end(err)
@@ -206,8 +208,9 @@ func (c *tcpConn) onClose(err error) {
 	}
 	c.mu.Lock()
 	c.markEnded(err)
-	err = fmt.Errorf("netio: connection with %s: %w", c.peer, c.cause)
+	err = c.cause
 	c.mu.Unlock()
 	c.parser.Release()
-	_ = c.tcp.guard(func() { c.tcp.handler.Closed(c, err) })
+	c.batch.Reset() // a failed write of it may have brought us here
+	c.finish(c, err)
 }

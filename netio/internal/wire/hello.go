@@ -16,18 +16,53 @@ import (
 // each other why they will not talk:
 //
 //	0       8         12       16         20
-//	| magic | version | length | checksum | greeting
+//	| magic | version | length | checksum | content
 //
-// The checksum covers the bytes before it and the greeting.
+// The checksum covers the bytes before it and the content. In this version that is
+// as follows, with each name behind its length (2):
+//
+//	| refusal (1) | number of jobs (1) | cluster | job... | greeting
 const (
-	magic            = "REPRISE\n"
+	// Magic is how a hello begins.
+	Magic            = "REPRISE\n"
 	helloPrefixBytes = 20
 
 	// Version is the version of the protocol that this build speaks.
-	Version = 1
-	// MaxGreetingBytes limits a greeting.
-	MaxGreetingBytes = 1 << 20
+	Version = 2
+	// MaxHelloBytes limits a hello's content, which anyone who reaches the port can send.
+	MaxHelloBytes = 64 << 10
+	// MaxNameBytes limits the name of a cluster or a job.
+	MaxNameBytes = 1024
+	// MaxJobs is how many jobs a hello names at most.
+	MaxJobs = 32
 )
+
+// A Hello opens a connection, from each side.
+type Hello struct {
+	Refusal Refusal
+	Cluster string
+	// Jobs is the one that the connection is for, or with NoSuchJob those on offer.
+	Jobs     []string
+	Greeting []byte
+}
+
+// A Refusal says why the side that was dialled will not talk.
+type Refusal uint8
+
+// The refusals. Zero is none.
+const (
+	OtherCluster Refusal = iota + 1
+	NoSuchJob
+	NeedsTLS
+	LacksTLS
+	refusals
+)
+
+// ErrStranger reports a peer that speaks some other protocol. It does not quote the
+// peer, who may have sent a password to the wrong port.
+var ErrStranger = errors.New("the peer is not a Reprise worker")
+
+var errMalformedHello = errors.New("the peer's hello is malformed")
 
 // A VersionError reports a peer that speaks another version of the protocol.
 type VersionError struct{ Peer uint32 }
@@ -42,53 +77,84 @@ func checksum(prefix, rest []byte) uint32 {
 	return crc32.Update(crc32.Checksum(prefix, table), table, rest)
 }
 
-func checkGreetingLength(n uint64) error {
-	if n > MaxGreetingBytes {
-		return fmt.Errorf("a greeting of %d bytes is over the limit of %d", n, MaxGreetingBytes)
+func checkHelloLength(n uint64) error {
+	if n > MaxHelloBytes {
+		return fmt.Errorf("a hello of %d bytes is over the limit of %d", n, MaxHelloBytes)
 	}
 	return nil
 }
 
-// WriteHello writes a hello in one piece.
-func WriteHello(w io.Writer, version uint32, greeting []byte) error {
-	if err := checkGreetingLength(uint64(len(greeting))); err != nil {
+// CheckName reports a name that is too long for a hello.
+func CheckName(name string) error {
+	if len(name) > MaxNameBytes {
+		return fmt.Errorf("a name of %d bytes is over the limit of %d", len(name), MaxNameBytes)
+	}
+	return nil
+}
+
+// WriteHello writes a hello in one piece. Its names must pass CheckName.
+func WriteHello(w io.Writer, version uint32, h Hello) error {
+	jobs := h.Jobs[:min(len(h.Jobs), MaxJobs)]
+	content := []byte{byte(h.Refusal), byte(len(jobs))}
+	for _, name := range append([]string{h.Cluster}, jobs...) {
+		content = append(binary.LittleEndian.AppendUint16(content, uint16(len(name))), name...)
+	}
+	content = append(content, h.Greeting...)
+	if err := checkHelloLength(uint64(len(content))); err != nil {
 		return err
 	}
-	hello := append(make([]byte, 0, helloPrefixBytes+len(greeting)), magic...)
-	hello = binary.LittleEndian.AppendUint32(hello, version)
-	hello = binary.LittleEndian.AppendUint32(hello, uint32(len(greeting)))
-	hello = binary.LittleEndian.AppendUint32(hello, checksum(hello, greeting))
-	_, err := w.Write(append(hello, greeting...))
+	hello := binary.LittleEndian.AppendUint32([]byte(Magic), version)
+	hello = binary.LittleEndian.AppendUint32(hello, uint32(len(content)))
+	hello = binary.LittleEndian.AppendUint32(hello, checksum(hello, content))
+	_, err := w.Write(append(hello, content...))
 	return err
 }
 
-// ReadHello reads a hello and not a byte more, and returns its greeting.
-func ReadHello(r io.Reader) ([]byte, error) {
+// ReadHello reads a hello and not a byte more. Its memory grows as the bytes arrive.
+func ReadHello(r io.Reader) (Hello, error) {
 	var prefix [helloPrefixBytes]byte
-	if _, err := io.ReadFull(r, prefix[:len(magic)]); err != nil {
-		return nil, err
+	if _, err := io.ReadFull(r, prefix[:len(Magic)]); err != nil {
+		return Hello{}, err
 	}
-	if start := prefix[:len(magic)]; string(start) != magic {
-		return nil, fmt.Errorf("the peer is not a Reprise worker: it began with %q", start)
+	if string(prefix[:len(Magic)]) != Magic {
+		return Hello{}, ErrStranger
 	}
-	if _, err := io.ReadFull(r, prefix[len(magic):]); err != nil {
-		return nil, err
+	if _, err := io.ReadFull(r, prefix[len(Magic):]); err != nil {
+		return Hello{}, err
 	}
 	length := binary.LittleEndian.Uint32(prefix[12:])
-	if err := checkGreetingLength(uint64(length)); err != nil {
-		return nil, err
+	if err := checkHelloLength(uint64(length)); err != nil {
+		return Hello{}, err
 	}
-	greeting, err := io.ReadAll(io.LimitReader(r, int64(length)))
+	content, err := io.ReadAll(io.LimitReader(r, int64(length)))
 	switch {
 	case err != nil:
-		return nil, err
-	case len(greeting) < int(length):
-		return nil, io.ErrUnexpectedEOF
-	case checksum(prefix[:16], greeting) != binary.LittleEndian.Uint32(prefix[16:]):
-		return nil, errors.New("the peer's greeting does not match its checksum")
+		return Hello{}, err
+	case len(content) < int(length):
+		return Hello{}, io.ErrUnexpectedEOF
+	case checksum(prefix[:16], content) != binary.LittleEndian.Uint32(prefix[16:]):
+		return Hello{}, errors.New("the peer's hello does not match its checksum")
 	}
 	if version := binary.LittleEndian.Uint32(prefix[8:]); version != Version {
-		return nil, &VersionError{Peer: version}
+		return Hello{}, &VersionError{Peer: version}
 	}
-	return greeting, nil
+	return parseHello(content)
+}
+
+func parseHello(content []byte) (Hello, error) {
+	if len(content) < 2 || Refusal(content[0]) >= refusals || content[1] > MaxJobs {
+		return Hello{}, errMalformedHello
+	}
+	names, rest := make([]string, 1+content[1]), content[2:]
+	for i := range names {
+		if len(rest) < 2 {
+			return Hello{}, errMalformedHello
+		}
+		length := int(binary.LittleEndian.Uint16(rest))
+		if length > min(len(rest)-2, MaxNameBytes) {
+			return Hello{}, errMalformedHello
+		}
+		names[i], rest = string(rest[2:2+length]), rest[2+length:]
+	}
+	return Hello{Refusal: Refusal(content[0]), Cluster: names[0], Jobs: names[1:], Greeting: rest}, nil
 }

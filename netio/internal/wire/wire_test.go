@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -60,8 +61,11 @@ func samples() []text {
 func TestFormat(t *testing.T) {
 	assert.Equal(t, "0400000003000000"+"dbbef897"+"68656164"+"626964", hex.EncodeToString(encode(text{"head", "bid"})))
 	var hello bytes.Buffer
-	require.NoError(t, WriteHello(&hello, Version, []byte("hi")))
-	assert.Equal(t, "524550524953450a"+"01000000"+"02000000"+"3eadbef3"+"6869", hex.EncodeToString(hello.Bytes()))
+	require.NoError(t, WriteHello(&hello, Version, Hello{Cluster: "c", Jobs: []string{"j"}, Greeting: []byte("hi")}))
+	assert.Equal(t, "524550524953450a"+"02000000"+"0a000000"+"6dfa11ad"+"0001"+"010063"+"01006a"+"6869", hex.EncodeToString(hello.Bytes()))
+
+	_, err := ReadHello(hex.NewDecoder(strings.NewReader("524550524953450a" + "01000000" + "02000000" + "3eadbef3" + "6869")))
+	assert.Equal(t, &VersionError{Peer: 1}, err)
 }
 
 func TestMessagesSurviveAnyPieceSize(t *testing.T) {
@@ -133,14 +137,18 @@ func TestHeadMemoryFollowsTheBytes(t *testing.T) {
 	assert.Less(t, cap(p.front), 1000)
 }
 
+func sampleHello() Hello {
+	return Hello{Refusal: NoSuchJob, Cluster: "east", Jobs: []string{"bids", ""}, Greeting: []byte("worker 3")}
+}
+
 func TestHello(t *testing.T) {
 	var stream bytes.Buffer
-	require.NoError(t, WriteHello(&stream, Version, []byte("worker 3")))
+	require.NoError(t, WriteHello(&stream, Version, sampleHello()))
 	hello := bytes.Clone(stream.Bytes())
 	stream.WriteString("message")
-	greeting, err := ReadHello(&stream)
+	got, err := ReadHello(&stream)
 	require.NoError(t, err)
-	assert.Equal(t, "worker 3", string(greeting))
+	assert.Equal(t, sampleHello(), got)
 	assert.Equal(t, "message", stream.String())
 
 	for i := range hello {
@@ -151,7 +159,24 @@ func TestHello(t *testing.T) {
 		assert.Error(t, err, "damaged at %d", i)
 		hello[i] ^= 0x80
 	}
-	assert.ErrorContains(t, WriteHello(io.Discard, Version, make([]byte, MaxGreetingBytes+1)), "over the limit")
+	assert.ErrorContains(t, WriteHello(io.Discard, Version, Hello{Greeting: make([]byte, MaxHelloBytes)}), "over the limit")
+	binary.LittleEndian.PutUint32(hello[12:], MaxHelloBytes+1)
+	_, err = ReadHello(bytes.NewReader(hello))
+	assert.ErrorContains(t, err, "65537 bytes is over the limit")
+}
+
+func TestAHellosLengthsAreChecked(t *testing.T) {
+	for name, content := range map[string]string{
+		"empty":              "",
+		"an unknown refusal": "\x05\x00\x00\x00",
+		"too many jobs":      "\x00\xff" + strings.Repeat("\x00", 512),
+		"a missing job":      "\x00\x01\x00\x00",
+		"a cut name":         "\x00\x00\x02\x00a",
+		"a long name":        "\x00\x00\x01\x04" + strings.Repeat("a", MaxNameBytes+1),
+	} {
+		_, err := parseHello([]byte(content))
+		assert.ErrorIs(t, err, errMalformedHello, name)
+	}
 }
 
 func FuzzParser(f *testing.F) {
@@ -168,12 +193,13 @@ func FuzzParser(f *testing.F) {
 
 func FuzzHello(f *testing.F) {
 	var seed bytes.Buffer
-	require.NoError(f, WriteHello(&seed, Version, []byte("worker 3")))
+	require.NoError(f, WriteHello(&seed, Version, sampleHello()))
 	f.Add(seed.Bytes())
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		if greeting, err := ReadHello(bytes.NewReader(stream)); err == nil {
+		_, _ = parseHello(stream) // which a checksum keeps the fuzzer from
+		if hello, err := ReadHello(bytes.NewReader(stream)); err == nil {
 			var again bytes.Buffer
-			require.NoError(t, WriteHello(&again, Version, greeting))
+			require.NoError(t, WriteHello(&again, Version, hello))
 			require.True(t, bytes.HasPrefix(stream, again.Bytes()))
 		}
 	})

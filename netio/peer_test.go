@@ -2,6 +2,7 @@ package netio
 
 import (
 	"bytes"
+	"crypto/tls"
 	"log/slog"
 	"net"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprise-stream/reprise/bufpool"
+	"github.com/reprise-stream/reprise/internal/testca"
 	"github.com/reprise-stream/reprise/netio/internal/wire"
 )
 
@@ -19,10 +21,17 @@ const (
 	tcpPatience        = 30 * time.Second
 )
 
-// A tcpPeer is a TCP on loopback whose Handler puts all that it hears, and all
+// A tcpPeer is a job on a loopback Port, whose Handler puts all that it hears, and all
 // that is logged, on channels.
 type tcpPeer struct {
-	*TCP
+	*Port
+	endpoint *Endpoint
+	// These three may be adjusted.
+	job     string
+	options Options
+	limits  limits
+
+	pool      *bufpool.Pool
 	connected chan tcpConnected
 	failed    chan tcpFailed
 	received  chan tcpMessage
@@ -56,12 +65,13 @@ func (l tcpLog) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// newTCPPeer applies adjust before it serves, and checks for leaked buffers at the end.
+// newTCPPeer applies adjust before it listens, and checks for leaked buffers at the end.
 func newTCPPeer(t *testing.T, adjust ...func(*tcpPeer)) *tcpPeer {
 	t.Helper()
 	pool, err := bufpool.New(bufpool.Config{Bytes: 64 * tcpTestBufferBytes, BufferBytes: tcpTestBufferBytes})
 	require.NoError(t, err)
 	p := &tcpPeer{
+		job: "bids", options: Options{Cluster: "east"}, limits: defaultLimits(), pool: pool,
 		connected: make(chan tcpConnected, 100),
 		failed:    make(chan tcpFailed, 100),
 		received:  make(chan tcpMessage, 20_000),
@@ -73,18 +83,41 @@ func newTCPPeer(t *testing.T, adjust ...func(*tcpPeer)) *tcpPeer {
 		p.received <- tcpMessage{bytes.Clone(head), bytes.Clone(body.Data)}
 		body.Release()
 	}
-	p.TCP, err = Listen("127.0.0.1:0", pool, slog.New(slog.NewTextHandler(p.logged, nil)))
-	require.NoError(t, err)
-	t.Cleanup(func() {
-		assert.NoError(t, p.Close())
-		assert.NoError(t, pool.Close())
-	})
+	p.options.Logger = slog.New(slog.NewTextHandler(p.logged, nil))
 	for _, f := range adjust {
 		f(p)
 	}
-	p.Serve(p)
+	if p.Port == nil {
+		p.Port, err = listen("127.0.0.1:0", p.options, p.limits)
+		require.NoError(t, err)
+		t.Cleanup(func() { assert.NoError(t, p.Close()) })
+	}
+	p.endpoint, err = p.Join(p.job, pool)
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		p.endpoint.Close()
+		assert.NoError(t, pool.Close())
+	})
+	p.endpoint.Serve(p)
 	return p
 }
+
+func certified(files testca.Files) func(*tcpPeer) {
+	return func(p *tcpPeer) { p.options.Cert, p.options.Key, p.options.CA = files.Cert, files.Key, files.CA }
+}
+
+type peerMaker func(adjust ...func(*tcpPeer)) *tcpPeer
+
+// onBothTransports runs test with plain peers, and with peers that use TLS.
+func onBothTransports(t *testing.T, test func(t *testing.T, newPeer peerMaker)) {
+	for name, transport := range map[string]func(*tcpPeer){"plain": func(*tcpPeer) {}, "TLS": certified(testca.New(t, "ours").Issue(t))} {
+		t.Run(name, func(t *testing.T) {
+			test(t, func(adjust ...func(*tcpPeer)) *tcpPeer { return newTCPPeer(t, append(adjust, transport)...) })
+		})
+	}
+}
+
+func (p *tcpPeer) Dial(addr string, greeting []byte) { p.endpoint.Dial(addr, greeting) }
 
 func (p *tcpPeer) Greeting() []byte {
 	p.before("Greeting")
@@ -133,11 +166,20 @@ func (p *tcpPeer) plainSocket(t *testing.T) *net.TCPConn {
 	return socket.(*net.TCPConn)
 }
 
-// plainPeer returns a socket that has shaken hands with p, and p's end of it.
-func (p *tcpPeer) plainPeer(t *testing.T) (*net.TCPConn, Conn) {
+// bareStream is plainSocket, inside TLS if p uses that.
+func (p *tcpPeer) bareStream(t *testing.T) net.Conn {
 	t.Helper()
-	socket := p.plainSocket(t)
-	require.NoError(t, wire.WriteHello(socket, wire.Version, nil))
+	if p.certs != nil {
+		return tls.Client(p.plainSocket(t), p.certs.ClientConfig(Loopback))
+	}
+	return p.plainSocket(t)
+}
+
+// barePeer returns a stream that has shaken hands with p, and p's end of it.
+func (p *tcpPeer) barePeer(t *testing.T) (net.Conn, Conn) {
+	t.Helper()
+	socket := p.bareStream(t)
+	require.NoError(t, wire.WriteHello(socket, wire.Version, p.endpoint.hello(nil)))
 	_, err := wire.ReadHello(socket)
 	require.NoError(t, err)
 	return socket, awaitTCP(t, p.connected).conn
