@@ -1,0 +1,95 @@
+package determinism
+
+import (
+	"fmt"
+	"go/token"
+	"go/types"
+	"strings"
+)
+
+// A kind is a way to break a replay. Each is one bit, so a kind is also a set of them.
+type kind uint16
+
+const (
+	clock kind = 1 << iota
+	sleep
+	random
+	emitInMapOrder
+	collectInMapOrder
+	goroutine
+	outside
+	sharedWrite
+	escapedView
+
+	allKinds = escapedView<<1 - 1
+)
+
+// A rule is what users call one or more kinds.
+type rule struct {
+	name  string
+	kinds kind
+}
+
+var rules = []rule{
+	{"clock", clock | sleep},
+	{"random", random},
+	{"order", emitInMapOrder | collectInMapOrder},
+	{"goroutine", goroutine},
+	{"io", outside},
+	{"write", sharedWrite},
+	{"view", escapedView},
+}
+
+var advice = map[kind]string{
+	clock:             "use Context.Now in a stream.Process, or the record's own time",
+	sleep:             "use Context.SetClockTimer in a stream.Process",
+	random:            "use Context.Rand in a stream.Process",
+	emitInMapOrder:    "range over slices.Sorted(maps.Keys(m)), or use a MapState",
+	collectInMapOrder: "range over slices.Sorted(maps.Keys(m)), or sort the result",
+	goroutine:         "do the work in line, or in a stream.Call",
+	outside:           "move it into a stream.Call or a LoggedCall",
+	sharedWrite:       "use a local variable, a ValueState, ListState or MapState, or Context.Count",
+	escapedView:       "keep a copy from View.Clone",
+}
+
+// A hazard is one thing that a function does. Its exported fields travel in facts.
+type hazard struct {
+	Kind kind
+	// What completes "operator code ...", as in "reads the clock with time.Now".
+	What string
+	// Via names the functions of other packages that lead to it, outermost first.
+	Via []string
+
+	pos token.Pos
+	// captured is the variable that a closure writes to, if that is the hazard.
+	captured *types.Var
+}
+
+// maxVia keeps a message readable, and a fact small, however deep the calls go.
+const maxVia = 4
+
+// through returns the hazard as it looks to a caller of the named function.
+func (h hazard) through(name string) hazard {
+	via := append([]string{name}, h.Via...)
+	if len(via) > maxVia {
+		via = append(via[:maxVia-2], "...", h.Via[len(h.Via)-1])
+	}
+	return hazard{Kind: h.Kind, What: h.What, Via: via}
+}
+
+func (h hazard) rule() string {
+	for _, r := range rules {
+		if r.kinds&h.Kind != 0 {
+			return r.name
+		}
+	}
+	panic(fmt.Sprintf("reprisevet: no rule has kind %d", h.Kind))
+}
+
+func (h hazard) message() string {
+	via := ""
+	if len(h.Via) > 0 {
+		via = ", by way of " + strings.Join(h.Via, " > ")
+	}
+	return fmt.Sprintf("operator code %s%s; %s (%s)", h.What, via, advice[h.Kind], h.rule())
+}
