@@ -1,0 +1,109 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/reprise-stream/reprise"
+	"github.com/reprise-stream/reprise/internal/adminapi"
+)
+
+// The API has types of its own, so that its JSON outlasts changes to the Go ones.
+
+func statusJSON(job string, s reprise.Status, local reprise.LocalStatus, now time.Time) adminapi.Status {
+	counters := map[string]int64{}
+	maps.Copy(counters, s.Counters)
+	return adminapi.Status{
+		Job: job, State: stateOf(s, local), Now: now.UTC(), Local: localJSON(job, local),
+		Coordinator: s.Coordinator, Term: s.Term, Parallelism: s.Parallelism,
+		Workers: convert(s.Workers, workerJSON), Chains: convert(s.Chains, chainJSON),
+		Records: s.Records, Counters: counters,
+		Checkpoints: s.Checkpoints, FailedCheckpoints: s.FailedCheckpoints, Handovers: s.Handovers,
+		SpilledBytes: s.SpilledBytes, DeterminantBytes: s.DeterminantBytes,
+		RecentCheckpoints: convert(s.RecentCheckpoints, checkpointJSON), Recoveries: convert(s.Recoveries, recoveryJSON),
+	}
+}
+
+func stateOf(s reprise.Status, local reprise.LocalStatus) adminapi.State {
+	switch {
+	case local.Ended:
+		return ending(local.Err)
+	case s.Coordinator == "" && !local.Coordinates:
+		return adminapi.Unreachable
+	case !s.Running:
+		return adminapi.Waiting
+	}
+	for _, chain := range s.Chains {
+		for _, task := range chain.Tasks {
+			if !task.Live {
+				return adminapi.Recovering
+			}
+		}
+	}
+	return adminapi.Running
+}
+
+// ending tells a job's failure from an end that the host asked for.
+func ending(outcome error) adminapi.State {
+	switch {
+	case outcome == nil:
+		return adminapi.Finished
+	case errors.Is(outcome, reprise.ErrClosed), errors.Is(outcome, context.Canceled):
+		return adminapi.Closed
+	}
+	return adminapi.Failed
+}
+
+func localJSON(job string, l reprise.LocalStatus) adminapi.Local {
+	local := adminapi.Local{Job: job, Worker: l.Name, Joined: l.Joined, Coordinates: l.Coordinates, Draining: l.Draining, Ended: l.Ended}
+	if l.Err != nil {
+		local.Error = l.Err.Error()
+	}
+	return local
+}
+
+func workerJSON(w reprise.WorkerStatus) adminapi.Worker {
+	return adminapi.Worker{Name: w.Name, Addr: w.Addr, Zone: w.Zone, Draining: w.Draining, Pool: adminapi.Pool(w.Pool)}
+}
+
+func chainJSON(c reprise.ChainStatus) adminapi.Chain {
+	return adminapi.Chain{Name: c.Name, Steps: nonNil(c.Steps), Inputs: nonNil(c.Inputs), Tasks: convert(c.Tasks, taskJSON)}
+}
+
+func taskJSON(t reprise.TaskStatus) adminapi.Task {
+	task := adminapi.Task{
+		Worker: t.Worker, Standbys: nonNil(t.Standbys), Live: t.Live, Started: t.Started,
+		RecordsIn: t.RecordsIn, RecordsOut: t.RecordsOut, InRate: t.InRate, OutRate: t.OutRate,
+		Busy: t.Busy, Backpressure: t.Backpressure,
+	}
+	if !t.Watermark.IsZero() {
+		task.WatermarkMillis = new(t.Watermark.UnixMilli())
+	}
+	return task
+}
+
+func checkpointJSON(c reprise.Checkpoint) adminapi.Checkpoint {
+	return adminapi.Checkpoint{ID: c.ID, Began: c.Began.UTC(), Latency: seconds(c.Latency), Duration: seconds(c.Duration), Bytes: c.Bytes}
+}
+
+func recoveryJSON(r reprise.Recovery) adminapi.Recovery {
+	return adminapi.Recovery{
+		Global: r.Global, Cause: r.Cause, Tasks: r.Tasks, Began: r.Began.UTC(), Live: r.Live,
+		Detect: seconds(r.Detect), Restore: seconds(r.Restore), Replay: seconds(r.Replay), CatchUp: seconds(r.CatchUp),
+	}
+}
+
+func seconds(d time.Duration) adminapi.Seconds { return adminapi.Seconds(d.Seconds()) }
+
+// convert never returns nil, which JSON would write as null.
+func convert[From, To any](list []From, fn func(From) To) []To {
+	converted := make([]To, len(list))
+	for i, element := range list {
+		converted[i] = fn(element)
+	}
+	return converted
+}
+
+func nonNil[T any](list []T) []T { return append([]T{}, list...) }

@@ -1,0 +1,42 @@
+// Figures as people read them.
+
+export const none = "–";
+
+const exact = new Intl.NumberFormat("en");
+const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const rounded = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+
+export const count = (n) => exact.format(n);
+export const rate = (perSecond) => `${short.format(Math.round(perSecond * 10) / 10)}/s`;
+export const percent = (share) => `${Math.round(share * 100)}%`;
+export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+
+// scaled writes a value in the largest of the units that it fills.
+function scaled(value, units) {
+  const [size, unit] = units.findLast(([size]) => Math.abs(value) >= size) ?? units[0];
+  return `${rounded.format(value / size)} ${unit}`;
+}
+
+const sizes = ["B", "KiB", "MiB", "GiB", "TiB"].map((unit, i) => [1024 ** i, unit]);
+const times = [[1e-6, "µs"], [1e-3, "ms"], [1, "s"], [60, "min"], [3600, "h"], [86400, "d"], [31557600, "y"]];
+
+export const bytes = (n) => scaled(n, sizes);
+export const duration = (seconds) => (seconds === 0 ? "0 s" : scaled(seconds, times));
+
+// Moments are seconds since 1970.
+export const moment = (text) => Date.parse(text) / 1000;
+
+export function clock(at, fine = false) {
+  const options = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
+  if (fine) options.fractionalSecondDigits = 3;
+  return new Date(Math.round(at * 1000)).toLocaleTimeString("en", options);
+}
+
+// lag is how far the slowest watermark of these tasks is behind the server's clock.
+export function lag(tasks, status) {
+  const marks = tasks.map((task) => task.watermark_unix_ms).filter((mark) => mark !== undefined);
+  if (marks.length === 0) return none;
+  return duration(Math.max(0, moment(status.now) - marks.reduce((a, b) => Math.min(a, b)) / 1000));
+}
+
+export const sum = (list, of) => list.reduce((total, element) => total + of(element), 0);

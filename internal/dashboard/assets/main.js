@@ -1,0 +1,115 @@
+// Asks the API how the chosen job stands, once a second while somebody looks.
+
+import { html, show } from "./dom.js";
+import { showCheckpoints, showCounters, showSummary } from "./figures.js";
+import { clock, moment } from "./format.js";
+import { showGraph } from "./graph.js";
+import { showLatency } from "./latency.js";
+import { badge, name } from "./parts.js";
+import { showRecoveries } from "./recoveries.js";
+import { showWorkers } from "./workers.js";
+
+const refreshMillis = 1000;
+const patienceMillis = 10_000;
+
+// view is what the visitor has chosen.
+const view = { job: new URLSearchParams(location.search).get("job"), chain: null, recovery: null, paused: false };
+// known is the last answer, and why there is no newer one.
+const known = { jobs: [], status: null, trouble: "" };
+
+async function get(path, signal) {
+  const response = await fetch(`api/v1/${path}`, { signal });
+  if (response.ok) return response.json();
+  const refusal = await response.json().catch(() => ({}));
+  throw new Error(refusal.error ?? `the server answered ${response.status}`);
+}
+
+let timer;
+let round = new AbortController();
+
+// refresh replaces any round under way, whose answer may be about another job.
+async function refresh() {
+  clearTimeout(timer);
+  round.abort();
+  if (document.hidden || (view.paused && known.status)) return;
+  const { signal } = (round = new AbortController());
+  const limited = AbortSignal.any([signal, AbortSignal.timeout(patienceMillis)]);
+  try {
+    known.jobs = (await get("jobs", limited)).jobs.map(({ job }) => job);
+    known.status = await get(`status?job=${encodeURIComponent(view.job ?? known.jobs[0] ?? "")}`, limited);
+    known.trouble = "";
+  } catch (error) {
+    if (signal.aborted) return;
+    known.trouble = error.name === "Error" ? error.message : "this process does not answer";
+  }
+  timer = setTimeout(refresh, refreshMillis);
+  draw();
+}
+
+const tones = { running: "good", waiting: "warning", recovering: "warning", unreachable: "bad", failed: "bad" };
+
+function notice({ status, trouble }) {
+  if (trouble) return status ? `No news since ${clock(moment(status.now))}: ${trouble}.` : `Nothing to show: ${trouble}.`;
+  if (status?.state === "failed") return `The job failed: ${status.local.error}`;
+  if (status?.state === "unreachable") return "The job’s coordinator does not answer. Its tasks may well be running.";
+  return "";
+}
+
+function drawHeader({ jobs, status, trouble }) {
+  const job = status?.job ?? view.job ?? "";
+  document.title = job ? `${job} · Reprise` : "Reprise";
+  show("job", name(job));
+  show("state", trouble ? badge("no answer", "bad") : status ? badge(status.state, tones[status.state]) : []);
+  show("place", status?.local.worker ? ["seen from ", name(status.local.worker), status.local.draining && ", which is draining"] : []);
+  show("jobs", jobs.map((job) => html("option", { value: job }, job)));
+  const chooser = document.getElementById("jobs");
+  if (chooser.value !== job) chooser.value = job;
+  document.getElementById("chooser").hidden = jobs.every((other) => other === job);
+}
+
+function draw() {
+  const { status, trouble } = known;
+  const text = notice(known);
+  drawHeader(known);
+  show("notice", text !== "" && html("p", { class: "notice" }, text));
+  const main = document.querySelector("main");
+  // Without a coordinator the figures are unknown, which is not zero.
+  main.hidden = !status || (status.chains.length === 0 && status.state !== "waiting") || status.state === "unreachable";
+  main.classList.toggle("stale", trouble !== "");
+  if (main.hidden) return;
+  const focused = document.activeElement.id;
+  for (const section of [showSummary, showGraph, showLatency, showRecoveries, showWorkers, showCheckpoints, showCounters]) section(status, view);
+  // A new recovery moves the older ones down a row, and the focus follows its button.
+  if (focused && document.activeElement.id !== focused) document.getElementById(focused)?.focus({ preventScroll: true });
+}
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("button[data-choose]");
+  if (!button) return;
+  const { choose } = button.dataset;
+  view[choose] = view[choose] === button.value ? null : button.value;
+  draw();
+});
+
+document.addEventListener("keydown", ({ key }) => {
+  if (key !== "Escape") return;
+  view.chain = view.recovery = null;
+  draw();
+});
+
+document.getElementById("jobs").addEventListener("change", ({ target }) => {
+  Object.assign(view, { job: target.value, chain: null, recovery: null });
+  history.replaceState(null, "", `?job=${encodeURIComponent(view.job)}`);
+  known.status = null;
+  refresh();
+});
+
+document.getElementById("pause").addEventListener("click", ({ target }) => {
+  view.paused = !view.paused;
+  target.setAttribute("aria-pressed", view.paused);
+  refresh();
+});
+
+document.addEventListener("visibilitychange", refresh);
+addEventListener("resize", draw);
+refresh();
