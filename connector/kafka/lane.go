@@ -2,9 +2,12 @@ package kafka
 
 import (
 	"context"
+	"log/slog"
 	"math"
+	"net"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -25,6 +28,10 @@ type lane struct {
 	producers []*kgo.Client
 	turn      int
 	mark      stream.Mark
+	// mender is nil if the brokers are too old for it.
+	mender *mender
+	// cutOff says that a broker may have gone away since the last mending.
+	cutOff atomic.Bool
 }
 
 const (
@@ -33,35 +40,63 @@ const (
 	batchOverhead = 512
 )
 
-func claimLane(ctx context.Context, c *config, name string) (_ *lane, err error) {
+func claimLane(ctx context.Context, c *config, log *slog.Logger, name string, mends bool) (_ *lane, err error) {
 	l := new(lane)
 	defer func() {
 		if err != nil {
 			l.close()
 		}
 	}()
+	var ids []string
 	for i := range producersPerLane {
+		ids = append(ids, "reprise/"+name+"/"+strconv.Itoa(i))
 		producer, err := c.connect(
-			kgo.TransactionalID("reprise/"+name+"/"+strconv.Itoa(i)), kgo.TransactionTimeout(c.transactionTimeout),
+			kgo.TransactionalID(ids[i]), kgo.TransactionTimeout(c.transactionTimeout),
 			kgo.RecordPartitioner(partitioner{c.marksTopic}), kgo.ProducerBatchMaxBytes(int32(c.maxRecordBytes+batchOverhead)),
 			// A tranche is bounded already, and goes out in as few requests as can be.
 			kgo.ManualFlushing(), kgo.MaxBufferedRecords(math.MaxInt32),
-			kgo.ConcurrentTransactionsBackoff(2*time.Millisecond),
+			kgo.ConcurrentTransactionsBackoff(2*time.Millisecond), kgo.WithHooks(l),
 		)
 		if err != nil {
 			return nil, refusal{err}
 		}
 		l.producers = append(l.producers, producer)
-		// This fences, and returns when the predecessor's transaction has ended.
-		if _, _, err := producer.ProducerID(ctx); err != nil {
-			return nil, err
-		}
+	}
+	if mends {
+		l.mender = &mender{c, l.producers[0], log, ids}
+	}
+	if err := l.fence(ctx); err != nil {
+		return nil, err
 	}
 	if l.mark, err = readMark(ctx, l.producers[0], c.marksTopic, name); err != nil {
 		return nil, err
 	}
 	return l, nil
 }
+
+// fence returns when the predecessor's transactions have ended.
+func (l *lane) fence(ctx context.Context) error {
+	if l.mender != nil {
+		if err := l.mender.mend(ctx); err != nil {
+			return err
+		}
+	}
+	epochs := make(map[int64]int16)
+	for _, producer := range l.producers {
+		id, epoch, err := producer.ProducerID(ctx)
+		if err != nil {
+			return err
+		}
+		epochs[id] = epoch
+	}
+	if l.mender != nil {
+		return l.mender.checkEnded(ctx, epochs)
+	}
+	return nil
+}
+
+// OnBrokerDisconnect implements kgo.HookBrokerDisconnect.
+func (l *lane) OnBrokerDisconnect(kgo.BrokerMetadata, net.Conn) { l.cutOff.Store(true) }
 
 // transact takes two round trips: one to all leaders at once, and one to commit. Brokers
 // before 4.0 need another, to add the partitions.

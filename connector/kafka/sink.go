@@ -43,8 +43,12 @@ func (s *sink[T]) Open(ctx context.Context, instance stream.Instance) (stream.Wr
 	if err != nil {
 		return nil, err
 	}
-	err = s.persist(ctx, instance.Logger, "opening topic "+s.topic, func(ctx context.Context) error {
+	a := &appender[T]{sink: s, ctx: ctx, log: instance.Logger, lanes: make(map[string]*lane)}
+	err = s.persist(ctx, instance.Logger, "opening topic "+s.topic, func(ctx context.Context) (err error) {
 		if _, err := describeOne(ctx, client, s.topic); err != nil {
+			return err
+		}
+		if a.mends, err = canMend(ctx, client); err != nil {
 			return err
 		}
 		return provideMarks(ctx, client, s.marksTopic)
@@ -53,7 +57,7 @@ func (s *sink[T]) Open(ctx context.Context, instance stream.Instance) (stream.Wr
 	if err != nil {
 		return nil, atOpen(instance, err)
 	}
-	return stream.Appending(&appender[T]{sink: s, ctx: ctx, log: instance.Logger, lanes: make(map[string]*lane)}), nil
+	return stream.Appending(a), nil
 }
 
 type appender[T any] struct {
@@ -61,6 +65,7 @@ type appender[T any] struct {
 	ctx   context.Context
 	log   *slog.Logger
 	lanes map[string]*lane
+	mends bool
 	// records is reused by every Append.
 	records []kgo.Record
 }
@@ -80,7 +85,7 @@ func (a *appender[T]) Claim(name string) (stream.Mark, error) {
 	a.lanes[name].close()
 	delete(a.lanes, name)
 	err := a.persist(a.ctx, a.log, "claiming "+name, func(ctx context.Context) error {
-		claimed, err := claimLane(ctx, a.config, name)
+		claimed, err := claimLane(ctx, a.config, a.log, name, a.mends)
 		if err == nil {
 			a.lanes[name] = claimed
 		}
@@ -126,6 +131,13 @@ func (a *appender[T]) Append(tranche stream.Tranche) error {
 	}
 	clear(records)
 	claimed.mark, a.records = tranche.Mark, records
+	if claimed.mender != nil && claimed.cutOff.Swap(false) {
+		// The lane's other id is next, and its last commit may have lost markers. If they
+		// cannot be written, that id's next commit stands in for them.
+		if err := a.persist(a.ctx, a.log, "checking "+tranche.Lane, claimed.mender.mend); err != nil && a.ctx.Err() == nil {
+			a.log.Warn("cannot make sure that no transaction hangs", "error", err)
+		}
+	}
 	return nil
 }
 

@@ -74,7 +74,7 @@ func scenario(t *testing.T, target string) {
 	stage("a kill of every process", func(r *run) { r.restart(0, 1, 2, 3) })
 	stage("a pause of a worker", func(r *run) { r.mark(); r.signal(1, syscall.SIGSTOP) })
 	stage("its waking", func(r *run) { r.awaitRecovery(); r.signal(1, syscall.SIGCONT) })
-	killOutsideTransactions(t, kafka, runs)
+	kill(kafka.process)
 	kafka.start()
 	stage("a restart of the broker", func(*run) {})
 	stage("another kill of every process", func(r *run) { r.restart(0, 1, 2, 3) })
@@ -84,30 +84,6 @@ func scenario(t *testing.T, target string) {
 	for _, r := range runs {
 		r.finish()
 	}
-}
-
-// killOutsideTransactions holds the jobs until the broker has ended their transactions,
-// by their time-out if need be. Kafka 4.4 can lose the markers of one that it ends while
-// it starts (KAFKA-20734), after which no read_committed consumer gets past that.
-func killOutsideTransactions(t *testing.T, kafka *broker, runs []*run) {
-	admin := kadm.NewClient(connect(t, loopback(kafka.port)))
-	signalAll := func(signal syscall.Signal) {
-		for _, r := range runs {
-			for number := range r.processes {
-				r.signal(number, signal)
-			}
-		}
-	}
-	signalAll(syscall.SIGSTOP)
-	defer signalAll(syscall.SIGCONT)
-	// A request that was on its way may show only in a later listing.
-	for range 3 {
-		await(t, "the end of all transactions", func() bool {
-			ending, err := admin.ListTransactions(t.Context(), nil, []string{"Ongoing", "PrepareCommit", "PrepareAbort"})
-			return err == nil && len(ending) == 0
-		})
-	}
-	kill(kafka.process)
 }
 
 // A run is one job with its input and its reader.
