@@ -15,6 +15,8 @@ func (c Config) elects() bool { return c.Cluster != nil || len(c.Peers) > 0 }
 // awaited is how many workers the job waits for.
 func (c Config) awaited() int { return cmp.Or(c.Workers, len(c.Peers), 1) }
 
+func (c Config) parallelism() int { return cmp.Or(c.Parallelism, c.awaited()) }
+
 func (c Config) clusterConflicts() (problems []error) {
 	report := func(conflict bool, message string) {
 		if conflict {

@@ -98,7 +98,7 @@ func (e *Engine) Start(ctx context.Context, job *stream.Job, cfg Config) (*Execu
 		return nil, err
 	}
 	if err := x.open(ctx); err != nil {
-		return nil, errors.Join(err, x.lasting.undo())
+		return nil, errors.Join(err, x.cleanup.undo())
 	}
 	e.mu.Lock()
 	// An ended job stays listed, so that its failure can be seen, until it makes room.
@@ -151,12 +151,16 @@ func (e *Engine) Addr() string { return e.port.addr }
 // a checkpoint. If ctx ends first, the drain goes on. It cannot be undone.
 func (e *Engine) Drain(ctx context.Context) error {
 	jobs := e.refuse(errors.New("reprise: the engine has been drained"))
-	for _, x := range jobs {
-		x.beginDrain()
+	drained := make([]<-chan struct{}, len(jobs))
+	for i, x := range jobs {
+		drained[i] = x.node.Drain()
 	}
-	for _, x := range jobs {
-		if err := x.awaitDrain(ctx); err != nil {
-			return fmt.Errorf("draining job %q: %w", x.Name(), err)
+	for i, x := range jobs {
+		select {
+		case <-drained[i]:
+		case <-x.node.Done():
+		case <-ctx.Done():
+			return fmt.Errorf("draining job %q: %w", x.Name(), context.Cause(ctx))
 		}
 	}
 	return nil

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 
-	"github.com/reprise-stream/reprise/internal/checkpoint"
-	"github.com/reprise-stream/reprise/internal/coordinator"
+	"github.com/reprise-stream/reprise/internal/control"
 	"github.com/reprise-stream/reprise/internal/dag"
-	"github.com/reprise-stream/reprise/internal/disk"
+	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/internal/worker"
 )
 
@@ -32,7 +32,7 @@ func (x *Execution) supervise(ctx context.Context) {
 		x.node.Stop(context.Cause(ctx))
 	case <-x.node.Done():
 	}
-	x.outcome, x.closeErr = x.node.Outcome(), x.lasting.undo()
+	x.outcome, x.closeErr = x.node.Outcome(), x.cleanup.undo()
 	if x.engine.single {
 		x.closeErr = errors.Join(x.closeErr, x.engine.closePort())
 	}
@@ -76,7 +76,7 @@ func (x *Execution) Close() error {
 
 // Savepoint takes a checkpoint and copies it to dir, which must not hold one yet,
 // while the job goes on. Config.Restore starts a job from it. The folder is on the
-// coordinator's machine. If ctx ends first, the request still stands.
+// coordinator's machine. If ctx ends first, a request that has reached it still stands.
 func (x *Execution) Savepoint(ctx context.Context, dir string) error { return x.save(ctx, dir, false) }
 
 // Stop takes a savepoint, commits the output up to it and none after it, and ends
@@ -88,29 +88,41 @@ func (x *Execution) Stop(ctx context.Context, dir string) error {
 	return x.Wait()
 }
 
-// Rescale changes how many tasks run each step, in all the job's processes, and returns
-// when they run.
-func (x *Execution) Rescale(context.Context, int) error { return errors.ErrUnsupported }
-
-func (x *Execution) beginDrain()                      {}
-func (x *Execution) awaitDrain(context.Context) error { return errors.ErrUnsupported }
+// Rescale changes how many tasks run each step that does not set its own number, in all
+// the job's processes, and returns when the new tasks run. The job pauses meanwhile. The
+// new number outlasts restarts, until the job's steps or its Parallelism change.
+func (x *Execution) Rescale(ctx context.Context, parallelism int) error {
+	if parallelism < 1 || parallelism > state.Groups {
+		return fmt.Errorf("rescale: a parallelism of %d is not from 1 to %d", parallelism, state.Groups)
+	}
+	if _, err := x.ask(ctx, control.Request{Parallelism: parallelism}); err != nil {
+		return fmt.Errorf("rescale: %w", err)
+	}
+	return nil
+}
 
 func (x *Execution) save(ctx context.Context, dir string, stop bool) error {
 	if dir == "" {
 		return errors.New("savepoint: the folder's name is empty")
 	}
-	err := checkpoint.CheckVacant(checkpoint.Folder(disk.OS, dir))
+	dir, err := filepath.Abs(dir)
 	if err == nil {
-		done := make(chan error, 1)
-		x.node.Save(&coordinator.Savepoint{Dir: dir, Stop: stop, Done: func(err error) { done <- err }})
-		select {
-		case err = <-done:
-		case <-ctx.Done():
-			err = context.Cause(ctx)
-		}
+		_, err = x.ask(ctx, control.Request{Savepoint: dir, Stop: stop})
 	}
 	if err != nil {
 		return fmt.Errorf("savepoint: %w", err)
 	}
 	return nil
+}
+
+// ask puts a request to the coordinator, in whichever process that is.
+func (x *Execution) ask(ctx context.Context, request control.Request) (control.Reply, error) {
+	replies := make(chan control.Reply, 1)
+	defer x.node.Request(request, func(reply control.Reply) { replies <- reply })()
+	select {
+	case reply := <-replies:
+		return reply, reply.Fault.Err()
+	case <-ctx.Done():
+		return control.Reply{}, context.Cause(ctx)
+	}
 }

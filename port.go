@@ -44,7 +44,7 @@ func (p *port) join(job string, node *worker.Node) (leave func() error, err erro
 	if err != nil {
 		return nil, err
 	}
-	node.Attach(endpoint, p.addr)
+	node.Attach(endpoint)
 	endpoint.Serve(node)
 	return func() error { endpoint.Close(); return nil }, nil
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/checkpoint"
 	"github.com/reprise-stream/reprise/internal/disk"
-	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/registry"
 	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/internal/topology"
 	"github.com/reprise-stream/reprise/internal/worker"
@@ -22,8 +22,7 @@ import (
 type process struct {
 	node    *worker.Node
 	runtime *sched.Goroutines
-	graph   *plan.Graph
-	lasting cleanup
+	cleanup cleanup
 }
 
 // A cleanup undoes, last first, what has been done.
@@ -41,7 +40,7 @@ func (c *cleanup) undo() (err error) {
 
 func (x *Execution) open(ctx context.Context) error {
 	p, cfg := &x.process, x.cfg
-	graph, err := x.job.Compile(cmp.Or(cfg.Parallelism, cfg.awaited()))
+	first, err := x.unfold(cfg.parallelism())
 	if err != nil {
 		return err
 	}
@@ -50,38 +49,49 @@ func (x *Execution) open(ctx context.Context) error {
 		return err
 	}
 	ctx, interrupt := context.WithCancel(ctx)
-	p.lasting.add(func() error { interrupt(); return nil })
+	p.cleanup.add(func() error { interrupt(); return nil })
 	objects, backend, closeStores, err := cfg.openStores(ctx, stateDir)
 	if err != nil {
 		return err
 	}
-	p.lasting.add(closeStores)
+	p.cleanup.add(closeStores)
 
 	p.runtime = sched.NewGoroutines(func(err error) { p.node.Stop(err) })
 	node := worker.Config{
-		Topology: topology.New(graph), Settings: cfg.settings(), Runtime: p.runtime,
-		Repository: checkpoint.NewRepository(objects, graph, backend),
+		Topology: first, Unfold: x.unfold, Settings: cfg.settings(), Runtime: p.runtime,
+		Repository: checkpoint.NewRepository(objects, first.Graph, backend),
 		Scratch:    func() (encoding.File, error) { return disk.Scratch(cfg.SpillDir) },
 		Logger:     cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
-		Name:       cfg.Name, Coordinator: cfg.Coordinator, Lead: cfg.lead(),
+		Name:       cfg.Name, Zone: cfg.Zone, Addr: x.engine.Addr(), Coordinator: cfg.Coordinator, Lead: cfg.lead(),
+	}
+	if cfg.Cluster != nil {
+		cluster, err := registry.Connect(ctx, cfg.Cluster, cfg.ClusterName, x.Name(), node.Logger)
+		if err != nil {
+			return err
+		}
+		p.cleanup.add(func() error { interrupt(); return cluster.Close() })
+		node.Records, node.Lead.Election.Leases = cluster, cluster
 	}
 	if p.node, err = worker.New(node); err != nil {
 		return err
 	}
-	p.graph = graph
-	p.lasting.add(p.node.Release)
+	p.cleanup.add(p.node.Release)
 	leave, err := x.engine.port.join(x.Name(), p.node)
 	if err != nil {
 		return err
 	}
-	p.lasting.add(leave)
-	p.lasting.add(func() error { interrupt(); p.runtime.Wait(); return nil })
-	if graph.Connect != nil {
-		disconnect := graph.Connect(p.node)
-		p.lasting.add(func() error { disconnect(); return nil })
-	}
+	p.cleanup.add(leave)
+	p.cleanup.add(func() error { interrupt(); p.runtime.Wait(); return nil })
 	p.node.Start()
 	return nil
+}
+
+func (x *Execution) unfold(parallelism int) (*topology.Topology, error) {
+	graph, err := x.job.Compile(parallelism)
+	if err != nil {
+		return nil, err
+	}
+	return topology.New(graph), nil
 }
 
 func (p *process) openFolders(cfg Config) (stateDir string, err error) {
@@ -99,18 +109,18 @@ func (p *process) openFolders(cfg Config) (stateDir string, err error) {
 		if stateDir, err = os.MkdirTemp("", "reprise-"); err != nil {
 			return "", fmt.Errorf("state.dir is not set, and no temporary folder can be made: %w", err)
 		}
-		p.lasting.add(func() error { return os.RemoveAll(stateDir) })
-	} else if cfg.Coordinator == "" {
+		p.cleanup.add(func() error { return os.RemoveAll(stateDir) })
+	} else if cfg.Coordinator == "" && !cfg.elects() {
 		unlock, err := checkpoint.Lock(disk.OS, stateDir)
 		if err != nil {
 			return "", fmt.Errorf("state.dir: %w", err)
 		}
-		p.lasting.add(unlock)
+		p.cleanup.add(unlock)
 	}
 	return stateDir, nil
 }
 
-// lead returns nil unless this process is the coordinator.
+// lead returns nil unless this process can be the coordinator.
 func (c Config) lead() *worker.Lead {
 	if c.Coordinator != "" {
 		return nil
@@ -118,6 +128,9 @@ func (c Config) lead() *worker.Lead {
 	lead := &worker.Lead{
 		Workers: c.awaited(), Only: c.CoordinatorOnly, DropSteps: c.DropState, FallBack: c.FallBack,
 		Folder: func(dir string) checkpoint.Objects { return checkpoint.Folder(disk.OS, dir) },
+	}
+	if c.elects() {
+		lead.Election = &worker.Election{Peers: c.Peers}
 	}
 	if c.Restore != "" {
 		lead.Savepoint = lead.Folder(c.Restore)

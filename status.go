@@ -1,18 +1,12 @@
 package reprise
 
-import (
-	"time"
+import "time"
 
-	"github.com/reprise-stream/reprise/internal/coordinator"
-	"github.com/reprise-stream/reprise/internal/plan"
-)
-
-// Status is how a job stands. All but Local is what the coordinator knows, so its
-// counts and lists of the past begin anew with each coordinator, and after a rescale.
+// Status is how a job stands. It is what the coordinator knows, so its lists of the
+// past, and its counts of checkpoints and handovers, begin anew with each coordinator.
 type Status struct {
-	// Local is this process's own part, which needs no coordinator.
-	Local LocalStatus
-	// Coordinator names the worker that gave the rest. It is empty if none answered.
+	// Coordinator names the worker that gave it. If none answered it is empty, and the
+	// rest is only the placement as this process last heard it, and its own bytes.
 	Coordinator string
 	// Term rises with each coordinator.
 	Term uint64
@@ -84,7 +78,8 @@ type TaskStatus struct {
 	Standbys []string
 	// Live says that it is neither restoring nor replaying.
 	Live bool
-	// Started is the view in which it last started. Its counts begin there.
+	// Started is the view in which it last started. Its counts begin there, but for a
+	// source's RecordsIn.
 	Started uint64
 	// RecordsIn counts what it took from its source or other tasks, and RecordsOut what
 	// it sent to other tasks. InRate and OutRate are the same for each second, lately.
@@ -106,7 +101,7 @@ type Checkpoint struct {
 	Latency time.Duration
 	// Duration lasts until it was complete.
 	Duration time.Duration
-	// Bytes is what it added to the store.
+	// Bytes is the size of its changes to keyed state.
 	Bytes int64
 }
 
@@ -127,36 +122,4 @@ type Recovery struct {
 	CatchUp time.Duration
 	// Live says that Replay is over.
 	Live bool
-}
-
-// Status returns how the job stands, or how it stood when it ended. Outside the
-// coordinator's process it asks that, and waits for at most a second.
-func (x *Execution) Status() Status {
-	s := x.node.Status()
-	status := Status{
-		Running: s.Running, Workers: make([]WorkerStatus, s.Workers), Records: s.Counters[plan.RecordsRead], Counters: s.Counters,
-		Checkpoints: s.Checkpoints, SpilledBytes: s.SpilledBytes, DeterminantBytes: s.DeterminantBytes,
-	}
-	for _, vertex := range x.graph.Vertices {
-		status.Chains = append(status.Chains, ChainStatus{Name: vertex.Name, Tasks: make([]TaskStatus, vertex.Parallelism)})
-	}
-	delete(status.Counters, plan.RecordsRead)
-	for _, r := range s.Recoveries {
-		status.Recoveries = append(status.Recoveries, stages(r, x.runtime.Began()))
-	}
-	return status
-}
-
-func stages(r coordinator.Recovery, start time.Time) Recovery {
-	between := func(from, to time.Duration) time.Duration {
-		if from == 0 || to == 0 {
-			return 0
-		}
-		return to - from
-	}
-	return Recovery{
-		Global: r.Global, Cause: r.Cause, Tasks: r.Tasks, Began: start.Add(r.Failed), Live: r.Live != 0,
-		Detect: r.Detected - r.Failed, Restore: between(r.Detected, r.Restored),
-		Replay: between(r.Restored, r.Live), CatchUp: between(r.Live, r.Healed),
-	}
 }

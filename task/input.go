@@ -50,6 +50,7 @@ func (t *Task) elements(c *channel, payload []byte) error {
 		} else if !t.muted {
 			// At least once, this can follow the end, and need not be a repeat: the
 			// sender's successor may deal its records to the channels differently.
+			t.status.Received++
 			t.chain.Record(c.edge, at, payload[elementHeaderBytes:size:size])
 		}
 		payload = payload[size:]

@@ -11,7 +11,11 @@ const longestClockWait = time.Second
 
 // liveStep decides what happens next, logs that and applies it.
 func (t *Task) liveStep() {
+	if t.leaving && t.epoch > t.aborted {
+		return
+	}
 	congested := t.congested()
+	t.status.Congested = congested
 	d, found := t.decide(congested)
 	if !congested {
 		t.tick(found && d.Kind != causallog.Flush)

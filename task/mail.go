@@ -30,6 +30,9 @@ const (
 	Progress
 	// Secured answers the Effects.Secure with that Ticket, and all before it.
 	Secured
+	// Leaving, while On, makes the task rest after each barrier until that checkpoint is
+	// settled. A successor that starts from it then has nothing to replay.
+	Leaving
 )
 
 // Mail is one event for a task. Its Kind says which fields count.
@@ -92,6 +95,12 @@ type Status struct {
 	Committed   Epoch
 	// SpillErr is why the last write to a spill file failed, if it did.
 	SpillErr error
+	// Congested says that it waits for its receivers.
+	Congested bool
+	// Received and Sent count this incarnation's records on channels.
+	Received, Sent int64
+	// Watermark is how far its input has come, or for a source its output.
+	Watermark int64
 }
 
 // A LostFramesError says that spilled frames could not be read back. Only a

@@ -61,6 +61,7 @@ func (e *edge) Channels() int { return len(e.writers) }
 
 func (e *edge) Record(channel int, at int64, data []byte) {
 	if !e.muted {
+		e.task.status.Sent++
 		e.writers[channel].write(tagRecord, at, data)
 	}
 }

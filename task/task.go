@@ -112,7 +112,7 @@ type Task struct {
 
 	// What follows steers only a live task's decisions, which are logged.
 	trigger, completed, aborted Epoch
-	throttled                   bool
+	throttled, leaving          bool
 	slowest                     int64
 	dirty                       bool
 	dirtySince                  time.Duration
@@ -176,6 +176,8 @@ func (t *Task) Deliver(m Mail) {
 		t.slowest = m.Watermark
 	case Secured:
 		t.secured = max(t.secured, m.Ticket)
+	case Leaving:
+		t.leaving = m.On
 	}
 }
 
@@ -214,7 +216,7 @@ func (t *Task) advance() {
 		t.liveStep()
 	}
 	// Asked within the step, since a sink answers with the failure of a commit.
-	t.status = Status{Live: t.session == nil, Ended: t.chain.Ended(), Committed: t.chain.Committed()}
+	t.status.Live, t.status.Ended, t.status.Committed = t.session == nil, t.chain.Ended(), t.chain.Committed()
 }
 
 func (t *Task) open() bool {
@@ -248,7 +250,10 @@ func (t *Task) Status() Status {
 	if t.err != nil {
 		return Status{}
 	}
-	t.status.SpillErr = t.spillErr
+	t.status.SpillErr, t.status.Watermark = t.spillErr, t.gate.merged.Watermark
+	if len(t.cfg.Inputs) == 0 && len(t.edges) > 0 {
+		t.status.Watermark = t.edges[0].progress.Watermark
+	}
 	return t.status
 }
 

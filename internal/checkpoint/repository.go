@@ -44,6 +44,11 @@ func NewRepository(objects Objects, graph *plan.Graph, backend state.Backend) *R
 	return r
 }
 
+// For returns the same store for the job at another parallelism.
+func (r *Repository) For(graph *plan.Graph) *Repository {
+	return NewRepository(r.objects, graph, r.backend)
+}
+
 // Seal writes a checkpoint's manifest, from the Receipt of every task in any order.
 func (r *Repository) Seal(epoch task.Epoch, receipts [][]byte) error {
 	return wrap(fmt.Sprintf("seal checkpoint %d", epoch), r.seal(epoch, receipts))

@@ -101,6 +101,16 @@ func (s *Snapshot) Receipt() []byte {
 	return historyCodec.encode(s.written)
 }
 
+// Bytes returns, after Write has succeeded, the size of its changes to keyed state.
+func (s *Snapshot) Bytes() int64 {
+	s.replica.mu.Lock()
+	defer s.replica.mu.Unlock()
+	if s.written == nil {
+		return 0
+	}
+	return s.written.own().Bytes
+}
+
 // Discard gives up a snapshot before, during or after its Write; its changes pass
 // to the next one. That is safe even if the checkpoint completes after all.
 func (s *Snapshot) Discard() {

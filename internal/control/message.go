@@ -2,7 +2,7 @@ package control
 
 import (
 	"errors"
-	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/reprise-stream/reprise/encoding"
@@ -21,6 +21,8 @@ type Message struct {
 	Progress *Progress
 	Query    *Query
 	Answer   *Answer
+	Request  *Request
+	Reply    *Reply
 
 	Replicate  *Replicate
 	Replicated *Replicated
@@ -50,7 +52,9 @@ type Progress struct {
 
 // A Query asks about a task's state.
 type Query struct {
-	Ticket     uint64
+	Ticket uint64
+	// Rescaled is that of the view by whose numbers the Task was chosen.
+	Rescaled   int
 	Task       int
 	Step       string
 	Request    []byte
@@ -111,24 +115,18 @@ func (m *Message) Append(dst []byte) ([]byte, error) {
 // Is reports whether a head holds a Message.
 func Is(head []byte) bool { return len(head) > 0 && netio.Signal(head[0]) == netio.Control }
 
-// Parse reads a Message, and checks that it names only tasks that the job has.
-func Parse(head []byte, tasks int) (*Message, error) {
+// Parse reads a Message.
+func Parse(head []byte) (*Message, error) {
 	if !Is(head) {
 		return nil, errors.New("not a control message")
 	}
-	m, err := decode(messageCodec, head[1:])
-	if err != nil {
-		return nil, err
-	}
-	if m.View != nil && !m.View.Fits(tasks) {
-		return nil, fmt.Errorf("a view does not fit a job of %d tasks", tasks)
-	}
-	for _, task := range m.tasks() {
-		if task < 0 || task >= tasks {
-			return nil, fmt.Errorf("a message names task %d in a job of %d", task, tasks)
-		}
-	}
-	return m, nil
+	return decode(messageCodec, head[1:])
+}
+
+// Fits reports whether the message names only tasks that the job has. One from before
+// a rescale may not.
+func (m *Message) Fits(tasks int) bool {
+	return !slices.ContainsFunc(m.tasks(), func(task int) bool { return task < 0 || task >= tasks })
 }
 
 func (m *Message) tasks() (named []int) {

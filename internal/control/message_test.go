@@ -24,18 +24,19 @@ func headOf(t testing.TB, m Message) []byte {
 
 func TestAMessageMayNameOnlyTasksOfTheJob(t *testing.T) {
 	for _, m := range []Message{
-		{View: someView()},
 		{Report: &Report{Tasks: []TaskReport{{Task: 1}}}},
 		{Gather: &Gather{Tasks: []int{1}}},
 		{Gathered: &Gathered{Gather: Gather{Tasks: []int{1}}}},
 		{Progress: &Progress{Task: 1}},
 		{Query: &Query{Task: 1}},
 	} {
-		_, err := Parse(headOf(t, m), jobTasks)
-		assert.NoError(t, err)
-		_, err = Parse(headOf(t, m), jobTasks-1)
-		assert.ErrorContains(t, err, "job of 1")
+		parsed, err := Parse(headOf(t, m))
+		require.NoError(t, err)
+		assert.True(t, parsed.Fits(jobTasks))
+		assert.False(t, parsed.Fits(jobTasks-1))
 	}
+	assert.True(t, someView().Fits(jobTasks))
+	assert.False(t, someView().Fits(jobTasks-1))
 }
 
 func TestACloneSharesNothing(t *testing.T) {
@@ -49,10 +50,10 @@ func FuzzParse(f *testing.F) {
 	f.Add(headOf(f, Message{From: 5, View: someView()}))
 	f.Add(headOf(f, Message{Report: &Report{Tasks: []TaskReport{{Task: 1, Counters: map[string]int64{"n": 1}}}}}))
 	f.Fuzz(func(t *testing.T, head []byte) {
-		if m, err := Parse(head, jobTasks); err == nil {
-			again, err := Parse(headOf(t, *m), jobTasks)
+		if m, err := Parse(head); err == nil {
+			again, err := Parse(headOf(t, *m))
 			require.NoError(t, err)
-			assert.Equal(t, m, again)
+			assert.Equal(t, headOf(t, *m), headOf(t, *again))
 		}
 	})
 }

@@ -2,6 +2,7 @@ package control
 
 import (
 	"errors"
+	"time"
 
 	"github.com/reprise-stream/reprise/task"
 )
@@ -18,6 +19,10 @@ type Report struct {
 	Joining bool
 	View    uint64
 	Tasks   []TaskReport
+	// Warm lists the tasks whose standbys here have loaded a checkpoint.
+	Warm []int
+	// Draining asks to be freed of all tasks and standbys.
+	Draining bool
 	// Hurry asks for an early checkpoint, and Throttle for the sources to pause.
 	Hurry, Throttle bool
 	// Unreachable lists members that it has had no connection with for a time-out.
@@ -26,6 +31,7 @@ type Report struct {
 	Fault Fault
 
 	SpilledBytes, DeterminantBytes int64
+	Pool                           Pool
 }
 
 // Phase is how far an incarnation of a task has come.
@@ -50,6 +56,7 @@ type TaskReport struct {
 	Snapshot  Snapshot
 	Fault     Fault
 	Counters  map[string]int64
+	Gauges    Gauges
 }
 
 // A Snapshot acknowledges a task's part of a checkpoint, or declines it.
@@ -61,6 +68,9 @@ type Snapshot struct {
 	Receipt   []byte
 	LogOffset uint64
 	Ended     bool
+	// Bytes is its size, and Storing the time from the barrier until it was stored.
+	Bytes   int64
+	Storing time.Duration
 }
 
 // A Remedy is what a fault takes.

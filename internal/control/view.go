@@ -25,10 +25,12 @@ const Nobody ID = 0
 
 // A Member is a worker that takes part in the job.
 type Member struct {
-	ID         ID
-	Name, Addr string
+	ID               ID
+	Name, Addr, Zone string
 	// Joined is the Number of the view that admitted it.
 	Joined uint64
+	// Draining says that it wants to leave, and Drained that nothing needs it any more.
+	Draining, Drained bool
 }
 
 // An Assignment says where a task runs.
@@ -40,6 +42,15 @@ type Assignment struct {
 	Standbys    []ID
 	// Delay is the back-off before this incarnation starts.
 	Delay time.Duration
+	// Successor, unless Nobody, is the standby that takes over at the next checkpoint.
+	Successor ID
+}
+
+// A Seat says who coordinates. Term rises with each coordinator.
+type Seat struct {
+	Term uint64
+	ID   ID
+	Addr string
 }
 
 // A View is the coordinator's one durable record. Membership, placement and the
@@ -60,8 +71,12 @@ type View struct {
 	Fingerprint uint64
 	// Origin identifies the savepoint that the job was last restored from.
 	Origin string
+	// Rescaled, unless 0, replaces the parallelism that the job was started with.
+	Rescaled int
+	// Ended says that an elected coordinator has ended the job, so none need follow it.
+	Ended bool
 
-	Coordinator ID
+	Coordinator Seat
 	Members     []Member
 	// Tasks is empty until enough workers have joined.
 	Tasks []Assignment
@@ -76,8 +91,16 @@ type View struct {
 }
 
 // Has reports whether a process is a member.
-func (v *View) Has(id ID) bool {
-	return slices.ContainsFunc(v.Members, func(m Member) bool { return m.ID == id })
+func (v *View) Has(id ID) bool { return v.Member(id) != nil }
+
+// Member returns a member, or nil.
+func (v *View) Member(id ID) *Member {
+	for i := range v.Members {
+		if v.Members[i].ID == id {
+			return &v.Members[i]
+		}
+	}
+	return nil
 }
 
 // Clone returns a copy that shares no memory.

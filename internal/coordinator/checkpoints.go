@@ -26,7 +26,8 @@ type checkpoints struct {
 	// final, if set, is the last checkpoint of the job.
 	final             task.Epoch
 	pruning, unpruned bool
-	savepoint         *Savepoint
+	// savepoint becomes rescaling when the new tasks are placed.
+	savepoint, rescaling *Savepoint
 }
 
 type pending struct {
@@ -37,6 +38,11 @@ type pending struct {
 	// running says that some task had not ended.
 	running bool
 	sealing bool
+	// releases lists the draining members that nothing will need after it.
+	releases []control.ID
+	// passed is when the last task so far met the barrier.
+	passed time.Duration
+	bytes  int64
 }
 
 func (c *Coordinator) checkpoint() {
@@ -59,7 +65,7 @@ func (c *Coordinator) checkpoint() {
 }
 
 func (c *Coordinator) nextTrigger() time.Duration {
-	early := c.owed || c.savepoint != nil && c.savepoint.Epoch == 0 ||
+	early := c.owed || len(c.releasable()) > 0 || c.savepoint != nil && c.savepoint.Epoch == 0 ||
 		c.everyTask(func(t *taskState) bool { return t.Ended })
 	for _, w := range c.workers {
 		early = early || w.hurry
@@ -73,7 +79,7 @@ func (c *Coordinator) nextTrigger() time.Duration {
 
 func (c *Coordinator) trigger() {
 	c.triggered, c.lastTrigger, c.owed = c.wanted.Settled+1, c.now, false
-	c.pending = &pending{epoch: c.triggered, offsets: make([]uint64, len(c.tasks))}
+	c.pending = &pending{epoch: c.triggered, offsets: make([]uint64, len(c.tasks)), releases: c.releasable(), passed: c.now}
 	c.due(c.now + c.cfg.Settings.CheckpointTimeout)
 }
 
@@ -86,6 +92,7 @@ func (c *Coordinator) acknowledge(id int, s control.Snapshot) {
 	case p.acknowledged.CheckedAdd(uint32(id)):
 		p.receipts = append(p.receipts, s.Receipt)
 		p.offsets[id], p.running = s.LogOffset, p.running || !s.Ended
+		p.passed, p.bytes = max(p.passed, c.now-s.Storing), p.bytes+s.Bytes
 	}
 }
 
@@ -100,6 +107,7 @@ func (c *Coordinator) abort() {
 func (c *Coordinator) checkpointFailed(err error) {
 	c.abort()
 	c.notBefore, c.unpruned = c.now+retryDelay, true
+	c.failedCheckpoints++
 	c.endure(&c.trouble, err)
 }
 
@@ -122,6 +130,8 @@ func (c *Coordinator) Sealed(now time.Duration, epoch task.Epoch, err error) {
 	}
 	c.claimForSavepoint(epoch)
 	c.abandoned, v.Edges.Lost, v.Edges.Final = false, nil, c.final != 0
+	c.noteSealed(p)
+	c.completeHandovers(p.releases)
 }
 
 func (c *Coordinator) completed(epoch task.Epoch) {
@@ -156,12 +166,23 @@ func (c *Coordinator) Pruned(err error) {
 	}
 }
 
-// finish ends the job once every sink has committed its last checkpoint.
+// finish ends the job, or rescales it, once every sink has committed its last checkpoint.
 func (c *Coordinator) finish() {
-	if c.final == 0 || c.savepoint != nil && !c.savepoint.exported || c.pruning {
-		return
-	}
-	if c.allLive() && c.everyTask(func(t *taskState) bool { return t.Committed >= c.final }) {
+	s := c.savepoint
+	switch {
+	case c.wanted.Ended:
+		if c.stored.Ended {
+			c.End(nil)
+		}
+	case c.final == 0 || s != nil && s.Dir != "" && !s.exported || c.pruning || c.unpruned:
+	case !c.allLive() || !c.everyTask(func(t *taskState) bool { return t.Committed >= c.final }):
+	case s != nil && s.Rescale != nil && s.stopped:
+		c.rescale()
+	case c.cfg.Elected:
+		// Or a worker that missed the end would take over, and go on past a savepoint.
+		c.wanted.Ended = true
+		c.wanted.Version++
+	default:
 		c.End(nil)
 	}
 }

@@ -29,7 +29,7 @@ var ErrDeposed = errors.New("another coordinator has taken over the job's checkp
 
 // Config describes a coordinator.
 type Config struct {
-	Self     control.ID
+	Self     control.Member
 	Topology *topology.Topology
 	Settings settings.Settings
 	// Workers is how many members the job waits for before it starts.
@@ -39,7 +39,9 @@ type Config struct {
 	// Releases says that output or acknowledgements leave the job between checkpoints,
 	// and Journalled that journals stand behind some of them.
 	Releases, Journalled bool
-	Logger               *slog.Logger
+	// Elected says that a worker would take over if this coordinator fell silent.
+	Elected bool
+	Logger  *slog.Logger
 }
 
 // Effects is the disk work that the driver owes after a step. Each piece runs in
@@ -89,6 +91,7 @@ type Coordinator struct {
 	membership
 	tasks []taskState
 	checkpoints
+	handovers
 	history
 
 	// abandoned says that doubt has been accepted since the last checkpoint.
@@ -100,17 +103,28 @@ type Coordinator struct {
 
 // New returns a coordinator that carries on from a record.
 func New(cfg Config, record *control.View, now time.Duration) *Coordinator {
-	c := &Coordinator{cfg: cfg, now: now, wanted: record.Clone(), tasks: make([]taskState, len(cfg.Topology.Tasks))}
-	c.wanted.Coordinator = cfg.Self
+	c := &Coordinator{cfg: cfg, now: now, wanted: record.Clone()}
+	c.wanted.Coordinator = control.Seat{Term: record.Coordinator.Term + 1, ID: cfg.Self.ID, Addr: cfg.Self.Addr}
+	c.wanted.Ended = false
 	c.newView()
 	c.inherit()
-	c.owed = len(record.Tasks) > 0 // The last one may have died before it healed a recovery.
-	edges := &c.wanted.Edges
-	if edges.Stopping, edges.Final, edges.Parallelism = false, false, nil; cfg.Journalled {
-		edges.Parallelism = cfg.Topology.Parallelism()
-	}
+	c.useTopology(cfg.Topology)
+	// The last one may have died before it healed a recovery, or gave a new worker its share.
+	c.owed, c.rebalance = len(record.Tasks) > 0, len(record.Tasks) > 0
 	return c
 }
+
+func (c *Coordinator) useTopology(t *topology.Topology) {
+	c.cfg.Topology, c.tasks = t, make([]taskState, len(t.Tasks))
+	c.dropMoves()
+	edges := &c.wanted.Edges
+	if edges.Stopping, edges.Final, edges.Parallelism = false, false, nil; c.cfg.Journalled {
+		edges.Parallelism = t.Parallelism()
+	}
+}
+
+// Term returns this coordinator's term. It is its own only once a view is stored.
+func (c *Coordinator) Term() uint64 { return c.wanted.Coordinator.Term }
 
 // newView begins a view, unless the one being decided is still open. That aborts
 // the pending checkpoint, and so pins the last completed one for restarted tasks.
@@ -128,11 +142,15 @@ func (c *Coordinator) settled() bool { return c.stored != nil && c.stored.Versio
 func (c *Coordinator) Step(now time.Duration) *Effects {
 	c.now, c.effects = now, Effects{Wait: sched.Forever}
 	if !c.over {
+		c.finish()
+	}
+	if !c.over {
 		c.place()
+		c.handOver()
 		c.followRecovery()
+		c.followRescale()
 		c.checkpoint()
 		c.write()
-		c.finish()
 	}
 	return &c.effects
 }

@@ -1,7 +1,6 @@
 package coordinator
 
 import (
-	"slices"
 	"time"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -10,40 +9,23 @@ import (
 	"github.com/reprise-stream/reprise/task"
 )
 
-// keptRecoveries is how many of the latest recoveries a Status lists.
-const keptRecoveries = 1000
-
-// A Recovery runs from a failure until every restarted task is live. Failures in
-// the meantime are part of it.
-type Recovery struct {
-	Global bool
-	Cause  string
-	Tasks  int
-	// These are readings of the coordinator's clock, or 0 until they are reached.
-	// Healed is when the first checkpoint after it completed.
-	Failed, Detected, Restored, Live, Healed time.Duration
-	// view is the Number of the last view that restarted a task for it.
-	view uint64
-}
-
-// Status is what the coordinator knows of a job's progress.
-type Status struct {
-	Running                                     bool
-	Workers                                     int
-	Checkpoints, SpilledBytes, DeterminantBytes int64
-	Counters                                    map[string]int64
-	Recoveries                                  []Recovery
-}
+// A Status lists so many of the latest recoveries and checkpoints.
+const (
+	keptRecoveries  = 1000
+	keptCheckpoints = 300
+)
 
 type history struct {
 	// resumed says that the tasks have been placed, by this coordinator or by one
 	// whose workers have outlived it.
 	resumed bool
-	// standbysFor is the Number of the view in which standbys were last placed.
-	standbysFor uint64
 
-	checkpointCount, spilledBytes, determinantBytes int64
-	recoveries                                      []Recovery
+	checkpointCount, failedCheckpoints, handoverCount int64
+	spilledBytes, determinantBytes                    int64
+	// sealed joins recent when the view that completes it is stored.
+	sealed     control.Checkpoint
+	recent     []control.Checkpoint
+	recoveries []control.Recovery
 	// restarted holds the tasks of the recovery under way, if there is one.
 	restarted *roaring.Bitmap
 }
@@ -51,7 +33,7 @@ type history struct {
 func (c *Coordinator) noteRecovery(tasks []int, failedAt time.Duration, cause string, global bool) {
 	if c.restarted == nil {
 		c.restarted = roaring.New()
-		c.recoveries = append(c.recoveries, Recovery{Cause: cause, Failed: failedAt, Detected: c.now})
+		c.recoveries = append(c.recoveries, control.Recovery{Cause: cause, Failed: failedAt, Detected: c.now})
 		c.recoveries = c.recoveries[max(0, len(c.recoveries)-keptRecoveries):]
 	}
 	for _, id := range tasks {
@@ -61,7 +43,7 @@ func (c *Coordinator) noteRecovery(tasks []int, failedAt time.Duration, cause st
 	if global && !r.Global {
 		r.Global, r.Cause = true, cause
 	}
-	r.Tasks, r.Restored, r.view = int(c.restarted.GetCardinality()), 0, c.wanted.Number
+	r.Tasks, r.Restored, r.View = int(c.restarted.GetCardinality()), 0, c.wanted.Number
 	// Until a checkpoint completes, the failure still counts against causal.depth.
 	c.owed = true
 }
@@ -80,29 +62,21 @@ func (c *Coordinator) followRecovery() {
 	}
 }
 
+func (c *Coordinator) noteSealed(p *pending) {
+	since := c.lastTrigger
+	if n := len(c.recoveries); n > 0 && c.recoveries[n-1].View > uint64(c.wanted.Previous) {
+		since = c.recoveries[n-1].Failed
+	}
+	c.sealed = control.Checkpoint{Epoch: p.epoch, Began: c.lastTrigger, Latency: p.passed - since, Bytes: p.bytes}
+}
+
 func (c *Coordinator) noteCheckpoint(epoch task.Epoch) {
 	c.checkpointCount++
+	c.sealed.Duration = c.now - c.sealed.Began
+	c.recent = append(c.recent[max(0, len(c.recent)+1-keptCheckpoints):], c.sealed)
 	for i := len(c.recoveries) - 1; i >= 0 && c.recoveries[i].Healed == 0; i-- {
-		if r := &c.recoveries[i]; uint64(epoch) > r.view {
+		if r := &c.recoveries[i]; uint64(epoch) > r.View {
 			r.Healed = c.now
 		}
 	}
-}
-
-// Status returns a copy of what the coordinator knows.
-func (c *Coordinator) Status() Status {
-	s := Status{
-		Running: c.resumed && !c.over && (len(c.recoveries) > 0 || c.allLive()), Workers: len(c.wanted.Members),
-		Checkpoints: c.checkpointCount, SpilledBytes: c.spilledBytes, DeterminantBytes: c.determinantBytes,
-		Counters: map[string]int64{},
-	}
-	if c.resumed {
-		s.Recoveries = slices.Clone(c.recoveries)
-	}
-	for i := range c.tasks {
-		for name, count := range c.tasks[i].Counters {
-			s.Counters[name] += count
-		}
-	}
-	return s
 }

@@ -25,6 +25,8 @@ type worker struct {
 
 	hurry, throttle                bool
 	unreachable                    []control.ID
+	warm                           []int
+	pool                           control.Pool
 	spilledBytes, determinantBytes int64
 }
 
@@ -43,7 +45,7 @@ func (c *Coordinator) Report(now time.Duration, from control.Member, r *control.
 	if w == nil {
 		// A worker that has not seen the last eviction may be its subject, and may
 		// yet start tasks on an older view that reaches it late.
-		if r.Joining && r.View >= c.lastEviction {
+		if r.Joining && !r.Draining && r.View >= c.lastEviction {
 			c.admit(from)
 		}
 		return
@@ -52,8 +54,11 @@ func (c *Coordinator) Report(now time.Duration, from control.Member, r *control.
 	c.determinantBytes += r.DeterminantBytes - w.determinantBytes
 	c.resumed = c.resumed || w.inherited
 	*w = worker{
-		failedAt: now, hurry: r.Hurry, throttle: r.Throttle, unreachable: r.Unreachable,
+		failedAt: now, hurry: r.Hurry, throttle: r.Throttle, unreachable: r.Unreachable, warm: r.Warm, pool: r.Pool,
 		spilledBytes: r.SpilledBytes, determinantBytes: r.DeterminantBytes,
+	}
+	if r.Draining {
+		c.drain(from.ID)
 	}
 	if err := r.Fault.Err(); err != nil {
 		c.End(err)
@@ -65,7 +70,8 @@ func (c *Coordinator) Report(now time.Duration, from control.Member, r *control.
 
 func (c *Coordinator) admit(m control.Member) {
 	c.newView()
-	c.workers[m.ID], m.Joined = &worker{failedAt: c.now}, c.wanted.Number
+	c.dropMoves()
+	c.workers[m.ID], m.Joined, c.rebalance = &worker{failedAt: c.now}, c.wanted.Number, true
 	c.wanted.Members = append(c.wanted.Members, m)
 	slices.SortFunc(c.wanted.Members, func(a, b control.Member) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
@@ -93,11 +99,13 @@ func (c *Coordinator) Dead(now time.Duration, id control.ID) {
 // Tick is called once for each heartbeat. It evicts at most one member, since that
 // may well end the complaints about others.
 func (c *Coordinator) Tick(now time.Duration) {
-	c.now = now
+	if c.now = now; c.stored == nil {
+		return // Nobody knows yet whom to report to.
+	}
 	silent := control.Nobody
 	for _, m := range c.wanted.Members {
 		w := c.workers[m.ID]
-		if w.silentTicks++; w.silentTicks > control.SilentTicks && m.ID != c.cfg.Self {
+		if w.silentTicks++; w.silentTicks > control.SilentTicks && m.ID != c.cfg.Self.ID {
 			silent = m.ID
 		}
 	}
@@ -121,7 +129,7 @@ func (c *Coordinator) mostCutOff() control.ID {
 	}
 	worst := control.Nobody
 	for _, m := range c.wanted.Members {
-		if m.ID != c.cfg.Self && broken[m.ID] > broken[worst] {
+		if m.ID != c.cfg.Self.ID && broken[m.ID] > broken[worst] {
 			worst = m.ID
 		}
 	}
@@ -136,13 +144,17 @@ func (c *Coordinator) evict(id control.ID, why string) {
 		return
 	}
 	c.newView()
-	at := slices.IndexFunc(c.wanted.Members, func(m control.Member) bool { return m.ID == id })
-	name := c.wanted.Members[at].Name
-	c.wanted.LoseJournals(c.wanted.Members[at])
-	c.wanted.Members = slices.Delete(c.wanted.Members, at, at+1)
+	c.dropMoves()
+	gone := *c.wanted.Member(id)
+	c.wanted.LoseJournals(gone)
+	c.wanted.Members = slices.DeleteFunc(c.wanted.Members, func(m control.Member) bool { return m.ID == id })
 	c.lastEviction = c.wanted.Number
 	delete(c.workers, id)
-	c.cfg.Logger.Warn("worker evicted", "worker", name, "why", why)
+	if gone.Drained {
+		c.cfg.Logger.Info("worker left", "worker", gone.Name)
+	} else {
+		c.cfg.Logger.Warn("worker evicted", "worker", gone.Name, "why", why)
+	}
 
 	var lost []int
 	for t := range c.wanted.Tasks {
@@ -153,6 +165,6 @@ func (c *Coordinator) evict(id control.ID, why string) {
 		}
 	}
 	if len(lost) > 0 {
-		c.recover(lost, w.failedAt, "worker "+name+" "+why)
+		c.recover(lost, w.failedAt, "worker "+gone.Name+" "+why)
 	}
 }

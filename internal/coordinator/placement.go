@@ -15,7 +15,7 @@ func (c *Coordinator) place() {
 	}
 	switch {
 	case !c.resumed:
-		if len(c.wanted.Members) >= c.cfg.Workers {
+		if len(c.staying()) >= c.cfg.Workers {
 			c.start()
 		}
 	case len(c.wanted.Members) == 0:
@@ -24,28 +24,41 @@ func (c *Coordinator) place() {
 		c.place()
 	case !c.allLive():
 		c.promote()
-	case c.standbysFor != c.wanted.Number:
+	case c.moves == nil:
 		// Not sooner, so that loading standbys takes nothing from a recovery.
+		c.planMoves()
 		c.placeStandbys()
 	}
 }
 
-// start spreads each vertex's subtasks over the workers in turn, so that subtasks
-// of one number, which pointwise edges join, tend to share a worker.
+// staying lists the members that are not draining.
+func (c *Coordinator) staying() []control.Member {
+	return slices.DeleteFunc(c.Members(), func(m control.Member) bool { return m.Draining })
+}
+
+// hosts lists the members that may be given a task: those that stay, if any does.
+func (c *Coordinator) hosts() []control.Member {
+	if staying := c.staying(); len(staying) > 0 {
+		return staying
+	}
+	return c.wanted.Members
+}
+
+// start deals the tasks to the workers in turn.
 func (c *Coordinator) start() {
-	members := c.wanted.Members
+	hosts := c.hosts()
 	c.newGeneration()
-	c.resumed, c.recoveries, c.restarted = true, nil, nil
-	first := 0
-	for id, t := range c.cfg.Topology.Tasks {
-		if t.Subtask == 0 {
-			first = id % len(members)
-		}
-		at := (first + t.Subtask) % len(members)
+	c.dropMoves()
+	c.resumed, c.rebalance, c.restarted = true, false, nil
+	if c.rescaling == nil {
+		c.recoveries = nil
+	}
+	for id := range c.wanted.Tasks {
+		at := id % len(hosts)
 		if c.cfg.Place != nil {
-			at = c.cfg.Place(id, len(members))
+			at = c.cfg.Place(id, len(hosts))
 		}
-		c.wanted.Tasks[id].Worker, c.wanted.Tasks[id].Standbys = members[at].ID, nil
+		c.wanted.Tasks[id].Worker, c.wanted.Tasks[id].Standbys = hosts[at].ID, nil
 	}
 	c.placeStandbys()
 	c.lastTrigger, c.owed = c.now, c.cfg.Releases && c.wanted.Completed > 0
@@ -63,41 +76,44 @@ func (c *Coordinator) promote() {
 		if len(a.Standbys) > 0 {
 			a.Worker, a.Standbys = a.Standbys[0], a.Standbys[1:]
 		} else {
-			a.Worker = c.leastLoaded(c.loads(), id)
+			a.Worker = fittest(c.hosts(), c.loads(), a, nil)
 		}
 	}
 }
 
-// placeStandbys fills up each task's standbys, and moves some to workers with less
-// to do, such as one that has just replaced a dead one.
+// placeStandbys gives each task its standbys, and one more where it is to move. One
+// that is in place stays, unless another zone or a worker with less to do is to be had.
 func (c *Coordinator) placeStandbys() {
-	wanted := min(c.cfg.Settings.Standbys, len(c.wanted.Members)-1)
+	wanted := c.cfg.Settings.Standbys
 	if c.cfg.Settings.FullFailover {
 		wanted = 0
 	}
-	loads, before := c.loads(), c.wanted.Clone()
+	loads, members, changed := c.loads(), c.wanted.Members, false
 	for id := range c.wanted.Tasks {
 		a := &c.wanted.Tasks[id]
-		for i, standby := range a.Standbys {
-			if other := c.leastLoaded(loads, id); other != control.Nobody && loads[other]+1 < loads[standby] {
-				a.Standbys[i] = other
-				loads[standby]--
-				loads[other]++
-			}
+		former := a.Standbys
+		for _, standby := range former {
+			loads[standby]--
 		}
-		for len(a.Standbys) < wanted {
-			standby := c.leastLoaded(loads, id)
+		for a.Standbys = nil; len(a.Standbys) < wanted; {
+			standby := fittest(members, loads, a, former)
+			if standby == control.Nobody || c.wanted.Member(standby).Draining {
+				break
+			}
 			a.Standbys = append(a.Standbys, standby)
+		}
+		if to, moves := c.moves[id]; moves && !slices.Contains(a.Standbys, to) {
+			a.Standbys = append(a.Standbys, to)
+		}
+		for _, standby := range a.Standbys {
 			loads[standby]++
 		}
+		changed = changed || !slices.Equal(a.Standbys, former)
 	}
-	c.standbysFor = c.wanted.Number
-	if !slices.EqualFunc(c.wanted.Tasks, before.Tasks, sameStandbys) {
+	if changed {
 		c.wanted.Version++
 	}
 }
-
-func sameStandbys(a, b control.Assignment) bool { return slices.Equal(a.Standbys, b.Standbys) }
 
 // loads counts each worker's tasks and standbys.
 func (c *Coordinator) loads() map[control.ID]int {
@@ -111,16 +127,40 @@ func (c *Coordinator) loads() map[control.ID]int {
 	return loads
 }
 
-// leastLoaded picks among the members that hold no copy of a task. Ties go round
-// from the task's worker, so that all workers get their share.
-func (c *Coordinator) leastLoaded(loads map[control.ID]int, id int) control.ID {
-	a, members, best := &c.wanted.Tasks[id], c.wanted.Members, control.Nobody
-	host := slices.IndexFunc(members, func(m control.Member) bool { return m.ID == a.Worker })
+// fittest picks among the members that hold no copy of a task. Ties go round from the
+// task's worker, so that all workers get their share.
+func fittest(members []control.Member, loads map[control.ID]int, a *control.Assignment, former []control.ID) control.ID {
+	host, taken := -1, []string{}
+	for i, m := range members {
+		if m.ID == a.Worker {
+			host = i
+		} else if slices.Contains(a.Standbys, m.ID) {
+			taken = append(taken, m.Zone)
+		}
+	}
+	best, least := control.Nobody, [5]int{}
 	for i := range members {
-		m := members[(host+1+i)%len(members)].ID
-		if m != a.Worker && !slices.Contains(a.Standbys, m) && (best == control.Nobody || loads[m] < loads[best]) {
-			best = m
+		m := members[(host+1+i)%len(members)]
+		if m.ID == a.Worker || slices.Contains(a.Standbys, m.ID) {
+			continue
+		}
+		cost := [...]int{
+			oneIf(m.Draining),
+			oneIf(host >= 0 && m.Zone == members[host].Zone),
+			oneIf(slices.Contains(taken, m.Zone)),
+			loads[m.ID],
+			oneIf(!slices.Contains(former, m.ID)),
+		}
+		if best == control.Nobody || slices.Compare(cost[:], least[:]) < 0 {
+			best, least = m.ID, cost
 		}
 	}
 	return best
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
 }

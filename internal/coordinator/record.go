@@ -7,6 +7,7 @@ import (
 
 	"github.com/reprise-stream/reprise/internal/checkpoint"
 	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/registry"
 )
 
 // Start says where a job begins.
@@ -25,30 +26,33 @@ type Start struct {
 
 // A Record is the place where a coordinator stores its view.
 type Record struct {
-	repository *checkpoint.Repository
-	version    uint64
+	place   registry.Records
+	version uint64
 }
 
-// OpenRecord reads a job's last view, and makes sure that the job can go on from
-// it. If it cannot, nothing is changed.
-func OpenRecord(repository *checkpoint.Repository, start Start) (*Record, *control.View, error) {
-	r := &Record{repository: repository}
+// ReadRecord returns a job's last view, or nil if it has none. A Write then succeeds
+// only if nobody else has written since.
+func ReadRecord(place registry.Records) (*Record, *control.View, error) {
+	r := &Record{place: place}
 	v, err := r.read()
-	if err != nil {
-		return nil, nil, err
-	}
-	if v == nil {
+	return r, v, err
+}
+
+// Prepare turns a job's last view, or nil, into the one to start from, and makes sure
+// that the job can go on from it. If it cannot, nothing is changed.
+func Prepare(repository *checkpoint.Repository, stored *control.View, start Start) (*control.View, error) {
+	if stored == nil {
 		// An import seals its checkpoint before the first record is written.
 		if start.Savepoint == nil {
 			if err := repository.CheckUnused(); err != nil {
-				return nil, nil, err
+				return nil, err
 			}
 		}
-		v = &control.View{Run: start.Run}
+		stored = &control.View{Run: start.Run}
 	}
-	stored := v.Clone()
+	v := stored.Clone()
 	if v.Fingerprint != start.Fingerprint {
-		v.Fingerprint = start.Fingerprint
+		v.Fingerprint, v.Rescaled = start.Fingerprint, 0
 		disband(v)
 	}
 	mayDisband := func() error {
@@ -60,41 +64,43 @@ func OpenRecord(repository *checkpoint.Repository, start Start) (*Record, *contr
 	if start.Savepoint != nil {
 		savepoint, err := checkpoint.ReadSavepoint(start.Savepoint)
 		if err != nil {
-			return nil, nil, fmt.Errorf("restore.from: %w", err)
+			return nil, fmt.Errorf("restore.from: %w", err)
 		}
 		// The same command, run again after a crash, must resume and not go back.
 		if savepoint.ID != v.Origin {
 			if err := mayDisband(); err != nil {
-				return nil, nil, fmt.Errorf("restore.from: %w", err)
+				return nil, fmt.Errorf("restore.from: %w", err)
 			}
-			return r, v, r.restore(v, savepoint, start)
+			return v, restore(repository, v, savepoint, start)
 		}
 	}
-	if err = r.check(v, start); err == nil && len(v.Tasks) == 0 {
+	err := check(repository, v, start)
+	if err == nil && len(v.Tasks) == 0 {
 		err = mayDisband()
 	}
-	return r, v, err
+	return v, err
 }
 
 // disband makes the workers of a view start afresh, if they are still running.
 func disband(v *control.View) { v.Members, v.Tasks, v.Offsets, v.Edges.Lost = nil, nil, nil, nil }
 
-func (r *Record) restore(v *control.View, savepoint checkpoint.Savepoint, start Start) error {
+func restore(repository *checkpoint.Repository, v *control.View, savepoint checkpoint.Savepoint, start Start) error {
 	// Epochs and incarnations go on rising, for sinks that order or fence by them.
 	epoch := max(v.Settled+1, savepoint.Epoch) + 1
-	if err := r.repository.Import(start.Savepoint, epoch, start.DropSteps); err != nil {
+	if err := repository.Import(start.Savepoint, epoch, start.DropSteps); err != nil {
 		return fmt.Errorf("restore.from: %w", err)
 	}
 	v.Origin, v.Completed, v.Previous, v.Settled = savepoint.ID, epoch, 0, epoch
+	v.Rescaled = 0
 	disband(v)
 	return nil
 }
 
-func (r *Record) check(v *control.View, start Start) error {
+func check(repository *checkpoint.Repository, v *control.View, start Start) error {
 	if v.Completed == 0 {
 		return nil
 	}
-	err := r.repository.Check(v.Completed, start.DropSteps)
+	err := repository.Check(v.Completed, start.DropSteps)
 	var damaged *checkpoint.DamagedError
 	switch {
 	case !errors.As(err, &damaged) || v.Previous == 0:
@@ -102,7 +108,7 @@ func (r *Record) check(v *control.View, start Start) error {
 	case !start.FallBack:
 		return fmt.Errorf("%w; restore.fall-back=true would go back to checkpoint %d, which can repeat output", err, v.Previous)
 	}
-	if older := r.repository.Check(v.Previous, start.DropSteps); older != nil {
+	if older := repository.Check(v.Previous, start.DropSteps); older != nil {
 		return errors.Join(err, older)
 	}
 	start.Logger.Warn("falling back to an older checkpoint; output may repeat", "checkpoint", v.Previous, "error", err)
@@ -112,7 +118,7 @@ func (r *Record) check(v *control.View, start Start) error {
 }
 
 func (r *Record) read() (*control.View, error) {
-	version, data, err := r.repository.ReadRecord()
+	version, data, err := r.place.ReadRecord()
 	if err != nil || version == 0 {
 		return nil, err
 	}
@@ -126,8 +132,8 @@ func (r *Record) Write(v *control.View) error {
 	if err != nil {
 		return err
 	}
-	err = r.repository.SwapRecord(r.version, data)
-	if errors.Is(err, checkpoint.ErrConflict) {
+	err = r.place.SwapRecord(r.version, data)
+	if errors.Is(err, registry.ErrConflict) {
 		// An earlier write of our own may have gone through after all.
 		known := r.version
 		current, readErr := r.read()
@@ -136,9 +142,10 @@ func (r *Record) Write(v *control.View) error {
 			return readErr
 		}
 		if current == nil || current.Coordinator != v.Coordinator {
+			r.version = known
 			return ErrDeposed
 		}
-		err = r.repository.SwapRecord(r.version, data)
+		err = r.place.SwapRecord(r.version, data)
 	}
 	if err == nil {
 		r.version++

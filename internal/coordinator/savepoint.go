@@ -1,19 +1,24 @@
 package coordinator
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/reprise-stream/reprise/task"
 )
 
-// A Savepoint is a request to copy a fresh checkpoint out of the job.
+// A Savepoint is a request for a fresh checkpoint: to copy out of the job, or to go on
+// from at another parallelism.
 type Savepoint struct {
 	Dir string
 	// Stop makes it the job's last checkpoint.
 	Stop bool
+	// Rescale, with Stop and without Dir, is what runs after it.
+	Rescale *Rescale
 	// Done hears the outcome once, and must not block. For a Stop that is when all
-	// output up to the savepoint is committed.
+	// output up to the savepoint is committed, and for a Rescale when the new tasks run.
 	Done func(error)
 	// Epoch is the checkpoint to copy, once that is known.
 	Epoch task.Epoch
@@ -29,9 +34,13 @@ type Savepoint struct {
 func (c *Coordinator) Save(s *Savepoint) {
 	switch {
 	case c.over:
-		s.Done(errors.New("the job has ended"))
+		s.Done(cmp.Or(c.failure, errors.New("the job has ended")))
+	case c.rescaling != nil || c.savepoint != nil && c.savepoint.Rescale != nil:
+		s.Done(errors.New("a rescale is under way"))
 	case c.savepoint != nil:
 		s.Done(fmt.Errorf("a savepoint to %s is under way", c.savepoint.Dir))
+	case s.Rescale != nil && slices.Equal(s.Rescale.Topology.Parallelism(), c.cfg.Topology.Parallelism()):
+		s.Done(nil)
 	default:
 		s.after, s.Epoch, c.savepoint = c.triggered, c.final, s
 		c.setStopping(s.Stop && c.final == 0)
@@ -50,7 +59,7 @@ func (c *Coordinator) claimForSavepoint(epoch task.Epoch) {
 }
 
 func (c *Coordinator) export() {
-	if s := c.savepoint; s != nil && s.Epoch != 0 && !s.exporting && c.stored.Completed >= s.Epoch {
+	if s := c.savepoint; s != nil && s.Dir != "" && s.Epoch != 0 && !s.exporting && c.stored.Completed >= s.Epoch {
 		s.exporting, c.effects.Export = true, s
 	}
 }
@@ -74,8 +83,8 @@ func (c *Coordinator) Exported(err error) {
 }
 
 func (c *Coordinator) abandonSavepoint() {
-	if s := c.savepoint; s != nil {
-		c.savepoint = nil
+	if s := cmp.Or(c.savepoint, c.rescaling); s != nil {
+		c.savepoint, c.rescaling = nil, nil
 		s.Done(c.failure)
 	}
 }

@@ -19,6 +19,7 @@ type taskState struct {
 	// TaskReport is the current incarnation's last.
 	control.TaskReport
 	streak streak
+	meter  meter
 }
 
 // A streak is a task's connector failures with no progress between them.
@@ -31,7 +32,7 @@ type streak struct {
 }
 
 func (c *Coordinator) taskReport(from control.ID, r *control.TaskReport) {
-	if c.over || len(c.wanted.Tasks) == 0 {
+	if c.over || r.Task >= len(c.wanted.Tasks) {
 		return
 	}
 	if a := c.wanted.Tasks[r.Task]; a.Worker != from || a.Incarnation != r.Incarnation {
@@ -42,6 +43,7 @@ func (c *Coordinator) taskReport(from control.ID, r *control.TaskReport) {
 	if t.TaskReport = *r; r.Counters == nil {
 		t.Counters = counters
 	}
+	t.meter.read(r.Gauges)
 	if c.progressed(r.Task) {
 		t.streak = streak{}
 	}
@@ -125,7 +127,7 @@ func (c *Coordinator) restart(id int) {
 	c.newView()
 	a, t := &c.wanted.Tasks[id], &c.tasks[id]
 	a.Incarnation, a.Delay = c.wanted.Number, 0
-	t.TaskReport = control.TaskReport{Counters: t.Counters}
+	t.TaskReport, t.meter = control.TaskReport{Counters: t.Counters}, meter{}
 }
 
 func (c *Coordinator) everyTask(is func(*taskState) bool) bool {

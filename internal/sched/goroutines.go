@@ -37,9 +37,6 @@ func NewGoroutines(panicked func(error)) *Goroutines {
 	return g
 }
 
-// Began returns the time at which Elapsed was zero.
-func (g *Goroutines) Began() time.Time { return g.began }
-
 // Wall implements Runtime.
 func (g *Goroutines) Wall() int64 { return time.Now().UnixNano() }
 

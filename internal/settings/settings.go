@@ -85,3 +85,6 @@ func Default() Settings {
 		RestartBackoff:     100 * time.Millisecond,
 	}
 }
+
+// ReplaysExactly reports that a task can restart alone, and nobody is the wiser.
+func (s Settings) ReplaysExactly() bool { return s.Guarantee == ExactlyOnce && !s.FullFailover }

@@ -10,6 +10,7 @@ import (
 	"github.com/reprise-stream/reprise/bufpool"
 	"github.com/reprise-stream/reprise/internal/checkpoint"
 	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/internal/topology"
 	"github.com/reprise-stream/reprise/internal/worker"
@@ -17,10 +18,11 @@ import (
 
 // cluster starts processes, and starts new ones for those that end.
 type cluster struct {
-	// slots holds each machine's latest process. The coordinator's is the first.
-	slots    []*process
-	all      []*process
-	topology *topology.Topology
+	// slots holds each machine's latest process. A fixed coordinator's is the first.
+	slots       []*process
+	all         []*process
+	topology    *topology.Topology
+	leadingSlot int
 	// doubted says that the job has stopped, rightly, since output is in doubt.
 	finished, doubted bool
 }
@@ -38,15 +40,25 @@ func (w *world) bootAll() {
 }
 
 func (w *world) compile(parallelism int) {
-	graph, err := (*dag.Job)(w.job.Job).Compile(parallelism)
-	if err != nil {
+	var err error
+	if w.topology, err = w.unfold(parallelism); err != nil {
 		panic(err)
 	}
-	w.topology = topology.New(graph)
 	for id, t := range w.topology.Tasks {
 		w.note("task %d is %s", id, t.Name)
 	}
 }
+
+func (w *world) unfold(parallelism int) (*topology.Topology, error) {
+	graph, err := (*dag.Job)(w.job.Job).Compile(parallelism)
+	if err != nil {
+		return nil, err
+	}
+	return topology.New(graph), nil
+}
+
+// coordinator returns the latest process on the machine that last coordinated.
+func (w *world) coordinator() *process { return w.slots[w.leadingSlot] }
 
 func (w *world) boot(slot int) {
 	if w.over() {
@@ -57,7 +69,7 @@ func (w *world) boot(slot int) {
 		files: w.checkpoints.Process(), spills: w.spills.Process(), budget: state.NewBudget(1 << 30),
 	}
 	// A worker comes back at its old address or at a new one.
-	if p.addr = fmt.Sprint("host", slot); slot > 0 && w.oneIn(2) {
+	if p.addr = fmt.Sprint("host", slot); slot > 0 && w.Election != ByStore && w.oneIn(2) {
 		p.addr = p.name
 	}
 	files := &slowFiles{FS: p.files}
@@ -67,10 +79,11 @@ func (w *world) boot(slot int) {
 	}
 	cfg := worker.Config{
 		Topology: w.topology, Settings: w.Settings, Runtime: p, Scratch: p.scratch, Logger: w.logger(p), Name: p.name,
+		Addr: p.addr, Zone: fmt.Sprint("zone", slot%max(w.Zones, 1)), Unfold: w.unfold,
 		Repository:  checkpoint.NewRepository(objects, w.topology.Graph, state.MemoryBackend(p.budget)),
 		Coordinator: "host0",
 	}
-	if slot == 0 {
+	if slot == 0 || w.Election != Fixed {
 		cfg.Coordinator, cfg.Lead = "", &worker.Lead{Workers: w.Workers, Only: w.CoordinatorOnly}
 		cfg.Lead.Folder = func(dir string) checkpoint.Objects { return checkpoint.Folder(files, dir) }
 		if w.savepoint != "" {
@@ -79,6 +92,12 @@ func (w *world) boot(slot int) {
 		if w.Scatter {
 			cfg.Lead.Place = func(task, members int) int { return int(mix(w.Seed, uint64(task)) % uint64(members)) }
 		}
+	}
+	switch w.Election {
+	case ByStore:
+		cfg.Lead.Election = &worker.Election{}
+	case ByService:
+		cfg.Records, cfg.Lead.Election = p, &worker.Election{Leases: p}
 	}
 	var err error
 	if p.node, err = worker.New(cfg); errors.Is(err, syscall.ENOSPC) {
@@ -93,7 +112,7 @@ func (w *world) boot(slot int) {
 		former.silent = false // its machine is back, and refuses
 	}
 	files.w, w.slots[slot], w.listeners[p.addr], w.all = w, p, p, append(w.all, p)
-	p.node.Attach(p, p.addr)
+	p.node.Attach(p)
 	p.node.Start()
 }
 
@@ -104,6 +123,7 @@ func (w *world) kill(p *process, silent bool, downtime time.Duration) {
 	}
 	w.note("%s ends", p.name)
 	p.dead, p.silent = true, silent
+	p.missRenewals(sched.Forever)
 	p.files.Kill()
 	p.spills.Kill()
 	p.resume()
@@ -117,28 +137,36 @@ func (w *world) kill(p *process, silent bool, downtime time.Duration) {
 
 // observe looks at a process that has just done something.
 func (w *world) observe(p *process) {
-	if p.slot == 0 {
-		w.sawView(p.node.View())
-	}
+	w.sawView(p, p.node.View())
 	if p.dead {
 		return
 	}
 	w.result.Prefetched = max(w.result.Prefetched, p.node.Pool().Usage(bufpool.Prefetch).Held)
-	select {
-	case <-p.node.Done():
+	if closed(p.node.Done()) {
 		switch err := p.node.Outcome(); {
 		case err != nil && w.mayDoubt(err):
 			w.finished, w.doubted = true, true
 			w.count(Doubts, 1)
+		case errors.Is(err, syscall.ENOSPC) && w.Election != Fixed && w.savepoint != "": // It could not start.
 		case err != nil:
 			w.violate("the job failed in %s: %v", p.name, err)
-		case p.slot == 0 && !p.stopped:
+		case p.node.Status().Coordinator == p.name && !p.stopped:
 			w.finished, w.outside.read = true, p.node.Status().Counters
 			w.count(Milliseconds, int(w.now.Milliseconds()))
 			w.count(Events, w.events)
 		}
 		w.kill(p, false, w.upTo(time.Millisecond))
+	} else if closed(p.drained) {
+		p.onDrained()
+	}
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
 	default:
+		return false
 	}
 }
 

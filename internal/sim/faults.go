@@ -19,7 +19,15 @@ const (
 	// PowerLoss ends every process, and tears or loses what was not synced.
 	PowerLoss FaultKind = "power losses"
 	// Rescale stops the job or ends every process, and starts them at another parallelism.
-	Rescale   FaultKind = "restarts at another parallelism"
+	Rescale FaultKind = "restarts at another parallelism"
+	// LiveRescale asks the running job for another parallelism.
+	LiveRescale FaultKind = "requests to rescale"
+	// Drain has a process hand over its tasks, and then restarts it.
+	Drain FaultKind = "drains"
+	// RollingRestart drains every process in turn.
+	RollingRestart FaultKind = "rolling restarts"
+	// Isolation cuts a machine off from all others, and from the service.
+	Isolation FaultKind = "isolated machines"
 	Pause     FaultKind = "pauses"
 	Partition FaultKind = "one-way partitions"
 	// ConnectorFailure fails one call of a source or sink.
@@ -30,11 +38,14 @@ const (
 	SlowLink  FaultKind = "slow links"
 	ClockJump FaultKind = "clock jumps"
 	FullDisk  FaultKind = "full disks"
+	// ServiceOutage takes the service of elections from all, and CutFromService from one.
+	ServiceOutage  FaultKind = "outages of the election service"
+	CutFromService FaultKind = "processes cut off from the election service"
 )
 
 // harmless reports that a fault must not restart any task.
 func (k FaultKind) harmless() bool {
-	return slices.Contains([]FaultKind{Reset, Garble, SlowLink, ClockJump, FullDisk}, k)
+	return slices.Contains([]FaultKind{Reset, Garble, SlowLink, ClockJump, FullDisk, ServiceOutage, CutFromService}, k)
 }
 
 // A Cue is a moment that a fault waits for.
@@ -46,6 +57,8 @@ const (
 	OnRecovery
 	OnBarrier
 	OnCheckpoint
+	// OnChange is a new coordinator, a handover about to happen or just done, or a rescale.
+	OnChange
 )
 
 // A Fault strikes at its first Cue after a time.
@@ -53,7 +66,8 @@ type Fault struct {
 	Kind FaultKind
 	At   time.Duration
 	Cue  Cue
-	// Slot is the machine that it strikes. The coordinator's is 0.
+	// Slot is the machine that it strikes. The coordinator's is 0; an elected one
+	// trades places with the first machine.
 	Slot     int
 	Duration time.Duration
 }
@@ -93,6 +107,11 @@ func (w *world) spring(cue Cue) {
 
 func (w *world) strike(f Fault) {
 	p := w.slots[f.Slot]
+	if lead := w.coordinator(); f.Slot == 0 {
+		p = lead
+	} else if p == lead {
+		p = w.slots[0]
+	}
 	if w.over() || p.dead {
 		return
 	}
@@ -109,9 +128,24 @@ func (w *world) strike(f Fault) {
 		w.outside.losePower()
 	case Rescale:
 		w.rescale(f)
+	case LiveRescale:
+		w.rescaleLive(p)
+	case Drain:
+		w.drain(p, f.Duration, func() {})
+	case RollingRestart:
+		w.roll(0, f.Duration)
+	case Isolation:
+		w.isolate(p, f.Duration)
+	case ServiceOutage:
+		w.count(Count(f.Kind), 1)
+		w.service.downUntil = max(w.service.downUntil, w.now+f.Duration)
+	case CutFromService:
+		w.count(Count(f.Kind), 1)
+		p.cutFromService(f.Duration)
 	case Pause:
 		w.count(Count(f.Kind), 1)
 		p.paused = true
+		p.missRenewals(f.Duration)
 		w.after(f.Duration, nil, p.resume)
 	case ConnectorFailure:
 		w.outside.failIn = 1 + w.random.IntN(20)
@@ -147,12 +181,22 @@ func (w *world) strikeNetwork(p *process, f Fault) {
 	w.count(Count(f.Kind), 1)
 }
 
+func (w *world) isolate(p *process, d time.Duration) {
+	w.count(Count(Isolation), 1)
+	p.cutFromService(d)
+	for other := range w.slots {
+		for _, way := range []*way{w.way(p.slot, other), w.way(other, p.slot)} {
+			way.cutUntil = max(way.cutUntil, w.now+d)
+		}
+	}
+}
+
 func (w *world) die(p *process, f Fault) {
 	if p.dead || w.over() {
 		return
 	}
 	w.count(Count(f.Kind), 1)
-	if recoveries := w.slots[0].node.Status().Recoveries; len(recoveries) > 0 && recoveries[len(recoveries)-1].Live == 0 {
+	if recoveries := w.coordinator().node.Status().Recoveries; len(recoveries) > 0 && recoveries[len(recoveries)-1].Live == 0 {
 		w.count(DeathsInRecovery, 1)
 	}
 	if w.view != nil && w.outside.lastBarrier > uint64(w.view.Settled) {

@@ -84,8 +84,12 @@ func (c *conn) Send(head []byte, body bufpool.Slice) {
 		return
 	}
 	if w := c.owner.w; len(body.Data) > 0 {
+		_, deltas, _ := netio.ParseHead(head)
+		w.count(Batches, 1)
 		w.count(FrameBytes, len(body.Data))
-		w.count(DeltaBytes, len(head))
+		w.count(DeltaBytes, len(deltas))
+	} else if w.recovering && netio.Signal(head[0]) != netio.Credit {
+		w.count(ControlMessages, 1)
 	}
 	c.far.expect(message{head: slices.Clone(head), body: body})
 }

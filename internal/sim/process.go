@@ -33,10 +33,14 @@ type process struct {
 	dead, paused bool
 	// silent says that it died with its machine, so its peers heard nothing.
 	silent bool
-	// stopped says that it was the coordinator of a job that stopped with a savepoint.
+	// stopped says that its job has stopped with a savepoint.
 	stopped bool
-	held    []*event
-	conns   []*conn
+	lease   lease
+	// drained is set once it is asked to drain.
+	drained   <-chan struct{}
+	onDrained func()
+	held      []*event
+	conns     []*conn
 }
 
 func (p *process) Wall() int64            { return int64(startOfTime + p.w.now + p.skew) }

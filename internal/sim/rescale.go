@@ -3,7 +3,7 @@ package sim
 import (
 	"fmt"
 
-	"github.com/reprise-stream/reprise/internal/coordinator"
+	"github.com/reprise-stream/reprise/internal/control"
 )
 
 // rescale starts the job again at another parallelism, from a savepoint or after a kill
@@ -13,20 +13,29 @@ func (w *world) rescale(f Fault) {
 		w.restartAll(f)
 		return
 	}
-	lead, dir := w.slots[0], fmt.Sprint("/savepoint", w.events)
+	lead, dir := w.coordinator(), fmt.Sprint("/savepoint", w.events)
 	w.after(0, lead, func() {
-		lead.node.Save(&coordinator.Savepoint{Dir: dir, Stop: true, Done: func(err error) {
-			if err != nil || lead.dead {
+		lead.node.Request(control.Request{Savepoint: dir, Stop: true}, func(reply control.Reply) {
+			if reply.Fault.Err() != nil || lead.dead {
 				return
 			}
-			lead.stopped = true
+			for _, p := range w.slots {
+				p.stopped = true
+			}
 			w.after(0, nil, func() {
 				w.count(Savepoints, 1)
 				w.savepoint = pick(w.random, "", dir)
 				w.restartAll(f)
 			})
-		}})
+		})
 	})
+}
+
+// rescaleLive asks through any process, and the job goes on in the same ones.
+func (w *world) rescaleLive(through *process) {
+	w.count(Count(LiveRescale), 1)
+	request := control.Request{Parallelism: 1 + w.random.IntN(4)}
+	w.after(0, through, func() { through.node.Request(request, func(control.Reply) {}) })
 }
 
 func (w *world) restartAll(f Fault) {

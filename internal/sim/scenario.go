@@ -17,6 +17,9 @@ type Scenario struct {
 	Workers, Parallelism int
 	// CoordinatorOnly gives the coordinator a machine of its own.
 	CoordinatorOnly bool
+	// Election says how the coordinator is chosen, and Zones over how many the machines lie.
+	Election Election
+	Zones    int
 	// Scatter places tasks at random, not as the coordinator would.
 	Scatter bool
 
@@ -34,6 +37,17 @@ type Scenario struct {
 	Faults             []Fault
 }
 
+// An Election is a way to choose the coordinator.
+type Election uint8
+
+// The coordinator is the first machine's process, or elected through the checkpoint
+// store, or through a service that has leases too.
+const (
+	Fixed Election = iota
+	ByStore
+	ByService
+)
+
 const ms = time.Millisecond
 
 // Draw returns the scenario of a seed.
@@ -41,9 +55,12 @@ func Draw(seed uint64) Scenario {
 	r := rand.New(rand.NewPCG(seed, 0))
 	s := Scenario{
 		Seed: seed, Settings: drawSettings(r),
-		Workers: pick(r, 1, 2, 3, 3, 3, 4, 4, 5), Parallelism: pick(r, 1, 2, 2, 3), CoordinatorOnly: r.IntN(2) == 0, Scatter: r.IntN(4) > 0,
+		Workers: pick(r, 1, 2, 3, 3, 3, 4, 4, 5), Parallelism: pick(r, 1, 2, 2, 3), CoordinatorOnly: r.IntN(3) == 0, Scatter: r.IntN(4) > 0,
 		Sources: pick(r, 1, 1, 2), Records: pick(r, 30, 60, 120), Span: pick(r, 20*ms, 60*ms, 100*ms),
 		Latency: pick(r, ms/20, ms/4, ms), DiskDelay: pick(r, ms/4, ms, 4*ms),
+	}
+	if s.Zones = pick(r, 1, 1, 2, 3); !s.CoordinatorOnly {
+		s.Election = pick(r, Fixed, ByStore, ByService, ByService)
 	}
 	s.Pushed, s.Bucket = r.IntN(8) == 0, r.IntN(4) == 0
 	if set := &s.Settings; set.Guarantee == settings.ExactlyOnce && r.IntN(4) == 0 {
@@ -93,7 +110,13 @@ func drawSettings(r *rand.Rand) settings.Settings {
 
 func (s *Scenario) drawFaults(r *rand.Rand) {
 	harmless := []FaultKind{Reset, Reset, Garble, SlowLink, ClockJump, FullDisk}
-	kinds := append([]FaultKind{Kill, Kill, Kill, Kill, MachineLoss, Crash, Crash, Pause, Pause, Partition, Partition, ConnectorFailure, ConnectorFailure}, harmless...)
+	kinds := append([]FaultKind{Kill, Kill, Kill, Kill, MachineLoss, Crash, Crash, Pause, Pause, Partition, Partition, ConnectorFailure, ConnectorFailure, Drain, Drain, RollingRestart, Isolation}, harmless...)
+	if s.Election == ByService {
+		kinds, harmless = append(kinds, ServiceOutage, CutFromService, CutFromService), append(harmless, ServiceOutage, CutFromService)
+	}
+	if s.Settings.Guarantee == settings.ExactlyOnce {
+		kinds = append(kinds, LiveRescale, LiveRescale)
+	}
 	switch r.IntN(12) {
 	case 0:
 		kinds = harmless
@@ -115,12 +138,12 @@ func (s *Scenario) drawFaults(r *rand.Rand) {
 			Kind: pick(r, kinds...), At: within(s.Span + 10*ms), Cue: pick(r, AtOnce, AtOnce, AtOnce, OnBarrier, OnCheckpoint),
 			Slot: r.IntN(slots), Duration: within(pick(r, 5*ms, 30*ms, 2*s.Settings.FailureTimeout)),
 		}
-		if f.Slot == 0 && r.IntN(2) == 0 {
+		if f.Slot == 0 && s.Election == Fixed && r.IntN(2) == 0 {
 			f.Slot = r.IntN(slots)
 		}
 		if i > 0 && r.IntN(2) == 0 { // together with the one before, or in its recovery
 			before := s.Faults[i-1]
-			f.At, f.Cue = before.At, pick(r, before.Cue, OnRecovery, OnRecovery)
+			f.At, f.Cue = before.At, pick(r, before.Cue, OnRecovery, OnRecovery, OnChange)
 		}
 		s.Faults = append(s.Faults, f)
 	}

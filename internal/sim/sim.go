@@ -43,6 +43,7 @@ type world struct {
 	cluster
 	watch
 	faults
+	service             service
 	checkpoints, spills *disk.Sim
 	job                 *job
 	outside             outside

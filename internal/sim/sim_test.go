@@ -23,13 +23,15 @@ func TestSeeds(t *testing.T) {
 	if t.Failed() || *seeds < 1000 {
 		return
 	}
-	for _, kind := range []FaultKind{Kill, MachineLoss, Crash, PowerLoss, Rescale, Pause, Partition, ConnectorFailure, Reset, Garble, SlowLink, ClockJump, FullDisk} {
+	for _, kind := range []FaultKind{Kill, MachineLoss, Crash, PowerLoss, Rescale, Pause, Partition, ConnectorFailure, Reset, Garble, SlowLink, ClockJump, FullDisk,
+		Drain, LiveRescale, Isolation, ServiceOutage, CutFromService} {
 		assert.Positive(t, survey.Tally[Count(kind)], kind)
 	}
 	for _, reached := range []Count{
 		LocalRecoveries, StandbysPromoted, ColdRestarts, Rollbacks, FullFailovers, WholeRestarts, WrongEvictions, StandbysLost,
 		DeathsInRecovery, DeathsInCheckpoint, DeathsAtCompletion, SpillsRefused, BytesUnspilled, RowsLost, RowsRepeated,
 		RowsImmediate, PushesAcknowledged, PushesRepeated, Savepoints,
+		Takeovers, TakeoversFromTheLiving, SwapsRefused, Handovers, Rescales,
 	} {
 		assert.Positive(t, survey.Tally[reached], reached)
 	}

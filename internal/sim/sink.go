@@ -47,7 +47,7 @@ func (s *writer[T]) Write(record *T, _ time.Time) error {
 func (s *writer[T]) Prepare(epoch uint64) (stream.Prepared, error) {
 	w := s.w
 	if epoch > w.outside.lastBarrier {
-		w.outside.lastBarrier = epoch
+		w.outside.lastBarrier, w.recovering = epoch, false
 		w.spring(OnBarrier)
 	}
 	if err := w.connectorCall(); err != nil || len(s.rows) == 0 {

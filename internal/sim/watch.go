@@ -19,9 +19,11 @@ type watch struct {
 	// allLost says that none of those has lived to hand on this generation.
 	allLost  bool
 	restarts int
+	// recovering lasts from an eviction until a task passes a barrier.
+	recovering bool
 }
 
-func (w *world) sawView(v *control.View) {
+func (w *world) sawView(at *process, v *control.View) {
 	former := w.view
 	if former == nil {
 		former = &control.View{}
@@ -29,17 +31,22 @@ func (w *world) sawView(v *control.View) {
 	if v.Version <= former.Version {
 		return
 	}
-	w.view = v
+	w.view, w.leadingSlot = v, at.slot
 	if w.trace != nil {
 		w.note("%s", describe(v))
 	}
 	if v.Coordinator != former.Coordinator {
 		w.inherited = former.Members
+		w.newCoordinator(former, v)
+	}
+	if err := checkPlacement(v); err != nil {
+		w.violate("view %d: %v", v.Number, err)
 	}
 	w.allLost = w.allLost || !slices.ContainsFunc(w.inherited, func(m control.Member) bool { return v.Has(m.ID) && w.alive(m) })
 	for _, m := range former.Members {
-		if !v.Has(m.ID) {
+		if !v.Has(m.ID) && (!m.Drained || slices.ContainsFunc(former.Tasks, func(a control.Assignment) bool { return a.Worker == m.ID })) {
 			w.evictions = append(w.evictions, v.Number)
+			w.recovering = true
 			w.count(Evictions, 1)
 			w.countEviction(m, former)
 		}
@@ -48,15 +55,51 @@ func (w *world) sawView(v *control.View) {
 		w.count(Checkpoints, 1)
 		w.spring(OnCheckpoint)
 	}
+	if hasSuccessors(v) != hasSuccessors(former) {
+		w.spring(OnChange)
+	}
 	switch {
+	case v.Rescaled != former.Rescaled && v.Rescaled != 0:
+		w.rescaled = true
+		w.count(Rescales, 1)
+		w.spring(OnChange)
 	case v.Generation == former.Generation:
 		w.restarted(former, v)
+	case !w.Settings.ReplaysExactly() && hasSuccessors(former) && v.Completed > former.Completed:
 	case former.Generation != 0:
 		w.rolledBack(former, v)
 	}
 	if v.Generation != former.Generation {
 		w.inherited, w.allLost = v.Members, false
 	}
+}
+
+func (w *world) newCoordinator(former, v *control.View) {
+	if v.Coordinator.Term <= former.Coordinator.Term {
+		w.violate("two coordinators have stored a view in term %d", v.Coordinator.Term)
+	}
+	if former.Has(v.Coordinator.ID) {
+		w.count(Takeovers, 1)
+		w.spring(OnChange)
+	}
+	if deposed := former.Member(former.Coordinator.ID); deposed != nil && w.alive(*deposed) {
+		w.count(TakeoversFromTheLiving, 1)
+	}
+}
+
+func hasSuccessors(v *control.View) bool {
+	return slices.ContainsFunc(v.Tasks, func(a control.Assignment) bool { return a.Successor != control.Nobody })
+}
+
+func checkPlacement(v *control.View) error {
+	for id, a := range v.Tasks {
+		for i, standby := range a.Standbys {
+			if standby == a.Worker || !v.Has(standby) || slices.Contains(a.Standbys[:i], standby) {
+				return fmt.Errorf("task %d has a standby on its own worker, on no worker, or two on one", id)
+			}
+		}
+	}
+	return nil
 }
 
 func (w *world) alive(m control.Member) bool {
@@ -77,6 +120,9 @@ func (w *world) restarted(former, v *control.View) {
 	for id, a := range v.Tasks {
 		switch was := former.Tasks[id]; {
 		case a.Incarnation == was.Incarnation || a.Worker == control.Nobody:
+			continue
+		case a.Worker == was.Successor && v.Completed > former.Completed:
+			w.count(Handovers, 1)
 			continue
 		case slices.Contains(was.Standbys, a.Worker):
 			w.count(StandbysPromoted, 1)
@@ -103,7 +149,7 @@ func (w *world) rolledBack(former, v *control.View) {
 		}
 	}
 	cause := ""
-	if recoveries := w.slots[0].node.Status().Recoveries; len(recoveries) > 0 {
+	if recoveries := w.coordinator().node.Status().Recoveries; len(recoveries) > 0 {
 		cause = recoveries[len(recoveries)-1].Cause
 	}
 	switch s := w.Settings; {
@@ -137,7 +183,7 @@ func (w *world) checkRestarts() error {
 func describe(v *control.View) string {
 	names := map[control.ID]string{control.Nobody: "-"}
 	var text strings.Builder
-	fmt.Fprintf(&text, "view %d: generation %d, completed %d, settled %d, members", v.Number, v.Generation, v.Completed, v.Settled)
+	fmt.Fprintf(&text, "view %d: term %d, generation %d, completed %d, settled %d, members", v.Number, v.Coordinator.Term, v.Generation, v.Completed, v.Settled)
 	for _, m := range v.Members {
 		names[m.ID] = m.Name
 		text.WriteString(" " + m.Name)

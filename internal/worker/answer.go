@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/reprise-stream/reprise/internal/control"
-	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -24,6 +23,7 @@ func (n *Node) onQuery(from *link, query *control.Query) {
 	q := &question{Query: *query, asker: from, answer: control.Answer{Ticket: query.Ticket}}
 	r, standby := n.runners[q.Task], n.standbys[q.Task]
 	switch {
+	case q.Rescaled != n.rescaled: // The asker gives up when it sees the newer view.
 	case r != nil && len(r.asked)+len(r.held) >= maxQueries:
 		q.answer.Fault = control.NewFault(control.EndJob, fmt.Errorf("task %s has %d queries waiting already", r.info.Name, maxQueries))
 		n.reply(q)
@@ -33,7 +33,7 @@ func (n *Node) onQuery(from *link, query *control.Query) {
 	case standby != nil && q.AllowStale && len(standby.queue) < maxQueries:
 		standby.do(func() {
 			if q.answer.Stale = true; standby.loaded {
-				_ = unlocked(&n.mu, func() error { n.look(q, standby.stored.Store()); return nil })
+				_ = unlocked(&n.mu, func() error { standby.look(q); return nil })
 				n.reply(q)
 			}
 		})
@@ -41,8 +41,9 @@ func (n *Node) onQuery(from *link, query *control.Query) {
 }
 
 // look runs a question on a store that the caller's goroutine owns.
-func (n *Node) look(q *question, store state.Store) {
+func (s *replica) look(q *question) {
 	var err error
+	store := s.stored.Store()
 	defer func() {
 		if recovered := recover(); recovered != nil {
 			err = fmt.Errorf("step %q: panic in a query: %v", q.Step, recovered)
@@ -51,7 +52,7 @@ func (n *Node) look(q *question, store state.Store) {
 			q.answer.Fault = control.NewFault(control.EndJob, err)
 		}
 	}()
-	step, _ := n.cfg.Topology.Step(q.Step)
+	step, _ := s.shape.topology.Step(q.Step)
 	if step == nil || step.Answer == nil {
 		err = fmt.Errorf("step %q answers no queries", q.Step)
 		return
@@ -83,12 +84,12 @@ func (r *runner) answer(questions []*question) {
 	}
 	n := r.node
 	for _, q := range questions {
-		n.look(q, r.state.stored.Store())
+		r.state.look(q)
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, q := range questions {
-		if q.after = max(r.lastSnapshot, r.state.epoch); q.answer.Stale || q.answer.Fault.Remedy != control.NoRemedy {
+		if q.after = r.lastSnapshot; q.answer.Stale || q.answer.Fault.Remedy != control.NoRemedy {
 			n.reply(q)
 		} else {
 			r.held = append(r.held, q)

@@ -19,7 +19,7 @@ const backlogBuffers = 2
 
 // recoveryOf turns the guarantee and the failover into what a task must do.
 func (n *Node) recoveryOf(id int, incarnation uint64) task.Recovery {
-	s, t, secured := n.cfg.Settings, &n.cfg.Topology.Tasks[id], n.edges.secured.ContainsInt(id)
+	s, t, secured := n.cfg.Settings, &n.topology.Tasks[id], n.edges.secured.ContainsInt(id)
 	switch {
 	case s.FullFailover:
 		return task.Recovery{Logs: secured}
@@ -36,7 +36,7 @@ func (n *Node) recoveryOf(id int, incarnation uint64) task.Recovery {
 // over, the lost journals read and its predecessor on this worker closed.
 func (r *runner) begin() time.Duration {
 	n := r.node
-	if r.round != nil || len(n.closing[r.id]) > 0 {
+	if r.round != nil || len(n.closing[r.id]) > 0 || n.retiring > 0 {
 		return sched.Forever
 	}
 	if early := r.notBefore - n.cfg.Runtime.Elapsed(); early > 0 {
@@ -85,7 +85,7 @@ func (n *Node) lossy() bool {
 
 func (r *runner) taskConfig() task.Config {
 	n, s, stored := r.node, r.node.cfg.Settings, r.state.stored
-	tasks, vertex := n.cfg.Topology.Tasks, &n.cfg.Topology.Graph.Vertices[r.info.Vertex]
+	tasks, vertex := n.topology.Tasks, &n.topology.Graph.Vertices[r.info.Vertex]
 	restored := stored.Restored()
 	restored.Forsaken = r.recovery.Mute && !r.recovery.Logs
 	lineage := fmt.Sprintf("%016x-%d", n.view.Run, n.view.Edges.History)

@@ -116,7 +116,7 @@ func parseSignal(head []byte, body bufpool.Slice) (h netio.Head, deltas []byte, 
 
 func (n *Node) onLocalSignal(h netio.Head, frames bufpool.Slice) {
 	if err := n.onSignal(n.loopback, h, frames); err != nil {
-		n.fail(fmt.Errorf("reprise: internal error: a channel of task %s: %w", n.cfg.Topology.Tasks[h.Task].Name, err))
+		n.fail(fmt.Errorf("reprise: internal error: a channel of task %s: %w", n.topology.Tasks[h.Task].Name, err))
 	}
 }
 
@@ -186,7 +186,7 @@ func (n *Node) logsLost(l *link, err error) {
 		r.failed(control.NewFault(control.RollBack, err))
 	}
 	if len(n.hosted) == 0 {
-		n.rejoin(n.view)
+		n.rejoin()
 		return
 	}
 	n.drop(l)

@@ -12,7 +12,8 @@ import (
 
 // Workers dial the coordinator, and of two workers the one with the lower ID dials.
 // The coordinator dials only to probe a member whose connection has broken: if
-// nobody listens there, or somebody else, the member is dead.
+// nobody listens there, or somebody else, the member is dead. Workers learn the same of
+// an elected coordinator.
 
 const firstRedial = time.Millisecond
 
@@ -21,6 +22,7 @@ type dial struct {
 	underWay bool
 	// target is the member that the attempt under way is meant for.
 	target  control.ID
+	probe   bool
 	next    time.Duration
 	backoff time.Duration
 }
@@ -40,11 +42,11 @@ func (n *Node) dial(now time.Duration) time.Duration {
 		}
 		return wait
 	}
-	if n.coordinator == nil {
-		wait = n.attempt(now, control.Member{Addr: n.cfg.Coordinator})
+	if n.coordinator == nil && n.seat.Addr != "" && n.seat.Addr != n.self.Addr {
+		wait = n.attempt(now, control.Member{ID: n.seat.ID, Addr: n.seat.Addr})
 	}
 	for _, m := range n.view.Members {
-		if n.member && m.ID > n.self.ID && m.ID != n.view.Coordinator && n.byID[m.ID] == nil {
+		if n.member && m.ID > n.self.ID && m.ID != n.view.Coordinator.ID && n.byID[m.ID] == nil {
 			wait = min(wait, n.attempt(now, m))
 		}
 	}
@@ -62,8 +64,8 @@ func (n *Node) attempt(now time.Duration, to control.Member) time.Duration {
 	case now < d.next:
 		return d.next - now
 	default:
-		d.underWay, d.target = true, to.ID
-		n.network.Dial(to.Addr, n.greeting(n.leader != nil))
+		d.underWay, d.target, d.probe = true, to.ID, n.leader != nil
+		n.network.Dial(to.Addr, n.greeting(d.probe))
 	}
 	return sched.Forever
 }
@@ -87,7 +89,14 @@ func (n *Node) DialFailed(addr string, refused bool, err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.cfg.Logger.Debug("could not connect", "address", addr, "error", err)
-	if target := n.attempted(addr); refused && n.leader != nil && !n.over {
+	n.notFound(n.attempted(addr), refused)
+}
+
+// notFound takes a dial that has not reached its target, which may show that it is dead.
+func (n *Node) notFound(target control.ID, dead bool) {
+	if n.leader == nil {
+		n.missed(target, dead)
+	} else if dead && !n.over {
 		n.leader.Dead(n.cfg.Runtime.Elapsed(), target)
 	}
 }
@@ -97,19 +106,22 @@ func (n *Node) answered(addr string, peer *control.Greeting, misfit error) bool 
 	target := n.attempted(addr)
 	switch {
 	case n.over:
-		return false
-	case n.leader != nil:
-		if misfit != nil || peer.ID != target {
-			n.leader.Dead(n.cfg.Runtime.Elapsed(), target)
+	case target == control.Nobody:
+		if misfit == nil && !peer.Coordinator {
+			misfit = errors.New("it is a worker, not the coordinator")
 		}
-		return false
-	case target != control.Nobody:
-		return misfit == nil && peer.ID == target
-	case misfit == nil && !peer.Coordinator:
-		misfit = errors.New("it is a worker, not the coordinator")
+		if misfit != nil {
+			n.finish(fmt.Errorf("cluster.coordinator: cannot join the process at %s: %w", addr, misfit))
+		}
+		return misfit == nil
+	case peer == nil || peer.ID != target:
+		n.notFound(target, true)
+	case misfit == nil:
+		return !n.dials[addr].probe
+	case n.leader != nil:
+		n.notFound(target, true)
+	case target == n.seat.ID:
+		n.finish(fmt.Errorf("cannot join the coordinator at %s: %w", addr, misfit))
 	}
-	if misfit != nil {
-		n.finish(fmt.Errorf("cluster.coordinator: cannot join the process at %s: %w", addr, misfit))
-	}
-	return misfit == nil
+	return false
 }

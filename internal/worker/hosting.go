@@ -14,11 +14,16 @@ type hosting struct {
 	hosted []*runner
 	// closing holds the runners that are stopped, until they have closed.
 	closing [][]*runner
+	// retiring counts those of former shapes.
+	retiring int
 	// announced is how far each source has said it has come.
 	announced []int64
 }
 
 func (h *hosting) init(tasks int) {
+	for _, runners := range h.closing {
+		h.retiring += len(runners)
+	}
 	h.runners, h.standbys = make([]*runner, tasks), make([]*replica, tasks)
 	h.closing, h.announced = make([][]*runner, tasks), make([]int64, tasks)
 }
@@ -60,6 +65,7 @@ func (n *Node) hostTask(id int, incarnation uint64) {
 	r := n.runners[id]
 	r.post(task.Mail{Kind: task.Settled, Epoch: n.view.Completed, Aborted: n.view.Settled})
 	r.state.settle(n.view.Completed, n.view.Settled)
+	r.rest()
 	r.releaseAnswers()
 	r.acknowledge()
 	n.hosted = append(n.hosted, r)
@@ -80,6 +86,13 @@ func (n *Node) hostStandby(id int, standsBy bool) {
 
 // closed lets a task's next incarnation on this worker start.
 func (n *Node) closed(r *runner) {
+	if r.shape != n.shape {
+		n.retiring--
+		for _, next := range n.hosted {
+			next.wake()
+		}
+		return
+	}
 	n.closing[r.id] = slices.DeleteFunc(n.closing[r.id], func(other *runner) bool { return other == r })
 	if next := n.runners[r.id]; next != nil {
 		next.wake()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reprise-stream/reprise/causallog"
 	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/coordinator"
 	"github.com/reprise-stream/reprise/internal/journal"
 	"github.com/reprise-stream/reprise/internal/sched"
 )
@@ -51,8 +52,7 @@ type request struct {
 
 func (n *Node) writeJournal() {
 	if n.scribe == nil {
-		own := slices.IndexFunc(n.view.Members, func(m control.Member) bool { return m.ID == n.self.ID })
-		s := &scribe{node: n, id: n.view.Journal(n.view.Members[own]), written: n.logs.NewCursor()}
+		s := &scribe{node: n, id: n.view.Journal(*n.view.Member(n.self.ID)), written: n.logs.NewCursor()}
 		s.writer = journal.NewWriter(n.cfg.Repository.Objects(), s.id, s.isCurrent)
 		n.scribe, s.wake = s, n.cfg.Runtime.Spawn(s.step)
 	}
@@ -60,12 +60,8 @@ func (n *Node) writeJournal() {
 }
 
 func (s *scribe) isCurrent() (bool, error) {
-	_, record, err := s.node.cfg.Repository.ReadRecord()
-	if err != nil {
-		return false, err
-	}
-	stored, err := control.ParseRecord(record)
-	return err == nil && stored.Writes(s.id), err
+	_, stored, err := coordinator.ReadRecord(s.node.cfg.Records)
+	return stored != nil && stored.Writes(s.id), err
 }
 
 func (s *scribe) step() time.Duration {

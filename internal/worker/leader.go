@@ -10,8 +10,10 @@ import (
 	"github.com/reprise-stream/reprise/internal/journal"
 )
 
-// Lead is what only the coordinator's process needs to know.
+// Lead is what a process needs to know to coordinate.
 type Lead struct {
+	// Election, if set, makes the process wait until the job has no coordinator.
+	Election *Election
 	// Workers is how many workers the job waits for.
 	Workers int
 	// Only keeps tasks out of this process.
@@ -31,28 +33,62 @@ type leader struct {
 	*coordinator.Coordinator
 	node   *Node
 	record *coordinator.Record
+	// origin is the time of day at which the runtime's clock read 0.
+	origin int64
 	// lingered counts the heartbeats since the job ended.
 	lingered int
 }
 
-func newLeader(n *Node) (*leader, error) {
+// A succession is the record as a new coordinator has read it, and the view that it
+// goes on from.
+type succession struct {
+	record *coordinator.Record
+	view   *control.View
+}
+
+// appoint makes this process the fixed coordinator.
+func (n *Node) appoint() error {
+	record, view, err := coordinator.ReadRecord(n.cfg.Records)
+	if err == nil {
+		view, err = n.prepare(view)
+	}
+	if err != nil {
+		return err
+	}
+	return n.lead(&succession{record, view})
+}
+
+// prepare checks the stored state, as a job's start does. It needs no lock.
+func (n *Node) prepare(stored *control.View) (*control.View, error) {
 	cfg, lead := n.cfg, n.cfg.Lead
-	record, view, err := coordinator.OpenRecord(cfg.Repository, coordinator.Start{
+	return coordinator.Prepare(cfg.Repository, stored, coordinator.Start{
 		Run: uint64(n.drawID()), Fingerprint: n.terms.Fingerprint(),
 		Savepoint: lead.Savepoint, DropSteps: lead.DropSteps, FallBack: lead.FallBack, AcceptDoubt: cfg.Settings.AcceptDoubt, Logger: cfg.Logger,
 	})
+}
+
+// lead makes this process the coordinator, provided that its first write succeeds.
+func (n *Node) lead(from *succession) error {
+	cfg, now := n.cfg, n.cfg.Runtime.Elapsed()
+	s, err := n.shapeOf(from.view)
 	if err != nil {
-		return nil, err
-	}
-	if !view.Fits(len(cfg.Topology.Tasks)) {
-		return nil, errors.New("the coordinator's record does not fit the job that it names")
+		return err
 	}
 	machine := coordinator.New(coordinator.Config{
-		Self: n.self.ID, Topology: cfg.Topology, Settings: cfg.Settings, Workers: lead.Workers, Place: lead.Place, Logger: cfg.Logger,
-		Releases: !n.edges.secured.IsEmpty(), Journalled: n.edges.journalled,
-	}, view, cfg.Runtime.Elapsed())
-	return &leader{Coordinator: machine, node: n, record: record}, nil
+		Self: n.self, Topology: s.topology, Settings: cfg.Settings, Workers: cfg.Lead.Workers, Place: cfg.Lead.Place, Logger: cfg.Logger,
+		Releases: !s.edges.secured.IsEmpty(), Journalled: s.edges.journalled, Elected: n.elects(),
+	}, from.view, now)
+	n.leader = &leader{Coordinator: machine, node: n, record: from.record, origin: cfg.Runtime.Wall() - int64(now)}
+	for _, l := range n.links {
+		l.orders = nil
+	}
+	n.followSeat()
+	n.touch()
+	return nil
 }
+
+// presides reports that this process is the coordinator, and not only trying to be.
+func (n *Node) presides() bool { return n.leader != nil && (!n.elects() || n.leader.View() != nil) }
 
 // members lists the workers that are worth a probe if they are not connected.
 func (l *leader) members() []control.Member {
@@ -70,20 +106,34 @@ func (l *leader) tick(now time.Duration) {
 }
 
 func (l *leader) step(now time.Duration) time.Duration {
+	n := l.node
+	if _, failure := l.Outcome(); errors.Is(failure, coordinator.ErrDeposed) {
+		// The job goes on, under another.
+		if n.elects() {
+			n.stepDown()
+		} else {
+			n.finish(failure)
+		}
+		return 0
+	}
 	fx := l.Step(now)
 	l.work(fx)
 	l.spread()
 	// Workers hang up when they have heard how the job ended.
-	if over, failure := l.Outcome(); over && (len(l.node.links) == 0 || l.lingered > control.SilentTicks || errors.Is(failure, coordinator.ErrDeposed)) {
-		l.node.finish(failure)
+	if over, failure := l.Outcome(); over && n.leader == l && (len(n.links) == 0 || l.lingered > control.SilentTicks) {
+		n.finish(failure)
 	}
 	return fx.Wait
 }
 
 func (l *leader) work(fx *coordinator.Effects) {
-	n, repository, clock := l.node, l.node.cfg.Repository, l.node.cfg.Runtime
+	n, repository, clock := l.node, l.node.repository, l.node.cfg.Runtime
 	if view := fx.Write; view != nil {
-		n.background(func() error { return l.record.Write(view) }, func(err error) { l.Written(clock.Elapsed(), err) })
+		n.swapping = true
+		n.background(func() error { return l.record.Write(view) }, func(err error) {
+			n.swapping = false
+			l.Written(clock.Elapsed(), err)
+		})
 	}
 	if seal := fx.Seal; seal != nil {
 		n.background(func() error { return repository.Seal(seal.Epoch, seal.Receipts) },
@@ -103,11 +153,13 @@ func (l *leader) work(fx *coordinator.Effects) {
 // spread sends each worker the stored view, and then the orders that go with it.
 func (l *leader) spread() {
 	n, view, orders := l.node, l.View(), l.Orders()
-	if _, failure := l.Outcome(); errors.Is(failure, coordinator.ErrDeposed) {
-		return // the job goes on, under another
+	if !n.presides() {
+		return
 	}
-	if view != nil && view != n.view {
-		n.adopt(view)
+	if view != nil && (view.Run != n.view.Run || view.Version > n.view.Version) {
+		if err := n.adopt(view); err != nil {
+			n.finish(err)
+		}
 	}
 	for _, link := range n.links {
 		if view != nil && link.view != view {
@@ -116,6 +168,9 @@ func (l *leader) spread() {
 		}
 		// A new link always gets them: the worker may still obey a former coordinator's.
 		if link.orders == nil || *link.orders != orders {
+			if orders.Over {
+				n.tell(link, control.Message{Reply: &control.Reply{Status: l.status()}})
+			}
 			link.orders = new(orders)
 			n.tell(link, control.Message{Orders: link.orders})
 		}
@@ -129,29 +184,14 @@ func (l *leader) spread() {
 func (l *leader) resign(cause error) error {
 	l.End(cause)
 	_, failure := l.Outcome()
+	if l.node.elects() && errors.Is(failure, coordinator.ErrDeposed) {
+		return cause
+	}
 	return failure
 }
 
-// Save asks for a savepoint. Only the coordinator's process can.
-func (n *Node) Save(s *coordinator.Savepoint) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.leader == nil {
-		s.Done(errors.New("only the coordinator's process can take a savepoint"))
-		return
-	}
-	n.leader.Save(s)
-	n.wake()
-}
-
-// Status returns what the coordinator knows, or in another process what that has done.
-func (n *Node) Status() coordinator.Status {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.leader != nil {
-		return n.leader.Status()
-	}
-	return coordinator.Status{
-		Running: n.logs != nil, Workers: len(n.view.Members), SpilledBytes: n.spilledBytes, DeterminantBytes: n.determinantBytes,
-	}
+func (l *leader) status() *control.Status {
+	s := l.Status()
+	s.Origin = l.origin
+	return s
 }

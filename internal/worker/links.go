@@ -95,8 +95,9 @@ func (n *Node) Connected(conn netio.Conn, greeting []byte, dialled string) {
 	l := &link{conn: conn, peer: peer.Member, member: n.member && n.view.Has(peer.ID)}
 	n.links, n.byConn[conn], n.byID[peer.ID] = append(n.links, l), l, l
 	if dialled != "" && dialled == n.cfg.Coordinator {
-		n.coordinator, n.changed = l, true
+		n.obeyLink(l)
 	}
+	n.followSeat()
 	n.tell(l, control.Message{})
 	n.gossip(l)
 	n.repeatNotices(l)
@@ -126,7 +127,7 @@ func (n *Node) drop(l *link) {
 	delete(n.byID, l.peer.ID)
 	n.links = slices.DeleteFunc(n.links, func(other *link) bool { return other == l })
 	if n.coordinator == l {
-		n.coordinator = nil
+		n.obeyLink(nil)
 	}
 	if n.leader != nil {
 		n.leader.Disconnected(n.cfg.Runtime.Elapsed(), l.peer.ID)
@@ -192,7 +193,7 @@ func (n *Node) tell(l *link, m control.Message) {
 func (n *Node) Received(conn netio.Conn, head []byte, body bufpool.Slice) {
 	if control.Is(head) {
 		body.Release()
-		m, err := control.Parse(head, len(n.cfg.Topology.Tasks))
+		m, err := control.Parse(head)
 		n.receive(conn, func(l *link) error {
 			if err != nil {
 				return err
@@ -200,7 +201,12 @@ func (n *Node) Received(conn netio.Conn, head []byte, body bufpool.Slice) {
 			if m.From != l.peer.ID {
 				return fmt.Errorf("worker %s has started afresh since it connected", l.peer.Name)
 			}
-			n.onMessage(l, m)
+			if m.View != nil {
+				return n.onView(l, m.View)
+			}
+			if m.Fits(len(n.topology.Tasks)) {
+				n.onMessage(l, m)
+			}
 			return nil
 		})
 		return
@@ -234,13 +240,15 @@ func (n *Node) receive(conn netio.Conn, handle func(*link) error) {
 
 func (n *Node) onMessage(l *link, m *control.Message) {
 	switch {
-	case m.View != nil:
-		n.onView(l, m.View)
 	case m.Report != nil && n.leader != nil:
 		n.leader.Report(n.cfg.Runtime.Elapsed(), l.peer, m.Report)
 		n.wake()
 	case m.Orders != nil && l == n.coordinator:
 		n.obey(*m.Orders)
+	case m.Request != nil:
+		n.onRequest(l, *m.Request)
+	case m.Reply != nil:
+		n.onReply(l, m.Reply)
 	case m.Query != nil:
 		n.onQuery(l, m.Query)
 	case m.Answer != nil:

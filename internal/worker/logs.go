@@ -30,7 +30,7 @@ func (n *Node) follow(former *control.View) {
 }
 
 func (n *Node) openLogs() {
-	s, topology := n.cfg.Settings, n.cfg.Topology
+	s, topology := n.cfg.Settings, n.topology
 	cfg := causallog.Config{
 		Pool: n.pool, Scratch: n.cfg.Scratch, Parallelism: topology.Parallelism(),
 		Past:  func(id int) *roaring.Bitmap { return topology.Tasks[id].Past },

@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 
 	"github.com/reprise-stream/reprise/bufpool"
+	"github.com/reprise-stream/reprise/internal/settings"
+	"github.com/reprise-stream/reprise/internal/topology"
 )
 
 const (
@@ -50,12 +52,12 @@ func (n *Node) poolConfig() bufpool.Config {
 
 // checkChannels refuses a job that would run its workers out of memory. Each channel
 // fills a buffer that cannot spill, and a shuffle has one for each pair of tasks.
-func checkChannels(cfg Config) error {
-	channels, s := 0, cfg.Settings
-	for i := range cfg.Topology.Tasks {
-		channels += len(cfg.Topology.Tasks[i].Outputs)
+func checkChannels(t *topology.Topology, s settings.Settings, workers int) error {
+	channels := 0
+	for i := range t.Tasks {
+		channels += len(t.Tasks[i].Outputs)
 	}
-	if channels /= cfg.Lead.Workers; channels*s.BufferBytes <= s.MemoryBytes+mostChannelOverdraft {
+	if channels /= max(workers, 1); channels*s.BufferBytes <= s.MemoryBytes+mostChannelOverdraft {
 		return nil
 	}
 	return fmt.Errorf("parallelism: each worker would have %d channels, whose buffers take %d MiB; "+

@@ -9,6 +9,7 @@
 package worker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -20,6 +21,7 @@ import (
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/checkpoint"
 	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/registry"
 	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/internal/settings"
 	"github.com/reprise-stream/reprise/internal/topology"
@@ -31,18 +33,23 @@ var ErrClosed = errors.New("reprise: the engine was closed")
 
 // Config describes a process. The clock, the network and the disk come in here.
 type Config struct {
+	// Topology is the job as it was started, and Unfold gives it at another parallelism.
 	Topology   *topology.Topology
+	Unfold     func(parallelism int) (*topology.Topology, error)
 	Settings   settings.Settings
 	Runtime    sched.Runtime
 	Repository *checkpoint.Repository
+	// Records holds the coordinator's record. Nil means the Repository.
+	Records registry.Records
 	// Scratch opens a file to spill to.
 	Scratch func() (encoding.File, error)
 	Logger  *slog.Logger
-	Name    string
+	// Addr is where the others reach this process, if they can.
+	Name, Zone, Addr string
 
-	// Coordinator is the address of the coordinator, unless Lead is set.
+	// Coordinator is the address of a fixed coordinator, unless Lead is set.
 	Coordinator string
-	// Lead makes this process the coordinator.
+	// Lead makes this process the coordinator, or with an Election one that can be.
 	Lead *Lead
 }
 
@@ -50,19 +57,20 @@ type Config struct {
 type Node struct {
 	cfg   Config
 	terms control.Terms
-	edges *edges
 	pool  *bufpool.Pool
 	done  chan struct{}
 
 	mu sync.Mutex
 	// wake asks for a round of housekeeping.
-	wake    func()
-	self    control.Member
-	view    *control.View // never nil; empty before the first
-	member  bool          // whether the view has this worker
-	orders  control.Orders
-	over    bool
-	outcome error
+	wake func()
+	*shape
+	disconnectHost func()
+	self           control.Member
+	view           *control.View // never nil; empty before the first
+	member         bool          // whether the view has this worker
+	orders         control.Orders
+	over           bool
+	outcome        error
 	// nextTick is when the next heartbeat is due.
 	nextTick time.Duration
 
@@ -76,24 +84,35 @@ type Node struct {
 	pressure
 	reporting
 	queries
+	requests
+	draining
+	election
 	leader *leader // nil unless this process coordinates
 }
 
 // New maps a node's memory. It does nothing more until Start, and needs a Release.
 func New(cfg Config) (*Node, error) {
-	edges, err := edgesOf(cfg.Topology, cfg.Settings)
+	first, err := newShape(cfg, 0)
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{cfg: cfg, terms: termsOf(cfg, edges), edges: edges, done: make(chan struct{}), view: &control.View{}, wake: func() {}}
-	n.self = control.Member{ID: n.drawID(), Name: cfg.Name}
+	if cfg.Records == nil {
+		cfg.Records = cfg.Repository
+	}
+	n := &Node{
+		cfg: cfg, terms: termsOf(cfg, first.edges), shape: first, done: make(chan struct{}), view: &control.View{},
+		wake: func() {}, disconnectHost: func() {}, draining: draining{drained: make(chan struct{})},
+	}
+	n.self, n.seat.Addr = control.Member{ID: n.drawID(), Name: cmp.Or(cfg.Name, cfg.Addr, "local"), Addr: cfg.Addr, Zone: cfg.Zone}, cfg.Coordinator
 	n.hosting.init(len(cfg.Topology.Tasks))
 	n.connections.init(n.self)
 	if cfg.Lead != nil {
-		if err := checkChannels(cfg); err != nil {
+		if err := checkChannels(cfg.Topology, cfg.Settings, cfg.Lead.Workers); err != nil {
 			return nil, err
 		}
-		if n.leader, err = newLeader(n); err != nil {
+	}
+	if cfg.Lead != nil && !n.elects() {
+		if err := n.appoint(); err != nil {
 			return nil, err
 		}
 	}
@@ -126,9 +145,9 @@ func termsOf(cfg Config, edges *edges) control.Terms {
 // Pool returns the memory into which the network must receive.
 func (n *Node) Pool() *bufpool.Pool { return n.pool }
 
-// Attach gives the node a network, on which it has an address. It comes before
-// Start, and before the network calls the node.
-func (n *Node) Attach(network netio.Network, addr string) { n.network, n.self.Addr = network, addr }
+// Attach gives the node a network. It comes before Start, and before the network calls
+// the node.
+func (n *Node) Attach(network netio.Network) { n.network = network }
 
 // Start sets the node to work.
 func (n *Node) Start() {
@@ -136,6 +155,7 @@ func (n *Node) Start() {
 	defer n.mu.Unlock()
 	n.changed = true
 	n.wake = n.cfg.Runtime.Spawn(n.keepHouse)
+	n.connectHost()
 }
 
 // keepHouse does all that is not done by a task or in answer to a message.
@@ -151,7 +171,7 @@ func (n *Node) keepHouse() time.Duration {
 		n.tick(now)
 	}
 	n.relieve()
-	wait := min(n.nextTick-now, n.dial(now))
+	wait := min(n.nextTick-now, n.dial(now), n.elect(now))
 	n.report(now)
 	if n.leader != nil {
 		wait = min(wait, n.leader.step(now))
@@ -171,6 +191,9 @@ func (n *Node) tick(now time.Duration) {
 	n.tickLinks(now)
 	n.routeQueries()
 	n.forgetNotices()
+	for _, r := range n.hosted {
+		r.tickRest()
+	}
 	n.gauge()
 	if n.leader != nil {
 		n.leader.tick(now)
@@ -216,20 +239,26 @@ func (n *Node) finish(outcome error) {
 	}
 	n.over, n.outcome = true, outcome
 	n.dropAll()
-	n.failQueries()
+	n.failQueries(errJobEnded)
 	n.failPushes()
+	n.failRequests()
+	n.disconnectHost()
 	close(n.done)
 	n.wake()
 }
 
 // dropAll gives up every task, standby, log and connection.
 func (n *Node) dropAll() {
-	n.member = false
-	n.host()
-	n.closeLogs()
+	n.dropTasks()
 	for len(n.links) > 0 {
 		n.drop(n.links[0])
 	}
+}
+
+func (n *Node) dropTasks() {
+	n.member = false
+	n.host()
+	n.closeLogs()
 }
 
 // Release gives the memory back. It comes last, once the runtime's work has ended

@@ -46,7 +46,7 @@ func (n *Node) forgetNotices() {
 }
 
 func (n *Node) onNotice(m *control.Notice) {
-	if step, _ := n.cfg.Topology.Step(m.Step); step != nil && step.Hear != nil {
+	if step, _ := n.topology.Step(m.Step); step != nil && step.Hear != nil {
 		step.Hear(m.Data)
 	}
 }

@@ -27,14 +27,14 @@ func (n *Node) onProgress(p *control.Progress) {
 	}
 	n.announced[p.Task] = p.Watermark
 	for _, r := range n.hosted {
-		if r.id != p.Task && r.info.Vertex == n.cfg.Topology.Tasks[p.Task].Vertex {
+		if r.id != p.Task && r.info.Vertex == n.topology.Tasks[p.Task].Vertex {
 			r.postProgress()
 		}
 	}
 }
 
 func (r *runner) postProgress() {
-	topology, slowest := r.node.cfg.Topology, task.MaxTime
+	topology, slowest := r.node.topology, task.MaxTime
 	for subtask := range topology.Graph.Vertices[r.info.Vertex].Parallelism {
 		if subtask != r.info.Subtask {
 			slowest = min(slowest, r.node.announced[topology.Task(r.info.Vertex, subtask)])

@@ -12,6 +12,7 @@ import (
 // An outbox holds this process's pushes to one task until they are acknowledged. Its
 // users bound how many there are.
 type outbox struct {
+	step string
 	task int
 	// parcels has the numbers that follow acknowledged, in order.
 	parcels      []parcel
@@ -26,25 +27,41 @@ type parcel struct {
 
 // Push implements plan.Courier.
 func (n *Node) Push(step string, push []byte, done func(error)) {
-	found, vertex := n.cfg.Topology.Step(step)
-	if found == nil || found.Boundary != plan.Pushed {
-		done(fmt.Errorf("the job has no step %q that takes pushes", step))
-		return
-	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.over {
-		done(n.endedError())
+	o, err := n.outboxFor(step)
+	if err != nil {
+		done(err)
 		return
-	}
-	id := n.cfg.Topology.Task(vertex, 0)
-	o := n.outboxOf(id)
-	if o == nil {
-		o = &outbox{task: id}
-		n.outboxes = append(n.outboxes, o)
 	}
 	o.parcels = append(o.parcels, parcel{push, done})
 	n.dispatch(o, len(o.parcels)-1)
+}
+
+func (n *Node) outboxFor(step string) (*outbox, error) {
+	if n.over {
+		return nil, n.endedError()
+	}
+	for _, o := range n.outboxes {
+		if o.step == step {
+			return o, nil
+		}
+	}
+	id, err := n.pushedTask(step)
+	if err != nil {
+		return nil, err
+	}
+	o := &outbox{step: step, task: id}
+	n.outboxes = append(n.outboxes, o)
+	return o, nil
+}
+
+func (s *shape) pushedTask(step string) (int, error) {
+	found, vertex := s.topology.Step(step)
+	if found == nil || found.Boundary != plan.Pushed {
+		return 0, fmt.Errorf("the job has no step %q that takes pushes", step)
+	}
+	return s.topology.Task(vertex, 0), nil
 }
 
 func (n *Node) outboxOf(id int) *outbox {
@@ -58,11 +75,7 @@ func (n *Node) outboxOf(id int) *outbox {
 
 // dispatch sends the parcels from one on, or all if the way to the task is new.
 func (n *Node) dispatch(o *outbox, from int) {
-	var now route
-	if len(n.view.Tasks) > 0 {
-		a := n.view.Tasks[o.task]
-		now = route{fence: a.Incarnation, link: n.anyLinkTo(a.Worker)}
-	}
+	now := n.routeToTask(o.task)
 	if now != o.sent {
 		o.sent, from = now, 0
 	}
@@ -180,7 +193,7 @@ func (in *inbox) stamp(ticket uint64) {
 func (r *runner) refuseLate() {
 	in := &r.inbox
 	for _, d := range in.offered {
-		in.owed = append(in.owed, delivery{from: d.from, number: d.number, epoch: max(r.lastSnapshot, r.state.epoch), late: true})
+		in.owed = append(in.owed, delivery{from: d.from, number: d.number, epoch: r.lastSnapshot, late: true})
 	}
 	in.offered = nil
 	r.acknowledge()

@@ -12,7 +12,16 @@ import (
 // maxQueries is how many queries a process may have waiting for answers.
 const maxQueries = 65536
 
-var errJobEnded = errors.New("the job has ended")
+var (
+	errJobEnded = errors.New("the job has ended")
+	errRescaled = errors.New("the job was rescaled meanwhile; ask again")
+)
+
+// A querier is the node for a host program that knows the job in one shape.
+type querier struct {
+	*Node
+	known *shape
+}
 
 // queries is the asking side of queries on live state.
 type queries struct {
@@ -28,13 +37,14 @@ type query struct {
 }
 
 // Query implements plan.Querier.
-func (n *Node) Query(ctx context.Context, step string, subtask int, request []byte, allowStale bool) (answer []byte, stale bool, err error) {
-	found, vertex := n.cfg.Topology.Step(step)
-	if found == nil || found.Answer == nil || subtask < 0 || subtask >= n.cfg.Topology.Graph.Vertices[vertex].Parallelism {
+func (n querier) Query(ctx context.Context, step string, subtask int, request []byte, allowStale bool) (answer []byte, stale bool, err error) {
+	topology := n.known.topology
+	found, vertex := topology.Step(step)
+	if found == nil || found.Answer == nil || subtask < 0 || subtask >= topology.Graph.Vertices[vertex].Parallelism {
 		return nil, false, fmt.Errorf("the job has no step %q with a task %d that answers queries", step, subtask)
 	}
 	q := &query{answered: make(chan *control.Answer, 1), Query: control.Query{
-		Task: n.cfg.Topology.Task(vertex, subtask), Step: step, Request: slices.Clone(request), AllowStale: allowStale,
+		Rescaled: n.known.rescaled, Task: topology.Task(vertex, subtask), Step: step, Request: slices.Clone(request), AllowStale: allowStale,
 	}}
 	if err := n.ask(q); err != nil {
 		return nil, false, err
@@ -56,6 +66,8 @@ func (n *Node) ask(q *query) error {
 	switch {
 	case n.over:
 		return errJobEnded
+	case q.Rescaled != n.rescaled:
+		return errRescaled
 	case len(n.waiting) >= maxQueries:
 		return fmt.Errorf("%d queries are waiting for answers already", maxQueries)
 	case n.waiting == nil:
@@ -77,23 +89,28 @@ func (n *Node) routeQueries() {
 // route sends a query to its task, again if that has restarted or its link is new.
 // While the task is out of reach, its standbys may give a stale answer.
 func (n *Node) route(q *query) {
-	if len(n.view.Tasks) == 0 {
-		return
-	}
-	a := n.view.Tasks[q.Task]
-	now := route{fence: a.Incarnation, link: n.anyLinkTo(a.Worker)}
+	now := n.routeToTask(q.Task)
 	if now != q.sent && now.link != nil {
 		q.sent = now
 		n.tell(now.link, control.Message{Query: &q.Query})
 	}
-	if !q.AllowStale || now.link != nil && now.link.silentTicks <= 1 {
+	if !q.AllowStale || len(n.view.Tasks) == 0 || now.link != nil && now.link.silentTicks <= 1 {
 		return
 	}
-	for _, standby := range a.Standbys {
+	for _, standby := range n.view.Tasks[q.Task].Standbys {
 		if l := n.anyLinkTo(standby); l != nil {
 			n.tell(l, control.Message{Query: &q.Query})
 		}
 	}
+}
+
+// routeToTask returns the way from the host program to a task.
+func (n *Node) routeToTask(id int) route {
+	if len(n.view.Tasks) == 0 {
+		return route{}
+	}
+	a := &n.view.Tasks[id]
+	return route{fence: a.Incarnation, link: n.anyLinkTo(a.Worker)}
 }
 
 // anyLinkTo also serves a coordinator that is no member.
@@ -111,8 +128,8 @@ func (n *Node) onAnswer(a *control.Answer) {
 	}
 }
 
-func (n *Node) failQueries() {
+func (n *Node) failQueries(why error) {
 	for ticket := range n.waiting {
-		n.onAnswer(&control.Answer{Ticket: ticket, Fault: control.NewFault(control.EndJob, errJobEnded)})
+		n.onAnswer(&control.Answer{Ticket: ticket, Fault: control.NewFault(control.EndJob, why)})
 	}
 }

@@ -16,6 +16,7 @@ import (
 // background, one piece after another. Its methods need the node's lock.
 type replica struct {
 	node   *Node
+	shape  *shape
 	name   string
 	stored *checkpoint.Replica
 
@@ -35,8 +36,8 @@ type snapshot struct {
 }
 
 func (n *Node) newReplica(id int) *replica {
-	t := &n.cfg.Topology.Tasks[id]
-	return &replica{node: n, name: t.Name, stored: n.cfg.Repository.Replica(t.Vertex, t.Subtask)}
+	t := &n.topology.Tasks[id]
+	return &replica{node: n, shape: n.shape, name: t.Name, stored: n.repository.Replica(t.Vertex, t.Subtask)}
 }
 
 // do queues work, which is called with the lock and lets go of it to block.
@@ -82,9 +83,11 @@ func (s *replica) follow(epoch task.Epoch) {
 	s.following = true
 	s.do(func() {
 		for s.following {
-			epoch := s.target
+			epoch, cold := s.target, !s.loaded
 			if err := s.advance(epoch); err != nil {
 				s.node.cfg.Logger.Warn("a standby could not load a checkpoint", "task", s.name, "checkpoint", epoch, "error", err)
+			} else if cold {
+				s.node.touch() // A handover may wait for this.
 			}
 			s.following = s.following && s.target != epoch
 		}
@@ -99,7 +102,7 @@ func (s *replica) promote(epoch task.Epoch, then func(error)) {
 
 // store writes a snapshot and acknowledges it, unless its checkpoint is aborted first.
 func (r *runner) store(taken *task.Snapshot, captured *checkpoint.Snapshot) {
-	n, s := r.node, r.state
+	n, s, began := r.node, r.state, r.node.cfg.Runtime.Elapsed()
 	s.snapshots = append(s.snapshots, snapshot{taken.Epoch, captured})
 	s.settle(n.view.Completed, n.view.Settled)
 	s.do(func() {
@@ -121,7 +124,7 @@ func (r *runner) store(taken *task.Snapshot, captured *checkpoint.Snapshot) {
 		case err != nil:
 			ack.Failure = err.Error()
 		default:
-			ack.Receipt = captured.Receipt()
+			ack.Receipt, ack.Bytes, ack.Storing = captured.Receipt(), captured.Bytes(), n.cfg.Runtime.Elapsed()-began
 		}
 		r.report.Snapshot = ack
 		n.touch()

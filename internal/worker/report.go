@@ -4,7 +4,9 @@ import (
 	"maps"
 	"time"
 
+	"github.com/reprise-stream/reprise/bufpool"
 	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -56,6 +58,30 @@ func (r *runner) update(s task.Status) (wentLive bool) {
 	return wentLive
 }
 
+// measure adds a step to the task's gauges. They go with the next report, and call for none.
+func (r *runner) measure(s task.Status, began, ended time.Duration) {
+	r.passTime(began)
+	g := &r.report.Gauges
+	g.At, g.Busy, g.In, g.Out, g.Watermark, r.congested = max(g.At, ended), g.Busy+ended-began, s.Received, s.Sent, s.Watermark, s.Congested
+}
+
+func (r *runner) passTime(now time.Duration) {
+	g := &r.report.Gauges
+	if now > g.At && r.congested {
+		g.Congested += now - g.At
+	}
+	g.At = max(g.At, now)
+}
+
+func (n *Node) poolUse() control.Pool {
+	s := n.cfg.Settings
+	held := func(purpose bufpool.Purpose, size int) int64 { return int64(n.pool.Usage(purpose).Held * size) }
+	return control.Pool{
+		Size: int64(s.MemoryBytes), Inflight: held(bufpool.Send, s.BufferBytes), Receive: held(bufpool.Receive, s.BufferBytes),
+		Prefetch: held(bufpool.Prefetch, s.BufferBytes), Causal: held(bufpool.Causal, s.CausalBufferBytes),
+	}
+}
+
 // report tells the coordinator how everything here stands, if anything has changed.
 func (n *Node) report(now time.Duration) {
 	if !n.changed || n.leader == nil && n.coordinator == nil || n.leader != nil && n.cfg.Lead.Only {
@@ -64,10 +90,20 @@ func (n *Node) report(now time.Duration) {
 	n.changed = false
 	report := &control.Report{
 		Joining: !n.member, View: n.view.Number, Hurry: n.hurry && n.member, Throttle: n.throttle && n.member,
-		Fault: n.fault, SpilledBytes: n.spilledBytes, DeterminantBytes: n.determinantBytes,
+		Fault: n.fault, SpilledBytes: n.spilledBytes, DeterminantBytes: n.determinantBytes, Draining: n.leaving, Pool: n.poolUse(),
 	}
 	for _, r := range n.hosted {
-		report.Tasks = append(report.Tasks, r.report)
+		r.passTime(now)
+		own := r.report
+		if r.info.Source() {
+			own.Gauges.In = own.Counters[plan.RecordsRead]
+		}
+		report.Tasks = append(report.Tasks, own)
+	}
+	for id, standby := range n.standbys {
+		if standby != nil && standby.loaded {
+			report.Warm = append(report.Warm, id)
+		}
 	}
 	for _, m := range n.view.Members {
 		if n.cutOff[m.ID] > control.SilentTicks && n.linkTo(m.ID) == nil {

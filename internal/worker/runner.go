@@ -21,6 +21,7 @@ const countEvery = 50 * time.Millisecond
 // the task its mail, and carries out the effects of each step.
 type runner struct {
 	node        *Node
+	shape       *shape
 	id          int
 	incarnation uint64
 	info        *topology.Task
@@ -40,9 +41,11 @@ type runner struct {
 	reserved          reservation
 	report            control.TaskReport
 	cannotSpill       bool
+	congested         bool
 	hasAnnounced      bool
 	asked, held       []*question
 	securing
+	resting
 	inbox inbox
 
 	// These belong to the runner's goroutine.
@@ -50,20 +53,22 @@ type runner struct {
 	// spare is the other of two mailboxes.
 	spare []task.Mail
 	// sessions counts, for each output, the Opened and Closed that the task has had.
-	sessions     []int
+	sessions []int
+	// lastSnapshot is the last that it took, or the one that it started from.
 	lastSnapshot task.Epoch
 	nextCount    time.Duration
 	spilledBytes int64
 }
 
 func (n *Node) newRunner(id int, state *replica) *runner {
-	a, info := n.view.Tasks[id], &n.cfg.Topology.Tasks[id]
+	a, info := n.view.Tasks[id], &n.topology.Tasks[id]
 	r := &runner{
-		node: n, id: id, incarnation: a.Incarnation, info: info, state: state,
+		node: n, shape: n.shape, id: id, incarnation: a.Incarnation, info: info, state: state,
 		recovery:  n.recoveryOf(id, a.Incarnation),
 		notBefore: n.cfg.Runtime.Elapsed() + a.Delay,
 		outputs:   make([]output, len(info.Outputs)), sessions: make([]int, len(info.Outputs)),
-		report: control.TaskReport{Task: id, Incarnation: a.Incarnation},
+		report:       control.TaskReport{Task: id, Incarnation: a.Incarnation, Gauges: control.Gauges{Watermark: task.MinTime}},
+		lastSnapshot: n.view.Completed,
 	}
 	r.lifetime, r.cancel = context.WithCancel(context.Background())
 	r.wake = n.cfg.Runtime.Spawn(r.step)
@@ -149,6 +154,7 @@ func (r *runner) step() time.Duration {
 	clear(mail)
 	r.spare = mail[:0]
 
+	began := r.node.cfg.Runtime.Elapsed()
 	fx := r.task.Step()
 	if err := r.state.stored.Store().Err(); err != nil {
 		// What the step did after the store failed is wrong, its own error included.
@@ -157,7 +163,7 @@ func (r *runner) step() time.Duration {
 		}
 		fx = &task.Effects{Err: fmt.Errorf("task %s: %w", r.info.Name, err)}
 	}
-	if wait = r.publish(fx); fx.Snapshot != nil {
+	if wait = r.publish(fx, began); fx.Snapshot != nil {
 		r.lastSnapshot = fx.Snapshot.Epoch
 		r.keep(fx.Snapshot, r.state.stored.Capture(fx.Snapshot.Epoch, fx.Snapshot.Engine, fx.Snapshot.Steps))
 	}
@@ -187,10 +193,11 @@ func (r *runner) collect() (mail []task.Mail, questions []*question, wait time.D
 
 // publish carries out a step's effects, determinants before the frames that depend
 // on them, and returns how long to wait for the next step.
-func (r *runner) publish(fx *task.Effects) time.Duration {
+func (r *runner) publish(fx *task.Effects, began time.Duration) time.Duration {
 	n, status, wait := r.node, r.task.Status(), fx.Wait
 	var counters map[string]int64
-	if now := n.cfg.Runtime.Elapsed(); now >= r.nextCount || fx.Snapshot != nil || fx.Err != nil {
+	now := n.cfg.Runtime.Elapsed()
+	if now >= r.nextCount || fx.Snapshot != nil || fx.Err != nil {
 		if counters = r.task.Counters(); len(counters) > 0 {
 			r.nextCount = now + countEvery
 		} else {
@@ -218,7 +225,7 @@ func (r *runner) publish(fx *task.Effects) time.Duration {
 	for _, s := range fx.Sends {
 		r.send(s)
 	}
-	if r.inbox.settle(max(r.lastSnapshot, r.state.epoch)); fx.Secure != 0 {
+	if r.inbox.settle(r.lastSnapshot); fx.Secure != 0 {
 		r.secure(fx.Secure)
 	}
 	if status.Ended && status.Live && len(r.inbox.offered) > 0 {
@@ -231,7 +238,7 @@ func (r *runner) publish(fx *task.Effects) time.Duration {
 		r.hasAnnounced, n.announced[r.id] = true, fx.Announced
 		r.announce()
 	}
-	if r.update(status) {
+	if r.measure(status, began, now); r.update(status) {
 		wait = sched.Again // for the questions that have waited until it is live
 	}
 	n.gauge()

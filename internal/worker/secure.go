@@ -35,7 +35,7 @@ func (r *runner) onSecured(ticket uint64) {
 	}
 }
 
-// replicate sends the task's past to the next causal.depth members that are in reach.
+// replicate sends the task's past to the next causal.depth members that are in reach and stay.
 // It goes as with a frame, so each gets only what it lacks.
 func (r *runner) replicate() {
 	n := r.node
@@ -45,8 +45,9 @@ func (r *runner) replicate() {
 	members := n.view.Members
 	own := slices.IndexFunc(members, func(m control.Member) bool { return m.ID == n.self.ID })
 	for i, sent := 1, 0; i < len(members) && sent < n.cfg.Settings.CausalDepth; i++ {
-		l := n.linkTo(members[(own+i)%len(members)].ID)
-		if l == nil {
+		holder := members[(own+i)%len(members)]
+		l := n.linkTo(holder.ID)
+		if l == nil || holder.Draining {
 			continue
 		}
 		deltas, err := n.logs.AppendDeltas(nil, n.cursor(l), r.id)
@@ -83,7 +84,7 @@ func (n *Node) onReplicated(l *link, m *control.Replicated) {
 	r.holders[l.peer.ID] = m.Ticket
 	holders := 0
 	for id, ticket := range r.holders {
-		if !n.view.Has(id) {
+		if holder := n.view.Member(id); holder == nil || holder.Draining {
 			delete(r.holders, id)
 		} else if ticket >= m.Ticket {
 			holders++

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/coordinator"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -12,62 +13,63 @@ import (
 // Number. So whatever arrives on a link was sent under a view that the receiver has
 // already adopted, and no message is ever too new to be understood.
 func (n *Node) gossip(l *link) {
-	if n.view.Number > 0 && l != n.coordinator && (l.view == nil || l.view.Number != n.view.Number) {
+	if n.view.Number > 0 && (l != n.coordinator || n.elects()) && (l.view == nil || l.view.Number != n.view.Number) {
 		l.view = n.view
 		n.tell(l, control.Message{View: n.view})
 	}
 }
 
-func (n *Node) onView(from *link, v *control.View) {
+func (n *Node) onView(from *link, v *control.View) error {
 	switch {
-	case n.leader != nil:
+	case n.leader != nil && (!n.elects() || v.Run != n.view.Run):
 	case v.Run == n.view.Run:
 		if v.Version > n.view.Version {
-			n.adopt(v)
+			return n.adopt(v)
 		}
-	case from == n.coordinator && n.view.Number > 0:
-		n.cfg.Logger.Warn("the coordinator has begun another run of the job; starting afresh")
-		n.rejoin(v)
 	case from == n.coordinator || v.Has(n.self.ID):
-		n.adopt(v)
+		return n.adopt(v)
 	}
+	return nil
 }
 
 // adopt makes a newer view this worker's own, all in one hold of the lock.
-func (n *Node) adopt(v *control.View) {
+func (n *Node) adopt(v *control.View) error {
 	former := n.view
-	if n.member && !v.Has(n.self.ID) {
-		n.cfg.Logger.Warn("this worker was evicted; dropping all it holds and joining again")
-		n.rejoin(v)
-		return
+	s, err := n.shapeOf(v)
+	if err != nil {
+		return err
 	}
-	if n.leader == nil && v.Run != former.Run {
+	if n.member && !v.Has(n.self.ID) {
+		n.cfg.Logger.Warn("this worker was evicted, or the job has begun anew; dropping all it holds and joining again")
+		n.rejoin()
+	}
+	if v.Run != former.Run && n.leader == nil {
 		n.checkStore(v.Run)
 	}
+	n.reshape(s)
 	n.view, n.member = v, v.Has(n.self.ID)
+	n.seeSeat(v.Coordinator)
 	n.follow(former)
 	n.host()
-	if v.Number != former.Number {
+	if v.Number != former.Number || v.Run != former.Run {
 		for _, l := range slices.Clone(n.links) {
 			n.review(l)
 		}
 		n.beginRounds()
 		n.linksChanged()
 	}
+	n.checkDrained()
 	n.gauge()
 	n.touch()
+	return nil
 }
 
 // checkStore ends a worker whose checkpoints would go where no other finds them.
 func (n *Node) checkStore(run uint64) {
 	shared := false
 	n.background(func() error {
-		version, record, err := n.cfg.Repository.ReadRecord()
-		if err == nil && version > 0 {
-			var stored *control.View
-			stored, err = control.ParseRecord(record)
-			shared = err == nil && stored.Run == run
-		}
+		_, stored, err := coordinator.ReadRecord(n.cfg.Records)
+		shared = stored != nil && stored.Run == run
 		return err
 	}, func(err error) {
 		// A store that is failing says nothing either way, and checkpoints report it.
@@ -89,13 +91,14 @@ func (n *Node) review(l *link) {
 }
 
 // rejoin starts over as a new worker that holds nothing.
-func (n *Node) rejoin(v *control.View) {
-	n.dropAll()
-	if v.Run != n.view.Run {
-		n.checkStore(v.Run)
+func (n *Node) rejoin() {
+	if n.leader != nil && n.elects() {
+		n.stepDown()
 	}
-	n.self.ID, n.view, n.orders = n.drawID(), v, control.Orders{}
+	n.dropAll()
+	n.self.ID, n.orders, n.nextSurvey = n.drawID(), control.Orders{}, 0
 	n.loopback, n.reporting = &link{peer: n.self, member: true}, reporting{}
+	n.checkDrained()
 	n.touch()
 }
 

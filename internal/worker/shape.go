@@ -1,0 +1,70 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/reprise-stream/reprise/internal/checkpoint"
+	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/topology"
+)
+
+// A shape is the job at one parallelism. It never changes: a rescale brings a new one,
+// in which the same numbers mean other tasks.
+type shape struct {
+	// rescaled is as in the view.
+	rescaled   int
+	topology   *topology.Topology
+	repository *checkpoint.Repository
+	edges      *edges
+}
+
+func newShape(cfg Config, rescaled int) (s *shape, err error) {
+	s = &shape{rescaled: rescaled, topology: cfg.Topology, repository: cfg.Repository}
+	if rescaled != 0 {
+		if s.topology, err = cfg.Unfold(rescaled); err != nil {
+			return nil, err
+		}
+		s.repository = cfg.Repository.For(s.topology.Graph)
+	}
+	s.edges, err = edgesOf(s.topology, cfg.Settings)
+	return s, err
+}
+
+// shapeOf returns the shape by whose numbers a view goes.
+func (n *Node) shapeOf(v *control.View) (s *shape, err error) {
+	if s = n.shape; v.Rescaled != s.rescaled {
+		if s, err = newShape(n.cfg, v.Rescaled); err != nil {
+			return nil, fmt.Errorf("the job was rescaled to %d: %w", v.Rescaled, err)
+		}
+	}
+	if !v.Fits(len(s.topology.Tasks)) {
+		return nil, errors.New("the coordinator's record does not fit the job that it names")
+	}
+	return s, nil
+}
+
+// reshape gives up all that goes by the numbers of the former shape. Links stay, and so
+// do the pushes that wait for an acknowledgement.
+func (n *Node) reshape(s *shape) {
+	if s == n.shape {
+		return
+	}
+	n.dropTasks()
+	n.failQueries(errRescaled)
+	n.shape = s
+	n.hosting.init(len(s.topology.Tasks))
+	for _, o := range n.outboxes {
+		o.task, _ = s.pushedTask(o.step)
+	}
+	n.connectHost()
+}
+
+// connectHost lets the host program query and push, by the present shape.
+func (n *Node) connectHost() {
+	former := n.disconnectHost
+	if connect := n.topology.Graph.Connect; connect != nil {
+		n.disconnectHost = connect(querier{n, n.shape})
+	}
+	former()
+}
