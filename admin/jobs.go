@@ -16,7 +16,7 @@ func (j jobs) list(*http.Request) (adminapi.Jobs, error) { return j.locals(), ni
 
 func (j jobs) locals() adminapi.Jobs {
 	return adminapi.Jobs{Jobs: convert(j.engine.Jobs(), func(x *reprise.Execution) adminapi.Local {
-		return localJSON(x.Name(), localOf(x))
+		return localJSON(x.Name(), x.Local())
 	})}
 }
 
@@ -25,7 +25,7 @@ func (j jobs) status(r *http.Request) (adminapi.Status, error) {
 	if err != nil {
 		return adminapi.Status{}, err
 	}
-	return statusJSON(x.Name(), x.Status(), localOf(x), time.Now()), nil
+	return statusJSON(x.Name(), x.Status(), x.Local(), time.Now()), nil
 }
 
 func (j jobs) savepoint(ctx context.Context, request adminapi.Savepoint) (adminapi.Savepoint, error) {
@@ -82,7 +82,7 @@ func (j jobs) find(name string) (*reprise.Execution, error) {
 
 func (j jobs) findUnended(name string) (*reprise.Execution, error) {
 	x, err := j.find(name)
-	if err == nil && localOf(x).Ended {
+	if err == nil && x.Local().Ended {
 		return nil, refuse(http.StatusConflict, "job %q has ended in this process", x.Name())
 	}
 	return x, err

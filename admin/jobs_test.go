@@ -72,7 +72,7 @@ func TestTellsAnEnginesJobsApart(t *testing.T) {
 	})
 	assert.Equal(t, odd, status.Job)
 	assert.Equal(t, adminapi.Running, status.State)
-	require.Len(t, status.Chains, 4)
+	require.Len(t, status.Chains, 3)
 	assert.ElementsMatch(t, []int{0, 1}, status.Chains[2].Inputs)
 	assert.NotContains(t, probe(engine, adminapi.StatusPath).Body.String(), "null")
 

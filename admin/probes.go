@@ -11,11 +11,11 @@ import (
 // would have every other worker restarted too.
 
 func (j jobs) health(*http.Request) (adminapi.Probe, error) {
-	return adminapi.Probe{OK: true}, checkHealth(convert(j.engine.Jobs(), func(x *reprise.Execution) reprise.LocalStatus { return localOf(x) }))
+	return adminapi.Probe{OK: true}, checkHealth(convert(j.engine.Jobs(), (*reprise.Execution).Local))
 }
 
 func (j jobs) ready(*http.Request) (adminapi.Probe, error) {
-	return adminapi.Probe{OK: true}, checkReady(convert(j.engine.Jobs(), func(x *reprise.Execution) reprise.LocalStatus { return localOf(x) }))
+	return adminapi.Probe{OK: true}, checkReady(convert(j.engine.Jobs(), (*reprise.Execution).Local))
 }
 
 // checkHealth fails when a restart can only help: a job has failed, and none is left

@@ -54,7 +54,7 @@ func (c *collector) Collect(samples chan<- prometheus.Metric) {
 	maps.DeleteFunc(c.totals, func(x *reprise.Execution, _ *totals) bool { return !slices.Contains(jobs, x) })
 	for _, x := range jobs {
 		r := report{c.catalogue, samples, x.Name()}
-		local := localOf(x)
+		local := x.Local()
 		r.local(local)
 		if !local.Coordinates || local.Ended {
 			continue

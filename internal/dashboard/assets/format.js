@@ -35,7 +35,7 @@ export function clock(at, fine = false) {
 // lag is how far the slowest watermark of these tasks is behind the server's clock.
 export function lag(tasks, status) {
   const marks = tasks.map((task) => task.watermark_unix_ms).filter((mark) => mark !== undefined);
-  if (marks.length === 0) return none;
+  if (marks.length === 0 || status.local.ended) return none;
   return duration(Math.max(0, moment(status.now) - marks.reduce((a, b) => Math.min(a, b)) / 1000));
 }
 

@@ -46,11 +46,12 @@ async function refresh() {
   draw();
 }
 
-const tones = { running: "good", waiting: "warning", recovering: "warning", unreachable: "bad", failed: "bad" };
+const tones = { running: "good", waiting: "warning", recovering: "warning", unreachable: "bad", failed: "bad", finished: "", closed: "" };
 
 function notice({ status, trouble }) {
   if (trouble) return status ? `No news since ${clock(moment(status.now))}: ${trouble}.` : `Nothing to show: ${trouble}.`;
   if (status?.state === "failed") return `The job failed: ${status.local.error}`;
+  if (status?.local.ended) return "The job has ended in this process. These are its last figures.";
   if (status?.state === "unreachable") return "The job’s coordinator does not answer. Its tasks may well be running.";
   return "";
 }
@@ -71,11 +72,11 @@ function draw() {
   const { status, trouble } = known;
   const text = notice(known);
   drawHeader(known);
-  show("notice", text !== "" && html("p", { class: "notice" }, text));
+  show("notice", text !== "" && html("p", { class: `notice ${trouble ? "bad" : tones[status.state]}` }, text));
   const main = document.querySelector("main");
   // Without a coordinator the figures are unknown, which is not zero.
-  main.hidden = !status || (status.chains.length === 0 && status.state !== "waiting") || status.state === "unreachable";
-  main.classList.toggle("stale", trouble !== "");
+  main.hidden = !status || status.state === "unreachable";
+  main.classList.toggle("stale", trouble !== "" || status?.local.ended === true);
   if (main.hidden) return;
   const focused = document.activeElement.id;
   for (const section of [showSummary, showGraph, showLatency, showRecoveries, showWorkers, showCheckpoints, showCounters]) section(status, view);

@@ -42,7 +42,7 @@ export function showRecoveries(status, view) {
     return bar(parts.map(({ seconds, colour, title }) => ({ share: seconds / total, colour, title })));
   };
   show("recoveries", table("Recoveries", [
-    { title: "Zoom to", cell: zoom },
+    { title: "Began", cell: zoom },
     { title: "Cause", kind: "prose", cell: (recovery) => [recovery.global ? badge("rollback", "bad") : badge("local"), " ", name(recovery.cause)] },
     { title: "Tasks", kind: "number", cell: (recovery) => count(recovery.tasks) },
     { title: "Timeline", kind: "wide", cell: timeline },
