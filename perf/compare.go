@@ -47,20 +47,23 @@ func compareWithPeers(ctx context.Context, args []string) error {
 }
 
 func parseComparison(lab *compare.Lab, args []string) (report string, chosen []string, err error) {
-	var names []string
+	var names, usual []string
 	for _, experiment := range experiments {
 		names = append(names, experiment.Name)
+		if !experiment.OnRequest {
+			usual = append(usual, experiment.Name)
+		}
 	}
 	flags := newFlags("compare")
 	flags.StringVar(&report, "report", "", "add the results to the JSON in `FILE`, and draw plots beside it")
 	queries := flags.String("queries", "", "run only the queries in `LIST`, as in q1,q5")
-	list := flags.String("experiments", strings.Join(names, ","), "run the experiments in `LIST`")
+	list := flags.String("experiments", strings.Join(usual, ","), "run the experiments in `LIST`; solo times our side alone")
 	flags.IntVar(&lab.Runs, "runs", 5, "time each side `N` times")
 	flags.DurationVar(&lab.Duration, "duration", time.Second, "make a run take about `TIME`")
 	flags.IntVar(&lab.Workers, "workers", 2, "give each side `N` worker processes")
 	flags.BoolVar(&lab.Fresh, "fresh", false, "start and warm new JVMs for each query")
 	flags.Var((*repeated)(&lab.Settings), "set", "change a setting of our engine, as `KEY=VALUE`; repeatable")
-	flags.StringVar(&lab.Profile, "profile", "", "write CPU profiles of our workers to `DIR`")
+	flags.StringVar(&lab.Profile, "profile", "", "have solo write CPU profiles of our workers to `DIR`")
 	if err := parseFlags(flags, args); err != nil {
 		return "", nil, err
 	}

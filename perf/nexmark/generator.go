@@ -73,23 +73,24 @@ func NewGenerator(s Sequence) (*Generator, error) {
 
 // All yields the events in order. Each is valid until the next is yielded.
 func (g *Generator) All(yield func(Event) bool) {
-	var memory arena
+	var memory Arena
 	for position := range g.sequence.Events {
-		memory.reset()
-		if !yield(g.event(position, &memory)) {
+		memory.Reset()
+		if !yield(g.Event(position, &memory)) {
 			return
 		}
 	}
 }
 
-// An arena holds what a batch of events points to.
-type arena struct {
+// An Arena holds what a batch of events points to. The zero Arena is empty.
+type Arena struct {
 	persons  []Person
 	auctions []Auction
 	bids     []Bid
 }
 
-func (a *arena) reset() { a.persons, a.auctions, a.bids = a.persons[:0], a.auctions[:0], a.bids[:0] }
+// Reset makes room for new events, which will overwrite the old ones.
+func (a *Arena) Reset() { a.persons, a.auctions, a.bids = a.persons[:0], a.auctions[:0], a.bids[:0] }
 
 // extend returns a new last element, which may hold an old value.
 func extend[T any](s *[]T) *T {
@@ -100,7 +101,8 @@ func extend[T any](s *[]T) *T {
 	return &(*s)[len(*s)-1]
 }
 
-func (g *Generator) event(position int64, memory *arena) Event {
+// Event returns the event at a position. It is valid until the arena is reset.
+func (g *Generator) Event(position int64, memory *Arena) Event {
 	n := g.shuffle(position)
 	id := g.sequence.FirstID + n
 	round, place := id/eventsPerRound, id%eventsPerRound

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/goccy/go-json"
+
 	"github.com/reprise-stream/reprise/connector/file"
 	"github.com/reprise-stream/reprise/stream"
 )
@@ -14,14 +16,38 @@ import (
 const LateCounter = "late-records"
 
 // queries holds query n at index n.
-var queries = []func(in input, dir string){
+var queries = []func(input, output){
 	write(q0), write(q1), write(q2), write(q3), write(q4), write(q5), write(q6), write(q7),
 	write(q8), write(q9), write(q10), write(q11), write(q12), write(q13), write(q14), write(q15),
 	write(q16), write(q17), write(q18), write(q19), write(q20), write(q21), write(q22), write(q23),
 }
 
-func write[Row any](query func(input) stream.Stream[Row]) func(input, string) {
-	return func(in input, dir string) { query(in).To("rows", file.Sink[Row](dir)) }
+func write[Row any](query func(input) stream.Stream[Row]) func(input, output) {
+	return func(in input, out output) {
+		switch rows := query(in); {
+		case out.meter != nil:
+			rows.To("rows", countingSink[Row]{out.meter})
+		case out.texts != nil:
+			stream.Map(rows, marshal[Row]).To("rows", out.texts)
+		default:
+			rows.To("rows", file.Sink[Row](out.dir))
+		}
+	}
+}
+
+func marshal[Row any](row Row) []byte {
+	text, err := json.Marshal(&row)
+	if err != nil {
+		panic(fmt.Sprintf("nexmark: a row holds more than numbers and text: %v", err))
+	}
+	return text
+}
+
+// output is where a query's rows go: to a meter, to a sink of JSON texts, or else to a folder.
+type output struct {
+	meter Meter
+	texts stream.Sink[[]byte]
+	dir   string
 }
 
 // Queries returns the names of the queries, from "q0" to "q23".
@@ -34,12 +60,26 @@ func Queries() (names []string) {
 
 // NewJob returns the job that writes a query's rows into a folder.
 func NewJob(query string, events stream.Source[Event], dir string) (*stream.Job, error) {
+	return newJob(query, events, output{dir: dir})
+}
+
+// NewCountedJob returns the job that only counts a query's rows.
+func NewCountedJob(query string, events stream.Source[Event], meter Meter) (*stream.Job, error) {
+	return newJob(query, events, output{meter: meter})
+}
+
+// NewJSONJob returns the job that gives each of a query's rows to a sink, as JSON.
+func NewJSONJob(query string, events stream.Source[Event], sink stream.Sink[[]byte]) (*stream.Job, error) {
+	return newJob(query, events, output{texts: sink})
+}
+
+func newJob(query string, events stream.Source[Event], out output) (*stream.Job, error) {
 	n := slices.Index(Queries(), query)
 	if n < 0 {
 		return nil, fmt.Errorf("there is no query %q, only q0 to q%d", query, len(queries)-1)
 	}
 	job := stream.NewJob("nexmark-" + query)
-	queries[n](input{job, stream.From(job, query+"-events", events).EventTime(Event.Time, watermarkLag)}, dir)
+	queries[n](input{job, stream.From(job, query+"-events", events).EventTime(Event.Time, watermarkLag)}, out)
 	return job, nil
 }
 

@@ -74,12 +74,28 @@ func newMaterial(seed uint64) *material {
 		m.emails = append(m.emails, m.text(&r, 7)+"@"+m.text(&r, 5)+".com")
 	}
 	m.addChannels(&r)
+	m.addPriceFactors()
+	return m
+}
+
+// addPriceFactors takes only square roots and products. Unlike powers, those are
+// rounded alike on every machine and in every language.
+func (m *material) addPriceFactors() {
+	root := 1e6
 	for i := range m.priceFactors {
-		for digit := range m.priceFactors[i] {
-			m.priceFactors[i][digit] = math.Pow(1e6, math.Ldexp(float64(digit), -priceBits*(i+1)))
+		factors := &m.priceFactors[i]
+		for digit := range factors {
+			factors[digit] = 1
+		}
+		for bit := priceBits - 1; bit >= 0; bit-- {
+			root = math.Sqrt(root)
+			for digit := range factors {
+				if digit>>bit&1 == 1 {
+					factors[digit] *= root
+				}
+			}
 		}
 	}
-	return m
 }
 
 func (r *random) spell(alphabet string, length int) string {

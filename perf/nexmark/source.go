@@ -83,12 +83,12 @@ func (s *generated) Close() error { return nil }
 type generatedStripe struct {
 	source *generated
 	next   int64
-	memory arena
+	memory Arena
 }
 
 func (s *generatedStripe) Read(batch *stream.Batch[Event]) error {
 	if batch.Len() == 0 {
-		s.memory.reset()
+		s.memory.Reset()
 	}
 	generator := s.source.generator
 	for s.next < generator.sequence.Events {
@@ -100,7 +100,7 @@ func (s *generatedStripe) Read(batch *stream.Batch[Event]) error {
 			return nil
 		}
 		for ; s.next < end; s.next++ {
-			*batch.Add(s.next) = generator.event(s.next, &s.memory)
+			*batch.Add(s.next) = generator.Event(s.next, &s.memory)
 		}
 		if s.next%blockEvents == 0 {
 			s.next += (stripes - 1) * blockEvents

@@ -16,6 +16,8 @@ import (
 type Experiment struct {
 	Name string
 	Run  func(ctx context.Context, lab *Lab) error
+	// OnRequest leaves the experiment out unless it is named.
+	OnRequest bool
 }
 
 // A Lab is what every experiment is given.

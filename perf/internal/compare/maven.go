@@ -16,7 +16,7 @@ import (
 // A Module is a built Maven module of perf/peers.
 type Module struct{ classpath string }
 
-// Build compiles a module of perf/peers, unless it is newer than its sources.
+// Build compiles a module of perf/peers, unless it is newer than all sources there.
 // Maven fetches what the module depends on.
 func (l *Lab) Build(ctx context.Context, module string) (Module, error) {
 	peers, err := findPeers()
@@ -26,7 +26,7 @@ func (l *Lab) Build(ctx context.Context, module string) (Module, error) {
 	target := filepath.Join(peers, module, "target")
 	listing := filepath.Join(target, "classpath")
 	built, err := os.Stat(listing)
-	if err != nil || changedSince(built.ModTime(), peers, "pom.xml", "common", module) {
+	if err != nil || changedSince(built.ModTime(), peers) {
 		l.Logf("building perf/peers/%s with Maven", module)
 		_ = os.Remove(listing) // Maven does not touch a listing that stays the same.
 		maven := exec.CommandContext(ctx, "mvn", "--batch-mode", "--quiet", "--projects", module, "--also-make", "process-classes")
@@ -70,21 +70,19 @@ func findPeers() (string, error) {
 	}
 }
 
-// changedSince reports whether any source under the paths is newer, or cannot be read.
-func changedSince(built time.Time, root string, paths ...string) bool {
-	return slices.ContainsFunc(paths, func(path string) bool {
-		return filepath.WalkDir(filepath.Join(root, path), func(_ string, entry fs.DirEntry, err error) error {
-			if err != nil {
-				return err
-			}
-			if entry.Name() == "target" {
-				return fs.SkipDir
-			}
-			info, err := entry.Info()
-			if err == nil && info.ModTime().After(built) {
-				return errors.New("changed")
-			}
+// changedSince reports whether any source in a folder is newer, or cannot be read.
+func changedSince(built time.Time, dir string) bool {
+	return filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
 			return err
-		}) != nil
-	})
+		}
+		if entry.Name() == "target" {
+			return fs.SkipDir
+		}
+		info, err := entry.Info()
+		if err == nil && info.ModTime().After(built) {
+			return errors.New("changed")
+		}
+		return err
+	}) != nil
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -82,20 +83,40 @@ func (p *Process) Send(line string) error {
 
 // Expect waits for the child's next line, which must begin with word, and returns the rest.
 func (p *Process) Expect(ctx context.Context, word string) (string, error) {
-	select {
-	case line, open := <-p.lines:
-		if !open {
-			return "", p.failure(fmt.Sprintf("it ended with %v before it said %q", p.cmd.ProcessState, word))
+	return p.next(ctx, word, false)
+}
+
+// Await is like Expect, but passes over other lines.
+func (p *Process) Await(ctx context.Context, word string) (string, error) {
+	return p.next(ctx, word, true)
+}
+
+func (p *Process) next(ctx context.Context, word string, patient bool) (string, error) {
+	for deadline := time.After(answerTime); ; {
+		select {
+		case line, open := <-p.lines:
+			switch first, rest, _ := strings.Cut(line, " "); {
+			case !open:
+				return "", p.failure(fmt.Sprintf("it ended with %v before it said %q", p.cmd.ProcessState, word))
+			case first == word:
+				return rest, nil
+			case !patient:
+				return "", p.failure(fmt.Sprintf("it said %q instead of %q", line, word))
+			}
+		case <-deadline:
+			return "", p.failure(fmt.Sprintf("it has not said %q after %v", word, answerTime))
+		case <-ctx.Done():
+			return "", context.Cause(ctx)
 		}
-		if first, rest, _ := strings.Cut(line, " "); first == word {
-			return rest, nil
-		}
-		return "", p.failure(fmt.Sprintf("it said %q instead of %q", line, word))
-	case <-time.After(answerTime):
-		return "", p.failure(fmt.Sprintf("it has not said %q after %v", word, answerTime))
-	case <-ctx.Done():
-		return "", context.Cause(ctx)
 	}
+}
+
+// Ask sends a line, and expects an answer.
+func (p *Process) Ask(ctx context.Context, line, word string) (string, error) {
+	if err := p.Send(line); err != nil {
+		return "", err
+	}
+	return p.Expect(ctx, word)
 }
 
 // Lines delivers the child's lines as they come, and is closed when it has ended.
@@ -131,6 +152,23 @@ func (p *Process) CPU() (time.Duration, error) {
 		return 0, fmt.Errorf("the processor time of %s: %w", p.name, err)
 	}
 	return time.Duration(used.Nano()), nil
+}
+
+// compiling returns the part of CPU that went to a JVM's just-in-time compilers.
+// The JVM must keep those threads for good.
+func (p *Process) compiling() (used time.Duration, err error) {
+	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", p.PID()))
+	for _, thread := range threads {
+		if name, _ := os.ReadFile(filepath.Join(thread, "comm")); strings.Contains(string(name), " CompilerThre") {
+			var nanoseconds int64
+			statistics, _ := os.ReadFile(filepath.Join(thread, "schedstat"))
+			if _, err := fmt.Sscan(string(statistics), &nanoseconds); err != nil {
+				return 0, fmt.Errorf("%s/schedstat: %w", thread, err)
+			}
+			used += time.Duration(nanoseconds)
+		}
+	}
+	return used, err
 }
 
 // PeakRSS returns the most memory that the living child has had resident, in

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/reprise-stream/reprise"
+	"github.com/reprise-stream/reprise/perf/internal/compare"
+	"github.com/reprise-stream/reprise/perf/nexmark"
+	"github.com/reprise-stream/reprise/stream"
+)
+
+// A comparedNode is a process of our side in "perf compare": the coordinator, or
+// a worker if it has a name. perf/internal/compare/cluster.go has its protocol.
+type comparedNode struct {
+	name        string
+	job         compare.Job
+	gate        *gate
+	stopProfile func() error
+	// ended delivers the job's outcome.
+	ended chan error
+}
+
+func runComparedNode(ctx context.Context, args []string) error {
+	n := &comparedNode{name: strings.Join(args, " "), gate: newGate(), stopProfile: func() error { return nil }}
+	lines := make(chan string)
+	go func() {
+		for input := bufio.NewScanner(os.Stdin); input.Scan(); {
+			lines <- input.Text()
+		}
+		os.Exit(0) // The harness has gone, and no job may outlive it.
+	}()
+	for {
+		select {
+		case line := <-lines:
+			word, rest, _ := strings.Cut(line, " ")
+			if err := n.obey(ctx, word, rest); err != nil {
+				return err
+			}
+		case err := <-n.ended:
+			if n.ended = nil; err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (n *comparedNode) obey(ctx context.Context, word, rest string) (err error) {
+	switch word {
+	case "job":
+		if err := json.Unmarshal([]byte(rest), &n.job); err != nil {
+			return err
+		}
+		return n.start(ctx)
+	case "go":
+		if n.job.Profile != "" {
+			n.stopProfile, err = startProfile(filepath.Dir(n.job.Profile), filepath.Base(n.job.Profile)+"-"+n.name)
+		}
+		n.gate.open()
+	case "finish":
+		if n.ended != nil {
+			err, n.ended = <-n.ended, nil
+		}
+		if err = errors.Join(err, n.stopProfile()); err == nil {
+			fmt.Println("finished")
+		}
+	case "digest", "generate":
+		events, err := strconv.ParseInt(rest, 10, 64)
+		if err != nil {
+			return err
+		}
+		return checkGenerator(word, events)
+	default:
+		return fmt.Errorf("there is no order %q", word)
+	}
+	return err
+}
+
+func (n *comparedNode) start(ctx context.Context) error {
+	cfg, err := configWith(n.job.Settings)
+	if err != nil {
+		return err
+	}
+	cfg.Name, cfg.Listen, cfg.Coordinator, cfg.CoordinatorOnly = n.name, "127.0.0.1:0", n.job.Coordinator, n.name == ""
+	cfg.Workers, cfg.Parallelism, cfg.StateDir = n.job.Workers, n.job.Parallelism, n.job.StateDir
+	cfg.CheckpointInterval = n.job.CheckpointEvery
+	job, err := n.build()
+	if err != nil {
+		return err
+	}
+	execution, err := reprise.Start(ctx, job, cfg)
+	if err != nil {
+		return err
+	}
+	if cfg.CoordinatorOnly {
+		fmt.Println("listening", execution.Engine().Addr())
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- execution.Wait() }()
+	n.ended = ended
+	return nil
+}
+
+func (n *comparedNode) build() (*stream.Job, error) {
+	sequence := nexmark.DefaultSequence(n.job.Events)
+	sequence.FirstID, sequence.Rate = n.job.FirstID, n.job.Rate
+	generator, err := nexmark.NewGenerator(sequence)
+	if err != nil {
+		return nil, err
+	}
+	if n.job.Output != "" {
+		return nexmark.NewJob(n.job.Query, generator.Source(nil), n.job.Output)
+	}
+	return nexmark.NewCountedJob(n.job.Query, gatedSource{generator.Source(nil), n.gate}, lineMeter{n.gate})
+}
+
+// lineMeter tells the harness what the sink does.
+type lineMeter struct{ gate *gate }
+
+func (lineMeter) Opened(instance stream.Instance) { fmt.Println("sink", instance.Parallelism) }
+
+func (m lineMeter) Committed(subtask int) {
+	if subtask == 0 && m.gate.isOpen() {
+		fmt.Println("checkpoint")
+	}
+}
+
+func (lineMeter) Closed(rows int64) { fmt.Println("done", rows) }

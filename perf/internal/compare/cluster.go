@@ -1,0 +1,250 @@
+package compare
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Both sides run a job on a coordinator and some workers, and their workers speak
+// the same lines, so that one piece of code times them:
+//
+//	source N, sink N   one of the N tasks of that step has opened
+//	go                 (to the worker) let the sources start
+//	checkpoint         one has completed
+//	done ROWS          a task of the sink has had its last row
+//
+// A run lasts from "go" to the last "done". So it leaves out starting the job.
+
+// settleTime lets the tasks between sources and sinks finish starting.
+const settleTime = 50 * time.Millisecond
+
+// A Job is a query over generated events.
+type Job struct {
+	Query string
+	// Rate is the number of events in a second of event time.
+	Events, FirstID, Rate int64
+	Workers, Parallelism  int
+	CheckpointEvery       time.Duration
+	StateDir              string
+	// Output is the folder for the rows. Without it they are only counted.
+	Output string
+
+	// The rest is for our side alone. Profile is the start of the profiles' paths.
+	Settings    []string
+	Profile     string
+	Coordinator string
+}
+
+// job returns the job that the experiments start from, still without events.
+func (l *Lab) job(query string) Job {
+	const eventRate, checkpointsPerRun = 10_000, 4
+	return Job{
+		Query: query, Rate: eventRate, Workers: l.Workers, Parallelism: l.Workers, Settings: l.Settings,
+		CheckpointEvery: min(time.Second, l.Duration/checkpointsPerRun),
+	}
+}
+
+func (j Job) line() string {
+	text, _ := json.Marshal(j) // It holds only numbers and text.
+	return "job " + string(text)
+}
+
+// withState calls run with a folder for checkpoints that lasts as long as the call.
+func (l *Lab) withState(job Job, run func(Job) (Run, error)) (_ Run, err error) {
+	if job.StateDir, err = l.Dir("state"); err != nil {
+		return Run{}, err
+	}
+	defer func() { _ = os.RemoveAll(job.StateDir) }()
+	return run(job)
+}
+
+// A Run is what one job cost, in all the processes of its side.
+type Run struct {
+	Events, Rows, Checkpoints int64
+	Wall, CPU                 time.Duration
+	// Compiling is the time of the JVMs' compilers, which is left out of CPU.
+	Compiling time.Duration
+	PeakRSS   int64
+}
+
+func (r Run) perCPUSecond() float64  { return float64(r.Events) / r.CPU.Seconds() }
+func (r Run) perWallSecond() float64 { return float64(r.Events) / r.Wall.Seconds() }
+
+// Figures sums up the runs of one side.
+type Figures struct {
+	PerCPUSecond  Sample `json:"events_per_cpu_second"`
+	PerWallSecond Sample `json:"events_per_wall_second"`
+	WallSeconds   Sample `json:"wall_seconds"`
+	CPUSeconds    Sample `json:"cpu_seconds"`
+	Compiling     Sample `json:"compiler_seconds_left_out,omitzero"`
+	Checkpoints   Sample `json:"checkpoints"`
+	Rows          Sample `json:"rows"`
+	PeakRSS       Sample `json:"peak_resident_bytes"`
+}
+
+func figuresOf(runs []Run) Figures {
+	f := Figures{
+		PerCPUSecond:  SampleOf(runs, Run.perCPUSecond),
+		PerWallSecond: SampleOf(runs, Run.perWallSecond),
+		WallSeconds:   SampleOf(runs, func(r Run) float64 { return r.Wall.Seconds() }),
+		CPUSeconds:    SampleOf(runs, func(r Run) float64 { return r.CPU.Seconds() }),
+		Checkpoints:   SampleOf(runs, func(r Run) float64 { return float64(r.Checkpoints) }),
+		Rows:          SampleOf(runs, func(r Run) float64 { return float64(r.Rows) }),
+		PeakRSS:       SampleOf(runs, func(r Run) float64 { return float64(r.PeakRSS) }),
+	}
+	if compiling := SampleOf(runs, func(r Run) float64 { return r.Compiling.Seconds() }); compiling.Max > 0 {
+		f.Compiling = compiling
+	}
+	return f
+}
+
+// A cluster is one side's processes.
+type cluster struct {
+	coordinator *Process
+	workers     Group
+}
+
+func (c *cluster) all() Group {
+	if c.coordinator == nil {
+		return nil
+	}
+	return append(Group{c.coordinator}, c.workers...)
+}
+
+// tell sends each worker a line, and waits for its answer unless that is empty.
+func (c *cluster) tell(ctx context.Context, line, answer string) error {
+	for _, worker := range c.workers {
+		if err := worker.Send(line); err != nil {
+			return err
+		}
+	}
+	for i := 0; answer != "" && i < len(c.workers); i++ {
+		if _, err := c.workers[i].Await(ctx, answer); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// time runs a job that has been submitted.
+func (c *cluster) time(ctx context.Context, job Job) (Run, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, answerTime, fmt.Errorf("%s has not ended after %v", job.Query, answerTime))
+	var listeners sync.WaitGroup
+	defer listeners.Wait()
+	defer cancel()
+	p := progress{heard: make(chan heard)}
+	for _, process := range c.all() {
+		listeners.Go(func() { forward(ctx, process, p.heard) })
+	}
+	if err := p.until(ctx, func() bool { return p.sources.complete() && p.sinks.complete() }); err != nil {
+		return Run{}, err
+	}
+	time.Sleep(settleTime)
+	before, err := c.usage()
+	if err != nil {
+		return Run{}, err
+	}
+	began := time.Now()
+	if err := c.tell(ctx, "go", ""); err != nil {
+		return Run{}, err
+	}
+	if err := p.until(ctx, func() bool { return p.done == p.sinks.of }); err != nil {
+		return Run{}, err
+	}
+	wall := time.Since(began)
+	after, err := c.usage()
+	compiling := after.Compiling - before.Compiling
+	return Run{
+		Events: job.Events, Rows: p.rows, Checkpoints: p.checkpoints,
+		Wall: wall, CPU: after.CPU - before.CPU - compiling, Compiling: compiling, PeakRSS: after.PeakRSS,
+	}, err
+}
+
+// usage returns what the processes have used since their start.
+func (c *cluster) usage() (used Run, err error) {
+	if used.CPU, err = c.all().CPU(); err != nil {
+		return used, err
+	}
+	if used.Compiling, err = total(c.all(), (*Process).compiling); err != nil {
+		return used, err
+	}
+	used.PeakRSS, err = c.all().PeakRSS()
+	return used, err
+}
+
+// heard is a process's line, or its end.
+type heard struct {
+	from  *Process
+	line  string
+	alive bool
+}
+
+func forward(ctx context.Context, from *Process, to chan<- heard) {
+	for h := (heard{from: from, alive: true}); h.alive; {
+		select {
+		case h.line, h.alive = <-from.lines:
+		case <-ctx.Done():
+			return
+		}
+		select {
+		case to <- h:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// progress follows what the workers say about one job.
+type progress struct {
+	heard                   chan heard
+	sources, sinks          tally
+	done, rows, checkpoints int64
+}
+
+type tally struct{ seen, of int64 }
+
+func (t tally) complete() bool { return t.of > 0 && t.seen == t.of }
+
+func (p *progress) until(ctx context.Context, reached func() bool) error {
+	for !reached() {
+		select {
+		case h := <-p.heard:
+			if !h.alive {
+				return h.from.failure(fmt.Sprintf("it ended with %v", h.from.cmd.ProcessState))
+			}
+			if !p.note(h.line) {
+				return h.from.failure(fmt.Sprintf("it said %q out of turn", h.line))
+			}
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+// note refuses a task that opens again: a run with a recovery measures something else.
+func (p *progress) note(line string) (expected bool) {
+	word, rest, _ := strings.Cut(line, " ")
+	n, err := strconv.ParseInt(rest, 10, 64)
+	switch {
+	case line == "checkpoint":
+		p.checkpoints++
+	case err != nil:
+		return false
+	case word == "source" && !p.sources.complete():
+		p.sources = tally{p.sources.seen + 1, n}
+	case word == "sink" && !p.sinks.complete():
+		p.sinks = tally{p.sinks.seen + 1, n}
+	case word == "done":
+		p.done, p.rows = p.done+1, p.rows+n
+	default:
+		return false
+	}
+	return true
+}

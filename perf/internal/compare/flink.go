@@ -1,0 +1,121 @@
+package compare
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// roomyHeapMiB is the heap of each task manager when only speed counts.
+const roomyHeapMiB = 4096
+
+// A flink is a session cluster that runs one job after another, and so stays warm.
+type flink struct {
+	cluster
+	lab *Lab
+	// A run that takes longer than runLimit fails with overrun.
+	runLimit time.Duration
+	overrun  error
+}
+
+// startFlink starts a job manager, and a task manager with one slot for each worker.
+func (l *Lab) startFlink(ctx context.Context, heapMiB int) (_ *flink, err error) {
+	module, err := l.Build(ctx, "flink")
+	if err != nil {
+		return nil, err
+	}
+	dir, err := l.Dir("flink")
+	if err != nil {
+		return nil, err
+	}
+	f := &flink{lab: l, runLimit: answerTime, overrun: fmt.Errorf("a run on Flink takes over %v", answerTime)}
+	defer func() {
+		if err != nil {
+			f.stop()
+		}
+	}()
+	common := []string{
+		"-XX:+UseSerialGC", "-XX:+ExitOnOutOfMemoryError", "-XX:-UseDynamicNumberOfCompilerThreads", "-XX:-UsePerfData",
+		"-Djava.io.tmpdir=" + dir, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+		"--add-opens=java.base/java.lang=ALL-UNNAMED", "--add-opens=java.base/java.util=ALL-UNNAMED",
+	}
+	// The job manager is off the data path: the optimizing compiler would only take a core from the tasks.
+	small := slices.Concat(common, []string{"-Xms32m", "-Xmx256m", "-XX:TieredStopAtLevel=1"})
+	if f.coordinator, err = l.Start("jobmanager", module.Java(small, "reprise.peers.flink.JobManager")); err != nil {
+		return nil, err
+	}
+	port, err := f.coordinator.Expect(ctx, "listening")
+	if err != nil {
+		return nil, err
+	}
+	options := slices.Concat(common, []string{fmt.Sprintf("-Xms%dm", heapMiB), fmt.Sprintf("-Xmx%dm", heapMiB), "-XX:MaxDirectMemorySize=1g"})
+	if heapMiB == roomyHeapMiB {
+		options = append(options, "-XX:+UseTransparentHugePages", "-XX:+AlwaysPreTouch")
+	}
+	network := fmt.Sprintf("%dm", 8*l.Workers)
+	for i := range l.Workers {
+		worker, err := l.Start(fmt.Sprint("taskmanager", i), module.Java(options, "reprise.peers.flink.TaskManager",
+			"jobmanager.rpc.port="+port, "taskmanager.numberOfTaskSlots=1",
+			"taskmanager.memory.network.min="+network, "taskmanager.memory.network.max="+network))
+		if err != nil {
+			return nil, err
+		}
+		f.workers = append(f.workers, worker)
+	}
+	return f, nil
+}
+
+// stop does nothing to a nil flink.
+func (f *flink) stop() {
+	if f != nil {
+		f.all().Kill()
+	}
+}
+
+func (f *flink) run(ctx context.Context, job Job) (Run, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, f.runLimit, f.overrun)
+	defer cancel()
+	return f.lab.withState(job, func(job Job) (run Run, err error) {
+		if err := f.tell(ctx, "prepare", "prepared"); err != nil {
+			return run, err
+		}
+		if _, err := f.coordinator.Ask(ctx, job.line(), "submitted"); err != nil {
+			return run, err
+		}
+		for _, p := range f.all() {
+			if err := p.ResetPeakRSS(); err != nil {
+				return run, err
+			}
+		}
+		if run, err = f.time(ctx, job); err != nil {
+			return run, err
+		}
+		_, err = f.coordinator.Ask(ctx, "finish", "finished")
+		return run, err
+	})
+}
+
+// side returns one side for Alternate.
+func (f *flink) side(ctx context.Context, job Job) func() (Run, error) {
+	return func() (Run, error) { return f.run(ctx, job) }
+}
+
+// warm repeats a job until the compilers have little left to do and it gets no
+// faster, and returns its best rate by the clock. Each run is given as many events
+// as resize makes of the best rate so far.
+func (f *flink) warm(ctx context.Context, job Job, resize func(perSecond float64) int64) (best float64, err error) {
+	const fewestRuns, mostRuns, gain, compilersShare = 2, 12, 1.1, 0.15
+	for runs := 1; ; runs++ {
+		run, err := f.run(ctx, job)
+		if err != nil {
+			return 0, err
+		}
+		steady := run.perWallSecond() < gain*best && run.Compiling < time.Duration(compilersShare*float64(run.CPU))
+		best = max(best, run.perWallSecond())
+		if runs >= fewestRuns && steady || runs == mostRuns {
+			return best, nil
+		}
+		job.Events = resize(best)
+	}
+}

@@ -1,0 +1,60 @@
+package compare
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+)
+
+// shortfalls gathers the reasons why a figure does not meet its target, whatever its value.
+type shortfalls struct {
+	reasons []string
+	queries map[string][]string
+}
+
+func (s *shortfalls) note(applies bool, reason, query string) {
+	if !applies || slices.Contains(s.queries[reason], query) {
+		return
+	}
+	if s.queries == nil {
+		s.queries = map[string][]string{}
+	}
+	if s.queries[reason] == nil {
+		s.reasons = append(s.reasons, reason)
+	}
+	s.queries[reason] = append(s.queries[reason], query)
+}
+
+// noteRuns looks for runs too few or too short to count.
+func (s *shortfalls) noteRuns(query string, sides ...Figures) {
+	for _, side := range sides {
+		s.note(len(side.PerCPUSecond.Runs) < fairRuns, "fewer than five runs", query)
+		s.note(side.Checkpoints.Median < 1, "no checkpoint completed in a typical run", query)
+	}
+}
+
+func (s *shortfalls) noteCoverage(queries int) {
+	s.note(queries < queryCount, "not all queries", fmt.Sprintf("%d of %d", queries, queryCount))
+}
+
+func (s *shortfalls) none() bool { return len(s.reasons) == 0 }
+
+func (s *shortfalls) String() string {
+	var sentences []string
+	for _, reason := range s.reasons {
+		sentences = append(sentences, strings.ToUpper(reason[:1])+reason[1:]+": "+strings.Join(s.queries[reason], ", ")+".")
+	}
+	return strings.Join(sentences, " ")
+}
+
+// inOrder yields an experiment's items from q0 to q23.
+func inOrder[T any](items map[string]T) iter.Seq2[string, T] {
+	return func(yield func(string, T) bool) {
+		for _, query := range allQueries() {
+			if item, found := items[query]; found && !yield(query, item) {
+				return
+			}
+		}
+	}
+}
