@@ -2,11 +2,13 @@ package reprise
 
 import (
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/keyname"
 	"github.com/reprise-stream/reprise/internal/state"
 )
 
@@ -22,18 +24,13 @@ func (c *Config) table() []setting {
 	const (
 		day     = 24 * time.Hour
 		million = 1_000_000
-
-		execution = "jobmanager.execution."
-		inflight  = "taskmanager.inflight."
-		sender    = "taskmanager.network.memory.sender-extra-"
-		netty     = "taskmanager.network.netty."
 	)
-	row := func(key string, v value, aliases ...string) setting { return setting{key, v, aliases} }
+	row := func(key string, v value) setting { return setting{key, v, keyname.Clonos(key)} }
 	return []setting{
 		row("parallelism", count(&c.Parallelism, 0, state.Groups)),
 		row("guarantee", choice(&c.Guarantee, ExactlyOnce, AtLeastOnce, AtMostOnce)),
-		row("failover", choice(&c.Failover, StandbyFailover, FullFailover).reading("standbytask", "standby"), execution+"failover-strategy"),
-		row("standbys", count(&c.Standbys, 0, 16), execution+"num-standby-tasks"),
+		row("failover", choice(&c.Failover, StandbyFailover, FullFailover).reading("standbytask", "standby")),
+		row("standbys", count(&c.Standbys, 0, 16)),
 
 		row("sink.commit", choice(&c.SinkCommit, CommitAtCheckpoints, CommitImmediately)),
 		row("sink.stability", choice(&c.SinkStability, Journalled, Replicated).reading("journaled", "journalled")),
@@ -42,7 +39,7 @@ func (c *Config) table() []setting {
 		row("memory", size(&c.Memory, 4<<10, 1<<40)),
 		row("network.buffer-size", size(&c.BufferSize, 256, 1<<20)),
 		row("network.flush-delay", duration(&c.FlushDelay, 0, time.Minute)),
-		row("time.granularity", duration(&c.TimeGranularity, time.Microsecond, time.Hour), "setAutoTimeSetterInterval"),
+		row("time.granularity", duration(&c.TimeGranularity, time.Microsecond, time.Hour)),
 
 		row("checkpoint.interval", duration(&c.CheckpointInterval, time.Millisecond, 365*day)),
 		row("checkpoint.timeout", duration(&c.CheckpointTimeout, time.Millisecond, 365*day)),
@@ -57,23 +54,22 @@ func (c *Config) table() []setting {
 		row("restore.drop-steps", list(&c.DropState)),
 		row("restore.fall-back", toggle(&c.FallBack)),
 
-		row("inflight.type", choice(&c.InflightType, Spillable, InMemory), inflight+"type"),
+		row("inflight.type", choice(&c.InflightType, Spillable, InMemory)),
 		row("spill.dir", text(&c.SpillDir)),
-		row("inflight.spill.policy", choice(&c.SpillPolicy, SpillOnAvailability, SpillEagerly), inflight+"spill.policy"),
-		row("inflight.spill.trigger", fraction(&c.SpillTrigger, 1),
-			inflight+"spill.availability-trigger", "taskmanager.infight.spill.availability-trigger"),
-		row("inflight.spill.poll", duration(&c.SpillPoll, time.Millisecond, time.Hour), inflight+"spill.sleep"),
+		row("inflight.spill.policy", choice(&c.SpillPolicy, SpillOnAvailability, SpillEagerly)),
+		row("inflight.spill.trigger", fraction(&c.SpillTrigger, 1)),
+		row("inflight.spill.poll", duration(&c.SpillPoll, time.Millisecond, time.Hour)),
 		row("inflight.spill.compression", choice(&c.SpillCompression, encoding.NoCompression, encoding.S2, encoding.Zstd)),
-		row("inflight.prefetch", count(&c.Prefetch, 1, million), inflight+"num-prefetch-buffers"),
-		row("inflight.buffers-per-channel", count(&c.BuffersPerChannel, 0, million), sender+"buffers-per-channel"),
-		row("inflight.buffers-per-gate", count(&c.BuffersPerGate, 0, million), sender+"buffers-per-gate"),
+		row("inflight.prefetch", count(&c.Prefetch, 1, million)),
+		row("inflight.buffers-per-channel", count(&c.BuffersPerChannel, 0, million)),
+		row("inflight.buffers-per-gate", count(&c.BuffersPerGate, 0, million)),
 
-		row("causal.depth", count(&c.CausalDepth, -1, 64).reading("full", "-1"), "setDeterminantSharingDepth"),
-		row("causal.memory-steal", fraction(&c.CausalSteal, 0.9), netty+"determinantMemorySteal"),
-		row("causal.buffer-size", size(&c.CausalBufferSize, 64, 16<<20), netty+"determinantBufferSize"),
-		row("causal.buffers-per-job", count(&c.CausalBuffers, 1, million), netty+"determinantBuffersPerJob"),
-		row("causal.prune", toggle(&c.CausalPrune), netty+"enableDeltaSharingOptimizations"),
-		row("causal.encoding", choice(&c.CausalEncoding, HierarchicalDeltas, FlatDeltas), netty+"determinantDeltaEncodingStrategy"),
+		row("causal.depth", count(&c.CausalDepth, -1, 64).reading("full", "-1")),
+		row("causal.memory-steal", fraction(&c.CausalSteal, 0.9)),
+		row("causal.buffer-size", size(&c.CausalBufferSize, 64, 16<<20)),
+		row("causal.buffers-per-job", count(&c.CausalBuffers, 1, million)),
+		row("causal.prune", toggle(&c.CausalPrune)),
+		row("causal.encoding", choice(&c.CausalEncoding, HierarchicalDeltas, FlatDeltas)),
 
 		row("worker.name", text(&c.Name)),
 		row("worker.zone", text(&c.Zone)),
@@ -104,7 +100,7 @@ func (c *Config) Set(key, value string) error {
 	table := changed.table()
 	s, isAlias, found := lookUp(table, key)
 	if !found {
-		return unknownKey(table, key)
+		return keyname.Of(keysOf(table)).Unknown(key)
 	}
 	if _, err := strconv.ParseInt(value, 10, 64); err == nil && isAlias && s.isDuration {
 		value += "ms"
@@ -118,6 +114,17 @@ func (c *Config) Set(key, value string) error {
 	}
 	*c = changed
 	return nil
+}
+
+// All yields the key and the value of every setting, as [Config.Set] takes them.
+func (c Config) All() iter.Seq2[string, string] {
+	return func(yield func(key, value string) bool) {
+		for _, s := range c.table() {
+			if !yield(s.key, s.format()) {
+				return
+			}
+		}
+	}
 }
 
 // byteOrderMark precedes the first key of a file that some editors saved.
@@ -135,10 +142,10 @@ func unquote(value string) string {
 }
 
 func lookUp(table []setting, key string) (s setting, isAlias, found bool) {
-	key = fold(key)
+	key = keyname.Fold(key)
 	for _, s := range table {
 		for i, name := range s.names() {
-			if fold(name) == key {
+			if keyname.Fold(name) == key {
 				return s, i > 0, true
 			}
 		}
@@ -148,51 +155,9 @@ func lookUp(table []setting, key string) (s setting, isAlias, found bool) {
 
 func (s setting) names() []string { return append([]string{s.key}, s.aliases...) }
 
-// fold removes the differences of spelling that do not count.
-func fold(name string) string {
-	return strings.NewReplacer("-", ".", "_", ".").Replace(strings.ToLower(name))
-}
-
-const maxKeyBytes = 100
-
-// unknownKey suggests the closest name within a few typing errors, or else the
-// first key that holds what was typed.
-func unknownKey(table []setting, key string) error {
-	typed := fold(key[:min(len(key), maxKeyBytes)])
-	suggestion, closest := "", min(len(typed)/3, 5)+1
+func keysOf(table []setting) (keys []string) {
 	for _, s := range table {
-		for _, name := range s.names() {
-			if d := editDistance(typed, fold(name)); d < closest {
-				suggestion, closest = name, d
-			}
-		}
+		keys = append(keys, s.key)
 	}
-	for _, s := range table {
-		if suggestion == "" && len(typed) >= 4 && strings.Contains(fold(s.key), typed) {
-			suggestion = s.key
-		}
-	}
-	if suggestion == "" {
-		return fmt.Errorf("unknown setting %.*q", maxKeyBytes, key)
-	}
-	return fmt.Errorf("unknown setting %.*q; did you mean %q?", maxKeyBytes, key, suggestion)
-}
-
-// editDistance counts the insertions, deletions and replacements from a to b.
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
+	return keys
 }

@@ -77,25 +77,27 @@ func TestEveryPlainFieldHasAKey(t *testing.T) {
 
 func TestClonosKeysKeepTheirUnitsAndValues(t *testing.T) {
 	for clonos, ours := range map[string]string{
-		"jobmanager.execution.failover-strategy=full":                      "failover=full",
-		"failover=full jobmanager.execution.failover-strategy=standbytask": "failover=standby",
-		"jobmanager.execution.num-standby-tasks=2":                         "standbys=2",
-		"taskmanager.inflight.type=inmemory":                               "inflight.type=inmemory",
-		"taskmanager.inflight.spill.policy=eager":                          "inflight.spill.policy=eager",
-		"taskmanager.inflight.spill.availability-trigger=0.3":              "inflight.spill.trigger=0.3",
-		"taskmanager.infight.spill.availability-trigger=0.3":               "inflight.spill.trigger=0.3",
-		"taskmanager.inflight.spill.sleep=50":                              "inflight.spill.poll=50ms",
-		"taskmanager.inflight.spill.sleep=2s":                              "inflight.spill.poll=2s",
-		"taskmanager.inflight.num-prefetch-buffers=3":                      "inflight.prefetch=3",
-		"taskmanager.network.memory.sender-extra-buffers-per-channel=3":    "inflight.buffers-per-channel=3",
-		"taskmanager.network.memory.sender-extra-buffers-per-gate=3":       "inflight.buffers-per-gate=3",
-		"taskmanager.network.netty.determinantMemorySteal=0.5":             "causal.memory-steal=0.5",
-		"taskmanager.network.netty.determinantBufferSize=16384":            "causal.buffer-size=16KiB",
-		"taskmanager.network.netty.determinantBuffersPerJob=3":             "causal.buffers-per-job=3",
-		"taskmanager.network.netty.enableDeltaSharingOptimizations=false":  "causal.prune=false",
-		"taskmanager.network.netty.determinantDeltaEncodingStrategy=FLAT":  "causal.encoding=flat",
-		"setDeterminantSharingDepth=-1":                                    "causal.depth=full",
-		"setAutoTimeSetterInterval=10":                                     "time.granularity=10ms",
+		"jobmanager.execution.failover-strategy=full":                         "failover=full",
+		"failover=full jobmanager.execution.failover-strategy=standbytask":    "failover=standby",
+		"jobmanager.execution.num-standby-tasks=2":                            "standbys=2",
+		"taskmanager.inflight.type=inmemory":                                  "inflight.type=inmemory",
+		"taskmanager.inflight.spill.policy=eager":                             "inflight.spill.policy=eager",
+		"taskmanager.inflight.spill.availability-trigger=0.3":                 "inflight.spill.trigger=0.3",
+		"taskmanager.infight.spill.availability-trigger=0.3":                  "inflight.spill.trigger=0.3",
+		"taskmanager.inflight.spill.sleep=50":                                 "inflight.spill.poll=50ms",
+		"taskmanager.inflight.spill.sleep=2s":                                 "inflight.spill.poll=2s",
+		"taskmanager.inflight.num-prefetch-buffers=3":                         "inflight.prefetch=3",
+		"taskmanager.network.memory.sender-extra-buffers-per-channel=3":       "inflight.buffers-per-channel=3",
+		"taskmanager.network.memory.sender-extra-buffers-per-gate=3":          "inflight.buffers-per-gate=3",
+		"taskmanager.inflight.spill.num-prefetch-buffers=3":                   "inflight.prefetch=3",
+		"taskmanager.network.memory.sender-extra-floating-buffers-per-gate=3": "inflight.buffers-per-gate=3",
+		"taskmanager.network.netty.determinantMemorySteal=0.5":                "causal.memory-steal=0.5",
+		"taskmanager.network.netty.determinantBufferSize=16384":               "causal.buffer-size=16KiB",
+		"taskmanager.network.netty.determinantBuffersPerJob=3":                "causal.buffers-per-job=3",
+		"taskmanager.network.netty.enableDeltaSharingOptimizations=false":     "causal.prune=false",
+		"taskmanager.network.netty.determinantDeltaEncodingStrategy=FLAT":     "causal.encoding=flat",
+		"setDeterminantSharingDepth=-1":                                       "causal.depth=full",
+		"setAutoTimeSetterInterval=10":                                        "time.granularity=10ms",
 	} {
 		assert.Equal(t, configOf(t, ours), configOf(t, clonos), clonos)
 	}
@@ -185,7 +187,7 @@ func TestValidateReportsConflicts(t *testing.T) {
 		"causal.memory-steal=0":                                                 "is less than one causal.buffer-size",
 		"cluster.coordinator=a:1":                                               "also needs cluster.listen",
 		"cluster.coordinator-only=on":                                           "without cluster.listen",
-		"cluster.listen=:1 cluster.coordinator=a:1":                             "must name its own host",
+		"cluster.listen=:1 cluster.coordinator=a:1 cluster.insecure=on":         "must name its own host",
 		"cluster.listen=0.0.0.0:1 cluster.coordinator=a:1":                      "must name its own host",
 		"cluster.listen=[::]:1 cluster.coordinator=a:1":                         "must name its own host",
 		"cluster.listen=a:1 cluster.coordinator=a:1":                            "equals cluster.listen",
@@ -245,8 +247,8 @@ func FuzzConfigSet(f *testing.F) {
 			return
 		}
 		again := DefaultConfig()
-		for _, s := range c.table() {
-			require.NoError(t, again.Set(s.key, s.format()))
+		for key, value := range c.All() {
+			require.NoError(t, again.Set(key, value))
 		}
 		require.Equal(t, c, again)
 		require.Equal(t, c.Validate(), again.Validate())

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/reprise-stream/reprise/internal/keyname"
 )
 
 // A value reads, checks and prints one field of a Config.
@@ -143,7 +145,7 @@ func choice[T comparable](field *T, choices ...T) value {
 	}
 	refuse := func(text string) error { return fmt.Errorf("%.80q is not one of %s", text, strings.Join(names, ", ")) }
 	// EXACTLY_ONCE and in-memory are understood too.
-	letters := func(name string) string { return strings.ReplaceAll(fold(name), ".", "") }
+	letters := func(name string) string { return strings.ReplaceAll(keyname.Fold(name), ".", "") }
 	return value{
 		parse: func(text string) error {
 			i := slices.IndexFunc(names, func(name string) bool { return letters(name) == letters(text) })
@@ -194,7 +196,8 @@ func text(field *string) value {
 				return fmt.Errorf("the value is longer than %d bytes", maxTextBytes)
 			}
 			if strings.ContainsAny(*field, "\x00\r\n") {
-				return fmt.Errorf("%.80q holds a line break or a zero byte", *field)
+				// It is not shown, as it may be a private key in place of its path.
+				return errors.New("the value holds a line break or a zero byte")
 			}
 			return nil
 		},

@@ -1,0 +1,198 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reprise-stream/reprise/internal/adminapi"
+)
+
+// shownRecoveries is how many of the last ones the text lists.
+const shownRecoveries = 5
+
+func (a *app) status() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "Show a process's jobs: workers, rates, checkpoints and recoveries",
+		Long: `Show how the jobs of a process stand. Any process of a cluster answers for all of it.
+
+A chain is the steps between two shuffles. Its rates are summed over its tasks. BUSY, BLOCKED
+(by backpressure) and LAG (of the watermark behind the clock) are those of its worst task.`,
+		Example: "  reprise status --url localhost:8080\n  reprise status --json | jq '.jobs[].state'",
+		Args:    takes(),
+	}
+	r := a.remoteOf(command, false)
+	r.addJobFlag(command, "show only the job of this `name`")
+	tasks := command.Flags().Bool("tasks", false, "also list each task, with its worker and standbys")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		var jobs []adminapi.Status
+		err := r.call(command.Context(), func(ctx context.Context, client adminapi.Client) (err error) {
+			jobs, err = statuses(ctx, client, r.job)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		a.printStatuses(jobs, *tasks)
+		if slices.ContainsFunc(jobs, func(s adminapi.Status) bool { return s.State == adminapi.Failed || s.State == adminapi.Unreachable }) {
+			return exit(exitUnhealthy, errReported)
+		}
+		return nil
+	}
+	return command
+}
+
+// statuses asks for one job, or for all if the name is empty.
+func statuses(ctx context.Context, client adminapi.Client, job string) (jobs []adminapi.Status, err error) {
+	listed := adminapi.Jobs{Jobs: []adminapi.Local{{Job: job}}}
+	if job == "" {
+		listed, err = client.Jobs(ctx)
+	}
+	jobs = make([]adminapi.Status, len(listed.Jobs))
+	for i := 0; i < len(jobs) && err == nil; i++ {
+		jobs[i], err = client.Status(ctx, listed.Jobs[i].Job)
+	}
+	return jobs, err
+}
+
+func (a *app) printStatuses(jobs []adminapi.Status, tasks bool) {
+	if a.json {
+		a.out.json(map[string][]adminapi.Status{"jobs": jobs})
+		return
+	}
+	if len(jobs) == 0 {
+		a.out.linef("The process has no jobs.")
+	}
+	for i, s := range jobs {
+		if i > 0 {
+			a.out.linef("")
+		}
+		a.out.columns(overview(s))
+		a.out.table(workerRows(s))
+		a.out.table(chainRows(s))
+		if tasks {
+			a.out.table(taskRows(s))
+		}
+		a.out.table(counterRows(s))
+		a.out.table(recoveryRows(s))
+	}
+}
+
+func overview(s adminapi.Status) [][]string {
+	rows := [][]string{{"Job", s.Job}, {"State", string(s.State)}}
+	if s.Local.Error != "" {
+		rows = append(rows, []string{"Error", s.Local.Error})
+	}
+	if s.State == adminapi.Unreachable {
+		return append(rows, []string{"Coordinator", "none answers worker " + s.Local.Worker})
+	}
+	checkpoints := fmt.Sprintf("%s completed, %s failed", number(s.Checkpoints), number(s.FailedCheckpoints))
+	if n := len(s.RecentCheckpoints); n > 0 {
+		last := s.RecentCheckpoints[n-1]
+		checkpoints += fmt.Sprintf("; the last began %s ago, took %s and added %s",
+			rounded(s.Now.Sub(last.Began)), rounded(last.Duration.Duration()), size(last.Bytes))
+	}
+	return append(rows,
+		[]string{"Coordinator", fmt.Sprintf("%s, in term %d", s.Coordinator, s.Term)},
+		[]string{"Parallelism", strconv.Itoa(s.Parallelism)},
+		[]string{"Records read", number(s.Records)},
+		[]string{"Checkpoints", checkpoints},
+		[]string{"Recoveries", fmt.Sprintf("%s, and %s", number(len(s.Recoveries)), counted(s.Handovers, "handover"))})
+}
+
+func countTasks(chains []adminapi.Chain, counts func(adminapi.Task) bool) (some, all int) {
+	for _, chain := range chains {
+		for _, t := range chain.Tasks {
+			if all++; counts(t) {
+				some++
+			}
+		}
+	}
+	return some, all
+}
+
+func workerRows(s adminapi.Status) [][]string {
+	rows := [][]string{{"WORKER", "ADDRESS", "ZONE", "STATE", "TASKS", "STANDBYS", "POOL"}}
+	for _, w := range s.Workers {
+		tasks, _ := countTasks(s.Chains, func(t adminapi.Task) bool { return t.Worker == w.Name })
+		standbys, _ := countTasks(s.Chains, func(t adminapi.Task) bool { return slices.Contains(t.Standbys, w.Name) })
+		state, used := "up", w.Pool.Inflight+w.Pool.Receive+w.Pool.Prefetch+w.Pool.Causal
+		if w.Draining {
+			state = "draining"
+		}
+		rows = append(rows, []string{w.Name, w.Addr, w.Zone, state, number(tasks), number(standbys), size(used) + " of " + size(w.Pool.Size)})
+	}
+	return rows
+}
+
+func chainRows(s adminapi.Status) [][]string {
+	rows := [][]string{append([]string{"CHAIN", "LIVE"}, loadHeadings()...)}
+	for _, chain := range s.Chains {
+		live, all := countTasks([]adminapi.Chain{chain}, func(t adminapi.Task) bool { return t.Live })
+		rows = append(rows, append([]string{chain.Name, fmt.Sprintf("%d/%d", live, all)}, load(s.Now, chain.Tasks...)...))
+	}
+	return rows
+}
+
+func taskRows(s adminapi.Status) [][]string {
+	rows := [][]string{append([]string{"CHAIN", "TASK", "WORKER", "STANDBYS", "LIVE"}, loadHeadings()...)}
+	for _, chain := range s.Chains {
+		for i, t := range chain.Tasks {
+			row := []string{chain.Name, strconv.Itoa(i), t.Worker, strings.Join(t.Standbys, ", "), strconv.FormatBool(t.Live)}
+			rows = append(rows, append(row, load(s.Now, t)...))
+		}
+	}
+	return rows
+}
+
+func loadHeadings() []string { return []string{"IN/S", "OUT/S", "BUSY", "BLOCKED", "LAG"} }
+
+func load(now time.Time, tasks ...adminapi.Task) []string {
+	var in, out, busy, blocked float64
+	var watermarks []int64
+	for _, t := range tasks {
+		in, out, busy, blocked = in+t.InRate, out+t.OutRate, max(busy, t.Busy), max(blocked, t.Backpressure)
+		if t.WatermarkMillis != nil {
+			watermarks = append(watermarks, *t.WatermarkMillis)
+		}
+	}
+	lag := ""
+	if len(watermarks) > 0 {
+		lag = rounded(now.Sub(time.UnixMilli(slices.Min(watermarks))))
+	}
+	return []string{
+		number(int64(math.Round(in))), number(int64(math.Round(out))),
+		fmt.Sprintf("%.0f%%", 100*busy), fmt.Sprintf("%.0f%%", 100*blocked), lag,
+	}
+}
+
+func counterRows(s adminapi.Status) [][]string {
+	rows := [][]string{{"COUNTER", "COUNT"}}
+	for _, name := range slices.Sorted(maps.Keys(s.Counters)) {
+		rows = append(rows, []string{name, number(s.Counters[name])})
+	}
+	return rows
+}
+
+func recoveryRows(s adminapi.Status) [][]string {
+	rows := [][]string{{"RECOVERY", "SCOPE", "TASKS", "LIVE AFTER", "CAUSE"}}
+	for _, r := range s.Recoveries[max(len(s.Recoveries)-shownRecoveries, 0):] {
+		scope, live := "local", "not yet"
+		if r.Global {
+			scope = "global"
+		}
+		if r.Live {
+			live = rounded((r.Detect + r.Restore + r.Replay).Duration())
+		}
+		rows = append(rows, []string{rounded(s.Now.Sub(r.Began)) + " ago", scope, number(r.Tasks), live, r.Cause})
+	}
+	return rows
+}
