@@ -185,7 +185,9 @@ func (c *checker) referToObject(at site, key nodeKey) {
 			hazards = c.summary(key.object).Returned
 		}
 		for _, h := range hazards {
-			at.add(h.through(qualifiedName(key.object)))
+			if !h.Guessed || !isLibrary(c.pass) {
+				at.add(h.through(qualifiedName(key.object)))
+			}
 		}
 		return
 	}
@@ -212,9 +214,9 @@ func (c *checker) knownHazard(object types.Object) (h hazard, found bool) {
 		}
 	}
 	// Clients of services hide their sockets behind interfaces, but their signatures give them away.
-	if fn, ok := object.(*types.Func); ok && isRequest(fn.Signature()) {
+	if fn, ok := object.(*types.Func); ok && isRequest(fn.Signature()) && !isLibrary(c.pass) {
 		if receiver := fn.Signature().Recv(); isAPI(fn.Pkg()) || receiver != nil && types.IsInterface(receiver.Type()) {
-			return hazard{Kind: outside, What: "makes a request with " + qualifiedName(fn)}, true
+			return hazard{Kind: outside, What: "makes a request with " + qualifiedName(fn), Guessed: true}, true
 		}
 	}
 	return hazard{}, false

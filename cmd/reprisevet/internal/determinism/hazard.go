@@ -59,6 +59,9 @@ type hazard struct {
 	What string
 	// Via names the functions of other packages that lead to it, outermost first.
 	Via []string
+	// Guessed says that only a signature suggests it. That is good enough in the user's code.
+	// In a library it would make a request of every json.Marshal that can pass a context on.
+	Guessed bool
 
 	pos token.Pos
 	// captured is the variable that a closure writes to, if that is the hazard.
@@ -74,7 +77,7 @@ func (h hazard) through(name string) hazard {
 	if len(via) > maxVia {
 		via = append(via[:maxVia-2], "...", h.Via[len(h.Via)-1])
 	}
-	return hazard{Kind: h.Kind, What: h.What, Via: via}
+	return hazard{Kind: h.Kind, What: h.What, Via: via, Guessed: h.Guessed}
 }
 
 func (h hazard) rule() string {

@@ -85,7 +85,7 @@ func (c *checker) sample(root *node) (hazards []hazard) {
 	for _, h := range c.reached(root, allKinds) {
 		if have&h.Kind == 0 {
 			have |= h.Kind
-			hazards = append(hazards, hazard{Kind: h.Kind, What: h.What, Via: h.Via})
+			hazards = append(hazards, hazard{Kind: h.Kind, What: h.What, Via: h.Via, Guessed: h.Guessed})
 		}
 	}
 	return hazards
@@ -106,7 +106,10 @@ func forLibrary(object types.Object, s summary) summary {
 	}
 	if isFunction && isRequest(signature) {
 		// The clock and the random numbers of a client are its timeouts and its jitter.
-		s.Hazards = []hazard{{Kind: outside, What: "makes a request"}}
+		s.Hazards = slices.DeleteFunc(s.Hazards, func(h hazard) bool { return h.Kind != outside })
+		if len(s.Hazards) == 0 {
+			s.Hazards = []hazard{{Kind: outside, What: "makes a request", Guessed: true}}
+		}
 	}
 	return s
 }

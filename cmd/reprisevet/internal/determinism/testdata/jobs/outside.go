@@ -18,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	fastjson "github.com/goccy/go-json"
 	"github.com/google/uuid"
 	"github.com/klauspost/compress/s2"
 	"golang.org/x/sync/semaphore"
@@ -96,6 +97,8 @@ func harmless(logger *slog.Logger, header http.Header) {
 		buffer := buffers.Get().(*[]byte)
 		defer buffers.Put(buffer)
 		*buffer = s2.Encode(*buffer, pattern().Find(nil))
+		text, _ := fastjson.Marshal(n)
+		fastjson.Unmarshal(text, &n)
 
 		at := time.Unix(int64(n), 0).In(zone)
 		return json.Marshal(fmt.Sprint(at.After(at), net.ParseIP("::1"), url.QueryEscape(header.Get("Name"))))
