@@ -110,7 +110,7 @@ func TestRefusesBadBodies(t *testing.T) {
 		{adminapi.SavepointPath, `dir=x`, 400, "not JSON at byte 1"},
 		{adminapi.SavepointPath, `{"dir": "x"`, 400, "unexpected EOF"},
 		{adminapi.SavepointPath, `["x"]`, 400, "want a JSON object, got array"},
-		{adminapi.SavepointPath, `{"dir": "x", "stpo": true}`, 400, `unknown field "stpo"`},
+		{adminapi.SavepointPath, `{"dir": "x", "halt": true}`, 400, `unknown field "halt"`},
 		{adminapi.SavepointPath, `{"dir": "x"} {"stop": true}`, 400, "text follows the object"},
 		{adminapi.SavepointPath, `{"dir": "` + strings.Repeat("x", 64<<10) + `"}`, 413, "larger than 65536 bytes"},
 		{adminapi.SavepointPath, "\uFEFF{\"dir\": \"x\"}\r\n", 404, "has no job"},

@@ -130,6 +130,14 @@ func TestDashboardThroughAKill(t *testing.T) {
 	b.press("Escape")
 	assert.Empty(t, b.texts("button[aria-pressed=true]"))
 
+	b.tabTo("#pause")
+	b.press("Enter")
+	paused, checkpoints := b.texts("main"), x.Status().Checkpoints
+	monitortest.Await(t, "more checkpoints", func() bool { return x.Status().Checkpoints > checkpoints+4 })
+	assert.Equal(t, paused, b.texts("main"))
+	b.press("Enter")
+	monitortest.Await(t, "the page to go on", func() bool { return b.texts("main")[0] != paused[0] })
+
 	for scheme, background := range map[string]string{"light": "rgb(243, 244, 247)", "dark": "rgb(14, 17, 23)"} {
 		b.prefer(scheme)
 		assert.Equal(t, background, evaluate[string](b, "getComputedStyle(document.body).backgroundColor"))

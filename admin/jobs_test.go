@@ -13,6 +13,7 @@ import (
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/admin"
 	"github.com/reprise-stream/reprise/internal/adminapi"
+	"github.com/reprise-stream/reprise/internal/freeport"
 	"github.com/reprise-stream/reprise/internal/monitortest"
 )
 
@@ -153,6 +154,22 @@ func TestProbesThroughARollingRestart(t *testing.T) {
 	require.NoError(t, c.Engine().Close())
 	awaitReady(t, job.Join(t, cfg, "c", a.Engine().Addr()))
 	assert.Empty(t, awaitState(t, viaB, "", adminapi.Running).Recoveries)
+}
+
+func TestTheFirstPeerIsReadyAlone(t *testing.T) {
+	cfg := monitortest.Config(t)
+	for range 3 {
+		addr, release, err := freeport.Reserve()
+		require.NoError(t, err)
+		t.Cleanup(release)
+		cfg.Peers = append(cfg.Peers, addr)
+	}
+	var x *reprise.Execution
+	for _, cfg.Listen = range cfg.Peers {
+		x = monitortest.Small("risk").Start(t, monitortest.Open(t, cfg), cfg)
+		awaitReady(t, x)
+	}
+	assert.Equal(t, cfg.Peers[0], awaitState(t, serve(t, x.Engine()), "", adminapi.Running).Coordinator)
 }
 
 func TestAWorkerWithoutCoordinatorIsHealthyButNotReady(t *testing.T) {

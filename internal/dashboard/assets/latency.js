@@ -43,7 +43,8 @@ function period(status, points, view) {
   const to = status.local.ended && points.length > 0 ? points.at(-1).at : moment(status.now);
   // The first checkpoint of a new coordinator comes after the failure that made it one.
   const first = points.length > 0 ? points[0].at - points[0].seconds : moment(status.recoveries[0].began);
-  return { from: Math.min(first, to - 10), to };
+  const length = Math.max(10, to - first);
+  return { from: to - length * 1.005, to: to + length * 0.005 };
 }
 
 const tickSteps = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 3 * 3600, 6 * 3600];
