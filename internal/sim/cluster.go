@@ -34,6 +34,7 @@ func (w *world) bootAll() {
 		w.slots = append(w.slots, nil)
 	}
 	w.compile(w.Parallelism)
+	w.count(Tasks, len(w.topology.Tasks))
 	for slot := range w.slots {
 		w.boot(slot)
 	}

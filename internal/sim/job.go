@@ -23,6 +23,8 @@ const (
 	Call Stage = "call"
 	// Relay maps and filters.
 	Relay Stage = "relay"
+	// Shuffle only sends each record to any task of the next step.
+	Shuffle Stage = "shuffle"
 	// Reject sends some records to dead letters.
 	Reject      Stage = "reject"
 	Window      Stage = "window"
@@ -64,7 +66,7 @@ func buildJob(w *world) *job {
 		j.addSource(n)
 	}
 	add := map[Stage]func(name string){
-		Stamp: j.addStamp, Call: j.addCall, Relay: j.addRelay, Reject: j.addReject, Window: j.addWindow,
+		Stamp: j.addStamp, Call: j.addCall, Relay: j.addRelay, Shuffle: j.addShuffle, Reject: j.addReject, Window: j.addWindow,
 		ClockWindow: j.addClockWindow, Deduplicate: j.addDeduplicate, Join: j.addJoin, Lookup: j.addLookup, Tables: j.addTables,
 	}
 	for n, stage := range w.Stages {
@@ -89,7 +91,10 @@ func (j *job) addSource(number int) {
 	if j.random.IntN(4) == 0 {
 		options = append(options, stream.MaxDrift(disorder))
 	}
-	records := stream.From(j.Job, fmt.Sprint("source", number), s).EventTime(item.time, disorder, options...)
+	records := stream.From(j.Job, fmt.Sprint("source", number), s)
+	if !j.regular() {
+		records = records.EventTime(item.time, disorder, options...)
+	}
 	j.offer(j.spread(records), func() []item { return slices.Concat(s.splits...) })
 }
 
@@ -97,9 +102,12 @@ func (j *job) offer(s stream.Stream[item], want func() []item) {
 	j.flows = append(j.flows, &flow{Stream: s, want: want})
 }
 
+// regular says that the graph is to be a plain row of shuffles, without event time.
+func (j *job) regular() bool { return slices.Contains(j.w.Stages, Shuffle) }
+
 // spread sometimes gives a step a parallelism of its own.
 func (j *job) spread(s stream.Stream[item]) stream.Stream[item] {
-	if j.random.IntN(3) == 0 {
+	if !j.regular() && j.random.IntN(3) == 0 {
 		return s.Parallelism(1 + j.random.IntN(3))
 	}
 	return s
@@ -121,6 +129,9 @@ func (j *job) input() flow {
 
 // route sends a stream to other tasks, or leaves it where it is.
 func (j *job) route(f flow) flow {
+	if j.regular() {
+		return f
+	}
 	switch j.random.IntN(6) {
 	case 0:
 		return f

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/reprise-stream/reprise/internal/control"
@@ -34,7 +35,11 @@ func (w *world) rescale(f Fault) {
 // rescaleLive asks through any process, and the job goes on in the same ones.
 func (w *world) rescaleLive(through *process) {
 	w.count(Count(LiveRescale), 1)
-	request := control.Request{Parallelism: 1 + w.random.IntN(4)}
+	present := w.Parallelism
+	if w.view != nil {
+		present = cmp.Or(w.view.Rescaled, present)
+	}
+	request := control.Request{Parallelism: 1 + (present+w.random.IntN(3))%4}
 	w.after(0, through, func() { through.node.Request(request, func(control.Reply) {}) })
 }
 

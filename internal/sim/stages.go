@@ -43,6 +43,16 @@ func (j *job) addRelay(string) {
 	j.offer(stream.Map(in.Stream, change).Filter(keep), func() []item { return only(each(in.want(), change), keep) })
 }
 
+func (j *job) addShuffle(name string) {
+	in, salt := j.flows[len(j.flows)-1], j.random.Uint64()
+	in.read = true
+	keyed := stream.KeyBy(in.Stream, func(i item) uint64 { return mix(salt, i.ID) })
+	j.offer(stream.Process(keyed, name, func(c *stream.Context[uint64, item], i item) error {
+		c.Emit(i)
+		return nil
+	}), in.want)
+}
+
 const rejection = "rejected %d %d"
 
 func (j *job) addReject(string) {

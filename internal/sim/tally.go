@@ -37,6 +37,7 @@ const (
 
 // What the job did.
 const (
+	Tasks              Count = "tasks"
 	Checkpoints        Count = "checkpoints"
 	Rows               Count = "rows committed"
 	RowsImmediate      Count = "rows committed immediately"
