@@ -89,6 +89,11 @@ func (r *Repository) createRecord(version uint64, file []byte) error {
 	repeated := string(r.unsure) == string(file)
 	r.unsure = file
 	err := r.objects.Create(name, file)
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, newest, listErr := r.listRecords(); listErr == nil && newest > version {
+			return ErrConflict // The writer of a later version has cleared the draft away.
+		}
+	}
 	if !errors.Is(err, fs.ErrExist) {
 		return wrap("write the coordinator's record", err)
 	}

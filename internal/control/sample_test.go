@@ -15,7 +15,7 @@ import (
 func storedView() *View {
 	return &View{
 		Run: 1, Version: 2, Number: 3, Generation: 4, Fingerprint: 5, Origin: "savepoint",
-		Rescaled: 18, Ended: true, Coordinator: Seat{Term: 19, ID: 6, Addr: "127.0.0.1:7000"},
+		Rescaled: 18, Ended: true, Unbalanced: true, Coordinator: Seat{Term: 19, ID: 6, Addr: "127.0.0.1:7000"},
 		Members:   []Member{{ID: 7, Name: "first", Addr: "127.0.0.1:7001", Zone: "east", Joined: 14, Draining: true}, {ID: 8, Drained: true}},
 		Tasks:     []Assignment{{Worker: 7, Incarnation: 9, Standbys: []ID{8}, Delay: time.Second, Successor: 8}},
 		Completed: 11, Previous: 10, Settled: 12, Offsets: []uint64{13},

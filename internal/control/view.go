@@ -78,6 +78,8 @@ type View struct {
 
 	Coordinator Seat
 	Members     []Member
+	// Unbalanced says that a worker has joined, and may not have its share of tasks yet.
+	Unbalanced bool
 	// Tasks is empty until enough workers have joined.
 	Tasks []Assignment
 

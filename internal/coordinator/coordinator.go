@@ -8,6 +8,7 @@
 package coordinator
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -87,6 +88,8 @@ type Coordinator struct {
 	open         bool
 	writeAgain   time.Duration
 	writeTrouble trouble
+	// unsaid is what to log when the first view is stored.
+	unsaid []func()
 
 	membership
 	tasks []taskState
@@ -109,8 +112,8 @@ func New(cfg Config, record *control.View, now time.Duration) *Coordinator {
 	c.newView()
 	c.inherit()
 	c.useTopology(cfg.Topology)
-	// The last one may have died before it healed a recovery, or gave a new worker its share.
-	c.owed, c.rebalance = len(record.Tasks) > 0, len(record.Tasks) > 0
+	c.owed = len(record.Tasks) > 0 // The last one may have died before it healed a recovery.
+	c.announce(slog.LevelInfo, "this process is the coordinator", slog.Uint64("term", c.Term()))
 	return c
 }
 
@@ -185,6 +188,20 @@ func (c *Coordinator) Written(now time.Duration, err error) {
 			c.completed(written.Completed)
 		}
 		c.stored, c.writeTrouble = written, trouble{}
+		for _, log := range c.unsaid {
+			log()
+		}
+		c.unsaid = nil
+	}
+}
+
+// announce logs a decision, but only once this coordinator has won the right to make it.
+func (c *Coordinator) announce(level slog.Level, message string, attrs ...slog.Attr) {
+	log := func() { c.cfg.Logger.LogAttrs(context.Background(), level, message, attrs...) }
+	if c.stored == nil {
+		c.unsaid = append(c.unsaid, log)
+	} else {
+		log()
 	}
 }
 

@@ -20,8 +20,6 @@ type handovers struct {
 	moves map[int]control.ID
 	// named says that the view names their successors.
 	named bool
-	// rebalance says that a worker has joined, and may not have its share yet.
-	rebalance bool
 }
 
 // dropMoves has the moves and the standbys planned again. It comes with a new view.
@@ -60,7 +58,7 @@ func (c *Coordinator) planMoves() {
 			c.moves[id], hosted[to] = to, append(hosted[to], id)
 		}
 	}
-	if !c.rebalance || len(c.moves) > 0 || !c.cfg.Settings.ReplaysExactly() {
+	if !c.wanted.Unbalanced || len(c.moves) > 0 || !c.cfg.Settings.ReplaysExactly() {
 		return
 	}
 	for {
@@ -72,7 +70,10 @@ func (c *Coordinator) planMoves() {
 		hosted[from] = slices.DeleteFunc(hosted[from], func(other int) bool { return other == id })
 		c.moves[id], hosted[to] = to, append(hosted[to], id)
 	}
-	c.rebalance = len(c.moves) > 0
+	if len(c.moves) == 0 {
+		c.wanted.Unbalanced = false
+		c.wanted.Version++
+	}
 }
 
 // mostCrowded picks the task whose move best spreads the tasks of its vertex, since

@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"cmp"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -71,7 +72,7 @@ func (c *Coordinator) Report(now time.Duration, from control.Member, r *control.
 func (c *Coordinator) admit(m control.Member) {
 	c.newView()
 	c.dropMoves()
-	c.workers[m.ID], m.Joined, c.rebalance = &worker{failedAt: c.now}, c.wanted.Number, true
+	c.workers[m.ID], m.Joined, c.wanted.Unbalanced = &worker{failedAt: c.now}, c.wanted.Number, true
 	c.wanted.Members = append(c.wanted.Members, m)
 	slices.SortFunc(c.wanted.Members, func(a, b control.Member) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
@@ -151,9 +152,9 @@ func (c *Coordinator) evict(id control.ID, why string) {
 	c.lastEviction = c.wanted.Number
 	delete(c.workers, id)
 	if gone.Drained {
-		c.cfg.Logger.Info("worker left", "worker", gone.Name)
+		c.announce(slog.LevelInfo, "worker left", slog.String("worker", gone.Name))
 	} else {
-		c.cfg.Logger.Warn("worker evicted", "worker", gone.Name, "why", why)
+		c.announce(slog.LevelWarn, "worker evicted", slog.String("worker", gone.Name), slog.String("why", why))
 	}
 
 	var lost []int

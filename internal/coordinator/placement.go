@@ -49,7 +49,7 @@ func (c *Coordinator) start() {
 	hosts := c.hosts()
 	c.newGeneration()
 	c.dropMoves()
-	c.resumed, c.rebalance, c.restarted = true, false, nil
+	c.resumed, c.wanted.Unbalanced, c.restarted = true, false, nil
 	if c.rescaling == nil {
 		c.recoveries = nil
 	}

@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/control"
@@ -103,7 +104,7 @@ func (c *Coordinator) recover(lost []int, failedAt time.Duration, cause string) 
 // rollBack abandons all that happened since the last checkpoint, but for what the
 // journals hold.
 func (c *Coordinator) rollBack(failedAt time.Duration, cause string) {
-	c.cfg.Logger.Error("rolling the whole job back", "checkpoint", c.wanted.Completed, "cause", cause)
+	c.announce(slog.LevelError, "rolling the whole job back", slog.Uint64("checkpoint", uint64(c.wanted.Completed)), slog.String("cause", cause))
 	c.noteRecovery(c.newGeneration(), failedAt, cause, true)
 }
 

@@ -156,7 +156,7 @@ func (n *Node) surveyed(s *survey, err error) {
 
 func (n *Node) takeOver(s *survey) {
 	former, now := s.vacancy.view.Coordinator.ID, n.cfg.Runtime.Elapsed()
-	n.cfg.Logger.Info("taking over as the coordinator", "term", s.vacancy.view.Coordinator.Term+1)
+	n.cfg.Logger.Debug("trying to take over as the coordinator", "term", s.vacancy.view.Coordinator.Term+1)
 	if err := n.lead(s.vacancy); err != nil {
 		n.finish(err)
 		return
