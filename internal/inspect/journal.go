@@ -2,11 +2,12 @@ package inspect
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/reprise-stream/reprise/causallog"
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/checkpoint"
 	"github.com/reprise-stream/reprise/internal/journal"
 	"github.com/reprise-stream/reprise/internal/plan"
 )
@@ -28,20 +29,12 @@ type Determinant struct {
 	Data   []byte `json:"data,omitempty"`
 }
 
-// ErrNoJournal says that a place has none.
-var ErrNoJournal = errors.New("there is no journal")
-
 // Determinants visits those of all journals, each in the order of writing, until visit fails.
 func (s *Source) Determinants(ctx context.Context, visit func(Determinant) error) error {
-	var vertices []plan.Vertex
-	// Names are a courtesy: a journal is worth reading most when the rest is damaged.
-	_ = s.follow(0, func(c choice) (bool, error) {
-		vertices = c.Vertices()
-		return true, nil
-	})
+	vertices := s.vertices()
 	journals, err := journal.List(s.objects)
 	if err == nil && len(journals) == 0 {
-		return fmt.Errorf("%w in %s; only jobs with immediate commits or pushed records keep one", ErrNoJournal, s.objects.Locate(""))
+		return fmt.Errorf("there is no journal in %s; only jobs with immediate commits or pushed records keep one", s.objects.Locate(""))
 	}
 	for i := 0; i < len(journals) && err == nil; i++ {
 		s.Progress(i, len(journals))
@@ -54,6 +47,18 @@ func (s *Source) Determinants(ctx context.Context, visit func(Determinant) error
 		})
 	}
 	return err
+}
+
+// vertices returns those of the newest manifest that can be read. Names are a courtesy:
+// a journal is most worth reading when the rest is damaged.
+func (s *Source) vertices() []plan.Vertex {
+	_, epochs, _ := checkpoint.Stored(s.objects)
+	for _, epoch := range slices.Backward(epochs) {
+		if reader, err := checkpoint.OpenCheckpoint(s.objects, epoch); err == nil {
+			return reader.Vertices()
+		}
+	}
+	return nil
 }
 
 type journalReader struct {

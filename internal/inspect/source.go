@@ -36,9 +36,6 @@ func (readOnly) Put(string, func(io.Writer) error) error { return errReadOnly }
 func (readOnly) Create(string, []byte) error             { return errReadOnly }
 func (readOnly) Delete(string) error                     { return errReadOnly }
 
-// ErrEmpty says that a place has no checkpoint.
-var ErrEmpty = errors.New("there is no checkpoint or savepoint")
-
 // A choice is the checkpoint to read, with the others that the place holds.
 type choice struct {
 	*checkpoint.Reader
@@ -63,11 +60,11 @@ func (s *Source) choose(epoch task.Epoch) (c choice, err error) {
 		c.Reader, err = checkpoint.OpenSavepoint(s.objects)
 		return c, err
 	case len(c.stored) == 0:
-		return c, fmt.Errorf("%w in %s", ErrEmpty, s.objects.Locate(""))
+		return c, fmt.Errorf("there is no checkpoint or savepoint in %s", s.objects.Locate(""))
 	case epoch != 0 && !slices.Contains(c.stored, epoch):
 		return c, fmt.Errorf("%s has no checkpoint %d, only %v", s.objects.Locate(""), epoch, c.stored)
 	case epoch == 0 && recordErr != nil:
-		return c, fmt.Errorf("%w; choose one of the checkpoints %v by its number", recordErr, c.stored)
+		return c, fmt.Errorf("reading the coordinator's record: %w; choose one of the checkpoints %v by its number", recordErr, c.stored)
 	case epoch == 0 && view.Completed != 0:
 		epoch = view.Completed
 	case epoch == 0:
