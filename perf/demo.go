@@ -8,14 +8,21 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/reprise-stream/reprise/perf/internal/result"
 )
 
 // demo runs a query twice, once with a kill, and compares the outputs.
 func demo(ctx context.Context, args []string) (err error) {
-	if err := parseFlags(newFlags("demo"), args); err != nil {
+	flags := newFlags("demo")
+	listen := flags.String("listen", "127.0.0.1:0", "serve the second run's dashboard on `ADDR`")
+	duration := flags.Duration("duration", 20*time.Second, "let the second run last that `TIME`, with the kill halfway")
+	if err := parseFlags(flags, args); err != nil {
 		return err
+	}
+	if *duration < time.Second || *duration > 24*time.Hour {
+		return usagef("--duration is %v, not from 1s to 24h", *duration)
 	}
 	dir, err := os.MkdirTemp("", "reprise-demo-")
 	if err != nil {
@@ -23,10 +30,10 @@ func demo(ctx context.Context, args []string) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 
-	const query = "q5"
+	const query, events = "q5", 500_000
 	calm, troubled := filepath.Join(dir, "calm"), filepath.Join(dir, "troubled")
 	play := func(title, output string, more ...string) error {
-		args := slices.Concat([]string{"--query", query, "--events", "500000", "--workers", "3"}, more)
+		args := slices.Concat([]string{"--query", query, "--events", fmt.Sprint(events), "--workers", "3"}, more)
 		fmt.Printf("== %s\n$ perf run %s\n", title, strings.Join(args, " "))
 		defer fmt.Println()
 		return run(ctx, append(args, "--output", output))
@@ -34,7 +41,8 @@ func demo(ctx context.Context, args []string) (err error) {
 	if err := play("Three workers find the auctions with the most bids.", calm); err != nil {
 		return err
 	}
-	if err := play("Again, at a steady pace, and one of them is killed.", troubled, "--rate", "100000", "--kill", "worker1@2.5s"); err != nil {
+	paced := []string{"--rate", fmt.Sprintf("%.0f", events/duration.Seconds()), "--kill", fmt.Sprint("worker1@", *duration/2), "--listen", *listen}
+	if err := play("Again, at a steady pace, and one of them is killed. Open the dashboard to watch.", troubled, paced...); err != nil {
 		return err
 	}
 	want, err := result.ReadOutput(query, calm)

@@ -110,7 +110,12 @@ func TestAWorkerThatSomeoneElseKillsIsReplaced(t *testing.T) {
 		require.NoError(t, syscall.Kill(p.pids(2)[0], signals[name]))
 		r := tr.finish(p)
 		tr.check()
-		assert.Equal(t, []string{"local"}, kinds(r))
+		if name == "SIGKILL" {
+			assert.Equal(t, []string{"local"}, kinds(r))
+		} else {
+			assert.Empty(t, r.Recoveries)
+			assert.Positive(t, r.Handovers)
+		}
 		assert.Len(t, p.pids(2), 2)
 	})
 }
@@ -167,8 +172,9 @@ func TestTheDemoEndsWithEqualOutputs(t *testing.T) {
 		t.Skip("it is large")
 	}
 	t.Parallel()
-	p := launch(t, "demo")
+	p := launch(t, "demo", "--duration=5s")
 	require.Zero(t, p.wait())
 	assert.Equal(t, 1, strings.Count(p.stdout.String(), "local recovery"))
+	assert.Regexp(t, dashboardLine, p.stderr.String())
 	assert.Regexp(t, `the same [1-9]\d* rows`, p.stdout.String())
 }

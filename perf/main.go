@@ -26,6 +26,7 @@ var commands = []command{
 	{"generate", "write Nexmark events to a file", generate},
 	{"check", "compare a query's output with the right answer", check},
 	{"compare", "measure Reprise beside Flink, Kafka Streams and Jet", compareWithPeers},
+	{"compare-node", "", runComparedNode},
 	{"sim", "run jobs through failures in the simulator, and check them", simulate},
 	{"chaos", "kill, stop and cut off real workers, and check the output", unleashChaos},
 	{"chaos-process", "", chaosProcess},
@@ -39,7 +40,7 @@ func main() {
 	if err == nil || errors.Is(err, flag.ErrHelp) {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "perf:", err)
+	fmt.Fprintln(os.Stderr, "perf:", redact(err.Error()))
 	if errors.As(err, new(usageError)) {
 		os.Exit(2)
 	}

@@ -25,6 +25,8 @@ type report struct {
 	StreamSeconds    float64          `json:"stream_seconds"`
 	CPUSeconds       float64          `json:"cpu_seconds"`
 	Checkpoints      int64            `json:"checkpoints"`
+	Handovers        int64            `json:"handovers"`
+	Coordinators     int              `json:"coordinators"`
 	SpilledBytes     int64            `json:"spilled_bytes"`
 	DeterminantBytes int64            `json:"determinant_bytes"`
 	Counters         map[string]int64 `json:"counters"`
@@ -45,14 +47,18 @@ type recovery struct {
 }
 
 func (h *harness) newReport() *report {
-	s := h.engine.Status()
+	s := h.running.Status()
 	r := &report{
 		Query: h.query, Workers: h.workers, Parallelism: cmp.Or(h.cfg.Parallelism, h.cfg.Workers, 1),
 		Events: eventsRead(s), Checkpoints: s.Checkpoints, SpilledBytes: s.SpilledBytes,
 		DeterminantBytes: s.DeterminantBytes, Counters: s.Counters, Recoveries: []recovery{},
+		Handovers: s.Handovers, Coordinators: 1,
+	}
+	if h.elected != nil {
+		r.Coordinators = h.elected.coordinators()
 	}
 	if h.stopped {
-		r.Savepoint = h.savepoint
+		r.Savepoint = redact(h.savepoint)
 	}
 	tasks := 0
 	for _, chain := range s.Chains {
@@ -64,7 +70,7 @@ func (h *harness) newReport() *report {
 			kind = "global"
 		}
 		r.Recoveries = append(r.Recoveries, recovery{
-			Kind: kind, Cause: each.Cause, TasksRestarted: each.Tasks, TasksTotal: tasks,
+			Kind: kind, Cause: redact(each.Cause), TasksRestarted: each.Tasks, TasksTotal: tasks,
 			GapMillis:    millis(each.Detect + each.Restore + each.Replay),
 			DetectMillis: millis(each.Detect), RestoreMillis: millis(each.Restore),
 			ReplayMillis: millis(each.Replay), CatchUpMillis: millis(each.CatchUp),
@@ -101,6 +107,9 @@ func (r *report) summarize(w io.Writer) {
 	fmt.Fprintf(&text, "%s: %d events in %.2f s, with %.2f s of CPU\n", r.Query, r.Events, r.StreamSeconds, r.CPUSeconds)
 	fmt.Fprintf(&text, "%s, %d bytes of determinants, %d bytes spilled\n",
 		count(r.Checkpoints, "checkpoint", "checkpoints"), r.DeterminantBytes, r.SpilledBytes)
+	if r.Handovers > 0 || r.Coordinators > 1 {
+		fmt.Fprintf(&text, "%s handed over, %s\n", count(r.Handovers, "task", "tasks"), count(int64(r.Coordinators), "coordinator", "coordinators"))
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.Counters)) {
 		fmt.Fprintf(&text, "%s: %d\n", name, r.Counters[name])
 	}

@@ -7,7 +7,7 @@ import (
 	"math"
 	"os"
 	"os/exec"
-	"syscall"
+	"slices"
 	"time"
 
 	"github.com/reprise-stream/reprise"
@@ -47,7 +47,7 @@ func run(ctx context.Context, args []string) error {
 	return writeReport(h.report, measured)
 }
 
-// A harness runs one job. Its own process holds the coordinator.
+// A harness runs one job. Its own process holds the coordinator, unless the workers elect one.
 type harness struct {
 	runFlags
 	args []string
@@ -56,9 +56,19 @@ type harness struct {
 	cues    []cue
 	stopped bool
 
-	pace   *pace.Pace
-	engine *reprise.Execution
-	fleet  *fleet.Fleet
+	pace    *pace.Pace
+	fleet   *fleet.Fleet
+	running runningJob
+	// elected is that job, if it is wholly in the workers.
+	elected *electedJob
+}
+
+// A runningJob is the harness's own part in a job, or what its workers tell of theirs.
+type runningJob interface {
+	Status() reprise.Status
+	Stop(ctx context.Context, savepoint string) error
+	Wait() error
+	Close() error
 }
 
 func (h *harness) measure(ctx context.Context) (_ *report, err error) {
@@ -68,7 +78,8 @@ func (h *harness) measure(ctx context.Context) (_ *report, err error) {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, stopProfile()) }()
-	if h.cfg.StateDir == "" {
+	temporary := h.cfg.StateDir == ""
+	if temporary {
 		if h.cfg.StateDir, err = os.MkdirTemp("", "reprise-perf-"); err != nil {
 			return nil, err
 		}
@@ -78,14 +89,22 @@ func (h *harness) measure(ctx context.Context) (_ *report, err error) {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, h.pace.Close()) }()
-	if err := h.start(ctx); err != nil {
+	board, err := openDashboard(h.listen)
+	if err != nil {
 		return nil, err
+	}
+	defer board.close()
+	if err := h.start(ctx, board, temporary); err != nil {
+		return nil, err
+	}
+	if board != nil {
+		fmt.Fprintf(os.Stderr, "the dashboard is at http://%s/\n", board.addr())
 	}
 
 	err = h.conduct(ctx)
 	ended := time.Now()
 	h.fleet.Close()
-	if err = errors.Join(err, h.engine.Close()); err != nil {
+	if err = errors.Join(err, h.running.Close()); err != nil {
 		return nil, err
 	}
 	r := h.newReport()
@@ -96,7 +115,7 @@ func (h *harness) measure(ctx context.Context) (_ *report, err error) {
 	return r, nil
 }
 
-func (h *harness) start(ctx context.Context) error {
+func (h *harness) start(ctx context.Context, board *dashboard, temporary bool) error {
 	program, err := os.Executable()
 	if err != nil {
 		return err
@@ -106,18 +125,35 @@ func (h *harness) start(ctx context.Context) error {
 		return err
 	}
 	h.holdInput()
-	h.cfg.CoordinatorOnly = h.workers > 0
-	if h.engine, err = reprise.Start(ctx, job, h.cfg); err != nil {
-		return err
+	// place tells a worker where it stands in the cluster.
+	var place func(worker int, cmd *exec.Cmd)
+	if h.etcd != "" || slices.ContainsFunc(h.cues, cue.hitsCoordinator) {
+		if h.elected, err = newElectedJob(ctx, h.workers, h.etcd, h.cfg.StateDir, temporary); err != nil {
+			return err
+		}
+		h.running, place = h.elected, h.elected.place
+	} else {
+		h.cfg.CoordinatorOnly = h.workers > 0
+		execution, err := reprise.Start(ctx, job, h.cfg)
+		if err != nil {
+			return err
+		}
+		h.running = execution
+		place = func(_ int, cmd *exec.Cmd) { cmd.Args = append(cmd.Args, "--coordinator", execution.Engine().Addr()) }
+		board.serve(pagesOf(execution.Engine()))
 	}
 	h.fleet, err = fleet.Start(h.workers, func(worker int) *exec.Cmd {
-		own := []string{"worker", "--name", workerName(worker), "--coordinator", h.engine.Engine().Addr(), "--checkpoints", h.cfg.StateDir}
-		cmd := exec.Command(program, append(own, h.args...)...)
-		cmd.Stderr, cmd.ExtraFiles = os.Stderr, []*os.File{h.pace.File()}
+		cmd := exec.Command(program, "worker", "--name", workerName(worker), "--checkpoints", h.cfg.StateDir)
+		place(worker, cmd)
+		cmd.Args, cmd.Stderr, cmd.ExtraFiles = append(cmd.Args, h.args...), os.Stderr, []*os.File{h.pace.File()}
 		return cmd
 	}, os.Stderr)
 	if err != nil {
-		return errors.Join(err, h.engine.Close())
+		return errors.Join(err, h.running.Close())
+	}
+	if h.elected != nil {
+		h.elected.fleet = h.fleet
+		board.serve(proxyTo(h.elected.dashboards))
 	}
 	return nil
 }
@@ -125,7 +161,7 @@ func (h *harness) start(ctx context.Context) error {
 // conduct shows progress and gives the cues, until the job ends.
 func (h *harness) conduct(ctx context.Context) error {
 	ended := make(chan error, 1)
-	go func() { ended <- h.engine.Wait() }()
+	go func() { ended <- h.running.Wait() }()
 	progress := time.NewTicker(time.Second)
 	defer progress.Stop()
 	for {
@@ -164,12 +200,18 @@ func (h *harness) untilCue() time.Duration {
 func (h *harness) giveCues(ctx context.Context) error {
 	for h.untilCue() <= 0 {
 		next := h.cues[0]
-		h.cues = h.cues[1:]
 		if next.victims == nil {
 			h.cues, h.stopped = nil, true
-			return h.engine.Stop(ctx, h.savepoint)
+			return h.running.Stop(ctx, h.savepoint)
 		}
-		if err := h.fleet.Signal(syscall.SIGKILL, next.victims...); err != nil {
+		if i := slices.Index(next.victims, theCoordinator); i >= 0 {
+			var running bool
+			if next.victims[i], running = h.elected.awaitCoordinator(); !running {
+				return h.running.Wait()
+			}
+		}
+		h.cues = h.cues[1:]
+		if err := h.fleet.Signal(next.signal, next.victims...); err != nil {
 			return fmt.Errorf("%s: %w", next.flag, err)
 		}
 		h.holdInput()
@@ -188,7 +230,7 @@ func (h *harness) holdInput() {
 }
 
 func (h *harness) showProgress() {
-	s := h.engine.Status()
+	s := h.running.Status()
 	first, began := h.pace.Began()
 	if !began {
 		fmt.Fprintf(os.Stderr, "starting, with %d of %d workers\n", len(s.Workers), max(h.workers, 1))

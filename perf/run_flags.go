@@ -28,7 +28,8 @@ type runFlags struct {
 	workers, parallelism      int
 	rate                      float64
 	state, store              string
-	settings, kills           repeated
+	settings, kills, drains   repeated
+	etcd, listen              string
 	stopAt                    time.Duration
 	savepoint, restore        string
 	report, profile           string
@@ -56,7 +57,10 @@ func (f *runFlags) parse(flags *flag.FlagSet, args []string) error {
 	flags.StringVar(&f.state, "state", "", "keep checkpoints in `DIR`, and resume from them")
 	flags.StringVar(&f.store, "store", "memory", "keep keyed state in `STORE`: memory or pebble")
 	flags.Var(&f.settings, "set", "change a setting of the engine, as `KEY=VALUE`; repeatable")
-	flags.Var(&f.kills, "kill", "SIGKILL `WORKERS@TIME`, as in worker1@2s or worker0+worker2@2s; repeatable")
+	flags.Var(&f.kills, "kill", "SIGKILL `WORKERS@TIME`, as in worker1@2s, worker0+worker2@2s or coordinator@2s; repeatable")
+	flags.Var(&f.drains, "drain", "SIGTERM `WORKERS@TIME`, which hand over their tasks and end; repeatable")
+	flags.StringVar(&f.etcd, "etcd", "", "elect the coordinator among the workers, through the etcd at `URL`; commas part several")
+	flags.StringVar(&f.listen, "listen", "", "serve the dashboard at / and metrics at /metrics, on `ADDR`")
 	flags.DurationVar(&f.stopAt, "stop-at", 0, "stop with a savepoint, `TIME` after the first event")
 	flags.StringVar(&f.savepoint, "savepoint", "", "write that savepoint to `DIR`")
 	flags.StringVar(&f.restore, "restore", "", "start from the savepoint in `DIR`")
@@ -88,6 +92,8 @@ func (f *runFlags) check() error {
 		return usagef("--stop-at TIME and --savepoint DIR go together")
 	case f.stopAt < 0:
 		return usagef("--stop-at is %v, before the first event", f.stopAt)
+	case f.etcd != "" && f.workers == 0:
+		return usagef("--etcd needs worker processes; add --workers N")
 	case sameFile(f.report, f.input):
 		return usagef("--report %s would overwrite the input", f.report)
 	}
@@ -111,7 +117,7 @@ func (f *runFlags) config(process string) (reprise.Config, error) {
 		if err := cfg.Set(key, value); err != nil {
 			return cfg, usagef("--set: %w", err)
 		}
-		if cfg.Listen != "" || cfg.Coordinator != "" || cfg.Workers != 0 || cfg.CoordinatorOnly || cfg.Name != "" {
+		if cfg.Listen+cfg.Advertise+cfg.Coordinator+cfg.Name != "" || len(cfg.Peers) > 0 || cfg.Workers != 0 || cfg.CoordinatorOnly {
 			return cfg, usagef("--set %s: the harness lays out the cluster itself; use --workers", key)
 		}
 	}

@@ -3,7 +3,9 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -14,38 +16,44 @@ import (
 func TestAMistakeOnTheCommandLineIsNamed(t *testing.T) {
 	const good = "run --query q0 --events 10 "
 	for line, want := range map[string]string{
-		"":                                      "name a command",
-		"walk":                                  `"walk"`,
-		"worker --query q0 --events 1":          "perf run",
-		"run --events 10":                       "--query",
-		"run --query q24 --events 10":           `"q24"`,
-		"run --query q0":                        "--input FILE or --events N",
-		good + "--input a.jsonl":                "--input FILE or --events N",
-		good + "--events -1":                    "--events is -1",
-		good + "--events 9000000000000":         "--events",
-		good + "--events many":                  "--events",
-		good + "--colour red":                   "--colour",
-		good + "stray":                          `"stray"`,
-		good + "--workers -1":                   "--workers is -1",
-		good + "--workers 1000":                 "--workers is 1000",
-		good + "--parallelism -2":               "--parallelism",
-		good + "--rate -5":                      "--rate is -5",
-		good + "--rate NaN":                     "--rate is NaN",
-		good + "--store rocks":                  `--store is "rocks"`,
-		good + "--set memory":                   "--set memory: write it as KEY=VALUE",
-		good + "--set memry=1GiB":               "memry",
-		good + "--set memory=lots":              "memory",
-		good + "--set memory=8KiB":              "memory",
-		good + "--set causal.depth=-2":          "causal.depth",
-		good + "--set cluster.workers=3":        "cluster.workers",
-		good + "--kill worker0@1s":              "--workers",
-		good + "--workers 2 --kill worker2@1s":  `"worker2" is not one of worker0 to worker1`,
-		good + "--workers 2 --kill worker0+@1s": `"" is not one of`,
-		good + "--workers 2 --kill worker1":     "worker1@2s",
-		good + "--workers 2 --kill worker1@2":   "worker1@2s",
-		good + "--stop-at 1s":                   "--savepoint",
-		good + "--savepoint dir":                "--stop-at",
-		good + "--stop-at -1s --savepoint dir":  "--stop-at is -1s",
+		"":                                       "name a command",
+		"walk":                                   `"walk"`,
+		"worker --query q0 --events 1":           "perf run",
+		"run --events 10":                        "--query",
+		"run --query q24 --events 10":            `"q24"`,
+		"run --query q0":                         "--input FILE or --events N",
+		good + "--input a.jsonl":                 "--input FILE or --events N",
+		good + "--events -1":                     "--events is -1",
+		good + "--events 9000000000000":          "--events",
+		good + "--events many":                   "--events",
+		good + "--colour red":                    "--colour",
+		good + "stray":                           `"stray"`,
+		good + "--workers -1":                    "--workers is -1",
+		good + "--workers 1000":                  "--workers is 1000",
+		good + "--parallelism -2":                "--parallelism",
+		good + "--rate -5":                       "--rate is -5",
+		good + "--rate NaN":                      "--rate is NaN",
+		good + "--store rocks":                   `--store is "rocks"`,
+		good + "--set memory":                    "--set memory: write it as KEY=VALUE",
+		good + "--set memry=1GiB":                "memry",
+		good + "--set memory=lots":               "memory",
+		good + "--set memory=8KiB":               "memory",
+		good + "--set causal.depth=-2":           "causal.depth",
+		good + "--set cluster.workers=3":         "cluster.workers",
+		good + "--kill worker0@1s":               "--workers",
+		good + "--workers 2 --kill worker2@1s":   `"worker2" is not one of worker0 to worker1`,
+		good + "--workers 2 --kill worker0+@1s":  `"" is not one of`,
+		good + "--workers 2 --kill worker1":      "worker1@2s",
+		good + "--workers 2 --kill worker1@2":    "worker1@2s",
+		good + "--workers 2 --drain leader@1s":   `--drain leader@1s: "leader" is not one of`,
+		good + "--etcd http://127.0.0.1:1":       "--workers",
+		good + "--workers 2 --etcd ftp://host":   "--etcd",
+		good + "--listen nowhere":                "--listen",
+		good + "--set cluster.peers=127.0.0.1:1": "cluster.peers",
+		"demo --duration 0s":                     "--duration",
+		good + "--stop-at 1s":                    "--savepoint",
+		good + "--savepoint dir":                 "--stop-at",
+		good + "--stop-at -1s --savepoint dir":   "--stop-at is -1s",
 	} {
 		err := dispatch(t.Context(), strings.Fields(line))
 		assert.ErrorAs(t, err, new(usageError), line)
@@ -54,13 +62,14 @@ func TestAMistakeOnTheCommandLineIsNamed(t *testing.T) {
 }
 
 func TestCuesAreGivenInOrderOfTime(t *testing.T) {
-	f := runFlags{workers: 3, kills: repeated{"worker1@3s", "worker0+worker2@250ms"}, stops: true, stopAt: time.Second}
+	f := runFlags{workers: 3, kills: repeated{"worker1@3s", "worker0+worker2@250ms"}, drains: repeated{"coordinator+worker1@2s"}, stops: true, stopAt: time.Second}
 	cues, err := f.script()
 	require.NoError(t, err)
 	assert.Equal(t, []cue{
-		{250 * time.Millisecond, []int{0, 2}, "--kill worker0+worker2@250ms"},
-		{time.Second, nil, "--stop-at 1s"},
-		{3 * time.Second, []int{1}, "--kill worker1@3s"},
+		{250 * time.Millisecond, []int{0, 2}, syscall.SIGKILL, "--kill worker0+worker2@250ms"},
+		{time.Second, nil, 0, "--stop-at 1s"},
+		{2 * time.Second, []int{theCoordinator, 1}, syscall.SIGTERM, "--drain coordinator+worker1@2s"},
+		{3 * time.Second, []int{1}, syscall.SIGKILL, "--kill worker1@3s"},
 	}, cues)
 }
 
@@ -77,7 +86,7 @@ func TestTheReportDoesNotOverwriteTheInput(t *testing.T) {
 }
 
 func TestARunThatCannotWorkSaysWhyAndWhere(t *testing.T) {
-	each(t, []string{"--workers=2", "--workers=0"}, func(t *testing.T, workers string) {
+	each(t, []string{"--workers=2", "--workers=0", "--workers=2 --kill=coordinator@1h"}, func(t *testing.T, layout string) {
 		dir := t.TempDir()
 		in := func(name string) string { return filepath.Join(dir, name) }
 		require.NoError(t, os.WriteFile(in("bad.jsonl"), []byte(strings.Repeat(goodLine, 1000)+goodLine[:40]+"\n"+goodLine), 0o600))
@@ -89,7 +98,7 @@ func TestARunThatCannotWorkSaysWhyAndWhere(t *testing.T) {
 			in("no-savepoint"):         {"--events=10", "--restore", in("no-savepoint")},
 			"state.memory":             {"--events=100000", "--query=q20", "--set=state.memory=64KiB"},
 		} {
-			p := launch(t, append([]string{"run", "--query=q1", "--set=memory=16MiB", workers}, flags...)...)
+			p := launch(t, slices.Concat([]string{"run", "--query=q1", "--set=memory=16MiB"}, strings.Fields(layout), flags)...)
 			assert.Equal(t, 1, p.wait(), want)
 			assert.Equal(t, 1, strings.Count(p.stderr.String(), "perf: "), "it is said once")
 			assert.Contains(t, p.stderr.String(), want)

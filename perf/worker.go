@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"syscall"
+	"strings"
 	"time"
 
 	"github.com/reprise-stream/reprise"
@@ -23,55 +23,67 @@ const (
 )
 
 // work is a process that "perf run" has started, with its own command line.
-func work(ctx context.Context, args []string) (err error) {
-	signal.Reset(os.Interrupt, syscall.SIGTERM) // Whoever ends a worker means it to die.
+func work(terminated context.Context, args []string) (err error) {
+	signal.Reset(os.Interrupt) // Only SIGTERM means a drain.
 	var f runFlags
 	flags := newFlags("worker")
 	name := flags.String("name", "", "the worker's `NAME`")
-	coordinator := flags.String("coordinator", "", "the harness's `ADDRESS`")
 	checkpoints := flags.String("checkpoints", "", "the harness's state `DIR`")
+	coordinator := flags.String("coordinator", "", "the harness's `ADDRESS`, if it is the coordinator")
+	runName := flags.String("run", "", "or else the run's `NAME` in etcd")
+	peers := flags.String("peers", "", "or else all the workers' `ADDRESSES`")
+	address := flags.String("address", "127.0.0.1:0", "the worker's own `ADDRESS`")
 	if err := f.parse(flags, args); err != nil {
 		return err
 	}
-	if *coordinator == "" {
-		return usagef("workers are started by perf run --workers N")
-	}
 	cfg, err := f.config(*name)
+	cfg.Listen, cfg.StateDir = *address, *checkpoints
+	switch {
+	case err != nil:
+	case *coordinator != "":
+		cfg.Coordinator = *coordinator
+	case *runName != "":
+		cfg.Cluster, err = etcdCluster(f.etcd, *runName)
+	case *peers != "":
+		cfg.Peers = strings.Split(*peers, ",")
+	default:
+		err = usagef("workers are started by perf run --workers N")
+	}
 	if err != nil {
 		return err
 	}
-	cfg.Coordinator, cfg.StateDir = *coordinator, *checkpoints
 	stopProfile, err := startProfile(f.profile, *name)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(serve(ctx, &f, cfg), stopProfile()); err != nil {
+	if err := errors.Join(serve(terminated, &f, cfg), stopProfile()); err != nil {
 		return fmt.Errorf("%s: %w", *name, err)
 	}
 	return nil
 }
 
-// serve returns nil only once the worker is dismissed, since the harness replaces
-// any that ends sooner.
-func serve(ctx context.Context, f *runFlags, cfg reprise.Config) error {
-	shared, err := pace.Join(os.NewFile(paceDescriptor, "pace"), f.rate)
-	if err != nil {
-		return err
-	}
-	job, err := f.job(shared.Wait)
-	if err != nil {
-		return err
-	}
-	ctx, dismiss := context.WithCancel(ctx)
+// serve returns nil only once the worker is drained or dismissed, since the harness
+// replaces any that ends.
+func serve(terminated context.Context, f *runFlags, cfg reprise.Config) error {
+	ctx, dismiss := context.WithCancel(context.WithoutCancel(terminated))
 	defer dismiss()
 	go func() {
 		<-fleet.Dismissed()
 		dismiss()
 	}()
-	engine, err := reprise.Start(ctx, job, cfg)
-	if err == nil {
-		err = engine.Wait()
+	var news *crier
+	if cfg.Coordinator == "" {
+		news = &crier{}
 	}
+	execution, err := startPart(ctx, f, cfg, news)
+	if err == nil {
+		var drained bool
+		if drained, err = playPart(ctx, terminated, execution, f.savepoint, news); drained {
+			news.cry(execution, bulletin{})
+			return err
+		}
+	}
+	news.cryEnd(execution, err)
 	var verdict <-chan time.Time
 	if err != nil {
 		verdict = time.After(verdictTime)
@@ -82,4 +94,51 @@ func serve(ctx context.Context, f *runFlags, cfg reprise.Config) error {
 	case <-verdict:
 		return err
 	}
+}
+
+// startPart starts this worker's part in the job, and its pages if the harness has none.
+func startPart(ctx context.Context, f *runFlags, cfg reprise.Config, news *crier) (*reprise.Execution, error) {
+	shared, err := pace.Join(os.NewFile(paceDescriptor, "pace"), f.rate)
+	if err != nil {
+		return nil, err
+	}
+	job, err := f.job(shared.Wait)
+	if err != nil {
+		return nil, err
+	}
+	var board *dashboard
+	if news != nil && f.listen != "" {
+		if board, err = openDashboard("127.0.0.1:0"); err != nil {
+			return nil, err
+		}
+		news.dashboard = board.addr()
+	}
+	execution, err := reprise.Start(ctx, job, cfg)
+	if err == nil && board != nil {
+		board.serve(pagesOf(execution.Engine()))
+	}
+	return execution, err
+}
+
+// playPart returns when the job has ended, or this worker has left it.
+func playPart(ctx, terminated context.Context, execution *reprise.Execution, savepoint string, news *crier) (drained bool, err error) {
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, stopSignal)
+	go news.follow(ctx, execution)
+	ended := make(chan error, 1)
+	go func() { ended <- execution.Wait() }()
+	select {
+	case err := <-ended:
+		return false, err
+	case <-stop:
+		return false, execution.Stop(ctx, savepoint)
+	case <-terminated.Done():
+	}
+	news.cry(execution, bulletin{})
+	drainErr := execution.Engine().Drain(ctx)
+	closeErr := execution.Engine().Close()
+	if err := <-ended; !errors.Is(err, reprise.ErrClosed) { // The job ended first.
+		return false, err
+	}
+	return true, errors.Join(drainErr, closeErr)
 }

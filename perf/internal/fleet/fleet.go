@@ -16,7 +16,7 @@ import (
 
 const (
 	// A worker that gives up this often in a row, each time soon after its start,
-	// will never run. Deaths by a signal do not count.
+	// will never run. Deaths by a signal and clean exits, as after a drain, do not count.
 	maxFalseStarts = 5
 	falseStartTime = 5 * time.Second
 	// closeGrace is how long a worker gets to end by itself.
@@ -78,7 +78,7 @@ func (f *Fleet) supervise(worker int, started func()) {
 		started()
 		began := time.Now()
 		state := f.reap(worker, cmd)
-		if falseStarts++; !state.Exited() || time.Since(began) > falseStartTime {
+		if falseStarts++; state.ExitCode() <= 0 || time.Since(began) > falseStartTime {
 			falseStarts = 0
 		}
 		if falseStarts == maxFalseStarts {

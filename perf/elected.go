@@ -1,0 +1,211 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/reprise-stream/reprise"
+	"github.com/reprise-stream/reprise/internal/checkpoint"
+	"github.com/reprise-stream/reprise/internal/disk"
+	"github.com/reprise-stream/reprise/internal/freeport"
+	"github.com/reprise-stream/reprise/perf/internal/fleet"
+)
+
+// An electedJob is a job whose coordinator is one of its workers. The harness has no part
+// in it, and knows only what their bulletins say.
+type electedJob struct {
+	fleet *fleet.Fleet
+	// runName is set with etcd, and peers without.
+	runName string
+	peers   []string
+	// taken is undone by Close.
+	taken []func()
+
+	ended context.Context
+	// end takes errJobOver, or why the job failed.
+	end context.CancelCauseFunc
+
+	mu sync.Mutex
+	// latest holds each worker's last bulletin, and terms each coordinator's last status.
+	latest []bulletin
+	terms  map[uint64]reprise.Status
+}
+
+var errJobOver = errors.New("the job is over")
+
+func newElectedJob(ctx context.Context, workers int, etcdURLs, stateDir string, temporary bool) (*electedJob, error) {
+	j := &electedJob{latest: make([]bulletin, workers), terms: map[uint64]reprise.Status{}}
+	j.ended, j.end = context.WithCancelCause(ctx)
+	unlock, err := checkpoint.Lock(disk.OS, stateDir)
+	if err != nil {
+		return nil, fmt.Errorf("--state: %w", err)
+	}
+	j.taken = append(j.taken, func() { _ = unlock() })
+	if etcdURLs != "" {
+		err = j.useEtcd(ctx, etcdURLs, stateDir, temporary)
+	} else {
+		err = j.reservePeers(workers)
+	}
+	if err != nil {
+		return nil, errors.Join(err, j.Close())
+	}
+	return j, nil
+}
+
+func (j *electedJob) useEtcd(ctx context.Context, urls, stateDir string, temporary bool) (err error) {
+	if j.runName, err = nameRun(stateDir); err != nil {
+		return fmt.Errorf("--state: %w", err)
+	}
+	if err = probeEtcd(ctx, urls, j.runName); err == nil && temporary {
+		j.taken = append(j.taken, func() { forgetRun(urls, j.runName) })
+	}
+	return err
+}
+
+func (j *electedJob) reservePeers(workers int) error {
+	for range workers {
+		addr, release, err := freeport.Reserve()
+		if err != nil {
+			return err
+		}
+		j.peers, j.taken = append(j.peers, addr), append(j.taken, release)
+	}
+	return nil
+}
+
+func (j *electedJob) place(worker int, cmd *exec.Cmd) {
+	if j.runName != "" {
+		cmd.Args = append(cmd.Args, "--run", j.runName)
+	} else {
+		cmd.Args = append(cmd.Args, "--peers", strings.Join(j.peers, ","), "--address", j.peers[worker])
+	}
+	cmd.Stdout = &bulletinReader{take: func(b bulletin) { j.take(worker, b) }}
+}
+
+// A bulletinReader is one process's standard output.
+type bulletinReader struct {
+	partial []byte
+	take    func(bulletin)
+}
+
+func (r *bulletinReader) Write(text []byte) (int, error) {
+	r.partial = append(r.partial, text...)
+	for {
+		line, rest, whole := bytes.Cut(r.partial, []byte("\n"))
+		if !whole {
+			return len(text), nil
+		}
+		var b bulletin
+		if r.partial = rest; json.Unmarshal(line, &b) == nil {
+			r.take(b)
+		}
+	}
+}
+
+func (j *electedJob) take(worker int, b bulletin) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.latest[worker] = b; b.Status != nil {
+		j.terms[b.Status.Term] = *b.Status
+	}
+	switch {
+	case b.Failure != "":
+		j.end(errors.New(b.Failure))
+	case b.Ended && b.Status != nil, !slices.ContainsFunc(j.latest, func(b bulletin) bool { return !b.Ended }):
+		j.end(errJobOver)
+	}
+}
+
+// Status is the last coordinator's, with the past that it took over.
+func (j *electedJob) Status() (sum reprise.Status) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, term := range slices.Sorted(maps.Keys(j.terms)) {
+		s := j.terms[term]
+		s.Checkpoints, s.Handovers = sum.Checkpoints+s.Checkpoints, sum.Handovers+s.Handovers
+		s.Recoveries = slices.Concat(sum.Recoveries, s.Recoveries)
+		sum = s
+	}
+	return sum
+}
+
+func (j *electedJob) coordinators() int {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return len(j.terms)
+}
+
+// alive returns each worker's last bulletin, or an empty one if that process has ended.
+// It also returns which of them is the coordinator, or -1.
+func (j *electedJob) alive() (bulletins []bulletin, coordinator int) {
+	j.mu.Lock()
+	bulletins, coordinator = slices.Clone(j.latest), -1
+	j.mu.Unlock()
+	for worker, b := range bulletins {
+		if b.PID != j.fleet.PID(worker) {
+			bulletins[worker] = bulletin{}
+		} else if b.Status != nil && (coordinator < 0 || b.Status.Term > bulletins[coordinator].Status.Term) {
+			coordinator = worker
+		}
+	}
+	return bulletins, coordinator
+}
+
+// awaitCoordinator waits out an election.
+func (j *electedJob) awaitCoordinator() (worker int, running bool) {
+	for ; j.ended.Err() == nil; time.Sleep(2 * time.Millisecond) {
+		if _, worker = j.alive(); worker >= 0 {
+			return worker, true
+		}
+	}
+	return theCoordinator, false
+}
+
+// dashboards lists where the workers serve their pages, the coordinator first.
+func (j *electedJob) dashboards() (addrs []string) {
+	bulletins, coordinator := j.alive()
+	for worker, b := range bulletins {
+		if worker == coordinator {
+			addrs = slices.Insert(addrs, 0, b.Dashboard)
+		} else if b.Dashboard != "" {
+			addrs = append(addrs, b.Dashboard)
+		}
+	}
+	return addrs
+}
+
+// Stop has the coordinator do it, which knows the folder from its command line.
+func (j *electedJob) Stop(context.Context, string) error {
+	if worker, running := j.awaitCoordinator(); running {
+		if err := j.fleet.Signal(stopSignal, worker); err != nil {
+			return err
+		}
+	}
+	return j.Wait()
+}
+
+func (j *electedJob) Wait() error {
+	<-j.ended.Done()
+	if err := context.Cause(j.ended); !errors.Is(err, errJobOver) {
+		return err
+	}
+	return nil
+}
+
+// Close comes after the workers have ended.
+func (j *electedJob) Close() error {
+	j.end(reprise.ErrClosed)
+	for _, undo := range slices.Backward(j.taken) {
+		undo()
+	}
+	return nil
+}
