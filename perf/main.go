@@ -27,6 +27,7 @@ var commands = []command{
 	{"check", "compare a query's output with the right answer", check},
 	{"compare", "measure Reprise beside Flink, Kafka Streams and Jet", compareWithPeers},
 	{"compare-node", "", runComparedNode},
+	{"trial-worker", "", trialWorker},
 	{"sim", "run jobs through failures in the simulator, and check them", simulate},
 	{"chaos", "kill, stop and cut off real workers, and check the output", unleashChaos},
 	{"chaos-process", "", chaosProcess},

@@ -10,6 +10,11 @@
   <modules>
     <module>common</module>
     <module>flink</module>
+    <module>live</module>
+    <module>flink-cluster</module>
+    <module>kstreams</module>
+    <module>jet</module>
+    <module>broker</module>
   </modules>
 
   <properties>

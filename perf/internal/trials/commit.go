@@ -1,0 +1,147 @@
+package trials
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/reprise-stream/reprise/perf/internal/compare"
+	"github.com/reprise-stream/reprise/perf/nexmark"
+)
+
+// A commitItem is the report's entry for one query.
+type commitItem struct {
+	workload
+	Ours    latencies `json:"reprise"`
+	Flink   latencies `json:"flink"`
+	Streams latencies `json:"kstreams"`
+}
+
+// commitLatency times results from Kafka to Kafka, until a read_committed consumer has them.
+func (b *bench) commitLatency(ctx context.Context) error {
+	queries := b.Chosen("q1", "q5", "q8")
+	if len(queries) == 0 {
+		return nil
+	}
+	kafka, err := b.launchBroker(ctx)
+	if err != nil {
+		return err
+	}
+	defer kafka.close()
+	flink, err := b.launchFlink(ctx)
+	if err != nil {
+		return err
+	}
+	defer flink.close()
+	streams, err := b.launchStreams(ctx)
+	if err != nil {
+		return err
+	}
+	defer streams.close()
+	if err := flink.hire(ctx, 1); err != nil {
+		return err
+	}
+	for _, query := range queries {
+		w := workload{Query: query, Rate: 20_000, EventRate: 500}
+		runs, err := b.timeCommits(ctx, kafka, w, b.newOurs("sink.commit=immediate"), flink, streams)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(
+			compare.Put(b.Report, "latency", query, commitItem{w, latenciesOf(runs[0]), latenciesOf(runs[1]), latenciesOf(runs[2])}),
+			judgeLeast(b.Report, "latency", "commit_latency_vs_flink", 20, func(i commitItem) float64 { return i.Flink.P99.Median / i.Ours.P99.Median }),
+			judgeLeast(b.Report, "latency", "commit_latency_vs_kstreams", 3, func(i commitItem) float64 { return i.Streams.P99.Median / i.Ours.P99.Median }),
+		); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// timeCommits keeps one job running on each engine. A run plays the next stretch of
+// the events into one engine's topic, while the others have nothing to do.
+func (b *bench) timeCommits(ctx context.Context, kafka *broker, w workload, engines ...engine) (_ [][]timeline, err error) {
+	const warmUpBeats, warmUpSpeed, runBeats = 8, 4, 2
+	a, err := w.solve(b.beats(warmUpBeats + runBeats*float64(b.Runs)))
+	if err != nil {
+		return nil, err
+	}
+	generator, err := nexmark.NewGenerator(w.sequence(a.horizon))
+	if err != nil {
+		return nil, err
+	}
+	var sides []func() (timeline, error)
+	for _, e := range engines {
+		c := &circuit{engine: e, kafka: kafka, answer: a, generator: generator, ledger: ledger{workload: w}}
+		closeCircuit, failure := c.open(ctx)
+		defer func() { err = errors.Join(err, closeCircuit()) }()
+		if failure != nil {
+			return nil, failure
+		}
+		if _, err := c.play(ctx, b.beats(warmUpBeats), warmUpSpeed); err != nil {
+			return nil, err
+		}
+		sides = append(sides, func() (timeline, error) {
+			t, err := c.play(ctx, b.beats(runBeats), 1)
+			if err == nil {
+				b.Logf("%s on %s: p50 %.1f ms, p99 %.1f ms", w.Query, c.name(), t.percentile(50), t.percentile(99))
+			}
+			return t, err
+		})
+	}
+	return compare.Alternate(b.Runs, sides...)
+}
+
+// A circuit leads from the harness through a topic, an engine and another topic back to it.
+type circuit struct {
+	engine
+	ledger
+	kafka     *broker
+	answer    *answer
+	generator *nexmark.Generator
+	input     string
+	// next is the first position that has not been sent.
+	next int64
+}
+
+// open returns how to close the circuit, even if it fails.
+func (c *circuit) open(ctx context.Context) (func() error, error) {
+	prefix := c.name() + "-" + c.Query
+	o := order{workload: c.workload, Parallelism: 1, Workers: 2, Broker: c.kafka.addr, Input: prefix + "-events", Output: prefix + "-rows"}
+	c.input = o.Input
+	nothing := func() error { return nil }
+	if err := c.kafka.create(ctx, o.Input, o.Output); err != nil {
+		return nothing, err
+	}
+	stopWatching, err := c.kafka.watch(o.Output, &c.ledger)
+	if err != nil {
+		return nothing, err
+	}
+	return func() error {
+		stopWatching()
+		return c.stop(ctx)
+	}, c.start(ctx, o)
+}
+
+// play sends a length of the input, at a multiple of its rate, and waits for its rows.
+func (c *circuit) play(ctx context.Context, length time.Duration, speed int) (timeline, error) {
+	from, to := c.next, min(c.next+c.positionAt(length), c.answer.horizon)
+	c.next = to
+	var memory nexmark.Arena
+	messages := make([]message, 0, to-from)
+	for position := from; position < to; position++ {
+		memory.Reset()
+		event := c.generator.Event(position, &memory)
+		text, err := event.MarshalJSON()
+		if err != nil {
+			return nil, err
+		}
+		messages = append(messages, message{text, event.Time()})
+	}
+	began := time.Now()
+	if err := c.kafka.feed(ctx, c.input, messages, func(i int) time.Time { return began.Add(c.due(int64(i / speed))) }); err != nil {
+		return nil, err
+	}
+	arrivals, err := c.collect(ctx, c.engine, c.answer, from, to)
+	return c.timeline(arrivals, began.Add(-c.due(from))), err
+}

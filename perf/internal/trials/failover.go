@@ -1,0 +1,122 @@
+package trials
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/reprise-stream/reprise/perf/internal/compare"
+)
+
+// A failoverItem is the report's entry for one workload.
+type failoverItem struct {
+	workload
+	Ours  recoveries `json:"reprise"`
+	Flink recoveries `json:"flink"`
+	Ratio float64    `json:"ratio"`
+}
+
+// failover kills one worker of each side, and compares the silences.
+func (b *bench) failover(ctx context.Context) error {
+	queries := b.Chosen("q3", "q8", synthetic)
+	if len(queries) == 0 {
+		return nil
+	}
+	flink, err := b.launchFlink(ctx)
+	if err != nil {
+		return err
+	}
+	defer flink.close()
+	for _, query := range queries {
+		w, k := workload{Query: query, Rate: b.scaled(500_000), EventRate: 1000}, plan{b.Workers, [][]int{{0}}}
+		if query == synthetic {
+			w, k.parallelism = b.syntheticWorkload(), syntheticParallelism
+		}
+		a, err := b.solveOutage(w)
+		if err != nil {
+			return err
+		}
+		flink.cold = true
+		runs, err := compare.Alternate(b.Runs, b.outages(ctx, b.newOurs(), a, k), b.outages(ctx, flink, a, k))
+		if err != nil {
+			return err
+		}
+		item := failoverItem{workload: w, Ours: recoveriesOf(w, runs[0]), Flink: recoveriesOf(w, runs[1])}
+		item.Ratio = item.Flink.Silence.Median / item.Ours.Silence.Median
+		if err := compare.Put(b.Report, "failover", query, item); err != nil {
+			return err
+		}
+		plot := plotOutages(query+": latency through a SIGKILL", panel{"Reprise", medianRun(runs[0])}, panel{"Flink", medianRun(runs[1])})
+		if err := os.WriteFile(b.Report.Beside("failover-"+query+".svg"), plot, 0o666); err != nil {
+			return err
+		}
+		if err := judgeLeast(b.Report, "failover", "failover_vs_flink", 20, func(i failoverItem) float64 { return i.Ratio }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func medianRun(runs []outage) outage {
+	return slices.SortedFunc(slices.Values(runs), func(a, b outage) int {
+		return cmp.Compare(a.longestSilence(), b.longestSilence())
+	})[len(runs)/2]
+}
+
+// judgeLeast makes a headline of the least ratio among an experiment's items.
+func judgeLeast[T any](report *compare.Report, experiment, key string, target float64, ratio func(T) float64) error {
+	items, err := compare.Items[T](report, experiment)
+	if err != nil {
+		return err
+	}
+	var ratios []float64
+	var notes []string
+	for _, name := range slices.Sorted(maps.Keys(items)) {
+		ratios = append(ratios, ratio(items[name]))
+		notes = append(notes, fmt.Sprintf("%s %.1f", name, ratio(items[name])))
+	}
+	least := slices.Min(ratios)
+	return report.Judge(key, compare.Verdict{
+		Value: least, Target: fmt.Sprint(target, " or more"), Met: least >= target, Note: "The least of " + strings.Join(notes, ", ") + ".",
+	})
+}
+
+// kills is the paper's experiment with three failures, one after another and all at once.
+func (b *bench) kills(ctx context.Context, e engine) error {
+	w := b.syntheticWorkload()
+	a, err := b.solveOutage(w)
+	if err != nil {
+		return err
+	}
+	runs, err := compare.Alternate(b.Runs,
+		b.outages(ctx, e, a, plan{syntheticParallelism, [][]int{{0}, {1}, {2}}}),
+		b.outages(ctx, e, a, plan{syntheticParallelism, [][]int{{0, 1, 2}}}))
+	if err != nil {
+		return err
+	}
+	for i, kind := range []string{"staggered", "concurrent"} {
+		item := struct {
+			workload
+			recoveries
+		}{w, recoveriesOf(w, runs[i])}
+		b.Logf("%s kills on %s: latency is back after %.0f ms", kind, e.name(), item.Settling.Median)
+		if err := compare.Put(b.Report, "kills", kind+"/"+e.name(), item); err != nil {
+			return err
+		}
+	}
+	plot := plotOutages(e.name()+": latency through three SIGKILLs", panel{"Staggered", medianRun(runs[0])}, panel{"Concurrent", medianRun(runs[1])})
+	return os.WriteFile(b.Report.Beside("kills-"+e.name()+".svg"), plot, 0o666)
+}
+
+func (b *bench) killsOfFlink(ctx context.Context) error {
+	flink, err := b.launchFlink(ctx)
+	if err != nil {
+		return err
+	}
+	defer flink.close()
+	return b.kills(ctx, flink)
+}

@@ -1,0 +1,181 @@
+package trials
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/reprise-stream/reprise"
+	"github.com/reprise-stream/reprise/perf/internal/compare"
+)
+
+var errTooSlow = errors.New("the checkpoints before the kill took so long that the input was over; the machine is too busy")
+
+// A plan is how a run's workers are killed.
+type plan struct {
+	parallelism int
+	// waves holds the tasks of the sink whose workers die together, a beat after the
+	// wave before. There is a spare worker for each victim.
+	waves [][]int
+}
+
+func (k plan) workers() int {
+	n := k.parallelism
+	for _, wave := range k.waves {
+		n += len(wave)
+	}
+	return n
+}
+
+// An outage is a run with kills.
+type outage struct {
+	timeline
+	// The run was undisturbed from calm until the first kill.
+	calm, firstKill, lastKill time.Duration
+	// rollbacks counts those of our whole job.
+	rollbacks int
+}
+
+// solveOutage covers the time that a slow recovery takes. A run that needs more ends
+// its input there, and still waits for every row.
+func (b *bench) solveOutage(w workload) (*answer, error) {
+	length := b.beats(8) + 8*b.cfg.CheckpointInterval
+	if w.Query == synthetic {
+		length += 2 * time.Minute
+	} else {
+		length += 10 * time.Second
+	}
+	return w.solve(length)
+}
+
+// outages returns what makes one run after another. The first kill comes at a share
+// of the checkpoint interval after a checkpoint, and the runs spread that share evenly.
+func (b *bench) outages(ctx context.Context, e engine, a *answer, k plan) func() (outage, error) {
+	round := 0.0
+	return func() (o outage, err error) {
+		delay := time.Duration((round + 0.5) / float64(b.Runs) * float64(b.cfg.CheckpointInterval))
+		round++
+		if p, isPeer := e.(*peer); isPeer {
+			if err := p.prepare(ctx, a, k.workers()); err != nil {
+				return o, err
+			}
+		}
+		o.timeline, err = b.play(ctx, e, a, k.parallelism, k.workers(), func(ctx context.Context, r *run) (time.Duration, error) {
+			if err := b.strike(ctx, r, k, delay, &o); err != nil {
+				return 0, err
+			}
+			err := r.awaitCatchUp(ctx, o.lastKill)
+			if engine, isOurs := e.(*ours); isOurs {
+				o.rollbacks = rollbacks(engine.execution.Status())
+			}
+			return time.Since(r.origin) + max(b.beats(1), (settledSlots+2)*slot), err
+		})
+		if err == nil {
+			b.Logf("%s on %s: silent for %.1f ms", a.Query, e.name(), millis(o.longestSilence()))
+		}
+		return o, err
+	}
+}
+
+// prepare replaces the workers that were killed, and warms them.
+func (p *peer) prepare(ctx context.Context, a *answer, workers int) error {
+	if err := p.hire(ctx, workers); err != nil {
+		return err
+	}
+	small := *a
+	small.Keys = a.Keys / 10
+	return p.warm(ctx, &small, workers, max(p.beats(1.5), time.Second))
+}
+
+func (b *bench) strike(ctx context.Context, r *run, k plan, delay time.Duration, o *outage) error {
+	// The first checkpoint may have begun before the state was whole.
+	if r.Keys > 0 {
+		if err := r.awaitCheckpoints(ctx, r.progress().checkpoints+2); err != nil {
+			return err
+		}
+	}
+	o.calm = max(time.Since(r.origin), 0) + b.beats(0.25)
+	if err := sleepUntil(ctx, r.origin.Add(o.calm+b.beats(0.5))); err != nil {
+		return err
+	}
+	if err := r.awaitCheckpoints(ctx, r.progress().checkpoints+1); err != nil {
+		return err
+	}
+	first, hosts := time.Now().Add(delay), map[int]int{}
+	for task := range k.parallelism {
+		hosts[task] = r.host(task)
+	}
+	for i, wave := range k.waves {
+		var victims []int
+		for _, task := range wave {
+			victims = append(victims, hosts[task])
+		}
+		if err := sleepUntil(ctx, first.Add(b.beats(float64(i)))); err != nil {
+			return err
+		}
+		if o.lastKill = time.Since(r.origin); i == 0 {
+			o.firstKill = o.lastKill
+		}
+		if err := r.kill(victims...); err != nil {
+			return err
+		}
+	}
+	if o.lastKill > r.due(r.answer.horizon)-time.Second {
+		return errTooSlow
+	}
+	return nil
+}
+
+// awaitCatchUp waits until the job has given rows from after the kill, and is little behind.
+func (r *run) awaitCatchUp(ctx context.Context, kill time.Duration) error {
+	const behind = 500 * time.Millisecond
+	return await(ctx, r.engine, "its job to catch up", func() bool {
+		through := time.Since(r.origin) - behind
+		position := min(r.positionAt(through), r.answer.horizon)
+		return through > kill+slot && r.holds(r.answer.before(position), position)
+	})
+}
+
+func rollbacks(status reprise.Status) (n int) {
+	for _, recovery := range status.Recoveries {
+		if recovery.Global {
+			n++
+		}
+	}
+	return n
+}
+
+func (o outage) longestSilence() time.Duration { return o.silence(o.firstKill, math.MaxInt64) }
+
+// recoveries are one side's figures, in milliseconds.
+type recoveries struct {
+	Silence compare.Sample `json:"silence_ms"`
+	// UsualSilence is the same before the kill: no recovery can seem shorter.
+	UsualSilence compare.Sample `json:"usual_silence_ms"`
+	PeakLatency  compare.Sample `json:"peak_latency_ms"`
+	// Settling runs from the first kill until latency is back within 10%. A run in which
+	// it never was counts with its end, and in Unsettled.
+	Settling  compare.Sample `json:"settling_ms,omitzero"`
+	Unsettled int            `json:"unsettled_runs,omitempty"`
+	Rollbacks int            `json:"global_rollbacks,omitempty"`
+}
+
+func recoveriesOf(w workload, runs []outage) (r recoveries) {
+	r.Silence = compare.SampleOf(runs, func(o outage) float64 { return millis(o.longestSilence()) })
+	r.UsualSilence = compare.SampleOf(runs, func(o outage) float64 { return millis(o.silence(o.calm, o.firstKill)) })
+	r.PeakLatency = compare.SampleOf(runs, func(o outage) float64 { return o.dueFrom(o.calm).percentile(100) })
+	var settling []float64
+	for _, o := range runs {
+		r.Rollbacks += o.rollbacks
+		if w.Query != synthetic { // The others have too few rows for a median in each slot.
+			continue
+		}
+		at, settled := o.settled(o.calm, o.firstKill, o.lastKill)
+		if settling = append(settling, millis(at-o.firstKill)); !settled {
+			r.Unsettled++
+		}
+	}
+	r.Settling = compare.Summarize(settling)
+	return r
+}

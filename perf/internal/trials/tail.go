@@ -1,0 +1,58 @@
+package trials
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/reprise-stream/reprise/perf/internal/compare"
+)
+
+// tail compares the latency of q5 with Hazelcast Jet's. 500 windows close in a second,
+// so that the default runs have 10,000 between them.
+func (b *bench) tail(ctx context.Context) error {
+	if len(b.Chosen("q5")) == 0 {
+		return nil
+	}
+	w, start, end, warmUp := workload{Query: "q5", Rate: b.scaled(250_000), EventRate: 250}, b.beats(0.5), b.beats(4.5), b.beats(10)
+	a, err := w.solve(warmUp)
+	if err != nil {
+		return err
+	}
+	jet, err := b.launchJet(ctx)
+	if err != nil {
+		return err
+	}
+	defer jet.close()
+	if err := jet.warm(ctx, a, b.Workers, warmUp); err != nil {
+		return err
+	}
+	side := func(e engine) func() (timeline, error) {
+		return func() (timeline, error) {
+			t, err := b.play(ctx, e, a, b.Workers, b.Workers, func(ctx context.Context, r *run) (time.Duration, error) {
+				return end, r.awaitCheckpoints(ctx, 1)
+			})
+			if t = t.dueFrom(start); err == nil {
+				b.Logf("q5 on %s: p50 %.2f ms, at most %.2f ms", e.name(), t.percentile(50), t.percentile(100))
+			}
+			return t, err
+		}
+	}
+	runs, err := compare.Alternate(b.Runs, side(b.newOurs()), side(jet))
+	if err != nil {
+		return err
+	}
+	item := struct {
+		workload
+		Ours latencies `json:"reprise"`
+		Jet  latencies `json:"jet"`
+	}{w, latenciesOf(runs[0]), latenciesOf(runs[1])}
+	if err := compare.Put(b.Report, "tail", w.Query, item); err != nil {
+		return err
+	}
+	ratio := item.Jet.P9999 / item.Ours.P9999
+	return b.Report.Judge("tail_vs_jet", compare.Verdict{
+		Value: ratio, Target: "1 or more", Met: ratio >= 1,
+		Note: fmt.Sprintf("%.1f ms against our %.1f ms, in %d rows.", item.Jet.P9999, item.Ours.P9999, item.Ours.Rows),
+	})
+}
