@@ -57,7 +57,7 @@ func parseComparison(lab *compare.Lab, args []string) (report string, chosen []s
 	flags := newFlags("compare")
 	flags.StringVar(&report, "report", "", "add the results to the JSON in `FILE`, and draw plots beside it")
 	queries := flags.String("queries", "", "run only the queries in `LIST`, as in q1,q5")
-	list := flags.String("experiments", strings.Join(usual, ","), "run the experiments in `LIST`; solo times our side alone")
+	list := flags.String("experiments", strings.Join(usual, ","), "run the experiments in `LIST`; check and solo run only if named")
 	flags.IntVar(&lab.Runs, "runs", 5, "time each side `N` times")
 	flags.DurationVar(&lab.Duration, "duration", time.Second, "make a run take about `TIME`")
 	flags.IntVar(&lab.Workers, "workers", 2, "give each side `N` worker processes")
@@ -81,7 +81,7 @@ func parseComparison(lab *compare.Lab, args []string) (report string, chosen []s
 		return "", nil, usagef("--set %w", err)
 	}
 	if given(flags, "queries") {
-		if lab.Queries, err = pick("--queries", *queries, nexmark.Queries()); err != nil {
+		if lab.Queries, err = pick("--queries", *queries, append(nexmark.Queries(), "synthetic")); err != nil {
 			return "", nil, err
 		}
 	}

@@ -7,8 +7,14 @@ import (
 	"time"
 )
 
-// roomyHeapMiB is the heap of each task manager when only speed counts.
-const roomyHeapMiB = 4096
+// roomyHeapMiB returns the heap of each task manager when only speed counts. The
+// joins keep every event, so longer runs need more.
+func (l *Lab) roomyHeapMiB() int {
+	if l.Duration > 2*time.Second {
+		return 4096
+	}
+	return 2048
+}
 
 // A flink is a session cluster that runs one job after another, and so stays warm.
 type flink struct {
@@ -50,7 +56,7 @@ func (l *Lab) startFlink(ctx context.Context, heapMiB int) (_ *flink, err error)
 		return nil, err
 	}
 	options := slices.Concat(common, []string{fmt.Sprintf("-Xms%dm", heapMiB), fmt.Sprintf("-Xmx%dm", heapMiB), "-XX:MaxDirectMemorySize=1g"})
-	if heapMiB == roomyHeapMiB {
+	if heapMiB == l.roomyHeapMiB() {
 		options = append(options, "-XX:+UseTransparentHugePages", "-XX:+AlwaysPreTouch")
 	}
 	network := fmt.Sprintf("%dm", 8*l.Workers)
@@ -105,7 +111,7 @@ func (f *flink) side(ctx context.Context, job Job) func() (Run, error) {
 // faster, and returns its best rate by the clock. Each run is given as many events
 // as resize makes of the best rate so far.
 func (f *flink) warm(ctx context.Context, job Job, resize func(perSecond float64) int64) (best float64, err error) {
-	const fewestRuns, mostRuns, gain, compilersShare = 2, 12, 1.1, 0.15
+	const fewestRuns, mostRuns, gain, compilersShare = 2, 8, 1.1, 0.2
 	for runs := 1; ; runs++ {
 		run, err := f.run(ctx, job)
 		if err != nil {

@@ -85,7 +85,7 @@ func (l *Lab) tryHeap(ctx context.Context, heapMiB int, open []fitting) (left []
 		}
 		fit, err := l.fit(ctx, f, query, heapMiB)
 		switch {
-		case errors.Is(err, errTooSmall) && heapMiB < roomyHeapMiB:
+		case errors.Is(err, errTooSmall) && heapMiB < l.roomyHeapMiB():
 			l.Logf("memory %-3s %v", query.job.Query, err)
 			left = append(left, query)
 			if !errors.Is(err, errSlow) {
@@ -131,7 +131,7 @@ func (l *Lab) fit(ctx context.Context, f *flink, query fitting, heapMiB int) (fi
 	fit = footprint{Events: job.Events, HeapMiB: heapMiB, Roomy: query.roomy, Ours: figuresOf(runs[0]), Flink: figuresOf(runs[1])}
 	fit.Ratio = fit.Flink.PeakRSS.Median / fit.Ours.PeakRSS.Median
 	// The best run counts, so that noise does not give Flink a larger heap than it needs.
-	if best := fit.Flink.PerCPUSecond.Max; best < needed && heapMiB < roomyHeapMiB {
+	if best := fit.Flink.PerCPUSecond.Max; best < needed && heapMiB < l.roomyHeapMiB() {
 		return fit, fmt.Errorf("%w: %d MiB give %.0f%% of it", errSlow, heapMiB, 100*best/query.roomy.PerCPUSecond.Median)
 	}
 	return fit, nil

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/reprise-stream/reprise/perf/internal/result"
 )
 
 const (
@@ -51,7 +49,7 @@ func Throughput(ctx context.Context, l *Lab) error {
 		var err error
 		if f == nil || l.Fresh {
 			f.stop()
-			if f, err = l.startFlink(ctx, roomyHeapMiB); err != nil {
+			if f, err = l.startFlink(ctx, l.roomyHeapMiB()); err != nil {
 				return err
 			}
 		}
@@ -112,35 +110,6 @@ func (l *Lab) race(ctx context.Context, f *flink, query string) (r race, err err
 	r.CPURatio = r.Ours.PerCPUSecond.Median / r.Flink.PerCPUSecond.Median
 	r.WallRatio = r.Ours.PerWallSecond.Median / r.Flink.PerWallSecond.Median
 	return r, nil
-}
-
-// checkOutput returns the number of rows in the final table that both sides agree on.
-func (l *Lab) checkOutput(ctx context.Context, f *flink, query string) (int, error) {
-	// A minute of event time, from where bidders are known persons.
-	job := l.job(query)
-	job.Events, job.Rate, job.FirstID = 30_000, 500, 50_000
-	var tables []result.Table
-	for _, run := range []func(context.Context, Job) (Run, error){l.runOurs, f.run} {
-		var err error
-		if job.Output, err = l.Dir("output"); err != nil {
-			return 0, err
-		}
-		if _, err := run(ctx, job); err != nil {
-			return 0, err
-		}
-		table, err := result.ReadOutput(query, job.Output)
-		if err = errors.Join(err, os.RemoveAll(job.Output)); err != nil {
-			return 0, err
-		}
-		tables = append(tables, table)
-	}
-	if err := result.Compare(tables[1], tables[0]); err != nil {
-		return 0, fmt.Errorf("the output of Flink is not ours: %w", err)
-	}
-	if tables[0].Len() == 0 {
-		return 0, errors.New("neither side gave any rows to compare")
-	}
-	return tables[0].Len(), nil
 }
 
 func judgeThroughput(report *Report) error {

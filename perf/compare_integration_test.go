@@ -1,0 +1,40 @@
+//go:build integration
+
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestAShortComparisonWithFlinkFillsTheReport(t *testing.T) {
+	program, err := os.Executable()
+	require.NoError(t, err)
+	path := filepath.Join(t.TempDir(), "report.json")
+	for _, experiments := range []string{"throughput", "overhead,scaling"} {
+		// Maven may have all of Flink to fetch, so only the test's own deadline applies.
+		cmd := exec.CommandContext(t.Context(), program, "compare", "--report", path,
+			"--experiments", experiments, "--queries=q5", "--runs=1", "--duration=200ms")
+		cmd.Env = append(os.Environ(), asProgram+"=1", "TMPDIR="+t.TempDir())
+		output, err := cmd.CombinedOutput()
+		require.NoError(t, err, "%s", output)
+	}
+
+	report := readComparison(t, path)
+	q5 := report.Details.Throughput["q5"]
+	assert.Positive(t, q5.Checked)
+	assert.Positive(t, q5.Flink.Rows.Median)
+	assert.Equal(t, q5.Reprise.Rows.Median, q5.Flink.Rows.Median)
+	assert.InEpsilon(t, q5.Reprise.PerCPUSecond.Median/q5.Flink.PerCPUSecond.Median, report.Throughput, 1e-9)
+	for _, key := range []string{"throughput_vs_flink", "overhead_depth1", "overhead_full"} {
+		assert.Contains(t, report.Targets[key].Note, "1 of 24", key)
+		assert.False(t, report.Targets[key].Met, "one run of one query cannot meet %s", key)
+	}
+	assert.Len(t, report.Details.Scaling["q5"].Grown, 3)
+	assert.FileExists(t, filepath.Join(filepath.Dir(path), "report-throughput.svg"))
+}

@@ -1,0 +1,60 @@
+package compare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/reprise-stream/reprise/perf/internal/result"
+)
+
+// Check compares Flink's output with ours, as Throughput does first, and times nothing.
+func Check(ctx context.Context, l *Lab) error {
+	const heapMiB = 256
+	f, err := l.startFlink(ctx, heapMiB)
+	if err != nil {
+		return err
+	}
+	defer f.stop()
+	for _, query := range l.Chosen(allQueries()...) {
+		rows, err := l.checkOutput(ctx, f, query)
+		if err != nil {
+			return fmt.Errorf("%s: %w", query, err)
+		}
+		l.Logf("check %-3s both sides give the same %d rows", query, rows)
+		if err := Put(l.Report, "check", query, rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkOutput returns the number of rows in the final table that both sides agree on.
+func (l *Lab) checkOutput(ctx context.Context, f *flink, query string) (int, error) {
+	// A minute of event time, from where bidders are known persons.
+	job := l.job(query)
+	job.Events, job.Rate, job.FirstID = 30_000, 500, 50_000
+	var tables []result.Table
+	for _, run := range []func(context.Context, Job) (Run, error){l.runOurs, f.run} {
+		var err error
+		if job.Output, err = l.Dir("output"); err != nil {
+			return 0, err
+		}
+		if _, err := run(ctx, job); err != nil {
+			return 0, err
+		}
+		table, err := result.ReadOutput(query, job.Output)
+		if err = errors.Join(err, os.RemoveAll(job.Output)); err != nil {
+			return 0, err
+		}
+		tables = append(tables, table)
+	}
+	if err := result.Compare(tables[1], tables[0]); err != nil {
+		return 0, fmt.Errorf("the output of Flink is not ours: %w", err)
+	}
+	if tables[0].Len() == 0 {
+		return 0, errors.New("neither side gave any rows to compare")
+	}
+	return tables[0].Len(), nil
+}
