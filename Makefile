@@ -3,7 +3,7 @@ FUZZTIME ?= 10s
 BENCH ?= .
 RACE ?= . ./bufpool ./netio/... ./internal/sched ./connector/host ./stream
 
-.PHONY: demo test race test-integration sabotage lint tools bench fuzz
+.PHONY: demo test race test-integration check-module apidiff sabotage lint tools bench fuzz
 
 # Three workers, one of them killed; the output is checked against a run without the kill.
 demo:
@@ -20,6 +20,14 @@ race:
 test-integration:
 	scripts/test-integration
 
+# Builds the README's program and both commands as someone outside the clone would.
+check-module:
+	scripts/check-module
+
+# Fails if the exported API has changed in a way that breaks a program written against BASE.
+apidiff:
+	scripts/apidiff $(BASE)
+
 # Breaks the engine on purpose, to show that the checks notice.
 sabotage:
 	go run ./perf sabotage
@@ -28,6 +36,7 @@ lint: tools
 	go vet -tags invariants,integration ./...
 	GOOS=darwin go build . ./connector/file ./perf/internal/fleet
 	.tools/golangci-lint run --allow-parallel-runners ./...
+	go run ./cmd/reprisevet -test=false ./examples/... ./perf/nexmark
 
 # Installs the pinned linter, unless it is there already.
 tools:
