@@ -34,8 +34,9 @@ const (
 	bucket, region = "reprise-clustertest", "us-east-1"
 	recordKey      = "/reprise/reprise/chains/record"
 	workersFolder  = "/reprise/reprise/chains/workers/"
-	rate           = 1000
-	lease          = 3 * time.Second
+	rate           = 500
+	// lease is the default, and so is failure.timeout, which is as long.
+	lease = 5 * time.Second
 )
 
 func init() { services = append(services, useServices) }
@@ -46,7 +47,7 @@ func useServices(cfg *reprise.Config) error {
 		return nil
 	}
 	var etcdErr, s3Err error
-	cfg.Cluster, etcdErr = etcd.New(etcd.Options{Endpoints: strings.Split(os.Getenv("SITE_ETCD"), ","), Lease: lease})
+	cfg.Cluster, etcdErr = etcd.New(etcd.Options{Endpoints: strings.Split(os.Getenv("SITE_ETCD"), ",")})
 	cfg.Checkpoints, s3Err = s3.New(s3.Options{
 		Endpoint: os.Getenv("SITE_S3"), Region: region, Bucket: bucket, Prefix: os.Getenv("SITE_PREFIX"), Credentials: s3Credentials(),
 	})
@@ -82,8 +83,8 @@ func startSite(t *testing.T, commit string, workers, depth int) *site {
 	network := netns.New(t)
 	require.NoError(t, makeBucket())
 	s := &site{etcd: etcdtest.Start(t, etcdtest.Options{Nodes: zones, Network: network})}
-	s.Cluster = New(t, Options{Workers: workers, Rate: rate, Network: network, Settings: map[string]string{
-		"sink.commit": commit, "causal.depth": fmt.Sprint(depth), "checkpoint.interval": "200ms", "failure.timeout": "3s",
+	s.Cluster = New(t, Options{Workers: workers, Rate: rate, Tick: 50 * time.Millisecond, Network: network, Settings: map[string]string{
+		"sink.commit": commit, "causal.depth": fmt.Sprint(depth), "checkpoint.interval": "200ms",
 	}})
 	env := []string{
 		"SITE_ETCD=" + strings.Join(s.etcd.URLs(), ","), "SITE_S3=http://" + network.Hub.Relay(s3Addr()), "SITE_PREFIX=" + rand.Text(),
