@@ -108,6 +108,9 @@ func figuresOf(runs []Run) Figures {
 type cluster struct {
 	coordinator *Process
 	workers     Group
+	// If overrun is set, a run fails with it after runLimit. Starting the job does not count.
+	runLimit time.Duration
+	overrun  error
 }
 
 func (c *cluster) all() Group {
@@ -138,9 +141,9 @@ func (c *cluster) time(ctx context.Context, job Job) (Run, error) {
 	var listeners sync.WaitGroup
 	defer listeners.Wait()
 	defer cancel()
-	p := progress{heard: make(chan heard)}
+	listening, p := ctx, progress{heard: make(chan heard)}
 	for _, process := range c.all() {
-		listeners.Go(func() { forward(ctx, process, p.heard) })
+		listeners.Go(func() { forward(listening, process, p.heard) })
 	}
 	if err := p.until(ctx, func() bool { return p.sources.complete() && p.sinks.complete() }); err != nil {
 		return Run{}, err
@@ -149,6 +152,11 @@ func (c *cluster) time(ctx context.Context, job Job) (Run, error) {
 	before, err := c.usage()
 	if err != nil {
 		return Run{}, err
+	}
+	if c.overrun != nil {
+		var release context.CancelFunc
+		ctx, release = context.WithTimeoutCause(ctx, c.runLimit, c.overrun)
+		defer release()
 	}
 	began := time.Now()
 	if err := c.tell(ctx, "go", ""); err != nil {

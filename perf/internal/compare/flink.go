@@ -20,9 +20,6 @@ func (l *Lab) roomyHeapMiB() int {
 type flink struct {
 	cluster
 	lab *Lab
-	// A run that takes longer than runLimit fails with overrun.
-	runLimit time.Duration
-	overrun  error
 }
 
 // startFlink starts a job manager, and a task manager with one slot for each worker.
@@ -35,7 +32,7 @@ func (l *Lab) startFlink(ctx context.Context, heapMiB int) (_ *flink, err error)
 	if err != nil {
 		return nil, err
 	}
-	f := &flink{lab: l, runLimit: answerTime, overrun: fmt.Errorf("a run on Flink takes over %v", answerTime)}
+	f := &flink{lab: l}
 	defer func() {
 		if err != nil {
 			f.stop()
@@ -80,8 +77,6 @@ func (f *flink) stop() {
 }
 
 func (f *flink) run(ctx context.Context, job Job) (Run, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, f.runLimit, f.overrun)
-	defer cancel()
 	return f.lab.withState(job, func(job Job) (run Run, err error) {
 		if err := f.tell(ctx, "prepare", "prepared"); err != nil {
 			return run, err
