@@ -63,6 +63,7 @@ func (f *chaosFlags) config(host int) (reprise.Config, error) {
 	cfg.Name, cfg.Listen, cfg.StateDir = workerName(host-1), f.address(host)+":0", filepath.Join(f.dir, "state")
 	cfg.Workers, cfg.Coordinator, cfg.CoordinatorOnly = f.workers, f.coordinator, host == 0
 	cfg.Memory, cfg.CheckpointInterval, cfg.FailureTimeout = 16<<20, 200*time.Millisecond, 500*time.Millisecond
+	cfg.Insecure = f.network != "" // Its addresses are not loopback, but nobody else can reach them.
 	if f.gentle {
 		cfg.FailureTimeout = time.Minute // so that a busy machine adds no failures of its own
 	}
