@@ -7,6 +7,7 @@ import (
 	"net"
 	"os/exec"
 	"strconv"
+	"sync"
 
 	"github.com/reprise-stream/reprise/perf/internal/compare"
 )
@@ -37,6 +38,16 @@ func (p *peer) hire(ctx context.Context, workers int) error {
 			return err
 		}
 		p.workers, p.cold = append(p.workers, worker), true
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	var watchers sync.WaitGroup
+	defer watchers.Wait()
+	defer cancel(nil)
+	for _, worker := range p.workers {
+		watchers.Go(func() { // A worker says nothing, so this returns only if it dies.
+			_, err := worker.Expect(ctx, "nothing")
+			cancel(err)
+		})
 	}
 	return p.tell(ctx, fmt.Sprint("await ", len(p.workers)))
 }

@@ -12,12 +12,13 @@ import (
 func (b *bench) launchFlink(ctx context.Context) (*peer, error) {
 	// The synthetic job keeps 300 MB in each, and for a moment twice that while it restores.
 	java, err := b.newJVM(ctx, "flink-cluster", "-Xms1g", "-Xmx2g",
+		"-Dpekko.remote.classic.startup-timeout=120s", // Many start at once, on few cores.
 		"--add-opens=java.base/java.util=ALL-UNNAMED", "--add-opens=java.base/java.lang=ALL-UNNAMED")
 	if err != nil {
 		return nil, err
 	}
 	settings := []string{
-		"pekko.startup-timeout=2min", "taskmanager.numberOfTaskSlots=1", "pipeline.object-reuse=true", "state.backend.type=hashmap",
+		"taskmanager.numberOfTaskSlots=1", "pipeline.object-reuse=true", "state.backend.type=hashmap",
 		"execution.checkpointing.dir=" + (&url.URL{Scheme: "file", Path: filepath.Join(java.dir, "checkpoints")}).String(),
 		fmt.Sprintf("execution.buffer-timeout.interval=%dms", max(1, b.cfg.FlushDelay.Milliseconds())),
 

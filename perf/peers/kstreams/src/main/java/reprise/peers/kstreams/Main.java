@@ -41,6 +41,8 @@ public final class Main implements Driver {
     settings.put(StreamsConfig.POLL_MS_CONFIG, 10);
     // Output is then at the broker before the commit, which has that much less to flush.
     settings.put(StreamsConfig.producerPrefix("linger.ms"), 5);
+    // The broker can put off a transaction that follows closely on the last.
+    settings.put(StreamsConfig.producerPrefix("retry.backoff.ms"), 5);
     streams = new KafkaStreams(topology(order), settings);
     streams.setUncaughtExceptionHandler(failure -> {
       Driver.fail(failure);
