@@ -1,0 +1,39 @@
+//go:build integration
+
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// Each run checks every side's rows, so this holds the peers' jobs to the right answers too.
+func TestShortExperimentsByTheClockFillTheReport(t *testing.T) {
+	program, err := os.Executable()
+	require.NoError(t, err)
+	path := filepath.Join(t.TempDir(), "report.json")
+	for _, flags := range []string{"--experiments=failover --queries=q8", "--experiments=latency,tail --queries=q5"} {
+		cmd := exec.CommandContext(t.Context(), program, strings.Fields("compare --runs=1 --duration=200ms --set=failure.timeout=1m "+flags)...)
+		cmd.Args = append(cmd.Args, "--report", path)
+		cmd.Env = append(os.Environ(), asProgram+"=1", "TMPDIR="+t.TempDir())
+		output, err := cmd.CombinedOutput()
+		require.NoError(t, err, "%s", output)
+	}
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	var written struct {
+		Targets map[string]struct{ Value float64 }
+	}
+	require.NoError(t, json.Unmarshal(text, &written))
+	for _, key := range []string{"failover_vs_flink", "commit_latency_vs_flink", "commit_latency_vs_kstreams", "tail_vs_jet"} {
+		assert.Positive(t, written.Targets[key].Value, key)
+	}
+	assert.FileExists(t, strings.TrimSuffix(path, ".json")+"-failover-q8.svg")
+}
