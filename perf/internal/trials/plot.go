@@ -86,6 +86,11 @@ func (a axes) drawPanel(svg *bytes.Buffer, p panel, colour string) {
 	fmt.Fprintf(svg, `<text x="%d" y="-8" fill="%s" font-weight="bold">%s: silent for %.0f ms</text>`+"\n",
 		plotLeft, colour, html.EscapeString(p.title), millis(p.longestSilence()))
 	fmt.Fprintf(svg, `<path d="M%d 0V%d" stroke="black" stroke-dasharray="4 3"/>`+"\n", a.x(0), panelHeight)
+	if n := len(p.timeline); n > 0 { // What follows the run's end must not look like silence.
+		if x := a.x(p.timeline[n-1].at-p.firstKill) + 3; x < plotRight {
+			fmt.Fprintf(svg, `<path d="M%d 0H%dV%dH%[1]dz" fill="#f0f0f0"/>`+"\n", x, plotRight, panelHeight)
+		}
+	}
 	// One dot stands for all the rows in its square, which keeps the file small.
 	const dot = 3
 	drawn := map[[2]int]bool{}
