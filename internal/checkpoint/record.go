@@ -19,12 +19,15 @@ func (r *Repository) ReadRecord() (version uint64, data []byte, err error) {
 		if listErr != nil {
 			return 0, nil, listErr
 		}
-		// After a failed read, only a newer file is a reason to try again.
-		if newest == version {
+		// A file counts only if it is still the highest after it was read. Otherwise it may
+		// have been deleted, and created again by a loser.
+		switch {
+		case newest != version:
+			version = newest
+			data, err = readRecord(r.objects, version)
+		case err != nil:
 			return 0, nil, err
-		}
-		version = newest
-		if data, err = readRecord(r.objects, version); err == nil {
+		default:
 			return version, data, nil
 		}
 	}

@@ -36,7 +36,17 @@ func (c *Coordinator) drain(id control.ID) {
 		c.cfg.Logger.Info("worker draining", "worker", m.Name)
 		c.newView()
 		c.dropMoves()
-		m.Draining, m.Drained = true, len(c.wanted.Tasks) == 0
+		m.Draining = true
+	}
+}
+
+// releaseIdle lets draining members go while the job waits to start.
+func (c *Coordinator) releaseIdle() {
+	for i := range c.wanted.Members {
+		if m := &c.wanted.Members[i]; m.Draining && !m.Drained {
+			m.Drained = true
+			c.wanted.Version++
+		}
 	}
 }
 

@@ -17,6 +17,8 @@ func (c *Coordinator) place() {
 	case !c.resumed:
 		if len(c.staying()) >= c.cfg.Workers {
 			c.start()
+		} else {
+			c.releaseIdle()
 		}
 	case len(c.wanted.Members) == 0:
 	case len(c.wanted.Tasks) == 0:

@@ -85,7 +85,6 @@ func (c *chain) settle() { c.visit(false) }
 
 // visit brings every step's watermark and end up to date.
 func (c *chain) visit(flush bool) {
-	wasEnded := c.Ended()
 	for _, step := range c.steps {
 		if !step.ended && !c.failed {
 			c.active = step
@@ -94,7 +93,7 @@ func (c *chain) visit(flush bool) {
 	}
 	c.moved = false
 	c.sendIdle()
-	if c.deadEdge != nil && !wasEnded && c.Ended() {
+	if c.deadEdge != nil && c.Ended() {
 		c.deadEdge.out.Watermark(task.MaxTime)
 		c.deadEdge.out.End()
 	}

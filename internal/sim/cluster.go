@@ -156,7 +156,8 @@ func (w *world) observe(p *process) {
 			w.count(Milliseconds, int(w.now.Milliseconds()))
 			w.count(Events, w.events)
 		}
-		w.kill(p, false, w.upTo(time.Millisecond))
+		// The coordinator lingers until all have hung up, so many must not be back at once.
+		w.kill(p, false, w.upTo(time.Duration(w.Workers*w.Workers)*ms/10))
 	} else if closed(p.drained) {
 		p.onDrained()
 	}

@@ -21,6 +21,9 @@ type watch struct {
 	restarts int
 	// recovering lasts from an eviction until a task passes a barrier.
 	recovering bool
+	// ended says that a view has ended the job. If its coordinator never heard so, the
+	// others are started again like any process that ends.
+	ended bool
 }
 
 func (w *world) sawView(at *process, v *control.View) {
@@ -31,7 +34,7 @@ func (w *world) sawView(at *process, v *control.View) {
 	if v.Version <= former.Version {
 		return
 	}
-	w.view, w.leadingSlot = v, at.slot
+	w.view, w.leadingSlot, w.ended = v, at.slot, w.ended || former.Ended
 	if w.trace != nil {
 		w.note("%s", describe(v))
 	}
@@ -174,7 +177,7 @@ func (w *world) mayDoubt(err error) bool {
 
 // checkRestarts checks that faults which harm no process restarted no task.
 func (w *world) checkRestarts() error {
-	if w.restarts > 0 && !slices.ContainsFunc(w.Faults, func(f Fault) bool { return !f.Kind.harmless() }) {
+	if w.restarts > 0 && !w.ended && !slices.ContainsFunc(w.Faults, func(f Fault) bool { return !f.Kind.harmless() }) {
 		return fmt.Errorf("tasks restarted %d times, though no process failed", w.restarts)
 	}
 	return nil

@@ -171,6 +171,25 @@ func (n *Node) takeOver(s *survey) {
 	}
 }
 
+// confirmSeat is for a coordinator that lacks workers. They may have gone to another, and
+// it may have nothing to write that would show that.
+func (l *leader) confirmSeat() {
+	n, own := l.node, l.View()
+	if !n.elects() || n.surveying || own == nil || len(own.Members) >= n.cfg.Lead.Workers {
+		return
+	}
+	var stored *control.View
+	n.surveying = true
+	n.background(func() (err error) {
+		_, stored, err = coordinator.ReadRecord(n.cfg.Records)
+		return err
+	}, func(error) {
+		if n.surveying = false; n.leader == l && stored != nil && stored.Coordinator != own.Coordinator {
+			n.stepDown()
+		}
+	})
+}
+
 // errSteppedDown answers the requests that a coordinator was working on.
 var errSteppedDown = errors.New("the coordinator has changed; ask again")
 
@@ -190,7 +209,7 @@ func (n *Node) seeSeat(seat control.Seat) {
 	if !n.elects() {
 		return
 	}
-	if seat.Term > n.seat.Term {
+	if seat.Term >= n.seat.Term {
 		n.seat = seat
 	}
 	if n.leader != nil && seat.Term >= n.leader.Term() && seat.ID != n.self.ID {

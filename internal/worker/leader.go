@@ -103,6 +103,7 @@ func (l *leader) tick(now time.Duration) {
 		l.lingered++
 	}
 	l.Tick(now)
+	l.confirmSeat()
 }
 
 func (l *leader) step(now time.Duration) time.Duration {

@@ -24,6 +24,8 @@ type connections struct {
 	// cutOff counts the heartbeats for which a member has had no link.
 	cutOff map[control.ID]int
 	head   []byte
+	// lastMisfit keeps a process that dials again and again from filling the log.
+	lastMisfit string
 }
 
 // A link is one connection to another process. What a broken one may have lost is
@@ -85,7 +87,10 @@ func (n *Node) Connected(conn netio.Conn, greeting []byte, dialled string) {
 		return
 	}
 	if err != nil {
-		n.cfg.Logger.Warn("turned away a process that does not fit the job", "error", err)
+		if err.Error() != n.lastMisfit {
+			n.cfg.Logger.Warn("turned away a process that does not fit the job", "error", err)
+		}
+		n.lastMisfit = err.Error()
 		conn.Close()
 		return
 	}

@@ -1,6 +1,8 @@
 package worker
 
 import (
+	"slices"
+
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/reprise-stream/reprise/causallog"
@@ -118,6 +120,19 @@ func (n *Node) askForLogs() {
 func (n *Node) onGather(l *link, g *control.Gather) {
 	if g.View != n.view.Number || n.logs == nil {
 		return // the asker will ask again when it has the newer view
+	}
+	// A task that was handed over may still be writing to its sink, and its successor
+	// must find the target as that leaves it.
+	for _, id := range g.Tasks {
+		if at := slices.IndexFunc(n.closing[id], func(r *runner) bool { return !r.quiet }); at >= 0 {
+			former := n.closing[id][at]
+			former.onQuiet = append(former.onQuiet, func() {
+				if l.member {
+					n.onGather(l, g)
+				}
+			})
+			return
+		}
 	}
 	deltas, err := n.logs.AppendGathered(nil, n.cursor(l), g.Tasks)
 	if err != nil {

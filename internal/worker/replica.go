@@ -84,10 +84,11 @@ func (s *replica) follow(epoch task.Epoch) {
 	s.do(func() {
 		for s.following {
 			epoch, cold := s.target, !s.loaded
-			if err := s.advance(epoch); err != nil {
-				s.node.cfg.Logger.Warn("a standby could not load a checkpoint", "task", s.name, "checkpoint", epoch, "error", err)
-			} else if cold {
+			switch err := s.advance(epoch); {
+			case err == nil && cold:
 				s.node.touch() // A handover may wait for this.
+			case err != nil && s.target == epoch: // An older one may simply have been pruned.
+				s.node.cfg.Logger.Warn("a standby could not load a checkpoint", "task", s.name, "checkpoint", epoch, "error", err)
 			}
 			s.following = s.following && s.target != epoch
 		}

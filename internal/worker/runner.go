@@ -44,6 +44,9 @@ type runner struct {
 	congested         bool
 	hasAnnounced      bool
 	asked, held       []*question
+	// quiet says that its sources and sinks are closed, which onQuiet waits for.
+	quiet   bool
+	onQuiet []func()
 	securing
 	resting
 	inbox inbox
@@ -257,11 +260,14 @@ func (r *runner) close() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	r.state.do(func() {
-		if r.task == nil {
-			return
+		if r.task != nil {
+			if err := unlocked(&n.mu, r.task.Close); err != nil {
+				n.cfg.Logger.Warn("closing a task", "task", r.info.Name, "error", err)
+			}
 		}
-		if err := unlocked(&n.mu, r.task.Close); err != nil {
-			n.cfg.Logger.Warn("closing a task", "task", r.info.Name, "error", err)
+		r.quiet = true
+		for _, waiting := range r.onQuiet {
+			waiting()
 		}
 	})
 	r.state.close(func() { n.closed(r) })
