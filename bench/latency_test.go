@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/connector/host"
@@ -72,17 +73,26 @@ func topRate(b *testing.B) float64 {
 }
 
 // delaysAt pushes on a schedule that does not wait for the job, and measures from when
-// each record was due.
-func delaysAt(b *testing.B, rate float64, mode reprise.SinkCommit) []time.Duration {
+// each record was due. late is how far the pusher itself was behind that.
+func delaysAt(b *testing.B, rate float64, mode reprise.SinkCommit) (delays, late []time.Duration) {
+	late = make([]time.Duration, 0, int(rate*latencyRun.Seconds())+1)
 	e, began := startEcho(b, mode), time.Since(usageOrigin)
 	for n := 0.0; n < rate*latencyRun.Seconds(); n++ {
 		due := began + time.Duration(n/rate*float64(time.Second))
-		if early := due - time.Since(usageOrigin); early > 0 {
-			time.Sleep(early)
+		for early := due - time.Since(usageOrigin); early > 0; early = due - time.Since(usageOrigin) {
+			nap(early)
 		}
+		late = append(late, time.Since(usageOrigin)-due)
 		e.push(b, due)
 	}
-	return e.finish(b)
+	return e.finish(b), late
+}
+
+// nap sleeps in the kernel, for long enough to leave the processor to the job. time.Sleep
+// would take a millisecond, which would count as the job's delay.
+func nap(d time.Duration) {
+	timeout := unix.NsecToTimeval(int64(max(d, 200*time.Microsecond)))
+	_, _ = unix.Select(0, nil, nil, nil, &timeout) // A signal only ends it early.
 }
 
 // syncDelays appends and syncs blocks of a size, one after another, as a journal does.
@@ -101,6 +111,18 @@ func syncDelays(b *testing.B, size int) (delays []time.Duration) {
 	return delays
 }
 
+// idealDelays is what records that come evenly would wait if those syncs were all it
+// took: the rest of the one under way, and the next.
+func idealDelays(syncs []time.Duration) (delays []time.Duration) {
+	const every = 10 * time.Microsecond
+	for i := 1; i < len(syncs); i++ {
+		for rest := syncs[i-1]; rest > 0; rest -= every {
+			delays = append(delays, rest+syncs[i])
+		}
+	}
+	return delays
+}
+
 func percentile(delays []time.Duration, p float64) float64 {
 	slices.Sort(delays)
 	return delays[int(p*float64(len(delays)-1))].Seconds() * 1000
@@ -110,15 +132,19 @@ func percentile(delays []time.Duration, p float64) float64 {
 // the top rate, in both commit modes, beside the disk's own time for a sync.
 func BenchmarkPushToCallback(b *testing.B) {
 	var rate float64
-	var disk, immediate, checkpoint []time.Duration
+	var disk, immediate, checkpoint, pusher []time.Duration
 	for b.Loop() {
 		rate = topRate(b) / 3
 		disk = append(disk, syncDelays(b, 4096)...)
-		immediate = append(immediate, delaysAt(b, rate, reprise.CommitImmediately)...)
-		checkpoint = append(checkpoint, delaysAt(b, rate, reprise.CommitAtCheckpoints)...)
+		delays, late := delaysAt(b, rate, reprise.CommitImmediately)
+		immediate, pusher = append(immediate, delays...), append(pusher, late...)
+		delays, _ = delaysAt(b, rate, reprise.CommitAtCheckpoints)
+		checkpoint = append(checkpoint, delays...)
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(rate, "pushes/s")
+	b.ReportMetric(percentile(idealDelays(disk), 0.99), "ideal-p99-ms")
+	b.ReportMetric(percentile(pusher, 0.99), "pusher-p99-ms")
 	b.ReportMetric(percentile(disk, 0.99), "fsync-p99-ms")
 	b.ReportMetric(percentile(immediate, 0.5), "immediate-p50-ms")
 	b.ReportMetric(percentile(immediate, 0.99), "immediate-p99-ms")

@@ -118,6 +118,7 @@ func (f folder) Begin(name string, start []byte) (disk.File, error) {
 	if err != nil {
 		return nil, err
 	}
+	file = disk.ForLog(file)
 	if _, err = file.Write(start); err == nil {
 		err = file.Sync()
 	}

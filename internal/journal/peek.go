@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -56,7 +57,7 @@ func (j Listed) Peek(objects checkpoint.Objects, visit func(entry []byte) error)
 		if err != nil {
 			return err
 		}
-		entries, err := parse(file, objects.Locate(name))
+		entries, err := parse(beforeRoom(file), objects.Locate(name))
 		if err != nil {
 			return err
 		}
@@ -73,4 +74,19 @@ func (j Listed) Peek(objects checkpoint.Objects, visit func(entry []byte) error)
 		}
 	}
 	return nil
+}
+
+// beforeRoom cuts a file where its zeros begin. A writer that is not fenced may have put
+// entries behind those while the file was being read.
+func beforeRoom(file []byte) []byte {
+	for offset := len(header); offset < len(file); {
+		data, whole := entryAt(file, offset)
+		if !whole && bytes.HasPrefix(file[offset:], make([]byte, entryHeaderBytes)) {
+			return file[:offset]
+		} else if !whole {
+			break
+		}
+		offset += entryHeaderBytes + len(data)
+	}
+	return file
 }

@@ -13,7 +13,7 @@ import (
 
 // segmentBytes is the least that a segment holds before another is begun. Beginning
 // one takes two more syncs.
-const segmentBytes = 1 << 20
+const segmentBytes = 4 << 20
 
 // ErrFenced means that the journal's worker has been replaced.
 var ErrFenced = errors.New("the journal has been fenced")

@@ -1,0 +1,35 @@
+package disk
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestALogHasOnlyZerosAheadAndNoneOnceClosed(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "log")
+	created, err := OS.Create(path)
+	require.NoError(t, err)
+	file, written, sizes := ForLog(created), []byte{}, map[int]bool{}
+	for n := range 100 {
+		entry := bytes.Repeat([]byte{byte(n + 1)}, 1000)
+		_, err := file.Write(entry)
+		require.NoError(t, err)
+		require.NoError(t, file.Sync())
+		written = append(written, entry...)
+
+		stored, err := os.ReadFile(path)
+		require.NoError(t, err)
+		require.Equal(t, written, bytes.TrimRight(stored, "\x00"))
+		sizes[len(stored)] = true
+	}
+	assert.Len(t, sizes, 3, "few writes make the file longer")
+	require.NoError(t, file.Close())
+	stored, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.Equal(t, written, stored)
+}
