@@ -106,8 +106,8 @@ type class struct {
 
 type account struct{ pooled, overdrawn, reserved int }
 
-// New maps the pool's memory and touches all of it, so that no record waits for
-// a page fault.
+// New maps the pool's memory. Buffers are reused last in, first out, so only as much
+// becomes resident as was ever held at once.
 func New(c Config) (*Pool, error) {
 	if err := c.check(); err != nil {
 		return nil, err
@@ -135,6 +135,7 @@ func New(c Config) (*Pool, error) {
 }
 
 func (p *Pool) carve(memory []byte, bufferBytes int) class {
+	warm(memory)
 	n := len(memory) / bufferBytes
 	c := class{bufferBytes: bufferBytes, all: make([]Buffer, n), free: make([]*Buffer, n)}
 	for i := range c.all {

@@ -33,10 +33,17 @@ func newRegion(bytes int) (region, error) {
 	start := int(-uintptr(unsafe.Pointer(&mapping[0])) % hugePageBytes)
 	memory := mapping[start : start+bytes]
 	adviseHugePages(memory)
-	for i, page := 0, os.Getpagesize(); i < len(memory); i += page {
+	return region{memory: memory, mapping: mapping}, nil
+}
+
+// warmBytes is how much of each class is resident from the start. The rest becomes so
+// when it is first used, which costs a page fault once.
+const warmBytes = 8 << 20
+
+func warm(memory []byte) {
+	for i, page := 0, os.Getpagesize(); i < min(len(memory), warmBytes); i += page {
 		memory[i] = 0
 	}
-	return region{memory: memory, mapping: mapping}, nil
 }
 
 func (r *region) free() error {
