@@ -62,6 +62,9 @@ func (c *Codec[T]) Schema() Schema { return c.schema }
 // It panics with an [*AppendError] if a [Marshaler] fails, or if the value is
 // cyclic or nested in more than 10,000 pointers, slices and maps.
 func (c *Codec[T]) Append(dst []byte, v *T) []byte {
+	if c.program.Plain() {
+		return append(dst, record.Memory(v)...)
+	}
 	dst, err := record.Append(c.program, dst, v)
 	if err != nil {
 		panic(&AppendError{Type: reflect.TypeFor[T]().String(), Err: err})
@@ -76,15 +79,20 @@ func (c *Codec[T]) Append(dst []byte, v *T) []byte {
 // Views borrow src. All else stays valid for ever, and comes from slab where it
 // can. With a nil slab each string is an allocation of its own.
 func (c *Codec[T]) Decode(src []byte, v *T, slab *Slab) (rest []byte, err error) {
-	if rest, err = record.Decode(c.program, src, v, (*record.Slab)(slab), true); err != nil {
-		return nil, decodeError[T](err)
-	}
-	return rest, nil
+	return c.decode(src, v, slab, true)
 }
 
 // DecodeCopy is Decode for a value that outlives src: it copies Views too.
 func (c *Codec[T]) DecodeCopy(src []byte, v *T, slab *Slab) (rest []byte, err error) {
-	if rest, err = record.Decode(c.program, src, v, (*record.Slab)(slab), false); err != nil {
+	return c.decode(src, v, slab, false)
+}
+
+func (c *Codec[T]) decode(src []byte, v *T, slab *Slab, borrow bool) (rest []byte, err error) {
+	if into := record.Memory(v); c.program.Plain() && len(src) >= len(into) {
+		copy(into, src[:len(into)])
+		return src[len(into):], nil
+	}
+	if rest, err = record.Decode(c.program, src, v, (*record.Slab)(slab), borrow); err != nil {
 		return nil, decodeError[T](err)
 	}
 	return rest, nil

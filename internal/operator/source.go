@@ -143,7 +143,9 @@ func OpenSource[T any](c *Context, kept Kept[SourceState], eventTime *EventTime[
 	}
 	if eventTime != nil {
 		s.time = *eventTime
-		s.emit = guard(c.chain, c.Name(), eventTime.stamper(c, &s.latest, emit))
+		if eventTime.MaxSkew > 0 {
+			s.emit = eventTime.stamper(c, &s.latest, emit)
+		}
 	}
 	s.restore(kept.Open(c, s.state))
 	ctx, cancel := context.WithCancel(c.Lifetime)
@@ -332,14 +334,18 @@ func (s *source[T]) deliver(sp *split[T], r *read) {
 		chain.Idle(false)
 	}
 	s.from, s.latest, chain.origin = sp, task.MinTime, s
-	for i, emit := 0, s.emit; i < len(records) && !chain.failed; i++ {
-		if s.index = i; len(bad) == 0 || bad[0].Index > i {
-			emit(task.MinTime, &records[i])
-			continue
-		}
-		s.c.Reject(bad[0].Text, bad[0].Cause)
-		for len(bad) > 0 && bad[0].Index <= i {
-			bad = bad[1:]
+	for s.index = 0; s.index < len(records) && !chain.failed; {
+		switch {
+		case len(bad) == 0:
+			s.emitUpTo(len(records))
+		case bad[0].Index > s.index:
+			s.emitUpTo(bad[0].Index)
+		default:
+			s.c.Reject(bad[0].Text, bad[0].Cause)
+			for len(bad) > 0 && bad[0].Index <= s.index {
+				bad = bad[1:]
+			}
+			s.index++
 		}
 	}
 	chain.origin = nil
@@ -353,6 +359,31 @@ func (s *source[T]) deliver(sp *split[T], r *read) {
 	s.filled = false
 	if r.Last {
 		s.end(sp)
+	}
+}
+
+// emitUpTo is the record path. It is its own guard, so that a batch pays for one defer
+// and not each record. After a panic it returns with the index past the record at fault.
+func (s *source[T]) emitUpTo(end int) {
+	chain, records, emit, timeOf := s.c.chain, s.batch.Records[:end], s.emit, s.time.TimeOf
+	if timeOf != nil {
+		defer func() {
+			if value := recover(); value != nil {
+				if !chain.blameWatched(value) {
+					chain.reject(s.c.Name(), Describe(&records[s.index]), Recovered(value))
+				}
+				s.index++
+			}
+		}()
+	}
+	dates := timeOf != nil && s.time.MaxSkew <= 0
+	for ; s.index < len(records) && !chain.failed; s.index++ {
+		record, at := &records[s.index], task.MinTime
+		if dates {
+			at = Nanos(timeOf(*record))
+			s.latest = max(s.latest, at)
+		}
+		emit(at, record)
 	}
 }
 

@@ -35,6 +35,8 @@ type core[A any] struct {
 	// accumulator. It returns false if that has stayed as it was.
 	fold  func(*A) (changed bool)
 	merge func(into, from A) A
+	// spread is how long before its own time the current input begins.
+	spread int64
 	// changed notes that a revision is due. The mark is the layout's way to say of
 	// which windows. The layout must have stored them, and may be asked for them at once.
 	changed func(key []byte, mark int64)
@@ -98,6 +100,7 @@ func (a *aggregator[K, T, A, R]) take(key *operator.Key[K], at, records int64) (
 	if a.spec.ByClock && a.horizon != task.MaxTime {
 		// The clock of the task that dated the input may be behind this one's.
 		at = max(at, a.horizon)
+		a.spread = at - max(at-a.spread, a.horizon)
 	}
 	if a.layout.add(key.Bytes, at) {
 		return true

@@ -2,6 +2,7 @@ package window
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/dag"
@@ -17,15 +18,16 @@ const (
 )
 
 // A partial is the aggregate of some records of one key that share all their
-// windows, so they are late together or not at all. For sliding and session windows
-// that takes records of the same instant. Its event time is that of the latest.
+// windows, so they are late together or not at all. For sliding windows that takes
+// records of the same instant, and for sessions records less than a gap apart that are
+// all on time. Its event time is that of the latest, and Spread leads back to the earliest.
 type partial[K, A any] struct {
-	Key     K
-	Records int64
-	Acc     A
+	Key             K
+	Records, Spread int64
+	Acc             A
 }
 
-// A combiner folds records into partials ahead of the shuffle. It has no state,
+// A combiner folds records into partials ahead of the shuffle. It stores none,
 // because it is flushed before every checkpoint.
 //
 // It never makes a record late. The aggregator's watermark cannot pass this task's,
@@ -40,6 +42,10 @@ type combiner[K, T, A any] struct {
 	emit  operator.Emit[partial[K, A]]
 	// grid is nil unless the windows have one.
 	grid *Grid
+	// bursts has slices of one gap, for sessions. It is dropped for good once the task
+	// has been idle or reshaped: the aggregator may then be ahead, and find only some of
+	// a slice's records late.
+	bursts *Grid
 
 	held    dict[held[A]]
 	records int
@@ -53,14 +59,18 @@ type combiner[K, T, A any] struct {
 }
 
 type held[A any] struct {
-	latest, records int64
-	acc             A
+	earliest, latest, records int64
+	acc                       A
 }
 
 func (d *design[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name string) dag.Keyed[K, partial[K, A]] {
 	step := dag.NewUnnamedStep(records.Job(), fmt.Sprintf("combiner of %s", name))
 	in, out := dag.Consume(step, records.Stream().Forward()), dag.Produce[partial[K, A]](step)
 	step.UsesClock = d.spec.ByClock
+	var inBursts operator.Kept[bool]
+	if d.spec.Kind.shape == Session {
+		inBursts = dag.Keep[bool](step)
+	}
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		b := &combiner[K, T, A]{
 			c: c, spec: d.spec, keyOf: records.KeyOf(), codec: d.keyCodec, add: d.adder(c), emit: out.Open(c),
@@ -68,6 +78,11 @@ func (d *design[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name string) d
 		}
 		if grid, ok := d.spec.Kind.Grid(); ok {
 			b.grid = grid
+		} else if d.spec.Kind.shape == Session {
+			former := inBursts.Open(c, func() bool { return b.bursts != nil })
+			if gap := d.spec.Kind.size; !c.Restored.Reshaped && !slices.Contains(former, false) {
+				b.bursts, _ = Kind{shape: Tumbling, size: gap, slide: gap}.Grid()
+			}
 		}
 		in.Handle(c, b.record)
 		hooks := operator.Hooks{Flush: b.flush, Watermark: func(w int64) { b.advance(b.spec.horizonAt(w)) }}
@@ -86,8 +101,13 @@ func (b *combiner[K, T, A]) record(at int64, record *T) {
 	b.key = b.keyOf(record)
 	b.keyBytes = b.codec.Append(b.keyBytes[:0], &b.key)
 	slice := Span{at, operator.Later(at, 1)}
-	if b.grid != nil {
+	switch {
+	case b.grid != nil:
 		slice = b.grid.slice(at)
+	case b.bursts != nil && at >= b.horizon:
+		slice = b.bursts.slice(at)
+	case b.bursts != nil:
+		b.flush() // It may be late, so it must not join records that are not.
 	}
 	timed := b.spec.Kind.timed()
 	if timed {
@@ -95,23 +115,26 @@ func (b *combiner[K, T, A]) record(at int64, record *T) {
 	}
 	h, _ := b.held.entry(b.keyBytes)
 	b.add(&h.acc, record) // first, so that a record whose Add panics leaves no trace
-	if h.records++; h.records == 1 || at > h.latest {
-		h.latest = at
+	if h.records++; h.records == 1 || at < h.earliest {
+		if h.earliest = at; timed {
+			b.due = min(b.due, b.deadline(slice, at))
+		}
 	}
-	if h.records == 1 && timed {
-		b.due = min(b.due, b.deadline(slice))
+	if h.records == 1 || at > h.latest {
+		h.latest = at
 	}
 	if b.records++; b.due <= b.horizon || b.records >= maxCombinedRecords || len(b.held.entries) >= maxCombinedKeys {
 		b.flush()
 	}
 }
 
-// deadline returns the horizon that would close a window on a slice's records.
-func (b *combiner[K, T, A]) deadline(slice Span) int64 {
-	if b.grid != nil {
-		if end, open := b.grid.firstOpen(slice, b.horizon); open {
-			return end
-		}
+// deadline returns the horizon that would close a window on a slice's earliest record.
+func (b *combiner[K, T, A]) deadline(slice Span, earliest int64) int64 {
+	if b.grid == nil {
+		return operator.Later(earliest, 1)
+	}
+	if end, open := b.grid.firstOpen(slice, b.horizon); open {
+		return end
 	}
 	return slice.End
 }
@@ -140,9 +163,11 @@ func (b *combiner[K, T, A]) flush() {
 			b.c.Fail(fmt.Errorf("decoding a key: %w", err))
 			break
 		}
-		b.out.Records, b.out.Acc = e.value.records, e.value.acc
+		b.out.Records, b.out.Spread, b.out.Acc = e.value.records, e.value.latest-e.value.earliest, e.value.acc
 		b.emit(e.value.latest, &b.out)
 	}
 	b.held.reset()
-	b.records, b.due = 0, task.MaxTime
+	if b.records, b.due = 0, task.MaxTime; b.c.Idle() {
+		b.bursts = nil
+	}
 }

@@ -56,8 +56,7 @@ func declareSessions[K, A any](step *dag.Step) func(*core[A]) layout {
 }
 
 func (s *sessions[A]) add(key []byte, at int64) bool {
-	at = s.spec.Kind.clamp(at)
-	span := Span{at, at + s.gap}
+	span := Span{s.spec.Kind.clamp(at - s.spread), s.spec.Kind.clamp(at) + s.gap}
 	v := &s.visitor
 	if !s.get(key, v) {
 		v.Closed, v.Timer = operator.Later(s.horizon, -s.gap-1), task.MaxTime

@@ -225,7 +225,7 @@ func (d *design[K, T, A, R]) readPartials(step *dag.Step, keyed dag.Keyed[K, par
 			return true
 		}
 		in.Handle(a.c, func(at int64, key *operator.Key[K], p *partial[K, A]) {
-			current = own.of(&p.Acc)
+			current, a.spread = own.of(&p.Acc), p.Spread
 			a.take(key, at, p.Records)
 		})
 	}

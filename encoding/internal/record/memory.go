@@ -22,6 +22,13 @@ func Append[T any](p *Program, dst []byte, v *T) ([]byte, error) {
 	return p.append(dst, hide(unsafe.Pointer(v)), 0)
 }
 
+// Plain reports that a value's memory is its encoding.
+func (p *Program) Plain() bool { return p.plain }
+
+// Memory returns the bytes of *v, to be used only if its type is Plain. The compiler
+// knows how many those are, so a copy of them needs no loop and no call.
+func Memory[T any](v *T) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(v)), unsafe.Sizeof(*v)) }
+
 //go:noinline
 func escaped[T any](v T) *T { return &v }
 
