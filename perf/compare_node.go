@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
 	"strings"
 
@@ -30,6 +31,8 @@ type comparedNode struct {
 
 func runComparedNode(ctx context.Context, args []string) error {
 	n := &comparedNode{name: strings.Join(args, " "), gate: newGate(), stopProfile: func() error { return nil }}
+	// The live heap is a few MiB, so by default the collector would run all the time.
+	debug.SetGCPercent(400)
 	lines := make(chan string)
 	go func() {
 		for input := bufio.NewScanner(os.Stdin); input.Scan(); {
@@ -115,10 +118,11 @@ func (n *comparedNode) build() (*stream.Job, error) {
 	if err != nil {
 		return nil, err
 	}
+	events := generator.SourceFor(n.job.Parallelism)
 	if n.job.Output != "" {
-		return nexmark.NewJob(n.job.Query, generator.Source(nil), n.job.Output)
+		return nexmark.NewJob(n.job.Query, events, n.job.Output)
 	}
-	return nexmark.NewCountedJob(n.job.Query, gatedSource{generator.Source(nil), n.gate}, lineMeter{n.gate})
+	return nexmark.NewCountedJob(n.job.Query, gatedSource{events, n.gate}, lineMeter{n.gate})
 }
 
 // lineMeter tells the harness what the sink does.

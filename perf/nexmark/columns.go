@@ -20,7 +20,10 @@ type shortBid struct {
 	Extra    string `json:"extra"`
 }
 
-func shorten(b Bid) shortBid { return shortBid{b.Auction, b.Bidder, b.Price, b.DateTime, b.Extra} }
+func shorten(e Event) shortBid {
+	b := e.Bid
+	return shortBid{b.Auction, b.Bidder, b.Price, b.DateTime, b.Extra}
+}
 
 // A span is a window's bounds.
 type span struct {

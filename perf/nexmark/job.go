@@ -89,17 +89,21 @@ type input struct {
 	events stream.Stream[Event]
 }
 
-func (in input) persons() stream.Stream[Person] {
-	return stream.Map(in.events.Filter(func(e Event) bool { return e.Person != nil }), func(e Event) Person { return *e.Person })
+// These keep the events of one kind. Each query then copies only the fields that it needs.
+
+func (in input) persons() stream.Stream[Event] {
+	return in.events.Filter(func(e Event) bool { return e.Person != nil })
 }
 
-func (in input) auctions() stream.Stream[Auction] {
-	return stream.Map(in.events.Filter(func(e Event) bool { return e.Auction != nil }), func(e Event) Auction { return *e.Auction })
+func (in input) auctions() stream.Stream[Event] {
+	return in.events.Filter(func(e Event) bool { return e.Auction != nil })
 }
 
-func (in input) bids() stream.Stream[Bid] {
-	return stream.Map(in.events.Filter(func(e Event) bool { return e.Bid != nil }), func(e Event) Bid { return *e.Bid })
+func (in input) bids() stream.Stream[Event] {
+	return in.events.Filter(func(e Event) bool { return e.Bid != nil })
 }
+
+func theBid(e Event) Bid { return *e.Bid }
 
 // itself is the key of a record that is nothing but its key.
 func itself[T any](value T) T { return value }

@@ -3,6 +3,8 @@ package nexmark
 import (
 	"strings"
 
+	"github.com/goccy/go-json"
+
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -20,10 +22,11 @@ type euroBid struct {
 }
 
 // q1 prices every bid in euros.
-func q1(in input) stream.Stream[euroBid] {
-	return stream.Map(in.bids(), func(b Bid) euroBid {
-		return euroBid{b.Auction, b.Bidder, toEuros(b.Price), b.DateTime, b.Extra}
-	})
+func q1(in input) stream.Stream[euroBid] { return stream.Map(in.bids(), inEuros) }
+
+func inEuros(e Event) euroBid {
+	b := e.Bid
+	return euroBid{b.Auction, b.Bidder, toEuros(b.Price), b.DateTime, b.Extra}
 }
 
 type q2Row struct {
@@ -33,8 +36,8 @@ type q2Row struct {
 
 // q2 selects the bids on a few auctions.
 func q2(in input) stream.Stream[q2Row] {
-	selected := in.bids().Filter(func(b Bid) bool { return b.Auction%123 == 0 })
-	return stream.Map(selected, func(b Bid) q2Row { return q2Row{b.Auction, b.Price} })
+	selected := in.events.Filter(func(e Event) bool { return e.Bid != nil && e.Bid.Auction%123 == 0 })
+	return stream.Map(selected, func(e Event) q2Row { return q2Row{e.Bid.Auction, e.Bid.Price} })
 }
 
 type q10Row struct {
@@ -45,7 +48,7 @@ type q10Row struct {
 
 // q10 gives every bid the day and minute by which an archive would file it.
 func q10(in input) stream.Stream[q10Row] {
-	return stream.Map(in.bids(), func(b Bid) q10Row { return q10Row{shorten(b), dayOf(b.DateTime), minuteOf(b.DateTime)} })
+	return stream.Map(in.bids(), func(e Event) q10Row { return q10Row{shorten(e), dayOf(e.Bid.DateTime), minuteOf(e.Bid.DateTime)} })
 }
 
 type q14Row struct {
@@ -57,9 +60,11 @@ type q14Row struct {
 // q14 labels the bids of between one and fifty million euros.
 func q14(in input) stream.Stream[q14Row] {
 	const million euros = 1_000_000_000
-	large := q1(in).Filter(func(b euroBid) bool { return million < b.Price && b.Price < 50*million })
-	return stream.Map(large, func(b euroBid) q14Row {
-		label := "nightTime"
+	large := in.events.Filter(func(e Event) bool {
+		return e.Bid != nil && million < toEuros(e.Bid.Price) && toEuros(e.Bid.Price) < 50*million
+	})
+	return stream.Map(large, func(e Event) q14Row {
+		b, label := inEuros(e), "nightTime"
 		switch hour := minuteOf(b.DateTime) / 60; {
 		case 8 <= hour && hour <= 18:
 			label = "dayTime"
@@ -84,16 +89,18 @@ type q21Row struct {
 
 // q21 keeps the bids whose channel has an id.
 func q21(in input) stream.Stream[q21Row] {
-	return stream.FlatMap(in.bids(), func(b Bid, emit func(q21Row)) {
-		if id, found := channelID(b); found {
-			emit(q21Row{channelBid{b.Auction, b.Bidder, b.Price, b.Channel}, id})
+	return stream.FlatMap(in.events, func(e Event, emit func(q21Row)) {
+		if b := e.Bid; b != nil {
+			if id, found := channelID(b); found {
+				emit(q21Row{channelBid{b.Auction, b.Bidder, b.Price, b.Channel}, id})
+			}
 		}
 	})
 }
 
-func channelID(b Bid) (id string, found bool) {
+func channelID(b *Bid) (id string, found bool) {
 	for i, name := range [...]string{"Apple", "Google", "Facebook", "Baidu"} {
-		if strings.EqualFold(b.Channel, name) {
+		if len(b.Channel) == len(name) && strings.EqualFold(b.Channel, name) {
 			return "0123"[i : i+1], true
 		}
 	}
@@ -107,21 +114,37 @@ func channelID(b Bid) (id string, found bool) {
 
 type q22Row struct {
 	channelBid
-	Dir1 *string `json:"dir1"`
-	Dir2 *string `json:"dir2"`
-	Dir3 *string `json:"dir3"`
+	Dir1 piece `json:"dir1"`
+	Dir2 piece `json:"dir2"`
+	Dir3 piece `json:"dir3"`
+}
+
+// A piece of a URL is null unless it is Found.
+type piece struct {
+	Text  string
+	Found bool
+}
+
+func (p piece) MarshalJSON() ([]byte, error) {
+	if !p.Found {
+		return []byte("null"), nil
+	}
+	return json.Marshal(p.Text)
 }
 
 // q22 picks the first three folders out of every bid's URL.
 func q22(in input) stream.Stream[q22Row] {
-	return stream.Map(in.bids(), func(b Bid) q22Row {
-		pieces := strings.SplitN(b.URL, "/", 7)
-		piece := func(i int) *string {
-			if i >= len(pieces) {
-				return nil
+	return stream.Map(in.bids(), func(e Event) q22Row {
+		var pieces [6]piece
+		b := e.Bid
+		for i, rest, more := 0, b.URL, true; i < len(pieces) && more; i++ {
+			end := strings.IndexByte(rest, '/')
+			if more = end >= 0; more {
+				pieces[i], rest = piece{rest[:end], true}, rest[end+1:]
+			} else {
+				pieces[i] = piece{rest, true}
 			}
-			return &pieces[i]
 		}
-		return q22Row{channelBid{b.Auction, b.Bidder, b.Price, b.Channel}, piece(3), piece(4), piece(5)}
+		return q22Row{channelBid{b.Auction, b.Bidder, b.Price, b.Channel}, pieces[3], pieces[4], pieces[5]}
 	})
 }

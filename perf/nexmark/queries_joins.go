@@ -9,11 +9,9 @@ import (
 
 // The queries that join, regardless of time.
 
-func personID(p Person) int64 { return p.ID }
+func theAuction(e Event) Auction { return *e.Auction }
 
-func sellerID(a Auction) int64 { return a.Seller }
-
-func inCategoryTen(a Auction) bool { return a.Category == 10 }
+func inCategoryTen(e Event) bool { return e.Auction != nil && e.Auction.Category == 10 }
 
 type q3Row struct {
 	Name    string `json:"name"`
@@ -24,10 +22,20 @@ type q3Row struct {
 
 // q3 finds who sells in one category in three states.
 func q3(in input) stream.Stream[q3Row] {
-	locals := in.persons().Filter(func(p Person) bool { return p.State == "CA" || p.State == "ID" || p.State == "OR" })
-	return stream.Join(stream.KeyBy(locals, personID), stream.KeyBy(in.auctions().Filter(inCategoryTen), sellerID),
+	type local struct {
+		ID                int64
+		Name, City, State string
+	}
+	type item struct{ Seller, ID int64 }
+	in.events = in.events.Filter(func(e Event) bool {
+		p := e.Person
+		return inCategoryTen(e) || p != nil && (p.State == "CA" || p.State == "ID" || p.State == "OR")
+	})
+	locals := stream.Map(in.persons(), func(e Event) local { return local{e.Person.ID, e.Person.Name, e.Person.City, e.Person.State} })
+	items := stream.Map(in.auctions(), func(e Event) item { return item{e.Auction.Seller, e.Auction.ID} })
+	return stream.Join(stream.KeyBy(locals, func(p local) int64 { return p.ID }), stream.KeyBy(items, func(i item) int64 { return i.Seller }),
 		"local-items", stream.Forever(),
-		func(p Person, a Auction) q3Row { return q3Row{p.Name, p.City, p.State, a.ID} })
+		func(p local, i item) q3Row { return q3Row{p.Name, p.City, p.State, i.ID} })
 }
 
 type q13Row struct {
@@ -43,8 +51,10 @@ func q13(in input) stream.Stream[q13Row] {
 	const rows = 10_000
 	keys := table.From(stream.KeyBy(in.numbers(rows), itself), "side-table")
 	side := table.Map(keys, func(key, _ int64) string { return strconv.FormatInt(key, 10) })
-	return table.Lookup(stream.KeyBy(in.bids(), func(b Bid) int64 { return b.Auction % rows }), side.Broadcast(), "enriched",
-		func(b Bid, value string) q13Row { return q13Row{b.Auction, b.Bidder, b.Price, b.DateTime, value} },
+	type bid struct{ Auction, Bidder, Price, DateTime int64 }
+	bids := stream.Map(in.bids(), func(e Event) bid { return bid{e.Bid.Auction, e.Bid.Bidder, e.Bid.Price, e.Bid.DateTime} })
+	return table.Lookup(stream.KeyBy(bids, func(b bid) int64 { return b.Auction % rows }), side.Broadcast(), "enriched",
+		func(b bid, value string) q13Row { return q13Row{b.Auction, b.Bidder, b.Price, b.DateTime, value} },
 		table.AfterLoad())
 }
 
@@ -82,8 +92,8 @@ type q20Row struct {
 // q20 adds its auction to every bid in one category.
 func q20(in input) stream.Stream[q20Row] {
 	return stream.Join(
-		stream.KeyBy(in.bids(), func(b Bid) int64 { return b.Auction }),
-		stream.KeyBy(in.auctions().Filter(inCategoryTen), func(a Auction) int64 { return a.ID }),
+		stream.KeyBy(stream.Map(in.bids(), theBid), func(b Bid) int64 { return b.Auction }),
+		stream.KeyBy(stream.Map(in.events.Filter(inCategoryTen), theAuction), func(a Auction) int64 { return a.ID }),
 		"expanded-bids", stream.Forever(),
 		func(b Bid, a Auction) q20Row { return q20Row{b.Auction, b.DateTime, bidOn(b, a)} })
 }
@@ -105,10 +115,12 @@ func q23(in input) stream.Stream[q23Row] {
 		Seller  Person
 		Auction Auction
 	}
-	listings := stream.Join(stream.KeyBy(in.persons(), personID), stream.KeyBy(in.auctions(), sellerID),
+	listings := stream.Join(
+		stream.KeyBy(stream.Map(in.persons(), func(e Event) Person { return *e.Person }), func(p Person) int64 { return p.ID }),
+		stream.KeyBy(stream.Map(in.auctions(), theAuction), func(a Auction) int64 { return a.Seller }),
 		"listings", stream.Forever(), func(p Person, a Auction) listing { return listing{p, a} })
 	return stream.Join(
-		stream.KeyBy(in.bids(), func(b Bid) int64 { return b.Bidder }),
+		stream.KeyBy(stream.Map(in.bids(), theBid), func(b Bid) int64 { return b.Bidder }),
 		stream.KeyBy(listings, func(l listing) int64 { return l.Seller.ID }),
 		"bids-of-sellers", stream.Forever(),
 		func(b Bid, l listing) q23Row {

@@ -50,8 +50,13 @@ type activitySummary struct {
 	Latest int64
 }
 
-var summarizeActivity = agg.Aggregator[Bid, activity, activitySummary]{
-	Add: func(a activity, b Bid) activity {
+// The accumulator is large, so it is passed by pointer.
+var summarizeActivity = agg.Aggregator[Event, *activity, activitySummary]{
+	Add: func(a *activity, e Event) *activity {
+		if a == nil {
+			a = new(activity)
+		}
+		b := e.Bid
 		for _, i := range [...]int{0, band(b.Price)} {
 			a.Bids[i]++
 			a.Bidders[i].Add(b.Bidder)
@@ -60,7 +65,13 @@ var summarizeActivity = agg.Aggregator[Bid, activity, activitySummary]{
 		a.Latest = max(a.Latest, b.DateTime)
 		return a
 	},
-	Merge: func(a, other activity) activity {
+	Merge: func(a, other *activity) *activity {
+		if a == nil {
+			a = new(activity)
+		}
+		if other == nil {
+			return a
+		}
 		for i := range a.Bids {
 			a.Bids[i] += other.Bids[i]
 			a.Bidders[i].Merge(&other.Bidders[i])
@@ -69,7 +80,7 @@ var summarizeActivity = agg.Aggregator[Bid, activity, activitySummary]{
 		a.Latest = max(a.Latest, other.Latest)
 		return a
 	},
-	Result: func(a activity) activitySummary {
+	Result: func(a *activity) activitySummary {
 		return activitySummary{activityCounts{
 			bidCounts{a.Bids[0], a.Bids[1], a.Bids[2], a.Bids[3]},
 			a.Bidders[0].Len(), a.Bidders[1].Len(), a.Bidders[2].Len(), a.Bidders[3].Len(),
@@ -86,7 +97,7 @@ type q15Row struct {
 
 // q15 counts each day's bids, bidders and auctions.
 func q15(in input) stream.Stream[q15Row] {
-	byDay := stream.KeyBy(in.bids(), func(b Bid) day { return dayOf(b.DateTime) })
+	byDay := stream.KeyBy(in.bids(), func(e Event) day { return dayOf(e.Bid.DateTime) })
 	return stream.Map(stream.Aggregate(running(byDay), "daily-activity", summarizeActivity),
 		func(r stream.Result[day, activitySummary]) q15Row { return q15Row{r.Key, r.Value.Counts, upsert} })
 }
@@ -105,7 +116,7 @@ type q16Row struct {
 
 // q16 does so for each channel.
 func q16(in input) stream.Stream[q16Row] {
-	byChannel := stream.KeyBy(in.bids(), func(b Bid) channelDay { return channelDay{b.Channel, dayOf(b.DateTime)} })
+	byChannel := stream.KeyBy(in.bids(), func(e Event) channelDay { return channelDay{e.Bid.Channel, dayOf(e.Bid.DateTime)} })
 	return stream.Map(stream.Aggregate(running(byChannel), "channel-activity", summarizeActivity),
 		func(r stream.Result[channelDay, activitySummary]) q16Row {
 			return q16Row{r.Key, minuteOf(r.Value.Latest), r.Value.Counts, upsert}
@@ -131,10 +142,15 @@ func (p prices) merge(other prices) prices {
 	return prices{p.Bids, min(p.Min, other.Min), max(p.Max, other.Max), p.Sum + other.Sum}
 }
 
-func (p prices) add(b Bid) prices {
-	one := prices{Bids: [4]int64{0: 1}, Min: b.Price, Max: b.Price, Sum: b.Price}
-	one.Bids[band(b.Price)] = 1
-	return p.merge(one)
+func (p prices) add(e Event) prices {
+	price := e.Bid.Price
+	if p.Bids[0] == 0 {
+		p.Min, p.Max = price, price
+	}
+	p.Bids[0]++
+	p.Bids[band(price)]++
+	p.Min, p.Max, p.Sum = min(p.Min, price), max(p.Max, price), p.Sum+price
+	return p
 }
 
 type auctionDay struct {
@@ -154,9 +170,9 @@ type q17Row struct {
 
 // q17 sums up each auction's prices for each day.
 func q17(in input) stream.Stream[q17Row] {
-	byAuction := stream.KeyBy(in.bids(), func(b Bid) auctionDay { return auctionDay{b.Auction, dayOf(b.DateTime)} })
+	byAuction := stream.KeyBy(in.bids(), func(e Event) auctionDay { return auctionDay{e.Bid.Auction, dayOf(e.Bid.DateTime)} })
 	daily := stream.Aggregate(running(byAuction), "daily-prices",
-		agg.Aggregator[Bid, prices, prices]{Add: prices.add, Merge: prices.merge, Result: itself[prices]})
+		agg.Aggregator[Event, prices, prices]{Add: prices.add, Merge: prices.merge, Result: itself[prices]})
 	return stream.Map(daily, func(r stream.Result[auctionDay, prices]) q17Row {
 		p := r.Value
 		return q17Row{r.Key, bidCounts{p.Bids[0], p.Bids[1], p.Bids[2], p.Bids[3]}, p.Min, p.Max, p.Sum / p.Bids[0], p.Sum, upsert}

@@ -24,7 +24,7 @@ type q5Row struct {
 // q5 finds the auctions with the most bids in the last ten seconds, every two.
 func q5(in input) stream.Stream[q5Row] {
 	const slide = 2 * time.Second
-	auctions := stream.KeyBy(stream.Map(in.bids(), func(b Bid) int64 { return b.Auction }), itself)
+	auctions := stream.KeyBy(stream.Map(in.bids(), func(e Event) int64 { return e.Bid.Auction }), itself)
 	counts := stream.Count(auctions.Window(stream.Hopping(windowSize, slide)), "bids-per-auction")
 	// A count is dated at its window's end, so each slide holds those of one window.
 	hottest := stream.Aggregate(counts.Window(stream.Tumbling(slide)), "hottest",
@@ -55,14 +55,27 @@ type q8Row struct {
 
 // q8 finds the persons who open an auction in the window in which they register.
 func q8(in input) stream.Stream[q8Row] {
-	windows := stream.Tumbling(windowSize)
-	sellers := stream.KeyBy(stream.Map(in.auctions(), func(a Auction) int64 { return a.Seller }), itself)
-	opened := stream.Count(sellers.Window(windows), "auctions-per-seller")
-	return stream.Join(
-		stream.KeyBy(in.persons(), personID),
-		stream.KeyBy(opened, func(t tally) int64 { return t.Key }),
-		"new-sellers", stream.SameWindow(windows),
-		func(p Person, t tally) q8Row { return q8Row{p.ID, p.Name, t.Start.UnixMilli()} })
+	// A sighting is a registration or an auction, or all of one person's in a window.
+	type sighting struct {
+		Person            int64
+		Name              string
+		Registered, Sells bool
+	}
+	sightings := stream.Map(in.events.Filter(func(e Event) bool { return e.Bid == nil }), func(e Event) sighting {
+		if p := e.Person; p != nil {
+			return sighting{Person: p.ID, Name: p.Name, Registered: true}
+		}
+		return sighting{Person: e.Auction.Seller, Sells: true}
+	})
+	byPerson := stream.KeyBy(sightings, func(s sighting) int64 { return s.Person })
+	seen := stream.Reduce(byPerson.Window(stream.Tumbling(windowSize)), "new-sellers", func(a, b sighting) sighting {
+		return sighting{a.Person, max(a.Name, b.Name), a.Registered || b.Registered, a.Sells || b.Sells}
+	})
+	return stream.FlatMap(seen, func(r stream.Result[int64, sighting], emit func(q8Row)) {
+		if r.Value.Registered && r.Value.Sells {
+			emit(q8Row{r.Key, r.Value.Name, r.Start.UnixMilli()})
+		}
+	})
 }
 
 type bidderRow struct {
@@ -82,7 +95,7 @@ func q12(in input) stream.Stream[bidderRow] {
 }
 
 func bidders(in input) stream.Keyed[int64, int64] {
-	return stream.KeyBy(stream.Map(in.bids(), func(b Bid) int64 { return b.Bidder }), itself)
+	return stream.KeyBy(stream.Map(in.bids(), func(e Event) int64 { return e.Bid.Bidder }), itself)
 }
 
 func countBids(bidders stream.Windowed[int64, int64]) stream.Stream[bidderRow] {

@@ -12,94 +12,144 @@ import (
 
 // The queries about winning bids.
 
-// A lead is a bid that has become its auction's best.
-type lead struct {
-	Auction Auction
-	Bid     shortBid
+// A lot is an auction, and an offer a bid, each with the details that a query needs.
+type (
+	lot[L any] struct {
+		ID, Opens, Expires int64
+		Details            L
+	}
+	offer[O any] struct {
+		Auction, Price, DateTime int64
+		Details                  O
+	}
+)
+
+// A lead is an offer that has become its lot's best.
+type lead[L, O any] struct {
+	Lot   lot[L]
+	Offer offer[O]
 	// Outbid is the price of the lead before it, unless this one is the First.
 	Outbid int64
 	First  bool
 }
 
-// A move is an auction's opening, or else a bid on it.
-type move struct {
-	Opening *Auction
-	Bid     shortBid
+// A move is a lot's opening, or else an offer for it.
+type move[L, O any] struct {
+	Opening lot[L] `reprise:",omitzero"`
+	Opens   bool
+	Offer   offer[O]
 }
 
-// A standing is all that a bid is compared with. Most bids lose, and so never
-// cause the rest of their auction to be read.
-type standing struct {
-	Opens, Expires int64
-	Best           shortBid
-	Sold           bool
-}
+// A standing is all that an offer is compared with. Most lose, and so never cause the
+// rest of their lot to be read.
+type standing struct{ Opens, Expires, Price, Leads int64 }
 
-func beats(a, b shortBid) bool {
-	return cmp.Or(cmp.Compare(b.Price, a.Price), cmp.Compare(a.DateTime, b.DateTime),
-		cmp.Compare(a.Bidder, b.Bidder), strings.Compare(a.Extra, b.Extra)) < 0
+// A contest says what a query needs to know of auctions and bids.
+type contest[L, O any] struct {
+	lot   func(*Auction) L
+	offer func(*Bid) O
+	// winsTie, if the query cares, decides between offers of one price.
+	winsTie func(a, b offer[O]) bool
 }
 
 // leads follows each auction while it is open. Its last lead is its winning bid.
-func leads(in input) stream.Stream[lead] {
-	type context = stream.Context[int64, lead]
-	auctions, standings := stream.NewValueState[Auction]("auction"), stream.NewValueState[standing]("standing")
-	// Once the watermark has passed a bid, no auction that opened before it can still arrive.
-	early := stream.NewListState[shortBid]("early-bids", stream.EventTTL(time.Millisecond))
+func (t contest[L, O]) leads(in input) stream.Stream[lead[L, O]] {
+	type context = stream.Context[int64, lead[L, O]]
+	lots, standings, best := stream.NewValueState[lot[L]]("lot"), stream.NewValueState[standing]("standing"), stream.NewValueState[offer[O]]("best")
+	// Offers wait for their lot. Once the watermark has passed the latest, no lot that
+	// opened before it can still arrive.
+	early, latestEarly := stream.NewListState[offer[O]]("early-bids"), stream.NewValueState[int64]("latest-early-bid")
+	wakeAfter := func(c *context, millis int64) { c.SetTimer(time.UnixMilli(millis + 1)) }
 
-	bid := func(c *context, b shortBid) {
+	beats := func(c *context, o offer[O], s standing) bool {
+		if s.Leads == 0 || o.Price != s.Price || t.winsTie == nil {
+			return s.Leads == 0 || o.Price > s.Price
+		}
+		rival, _ := best.Get(c)
+		return t.winsTie(o, rival)
+	}
+	bid := func(c *context, o offer[O]) {
 		switch s, open := standings.Get(c); {
 		case !open && c.Time().Before(c.Watermark()):
 			c.Count(LateCounter, 1) // Its auction may have been forgotten.
 		case !open:
-			early.Append(c, b)
-		case s.Opens <= b.DateTime && b.DateTime <= s.Expires && (!s.Sold || beats(b, s.Best)):
-			auction, _ := auctions.Get(c)
-			c.Emit(lead{auction, b, s.Best.Price, !s.Sold})
-			standings.Set(c, standing{s.Opens, s.Expires, b, true})
+			early.Append(c, o)
+			latest, waiting := latestEarly.Get(c)
+			if latestEarly.Set(c, max(latest, o.DateTime)); !waiting {
+				wakeAfter(c, o.DateTime)
+			}
+		case s.Opens <= o.DateTime && o.DateTime <= s.Expires && beats(c, o, s):
+			l, _ := lots.Get(c)
+			c.Emit(lead[L, O]{l, o, s.Price, s.Leads == 0})
+			standings.Set(c, standing{s.Opens, s.Expires, o.Price, s.Leads + 1})
+			if t.winsTie != nil {
+				best.Set(c, o)
+			}
 		}
 	}
-	open := func(c *context, a Auction) {
+	open := func(c *context, l lot[L]) {
 		if c.Time().Before(c.Watermark()) {
 			c.Count(LateCounter, 1) // So may its first bids.
 		}
-		auctions.Set(c, a)
-		standings.Set(c, standing{Opens: a.DateTime, Expires: a.Expires})
-		c.SetTimer(time.UnixMilli(a.Expires).Add(time.Millisecond))
-		for b := range early.All(c) {
-			bid(c, b)
+		lots.Set(c, l)
+		standings.Set(c, standing{Opens: l.Opens, Expires: l.Expires})
+		wakeAfter(c, l.Expires)
+		if _, waiting := latestEarly.Get(c); waiting {
+			for o := range early.All(c) {
+				bid(c, o)
+			}
+			early.Clear(c)
+			latestEarly.Clear(c)
 		}
-		early.Clear(c)
 	}
-	expire := func(c *context, _ stream.Timer) error {
-		auctions.Clear(c)
-		standings.Clear(c)
-		return nil
-	}
-	return stream.Process(moves(in), "leads", func(c *context, m move) error {
-		if m.Opening != nil {
-			open(c, *m.Opening)
+	expire := func(c *context, timer stream.Timer) error {
+		now := timer.At.UnixMilli()
+		if s, open := standings.Get(c); open {
+			if now > s.Expires {
+				lots.Clear(c)
+				standings.Clear(c)
+				best.Clear(c)
+			}
+		} else if latest, _ := latestEarly.Get(c); now <= latest {
+			wakeAfter(c, latest)
 		} else {
-			bid(c, m.Bid)
+			early.Clear(c)
+			latestEarly.Clear(c)
 		}
 		return nil
-	}, auctions, standings, early, stream.OnTimer(expire))
+	}
+	return stream.Process(t.moves(in), "leads", func(c *context, m move[L, O]) error {
+		if m.Opens {
+			open(c, m.Opening)
+		} else {
+			bid(c, m.Offer)
+		}
+		return nil
+	}, lots, standings, best, early, latestEarly, stream.OnTimer(expire))
 }
 
-func moves(in input) stream.Keyed[int64, move] {
-	all := stream.FlatMap(in.events, func(e Event, emit func(move)) {
-		if e.Bid != nil {
-			emit(move{Bid: shorten(*e.Bid)})
-		} else if e.Auction != nil {
-			emit(move{Opening: e.Auction})
+func (t contest[L, O]) moves(in input) stream.Keyed[int64, move[L, O]] {
+	all := stream.MapInto(in.events.Filter(func(e Event) bool { return e.Person == nil }), func(e *Event, m *move[L, O]) {
+		if a, b := e.Auction, e.Bid; a != nil {
+			m.Opening, m.Opens, m.Offer.Auction = lot[L]{a.ID, a.DateTime, a.Expires, t.lot(a)}, true, a.ID
+		} else {
+			m.Offer = offer[O]{b.Auction, b.Price, b.DateTime, t.offer(b)}
 		}
 	})
-	return stream.KeyBy(all, func(m move) int64 {
-		if m.Opening != nil {
-			return m.Opening.ID
-		}
-		return m.Bid.Auction
-	})
+	return stream.KeyBy(all, func(m move[L, O]) int64 { return m.Offer.Auction })
+}
+
+// A priceLead is enough for the queries that do not ask who has won.
+type (
+	origin    struct{ Seller, Category int64 }
+	priceLead = lead[origin, struct{}]
+)
+
+func priceLeads(in input) stream.Stream[priceLead] {
+	return contest[origin, struct{}]{
+		lot:   func(a *Auction) origin { return origin{a.Seller, a.Category} },
+		offer: func(*Bid) struct{} { return struct{}{} },
+	}.leads(in)
 }
 
 type q9Row struct {
@@ -114,8 +164,20 @@ type q9Row struct {
 
 // q9 shows each auction with its winning bid.
 func q9(in input) stream.Stream[q9Row] {
-	return stream.Map(leads(in), func(l lead) q9Row {
-		return q9Row{l.Auction, l.Bid.Auction, l.Bid.Bidder, l.Bid.Price, l.Bid.DateTime, l.Bid.Extra, upsert}
+	type bidder struct {
+		ID    int64
+		Extra string
+	}
+	leads := contest[Auction, bidder]{
+		lot:   func(a *Auction) Auction { return *a },
+		offer: func(b *Bid) bidder { return bidder{b.Bidder, b.Extra} },
+		winsTie: func(a, b offer[bidder]) bool {
+			return cmp.Or(cmp.Compare(a.DateTime, b.DateTime), cmp.Compare(a.Details.ID, b.Details.ID), strings.Compare(a.Details.Extra, b.Details.Extra)) < 0
+		},
+	}.leads(in)
+	return stream.Map(leads, func(l lead[Auction, bidder]) q9Row {
+		o := l.Offer
+		return q9Row{l.Lot.Details, o.Auction, o.Details.ID, o.Price, o.DateTime, o.Details.Extra, upsert}
 	})
 }
 
@@ -128,13 +190,13 @@ type q4Row struct {
 // q4 averages the winning prices in each category.
 func q4(in input) stream.Stream[q4Row] {
 	type total struct{ Sum, Count int64 }
-	byCategory := stream.KeyBy(leads(in), func(l lead) int64 { return l.Auction.Category })
-	averages := stream.Aggregate(running(byCategory), "average-price", agg.Aggregator[lead, total, int64]{
-		Add: func(t total, l lead) total {
+	byCategory := stream.KeyBy(priceLeads(in), func(l priceLead) int64 { return l.Lot.Details.Category })
+	averages := stream.Aggregate(running(byCategory), "average-price", agg.Aggregator[priceLead, total, int64]{
+		Add: func(t total, l priceLead) total {
 			if l.First {
 				t.Count++
 			}
-			return total{t.Sum + l.Bid.Price - l.Outbid, t.Count}
+			return total{t.Sum + l.Offer.Price - l.Outbid, t.Count}
 		},
 		Merge:  func(a, b total) total { return total{a.Sum + b.Sum, a.Count + b.Count} },
 		Result: func(t total) int64 { return t.Sum / t.Count },
@@ -151,13 +213,17 @@ type q6Row struct {
 // q6 averages the winning prices of each seller's last ten auctions.
 func q6(in input) stream.Stream[q6Row] {
 	type sale struct{ Seller, Expires, Auction, Price int64 }
-	sales := stream.Map(leads(in), func(l lead) sale { return sale{l.Auction.Seller, l.Auction.Expires, l.Auction.ID, l.Bid.Price} })
+	sales := stream.Map(priceLeads(in), func(l priceLead) sale { return sale{l.Lot.Details.Seller, l.Lot.Expires, l.Lot.ID, l.Offer.Price} })
 	bySeller := stream.KeyBy(sales, func(s sale) int64 { return s.Seller })
 	lastTen := stream.Fold(running(bySeller), "last-ten", func(last []sale, s sale) []sale {
-		last = append(slices.DeleteFunc(last, func(old sale) bool { return old.Auction == s.Auction }), s)
-		slices.SortFunc(last, func(a, b sale) int {
+		at, known := slices.BinarySearchFunc(last, s, func(a, b sale) int {
 			return cmp.Or(cmp.Compare(b.Expires, a.Expires), cmp.Compare(b.Auction, a.Auction))
 		})
+		if known {
+			last[at] = s
+			return last
+		}
+		last = slices.Insert(last, at, s)
 		return last[:min(len(last), 10)]
 	})
 	return stream.Map(lastTen, func(r stream.Result[int64, []sale]) q6Row {

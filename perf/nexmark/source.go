@@ -37,16 +37,25 @@ func FileSource(path string, throttle Throttle) stream.Source[Event] {
 
 // Source returns the generator's events as a source. The throttle may be nil.
 func (g *Generator) Source(throttle Throttle) stream.Source[Event] {
+	return g.source(throttle, stripes)
+}
+
+// SourceFor returns them with one split for each of so many tasks, which then reads its
+// events in their order. Such a job cannot rescale.
+func (g *Generator) SourceFor(tasks int) stream.Source[Event] { return g.source(nil, int64(tasks)) }
+
+func (g *Generator) source(throttle Throttle, splits int64) stream.Source[Event] {
 	s := g.sequence
-	prefix := fmt.Sprintf("events=%d seed=%d first-id=%d start=%d rate=%d disorder=%d #",
-		s.Events, s.Seed, s.FirstID, g.startMillis, s.Rate, s.Disorder)
-	return &generated{generator: g, throttle: throttle, prefix: prefix}
+	prefix := fmt.Sprintf("events=%d seed=%d first-id=%d start=%d rate=%d disorder=%d splits=%d #",
+		s.Events, s.Seed, s.FirstID, g.startMillis, s.Rate, s.Disorder, splits)
+	return &generated{generator: g, throttle: throttle, splits: splits, prefix: prefix}
 }
 
 // generated is the source, and also its readers, which need no state.
 type generated struct {
 	generator *Generator
 	throttle  Throttle
+	splits    int64
 	// prefix starts every split's name, so that no other sequence is resumed.
 	prefix string
 }
@@ -57,7 +66,7 @@ func (s *generated) Open(context.Context, stream.Instance) (stream.Reader[Event]
 
 func (s *generated) Splits() (stream.Listing, error) {
 	listing := stream.Listing{Final: true}
-	for i := range stripes {
+	for i := range int(s.splits) {
 		listing.Splits = append(listing.Splits, stream.Split{Name: s.prefix + strconv.Itoa(i), Slot: i})
 	}
 	return listing, nil
@@ -103,7 +112,7 @@ func (s *generatedStripe) Read(batch *stream.Batch[Event]) error {
 			*batch.Add(s.next) = generator.Event(s.next, &s.memory)
 		}
 		if s.next%blockEvents == 0 {
-			s.next += (stripes - 1) * blockEvents
+			s.next += (s.source.splits - 1) * blockEvents
 		}
 	}
 	batch.End()
