@@ -36,7 +36,7 @@ lint: tools
 	go vet -tags invariants,integration ./...
 	GOOS=darwin go build . ./connector/file ./perf/internal/fleet
 	.tools/golangci-lint run --allow-parallel-runners ./...
-	go run ./cmd/reprisevet -test=false ./examples/... ./perf/nexmark
+	go run ./cmd/reprisevet -test=false ./examples/... ./perf/internal/nexmark
 
 # Installs the pinned linter, unless it is there already.
 tools:

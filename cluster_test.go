@@ -3,8 +3,10 @@ package reprise_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -73,11 +75,23 @@ func TestADrainMovesItsWorkersTasksAndNoOthers(t *testing.T) {
 		if now := tasksOf(after)[i]; was.Worker == fmt.Sprint(leaving) {
 			assert.Equal(t, was.Standbys[0], now.Worker)
 		} else {
-			assert.Equal(t, was.Started, now.Started)
+			assert.Equal(t, was.Incarnation, now.Incarnation)
 		}
 	}
 	assert.Equal(t, int64(tasksOn(before, leaving)), after.Handovers)
 	assert.Empty(t, c.finish().Recoveries)
+}
+
+func TestADrainDoesNotWaitForAJobThatWaitsForWorkers(t *testing.T) {
+	t.Parallel()
+	c := newPeers(t, "", "").startAll()
+	c.close(0)
+	c.close(1)
+	c.start(0)
+	reach(t, "it has joined", func() bool { return c.running[0].Local().Joined })
+	require.NoError(t, c.running[0].Engine().Drain(t.Context()))
+	c.close(0)
+	c.startAll().finish()
 }
 
 func TestWorkersThatAllDrainEndAndGoOnLater(t *testing.T) {
@@ -200,4 +214,34 @@ func TestStatusFollowsTheRecordsThroughTheGraph(t *testing.T) {
 		bytes += checkpoint.Bytes
 	}
 	assert.Positive(t, bytes)
+}
+
+func TestAWorkerOfAnotherClusterDeposesNobody(t *testing.T) {
+	t.Parallel()
+	c := newPeers(t, "", "", "").startAll()
+	stranger, right := c.follower(), c.cfg
+	c.close(stranger)
+	before, refusals := c.settle(), &refusalCounter{}
+	c.cfg.ClusterName, c.cfg.Logger = "another", slog.New(refusals)
+	c.start(stranger)
+	reach(t, "it is refused again and again", func() bool { return refusals.Load() >= 8 })
+	c.close(stranger)
+	c.cfg = right
+	after := c.finish()
+	assert.Equal(t, before.Term, after.Term)
+	assert.Len(t, after.Recoveries, len(before.Recoveries))
+}
+
+// A refusalCounter is a log that counts the dials which failed.
+type refusalCounter struct{ atomic.Int64 }
+
+func (*refusalCounter) Enabled(context.Context, slog.Level) bool { return true }
+func (c *refusalCounter) WithAttrs([]slog.Attr) slog.Handler     { return c }
+func (c *refusalCounter) WithGroup(string) slog.Handler          { return c }
+
+func (c *refusalCounter) Handle(_ context.Context, r slog.Record) error {
+	if r.Message == "could not connect" {
+		c.Add(1)
+	}
+	return nil
 }

@@ -1,17 +1,14 @@
 package reprise
 
 import (
-	"errors"
-	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/settings"
 )
 
-// A Config steers an engine. Start from [DefaultConfig], then assign fields or
+// A Config steers a job, and the process that it runs in. Start from [DefaultConfig], then assign fields or
 // call [Config.Set]. Each field's comment ends with its key and its default.
 // Sizes are in bytes.
 type Config struct {
@@ -84,9 +81,9 @@ type Config struct {
 	Checkpoints *CheckpointStore
 	// Restore is the folder of a savepoint to start from. (restore.from)
 	Restore string
-	// DropState names the steps whose stored state may be dropped, because the
+	// DropSteps names the steps whose stored state may be dropped, because the
 	// job no longer has them. (restore.drop-steps)
-	DropState []string
+	DropSteps []string
 	// FallBack allows an older checkpoint when the newest is damaged, which can
 	// repeat output. (restore.fall-back, false)
 	FallBack bool
@@ -146,7 +143,8 @@ type Config struct {
 	// task's standbys go to other zones. (worker.zone)
 	Zone string
 	// Listen is the host:port on which this process meets the others. Empty means
-	// one process and no port. Without a host it is loopback. (cluster.listen)
+	// one process and no port. Without a host it is loopback, or with TLS or Insecure
+	// every interface. (cluster.listen)
 	Listen string
 	// Advertise is the host:port that the others dial, if that is not Listen.
 	// (cluster.advertise)
@@ -186,88 +184,6 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// A Guarantee says what a failure may do to the output.
-type Guarantee string
-
-const (
-	// ExactlyOnce leaves the output as if nothing had failed.
-	ExactlyOnce Guarantee = "exactly-once"
-	// AtLeastOnce keeps no causal logs, and may repeat records.
-	AtLeastOnce Guarantee = "at-least-once"
-	// AtMostOnce keeps no in-flight log either, and may lose records.
-	AtMostOnce Guarantee = "at-most-once"
-)
-
-// Failover says which tasks restart after a failure.
-type Failover string
-
-const (
-	// StandbyFailover replaces only the lost tasks, while the others keep running.
-	StandbyFailover Failover = "standby"
-	// FullFailover rolls every task back to the last checkpoint.
-	FullFailover Failover = "full"
-)
-
-// SinkCommit says when output becomes visible.
-type SinkCommit string
-
-const (
-	// CommitAtCheckpoints holds output until a checkpoint covers it.
-	CommitAtCheckpoints SinkCommit = "checkpoint"
-	// CommitImmediately releases output as soon as a replay is sure to repeat it.
-	CommitImmediately SinkCommit = "immediate"
-)
-
-// SinkStability says where the determinants of immediate output are kept safe.
-type SinkStability string
-
-const (
-	// Journalled writes them beside the checkpoints. That outlasts any failure.
-	Journalled SinkStability = "journalled"
-	// Replicated sends them to CausalDepth other workers, and outlasts as many deaths.
-	Replicated SinkStability = "replicated"
-)
-
-// InDoubt says what to do about visible output that the job cannot reproduce.
-type InDoubt string
-
-const (
-	// StopInDoubt ends the job with an error that says which output that is.
-	StopInDoubt InDoubt = "stop"
-	// ContinueInDoubt goes on from the last checkpoint, which can repeat or contradict it.
-	ContinueInDoubt InDoubt = "continue"
-)
-
-// An InflightType says where sent frames are kept for replay.
-type InflightType string
-
-const (
-	// Spillable moves frames to disk, as the SpillPolicy says.
-	Spillable InflightType = "spillable"
-	// InMemory uses no disk. When it fills, it slows the sources down.
-	InMemory InflightType = "inmemory"
-)
-
-// A SpillPolicy says when sent frames are written to disk.
-type SpillPolicy string
-
-const (
-	// SpillOnAvailability writes once the pool runs low.
-	SpillOnAvailability SpillPolicy = "availability"
-	// SpillEagerly writes every frame at once.
-	SpillEagerly SpillPolicy = "eager"
-)
-
-// A CausalEncoding is a layout for the parts of causal logs that a frame carries.
-type CausalEncoding string
-
-const (
-	// HierarchicalDeltas groups the parts by task, and writes shared ids once.
-	HierarchicalDeltas CausalEncoding = "hierarchical"
-	// FlatDeltas gives each part its full id.
-	FlatDeltas CausalEncoding = "flat"
-)
-
 // DefaultConfig returns the settings for exactly-once output from one process.
 func DefaultConfig() Config {
 	s := settings.Default()
@@ -305,43 +221,6 @@ func DefaultConfig() Config {
 		CausalEncoding:     HierarchicalDeltas,
 		ClusterName:        "reprise",
 	}
-}
-
-// Validate reports every bad value and every conflict, by key, one to a line.
-func (c Config) Validate() error {
-	if c.BufferSize == 0 && c.CausalBufferSize == 0 {
-		return errors.New("the Config lacks its defaults; start from reprise.DefaultConfig()")
-	}
-	var problems []error
-	bad := map[string]bool{}
-	for _, s := range c.table() {
-		if err := s.check(); err != nil {
-			problems = append(problems, fmt.Errorf("%s: %w", s.key, err))
-			bad[s.key] = true
-		}
-	}
-	// Sums over values that are out of range would only repeat those errors.
-	if !bad["memory"] && !bad["network.buffer-size"] &&
-		!bad["causal.memory-steal"] && !bad["causal.buffer-size"] && !bad["causal.buffers-per-job"] {
-		problems = append(problems, c.memoryConflicts()...)
-	}
-	return errors.Join(slices.Concat(problems, c.clusterConflicts(), c.portConflicts())...)
-}
-
-// minNetworkBuffers is the least that lets one task read, write and replay.
-const minNetworkBuffers = 8
-
-func (c Config) memoryConflicts() (problems []error) {
-	causalBuffers := min(int64(c.CausalBuffers), int64(c.CausalSteal*float64(c.Memory))/c.CausalBufferSize)
-	if causalBuffers == 0 && c.Guarantee == ExactlyOnce && c.Failover == StandbyFailover {
-		problems = append(problems, fmt.Errorf("causal.memory-steal: %v of memory=%s is less than one causal.buffer-size=%s",
-			c.CausalSteal, formatSize(c.Memory), formatSize(c.CausalBufferSize)))
-	}
-	if c.Memory-causalBuffers*c.CausalBufferSize < minNetworkBuffers*c.BufferSize {
-		problems = append(problems, fmt.Errorf("memory: %s, less the share of causal logs, holds fewer than %d buffers of network.buffer-size=%s",
-			formatSize(c.Memory), minNetworkBuffers, formatSize(c.BufferSize)))
-	}
-	return problems
 }
 
 // settings converts a Config that has passed Validate.

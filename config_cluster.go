@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"path/filepath"
 	"slices"
+
+	"github.com/reprise-stream/reprise/internal/checkpoint"
 )
 
 // elects reports that any worker can be the coordinator.
@@ -71,8 +72,6 @@ func (c Config) checkSameProcess(job Config) error {
 
 // sharesStore reports that two jobs would overwrite each other's checkpoints.
 func (c Config) sharesStore(other Config) bool {
-	if c.Checkpoints != nil || other.Checkpoints != nil {
-		return c.Checkpoints == other.Checkpoints
-	}
-	return c.StateDir != "" && filepath.Clean(c.StateDir) == filepath.Clean(other.StateDir)
+	place := checkpoint.Place(c.Checkpoints, c.StateDir)
+	return place != "" && place == checkpoint.Place(other.Checkpoints, other.StateDir)
 }

@@ -51,7 +51,7 @@ func (c *Config) table() []setting {
 		row("state.dir", text(&c.StateDir)),
 		row("state.memory", size(&c.StateMemory, 64<<10, 64<<40)),
 		row("restore.from", text(&c.Restore)),
-		row("restore.drop-steps", list(&c.DropState)),
+		row("restore.drop-steps", list(&c.DropSteps)),
 		row("restore.fall-back", toggle(&c.FallBack)),
 
 		row("inflight.type", choice(&c.InflightType, Spillable, InMemory)),

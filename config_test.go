@@ -60,7 +60,7 @@ func TestEveryKeyReachesItsOwnField(t *testing.T) {
 	}, c.settings())
 	assert.Equal(t,
 		[]any{3, "State", int64(1 << 30), "Save", []string{"A", "b"}, true, "Spill", "W", "127.0.0.1:0", "[::1]:7400", 11},
-		[]any{c.Parallelism, c.StateDir, c.StateMemory, c.Restore, c.DropState, c.FallBack, c.SpillDir, c.Name, c.Listen, c.Coordinator, c.Workers})
+		[]any{c.Parallelism, c.StateDir, c.StateMemory, c.Restore, c.DropSteps, c.FallBack, c.SpillDir, c.Name, c.Listen, c.Coordinator, c.Workers})
 	assert.True(t, configOf(t, "cluster.coordinator-only=true").CoordinatorOnly)
 	assert.Equal(t, settings.AtLeastOnce, configOf(t, "guarantee=at-least-once").settings().Guarantee)
 }
@@ -167,7 +167,7 @@ func TestAnUnknownKeyGetsASuggestion(t *testing.T) {
 func TestValidateReportsEveryProblem(t *testing.T) {
 	c := DefaultConfig()
 	c.Guarantee, c.CausalBufferSize, c.SpillTrigger, c.SpillCompression = "twice", 0, math.NaN(), 9
-	c.DropState, c.Workers = []string{""}, 3
+	c.DropSteps, c.Workers = []string{""}, 3
 	err := c.Validate()
 	require.Error(t, err)
 	var keys []string

@@ -149,7 +149,12 @@ func (e *Engine) Addr() string { return e.port.addr }
 // is replayed, and returns when it can close without any task restarting. Call it on
 // SIGTERM, and then Close. Where no other worker can take the tasks, it returns after
 // a checkpoint. If ctx ends first, the drain goes on. It cannot be undone.
+//
+// With failover=full or a weaker guarantee, all tasks restart from that checkpoint.
 func (e *Engine) Drain(ctx context.Context) error {
+	for _, x := range e.Jobs() {
+		x.node.Drain() // These need not wait for a job that is starting.
+	}
 	jobs := e.refuse(errors.New("reprise: the engine has been drained"))
 	drained := make([]<-chan struct{}, len(jobs))
 	for i, x := range jobs {

@@ -1,6 +1,7 @@
 package reprise_test
 
 import (
+	"context"
 	"errors"
 	"testing"
 
@@ -55,7 +56,7 @@ func TestJobsShareAnEnginesPortAndFailAlone(t *testing.T) {
 		require.Len(t, jobs, 3)
 		assert.ErrorContains(t, jobs[1].Wait(), "state.memory")
 		assert.ErrorContains(t, jobs[2].Wait(), errBroken.Error())
-		assert.ErrorContains(t, jobs[2].Local().Err, errBroken.Error())
+		assert.True(t, jobs[2].Local().Failed)
 	}
 	feed.Release(total)
 	for _, engine := range engines {
@@ -95,4 +96,16 @@ func TestAnEngineRefusesJobsThatWouldHarmEachOther(t *testing.T) {
 	assert.ErrorIs(t, again.Wait(), reprise.ErrClosed)
 	_, err = start("second", lean(t))
 	assert.ErrorIs(t, err, reprise.ErrClosed)
+}
+
+func TestAJobThatEndsWithItsContextHasNotFailed(t *testing.T) {
+	t.Parallel()
+	job, shutdown := stream.NewJob("endless"), errors.New("the host is shutting down")
+	stream.From(job, "numbers", &tap{}).To("out", &drain[int64]{})
+	ctx, cancel := context.WithCancelCause(t.Context())
+	x, err := reprise.Start(ctx, job, lean(t))
+	require.NoError(t, err)
+	cancel(shutdown)
+	assert.ErrorIs(t, x.Wait(), shutdown)
+	assert.False(t, x.Local().Failed)
 }

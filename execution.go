@@ -24,6 +24,8 @@ type Execution struct {
 	// ended is closed when everything has been given back.
 	ended             chan struct{}
 	outcome, closeErr error
+	// cancelled says that the outcome is the end of the host's context.
+	cancelled bool
 }
 
 func (x *Execution) supervise(ctx context.Context) {
@@ -33,6 +35,7 @@ func (x *Execution) supervise(ctx context.Context) {
 	case <-x.node.Done():
 	}
 	x.outcome, x.closeErr = x.node.Outcome(), x.cleanup.undo()
+	x.cancelled = ctx.Err() != nil && errors.Is(x.outcome, context.Cause(ctx))
 	if x.engine.single {
 		x.closeErr = errors.Join(x.closeErr, x.engine.closePort())
 	}
@@ -89,8 +92,9 @@ func (x *Execution) Stop(ctx context.Context, dir string) error {
 }
 
 // Rescale changes how many tasks run each step that does not set its own number, in all
-// the job's processes, and returns when the new tasks run. The job pauses meanwhile. The
-// new number outlasts restarts, until the job's steps or its Parallelism change.
+// the job's processes, and returns when the new tasks run or the input has ended. The job
+// pauses meanwhile. The new number outlasts restarts, until the job's steps or its
+// Parallelism change.
 func (x *Execution) Rescale(ctx context.Context, parallelism int) error {
 	if parallelism < 1 || parallelism > state.Groups {
 		return fmt.Errorf("rescale: a parallelism of %d is not from 1 to %d", parallelism, state.Groups)

@@ -61,7 +61,7 @@ func (x *Execution) open(ctx context.Context) error {
 		Topology: first, Unfold: x.unfold, Settings: cfg.settings(), Runtime: p.runtime,
 		Repository: checkpoint.NewRepository(objects, first.Graph, backend),
 		Scratch:    func() (encoding.File, error) { return disk.Scratch(cfg.SpillDir) },
-		Logger:     cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
+		Logger:     cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)).With("job", x.Name()),
 		Name:       cfg.Name, Zone: cfg.Zone, Addr: x.engine.Addr(), Coordinator: cfg.Coordinator, Lead: cfg.lead(),
 	}
 	if cfg.Cluster != nil {
@@ -126,7 +126,7 @@ func (c Config) lead() *worker.Lead {
 		return nil
 	}
 	lead := &worker.Lead{
-		Workers: c.awaited(), Only: c.CoordinatorOnly, DropSteps: c.DropState, FallBack: c.FallBack,
+		Workers: c.awaited(), Only: c.CoordinatorOnly, DropSteps: c.DropSteps, FallBack: c.FallBack,
 		Folder: func(dir string) checkpoint.Objects { return checkpoint.Folder(disk.OS, dir) },
 	}
 	if c.elects() {

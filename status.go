@@ -46,6 +46,8 @@ type LocalStatus struct {
 	// Ended says that its part is over, and Err what Wait returns.
 	Ended bool
 	Err   error
+	// Failed says that Err comes neither from Close nor from the end of its context.
+	Failed bool
 }
 
 // A WorkerStatus describes one member of a job.
@@ -78,9 +80,9 @@ type TaskStatus struct {
 	Standbys []string
 	// Live says that it is neither restoring nor replaying.
 	Live bool
-	// Started is the view in which it last started. Its counts begin there, but for a
+	// Incarnation rises each time that the task starts. Its counts begin there, but for a
 	// source's RecordsIn.
-	Started uint64
+	Incarnation uint64
 	// RecordsIn counts what it took from its source or other tasks, and RecordsOut what
 	// it sent to other tasks. InRate and OutRate are the same for each second, lately.
 	RecordsIn, RecordsOut int64

@@ -3,6 +3,7 @@ package reprise
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -21,6 +22,7 @@ func (x *Execution) Local() LocalStatus {
 	local := LocalStatus{Name: own.Name, Joined: own.Joined, Coordinates: own.Coordinates, Draining: own.Draining, Ended: x.hasEnded()}
 	if local.Ended {
 		local.Err = x.Wait()
+		local.Failed = local.Err != nil && !errors.Is(local.Err, ErrClosed) && !x.cancelled
 	}
 	return local
 }
@@ -99,7 +101,7 @@ func describeTasks(chains []ChainStatus, view *control.View, measured []control.
 			if id < len(measured) {
 				*t = figuresOf(measured[id])
 			}
-			t.Worker, t.Started = names[a.Worker], a.Incarnation
+			t.Worker, t.Incarnation = names[a.Worker], a.Incarnation
 			for _, standby := range a.Standbys {
 				t.Standbys = append(t.Standbys, names[standby])
 			}

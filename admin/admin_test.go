@@ -115,7 +115,7 @@ func TestRefusesBadBodies(t *testing.T) {
 		{adminapi.SavepointPath, `{"dir": "` + strings.Repeat("x", 64<<10) + `"}`, 413, "larger than 65536 bytes"},
 		{adminapi.SavepointPath, "\uFEFF{\"dir\": \"x\"}\r\n", 404, "has no job"},
 		{adminapi.RescalePath, `{"parallelism": "4"}`, 400, `field "parallelism": want int, got string`},
-		{adminapi.RescalePath, `{"parallelism": -1}`, 400, "must be 1 or more, not -1"},
+		{adminapi.RescalePath, `{"parallelism": -1}`, 400, "must be from 1 to 1024, not -1"},
 		// A drain is of the whole process, which whoever names a job does not expect.
 		{adminapi.DrainPath, `{"job": "one"}`, 400, `unknown field "job"`},
 	} {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/internal/adminapi"
+	"github.com/reprise-stream/reprise/internal/state"
 )
 
 // jobs does what the API's routes ask of an engine.
@@ -44,8 +45,8 @@ func (j jobs) savepoint(ctx context.Context, request adminapi.Savepoint) (admina
 }
 
 func (j jobs) rescale(ctx context.Context, request adminapi.Rescale) (adminapi.Rescale, error) {
-	if request.Parallelism < 1 {
-		return request, refuse(http.StatusBadRequest, `the body: field "parallelism" must be 1 or more, not %d`, request.Parallelism)
+	if request.Parallelism < 1 || request.Parallelism > state.Groups {
+		return request, refuse(http.StatusBadRequest, `the body: field "parallelism" must be from 1 to %d, not %d`, state.Groups, request.Parallelism)
 	}
 	x, err := j.findUnended(request.Job)
 	if err != nil {

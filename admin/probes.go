@@ -25,7 +25,7 @@ func checkHealth(jobs []reprise.LocalStatus) (err error) {
 		if !job.Ended {
 			return nil
 		}
-		if ending(job.Err) == adminapi.Failed {
+		if job.Failed {
 			err = refuse(http.StatusServiceUnavailable, "a job has failed, and no other is running")
 		}
 	}

@@ -1,8 +1,6 @@
 package admin
 
 import (
-	"context"
-	"errors"
 	"maps"
 	"time"
 
@@ -28,8 +26,12 @@ func statusJSON(job string, s reprise.Status, local reprise.LocalStatus, now tim
 
 func stateOf(s reprise.Status, local reprise.LocalStatus) adminapi.State {
 	switch {
+	case local.Failed:
+		return adminapi.Failed
+	case local.Err != nil:
+		return adminapi.Closed
 	case local.Ended:
-		return ending(local.Err)
+		return adminapi.Finished
 	case s.Coordinator == "" && !local.Coordinates:
 		return adminapi.Unreachable
 	case !s.Running:
@@ -43,17 +45,6 @@ func stateOf(s reprise.Status, local reprise.LocalStatus) adminapi.State {
 		}
 	}
 	return adminapi.Running
-}
-
-// ending tells a job's failure from an end that the host asked for.
-func ending(outcome error) adminapi.State {
-	switch {
-	case outcome == nil:
-		return adminapi.Finished
-	case errors.Is(outcome, reprise.ErrClosed), errors.Is(outcome, context.Canceled):
-		return adminapi.Closed
-	}
-	return adminapi.Failed
 }
 
 func localJSON(job string, l reprise.LocalStatus) adminapi.Local {
@@ -74,7 +65,7 @@ func chainJSON(c reprise.ChainStatus) adminapi.Chain {
 
 func taskJSON(t reprise.TaskStatus) adminapi.Task {
 	task := adminapi.Task{
-		Worker: t.Worker, Standbys: nonNil(t.Standbys), Live: t.Live, Started: t.Started,
+		Worker: t.Worker, Standbys: nonNil(t.Standbys), Live: t.Live, Incarnation: t.Incarnation,
 		RecordsIn: t.RecordsIn, RecordsOut: t.RecordsOut, InRate: t.InRate, OutRate: t.OutRate,
 		Busy: t.Busy, Backpressure: t.Backpressure,
 	}

@@ -159,7 +159,7 @@ func (m *stateMeter) attach(cfg *reprise.Config) {
 	cfg.StateStore = state.NewDriver(func(_ string, memoryBytes int64) (state.Backend, func() error, error) {
 		return meteredBackend{state.MemoryBackend(state.NewBudget(memoryBytes)), m}, func() error { return nil }, nil
 	})
-	cfg.Checkpoints = checkpoint.NewDriver(func(context.Context) (checkpoint.Objects, func(), error) {
+	cfg.Checkpoints = checkpoint.NewDriver("metered", func(context.Context) (checkpoint.Objects, func(), error) {
 		return meteredFolder{checkpoint.Folder(disk.OS, cfg.StateDir), m}, func() {}, nil
 	})
 }

@@ -36,7 +36,7 @@ func loadText(t *testing.T, text string) (cfg reprise.Config, problems string) {
 func samples() map[string]reprise.Config {
 	own, flat, nested := reprise.DefaultConfig(), reprise.DefaultConfig(), reprise.DefaultConfig()
 	own.Parallelism, own.Memory, own.CheckpointInterval, own.CheckpointTimeout = 4, 1<<30, 250*time.Millisecond, 2*time.Minute
-	own.StateDir, own.DropState, own.SpillTrigger = "/var/lib/card risk", []string{"old-sum", "old-join"}, 0.25
+	own.StateDir, own.DropSteps, own.SpillTrigger = "/var/lib/card risk", []string{"old-sum", "old-join"}, 0.25
 	own.Listen, own.Peers, own.Name = "127.0.0.1:7400", []string{"127.0.0.1:7400", "127.0.0.1:7401"}, "zürich-1"
 
 	flat.Standbys, flat.SpillPolicy, flat.SpillTrigger, flat.SpillPoll = 2, reprise.SpillEagerly, 0.5, 250*time.Millisecond

@@ -1,8 +1,6 @@
 package metrics
 
 import (
-	"context"
-	"errors"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -44,7 +42,7 @@ func (r report) local(l reprise.LocalStatus) {
 
 func localState(l reprise.LocalStatus) string {
 	switch {
-	case l.Err != nil && !errors.Is(l.Err, reprise.ErrClosed) && !errors.Is(l.Err, context.Canceled):
+	case l.Failed:
 		return "failed"
 	case l.Ended:
 		return "ended"

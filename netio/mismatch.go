@@ -23,6 +23,11 @@ const (
 	aboutJob     = "job"
 )
 
+// ErrOtherJob marks a refusal by a living process that has another cluster, or lacks the job.
+var ErrOtherJob = errors.New("the peer has another cluster, or lacks the job")
+
+func (m mismatch) Is(target error) bool { return target == ErrOtherJob && m.provesAbsence() }
+
 func (m mismatch) Unwrap() error { return m.error }
 
 // provesAbsence is false for a certificate or a version: the peer may be the one that

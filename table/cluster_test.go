@@ -124,7 +124,7 @@ func clusterJob(dir string) (*stream.Job, views) {
 		last.Set(c, draw{before.Records + 1, c.Rand().Uint64()})
 		return nil
 	}, last)
-	return job, views{table.From(numbers, "rows").OrderedView(cmp.Compare[int]), table.ViewWindows(counts, "windows"), table.StateView[int](draws, last)}
+	return job, views{table.From(numbers, "rows").OrderedView(cmp.Compare[int]), table.ViewWindows(counts, "windows"), table.ViewState[int](draws, last)}
 }
 
 // release lets the counter in a folder count up to, but without, a number.

@@ -400,7 +400,7 @@ func ExampleViewWindows() {
 	// <nil>
 }
 
-func ExampleStateView() {
+func ExampleViewState() {
 	s := newShop()
 	defer s.close()
 	firstBuyer := stream.NewValueState[string]("first-buyer")
@@ -411,7 +411,7 @@ func ExampleStateView() {
 		}
 		return nil
 	}, firstBuyer)
-	view := table.StateView[string](firsts, firstBuyer)
+	view := table.ViewState[string](firsts, firstBuyer)
 	s.send(sale{"tea", "ada", 1}, sale{"tea", "bob", 2})
 
 	answer, err := view.Get(context.Background(), "tea")

@@ -365,10 +365,10 @@ func TestMistakesAreReportedBeforeTheJobRuns(t *testing.T) {
 		},
 		"with keys of type string to view": func(k, _ keyed) {
 			state := stream.NewValueState[int]("state")
-			table.StateView[string](stream.Process(k, "mine", func(*stream.Context[int, int], write) error { return nil }, state), state)
+			table.ViewState[string](stream.Process(k, "mine", func(*stream.Context[int, int], write) error { return nil }, state), state)
 		},
 		"as Process returned it": func(k, _ keyed) {
-			table.StateView[int](stream.Count(k.Running(), "mine"), stream.NewValueState[int]("state"))
+			table.ViewState[int](stream.Count(k.Running(), "mine"), stream.NewValueState[int]("state"))
 		},
 	} {
 		r := rig{reprisetest.New(nil), stream.NewJob("test")}

@@ -49,11 +49,11 @@ func (t Table[K, V]) View() *View[K, V] {
 	}
 }
 
-// StateView returns a view of one of the states that were given to [stream.Process].
+// ViewState returns a view of one of the states that were given to [stream.Process].
 // It takes the stream that Process returned, and K must be its key's type:
 //
-//	balances := table.StateView[string](alerts, balance)
-func StateView[K comparable, V, Out any](process stream.Stream[Out], value *stream.ValueState[V]) *View[K, V] {
+//	balances := table.ViewState[string](alerts, balance)
+func ViewState[K comparable, V, Out any](process stream.Stream[Out], value *stream.ValueState[V]) *View[K, V] {
 	step, direct := dag.Stream[Out](process).Direct()
 	if !direct || step.Address().Kind != "process" {
 		dag.Stream[Out](process).Job().Errorf("the view of %s needs the stream as Process returned it", value)

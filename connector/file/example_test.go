@@ -92,13 +92,13 @@ func ExampleWatch() {
 	job := stream.NewJob("inbox")
 	sales := stream.From(job, "sales", file.Source[Sale](dir, file.Watch(50*time.Millisecond)))
 	sales.To("out", file.Sink[Sale](dir+"/out")).CommitImmediately()
-	engine, err := reprise.Start(context.Background(), job, reprise.DefaultConfig())
+	execution, err := reprise.Start(context.Background(), job, reprise.DefaultConfig())
 	check(err)
 
 	for len(matches(dir+"/out/*.jsonl")) == 0 {
 		time.Sleep(10 * time.Millisecond)
 	}
 	show(matches(dir + "/out/*.jsonl")[0])
-	check(engine.Close())
+	check(execution.Close())
 	// Output: {"city":"Oslo","total":12.5}
 }

@@ -19,7 +19,7 @@ func ExampleInput() {
 		return nil
 	})).CommitImmediately()
 
-	engine, err := reprise.Start(ctx, job, reprise.DefaultConfig())
+	execution, err := reprise.Start(ctx, job, reprise.DefaultConfig())
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -29,7 +29,7 @@ func ExampleInput() {
 			log.Fatal(err)
 		}
 	}
-	fmt.Println(words.End(ctx), engine.Wait())
+	fmt.Println(words.End(ctx), execution.Wait())
 	// Output:
 	// HELLO
 	// WORLD
@@ -43,12 +43,12 @@ func ExampleService() {
 		return host.Message[int]{ID: m.ID, Value: len(m.Value)}
 	}))
 
-	engine, err := reprise.Start(ctx, job, reprise.DefaultConfig())
+	execution, err := reprise.Start(ctx, job, reprise.DefaultConfig())
 	if err != nil {
 		log.Fatal(err)
 	}
 	fmt.Println(length.Call(ctx, "reprise"))
-	fmt.Println(engine.Close())
+	fmt.Println(execution.Close())
 	// Output:
 	// 7 <nil>
 	// <nil>

@@ -139,7 +139,7 @@ func TestAnOutageOverTheLimitFailsTheTask(t *testing.T) {
 	c, cfg := newFake(t), settings(t)
 	c.fill(c.named("in", 1), 0, 0, 1)
 	cfg.RestartLimit = 0
-	job, out := collect(kafka.Source[int](c.brokers, "in", kafka.OutageLimit(100*time.Millisecond)))
+	job, out := collect(kafka.Source[int](c.brokers, "in", kafka.Patience(100*time.Millisecond)))
 	engine := start(t, job, cfg)
 	out.await(t, 1)
 	c.fake.Close()
@@ -161,7 +161,7 @@ func TestAReplayNoticesCompaction(t *testing.T) {
 		c.fake.Compact()
 		return errors.New("the task must replay")
 	})
-	err := start(t, copyJob(kafka.Source[int](c.brokers, "in", kafka.OutageLimit(100*time.Millisecond)), sink), cfg).Wait()
+	err := start(t, copyJob(kafka.Source[int](c.brokers, "in", kafka.Patience(100*time.Millisecond)), sink), cfg).Wait()
 	assert.ErrorContains(t, err, "has changed")
 	assert.ErrorContains(t, err, "topic in, partition 0")
 }
@@ -234,7 +234,7 @@ func TestABadRecordIsNamedOrBecomesADeadLetter(t *testing.T) {
 
 func TestMistakesAreNamed(t *testing.T) {
 	t.Parallel()
-	c, impatient := newFake(t), kafka.OutageLimit(20*time.Millisecond)
+	c, impatient := newFake(t), kafka.Patience(20*time.Millisecond)
 	topic := c.topic(1)
 	c.fill(topic, 0, 0, 1)
 	// It takes connections and drops them, as a server of something else might.

@@ -40,7 +40,7 @@ func TestAHangingTransactionGetsOnlyTheMarkerThatIsProven(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			cluster := newFake(t)
-			appender := openAppender(cluster, cluster.named("out", 1), kafka.OutageLimit(time.Second))
+			appender := openAppender(cluster, cluster.named("out", 1), kafka.Patience(time.Second))
 			_, err := appender.Claim("lane")
 			require.NoError(t, err)
 			described, err := cluster.admin.DescribeTransactions(t.Context(), "reprise/lane/0")

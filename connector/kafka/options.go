@@ -139,10 +139,10 @@ func SASL(mechanism sasl.Mechanism) Option {
 	}}
 }
 
-// OutageLimit sets how long Kafka may be out of reach before the task restarts. The
+// Patience sets how long Kafka may be out of reach before the task restarts. The
 // default is a minute.
-func OutageLimit(limit time.Duration) Option {
-	return Option{"OutageLimit", either, func(c *config) error { c.outageLimit = limit; return atLeast(time.Millisecond, limit) }}
+func Patience(limit time.Duration) Option {
+	return Option{"Patience", either, func(c *config) error { c.outageLimit = limit; return atLeast(time.Millisecond, limit) }}
 }
 
 // Pattern makes a source's topic a regular expression. It reads every topic whose

@@ -54,7 +54,7 @@ func TestTLSAndSASL(t *testing.T) {
 	assert.Equal(t, numbers(0, 5), readAll(c, "b", kafka.TLS(secure), kafka.SASL(ann)))
 
 	// Some brokers just hang up, which only the outage limit tells from a restart.
-	impatient := kafka.OutageLimit(20 * time.Millisecond)
+	impatient := kafka.Patience(20 * time.Millisecond)
 	for cause, options := range map[string][]kafka.Option{
 		"failed to verify certificate": {kafka.TLS(&tls.Config{RootCAs: x509.NewCertPool()}), kafka.SASL(ann)},
 		"TLS":                          {kafka.SASL(ann), impatient},

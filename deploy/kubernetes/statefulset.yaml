@@ -59,6 +59,8 @@ spec:
           env:
             - name: REPRISE_CONFIG
               value: /etc/reprise/settings/reprise.yaml
+            - name: STAY_AFTER_END
+              value: "true"
             - name: POD_NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}

@@ -66,6 +66,10 @@ func work(sources *config.Sources) (err error) {
 	go func() { ended <- running.Wait() }()
 	select {
 	case err := <-ended:
+		// Kubernetes would start a process again that ended, and so undo a stop.
+		if err == nil && os.Getenv("STAY_AFTER_END") != "" {
+			<-signals
+		}
 		return err
 	case received := <-signals:
 		if received != syscall.SIGTERM {

@@ -129,7 +129,7 @@ type Task struct {
 	Worker       string   `json:"worker"`
 	Standbys     []string `json:"standbys"`
 	Live         bool     `json:"live"`
-	Started      uint64   `json:"started_view"`
+	Incarnation  uint64   `json:"incarnation"`
 	RecordsIn    int64    `json:"records_in"`
 	RecordsOut   int64    `json:"records_out"`
 	InRate       float64  `json:"in_per_second"`

@@ -45,7 +45,7 @@ func Tasks(s reprise.Status) (tasks []reprise.TaskStatus) {
 func (c *Cluster) Settle(members ...*Worker) reprise.Status {
 	c.t.Helper()
 	var since, now reprise.Status
-	samePlace := func(a, b reprise.TaskStatus) bool { return a.Started == b.Started }
+	samePlace := func(a, b reprise.TaskStatus) bool { return a.Incarnation == b.Incarnation }
 	c.Await("the job to settle", func() bool {
 		now = c.Status()
 		if !isSpread(now, members) || now.Term != since.Term || !slices.EqualFunc(Tasks(now), Tasks(since), samePlace) {

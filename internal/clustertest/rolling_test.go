@@ -36,7 +36,7 @@ func TestARollingRestartReplaysNothingAndRestartsNoOtherTask(t *testing.T) {
 			after := Tasks(c.Settle(c.allBut(w)...))
 			for i, task := range Tasks(before) {
 				if task.Worker != w.Name {
-					require.Equalf(t, task.Started, after[i].Started, "draining %s restarted task %d on %s", w.Name, i, task.Worker)
+					require.Equalf(t, task.Incarnation, after[i].Incarnation, "draining %s restarted task %d on %s", w.Name, i, task.Worker)
 				}
 			}
 			w.Start()

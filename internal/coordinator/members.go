@@ -117,7 +117,8 @@ func (c *Coordinator) Tick(now time.Duration) {
 	}
 }
 
-// mostCutOff returns the member that is an end of the most broken connections.
+// mostCutOff returns the member that is an end of the most broken connections. Of
+// several it is the one that joined last, since the others got along before.
 func (c *Coordinator) mostCutOff() control.ID {
 	broken := map[control.ID]int{}
 	for id, w := range c.workers {
@@ -128,13 +129,14 @@ func (c *Coordinator) mostCutOff() control.ID {
 			}
 		}
 	}
-	worst := control.Nobody
+	var worst control.Member
 	for _, m := range c.wanted.Members {
-		if m.ID != c.cfg.Self.ID && broken[m.ID] > broken[worst] {
-			worst = m.ID
+		worse := cmp.Or(cmp.Compare(broken[m.ID], broken[worst.ID]), cmp.Compare(m.Joined, worst.Joined)) > 0
+		if m.ID != c.cfg.Self.ID && broken[m.ID] > 0 && worse {
+			worst = m
 		}
 	}
-	return worst
+	return worst.ID
 }
 
 // evict is safe even if the worker is alive and well: the others stop listening to

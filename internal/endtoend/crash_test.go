@@ -62,7 +62,7 @@ func TestABrokerCrashInAnyStageOfATransactionLosesAndRepeatsNothing(t *testing.T
 		if lane%2 == 0 {
 			appenders = append(appenders, open(kafka.TransactionTimeout(3*time.Second)))
 		} else {
-			appenders = append(appenders, open(kafka.TransactionTimeout(10*time.Minute), kafka.OutageLimit(10*time.Minute)))
+			appenders = append(appenders, open(kafka.TransactionTimeout(10*time.Minute), kafka.Patience(10*time.Minute)))
 		}
 	}
 	for lane, appender := range appenders {

@@ -5,41 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/task"
 )
-
-// A Reader is that of package stream, in this package's types.
-type Reader[T any] interface {
-	Splits() (splits []Split, final bool, retry time.Duration, err error)
-	OpenSplit(name string, position []byte) (SplitReader[T], error)
-	Close() error
-}
-
-// A SplitReader is that of package stream, in this package's types.
-type SplitReader[T any] interface {
-	Read(batch *Batch[T]) error
-	Position(dst []byte) []byte
-	Place(offset int64) string
-	Close() error
-}
-
-// A Split is a part of a source, which belongs to the task that owns its slot.
-type Split struct {
-	Name  string
-	Slot  int
-	Start []byte
-}
-
-// An Acknowledger is that of package stream. Acknowledge returns nil for a Reader
-// that is none.
-type Acknowledger interface {
-	Acknowledge() func(positions map[string][]byte)
-}
 
 // SourceState is what a source's task keeps.
 type SourceState struct {
@@ -57,37 +28,6 @@ type SplitState struct {
 	Watermark   int64
 	Ended, Idle bool
 }
-
-// A read is one event of a source's inlet: all that replay needs to repeat it.
-type read struct {
-	Kind readKind
-	// Split indexes SourceState.Splits.
-	Split int
-	Count int
-	// Sum covers the records' offsets and what the reader witnessed.
-	Sum uint64
-	// Watermark is the reader's own, if Promised.
-	Promised  bool
-	Watermark int64
-	// Last says that the split has ended, or that the listing is final.
-	Last  bool
-	Found []Split
-	// Logged is Batch.Logged.
-	Logged []byte
-	// By is how far event time moves on while all is idle.
-	By time.Duration
-}
-
-var readCodec = sync.OnceValues(encoding.NewCodec[read])
-
-type readKind uint8
-
-const (
-	readRecords readKind = iota
-	readListing
-	readIdle
-	readAdvance
-)
 
 // batchRecords is the most records of one read: enough to spread the cost of a
 // log entry and a watermark, few enough to stay in the cache.

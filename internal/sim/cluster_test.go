@@ -47,6 +47,13 @@ func TestACoordinatorCutOffFromTheServiceStaysAWorker(t *testing.T) {
 	assert.Zero(t, got[Evictions]+got[LocalRecoveries])
 }
 
+func TestACoordinatorThatWasReplacedBeforeTheJobBeganJoinsIt(t *testing.T) {
+	got := tallyOf(t, 16, func(seed uint64) Scenario {
+		return elected(seed, Fault{Kind: Pause, Cue: OnElection, Duration: 300 * ms})
+	})
+	assert.Equal(t, int64(16), got[Count(Pause)])
+}
+
 func TestAnOutageOfTheServiceChangesNothing(t *testing.T) {
 	got := tally(t, func(seed uint64) Scenario {
 		return elected(seed, Fault{Kind: ServiceOutage, At: 80 * ms, Duration: 250 * ms})

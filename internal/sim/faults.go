@@ -59,6 +59,8 @@ const (
 	OnCheckpoint
 	// OnChange is a new coordinator, a handover about to happen or just done, or a rescale.
 	OnChange
+	// OnElection is any coordinator's first view.
+	OnElection
 )
 
 // A Fault strikes at its first Cue after a time.

@@ -64,8 +64,13 @@ func busy(seed uint64, faults ...Fault) Scenario {
 // tally runs a few seeds of a scenario, none of which may break a promise.
 func tally(t *testing.T, scenario func(seed uint64) Scenario) Tally {
 	t.Helper()
+	return tallyOf(t, 4, scenario)
+}
+
+func tallyOf(t *testing.T, seeds uint64, scenario func(seed uint64) Scenario) Tally {
+	t.Helper()
 	sum := Tally{}
-	for seed := range uint64(4) {
+	for seed := range seeds {
 		result := Run(scenario(seed), nil)
 		require.NoError(t, result.Violation, "seed %d", seed)
 		sum.Add(result.Tally)
@@ -75,7 +80,8 @@ func tally(t *testing.T, scenario func(seed uint64) Scenario) Tally {
 
 func TestAsManyDeathsAsTheDepthAreLocalAndMoreAreNoticed(t *testing.T) {
 	deaths := func(depth, workers int) Tally {
-		return tally(t, func(seed uint64) Scenario {
+		// Beyond the depth, only about one run in four leaves an orphan.
+		return tallyOf(t, 16, func(seed uint64) Scenario {
 			s := busy(seed)
 			for slot := range workers {
 				s.Faults = append(s.Faults, Fault{Kind: Kill, At: 40 * ms, Slot: 1 + slot, Duration: 10 * ms})

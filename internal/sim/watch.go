@@ -81,6 +81,7 @@ func (w *world) newCoordinator(former, v *control.View) {
 	if v.Coordinator.Term <= former.Coordinator.Term {
 		w.violate("two coordinators have stored a view in term %d", v.Coordinator.Term)
 	}
+	w.spring(OnElection)
 	if former.Has(v.Coordinator.ID) {
 		w.count(Takeovers, 1)
 		w.spring(OnChange)

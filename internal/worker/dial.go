@@ -8,6 +8,7 @@ import (
 
 	"github.com/reprise-stream/reprise/internal/control"
 	"github.com/reprise-stream/reprise/internal/sched"
+	"github.com/reprise-stream/reprise/netio"
 )
 
 // Workers dial the coordinator, and of two workers the one with the lower ID dials.
@@ -89,7 +90,9 @@ func (n *Node) DialFailed(addr string, refused bool, err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.cfg.Logger.Debug("could not connect", "address", addr, "error", err)
-	n.notFound(n.attempted(addr), refused)
+	// A newcomer may itself be the one that is set up wrongly.
+	doubtful := n.leader == nil && !n.member && errors.Is(err, netio.ErrOtherJob)
+	n.notFound(n.attempted(addr), refused && !doubtful)
 }
 
 // notFound takes a dial that has not reached its target, which may show that it is dead.

@@ -16,7 +16,7 @@ import (
 // The record names the coordinator, and changes only by compare-and-swap. So whoever
 // writes it next has won, and all that the former one decides from then on stays unseen.
 // A takeover is therefore always safe. It is tried when the coordinator's address
-// refuses, or its lease has run out. Silence alone is no reason: a worker that is cut
+// refuses a member, or its lease has run out. Silence alone is no reason: a worker that is cut
 // off would depose a coordinator that all others can reach.
 type Election struct {
 	// Leases is nil if there are none.
@@ -102,6 +102,10 @@ func (s *survey) look() (err error) {
 	}
 	if err != nil || stored != nil && !s.vacant(stored.Coordinator) {
 		return err
+	}
+	if leases != nil && stored != nil && stored.Fingerprint != n.terms.Fingerprint() &&
+		slices.ContainsFunc(stored.Members, func(m control.Member) bool { return !s.absent(m.ID) }) {
+		return nil // The job runs on as another program, and one of its workers will take over.
 	}
 	s.vacancy = &succession{record, stored}
 	// A process that has seen this run need not read its checkpoint through again.
@@ -249,6 +253,9 @@ func (n *Node) obeyLink(l *link) {
 func (n *Node) missed(id control.ID, dead bool) {
 	if !n.elects() || id != n.seat.ID || id == n.gone {
 		return
+	}
+	if n.cfg.Lead.Election.Leases != nil && !n.member {
+		return // A newcomer's own way may be what is broken, so it waits for the lease.
 	}
 	if peers := n.cfg.Lead.Election.Peers; dead || peers != nil && !slices.Contains(peers, n.seat.Addr) {
 		n.gone, n.nextSurvey = id, 0

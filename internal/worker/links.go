@@ -182,7 +182,7 @@ func (n *Node) tickLinks(now time.Duration) {
 // tell sends a control message.
 func (n *Node) tell(l *link, m control.Message) {
 	m.From = n.self.ID
-	if l == n.loopback {
+	if l.conn == nil { // the loopback, or one from before a rejoin
 		n.onMessage(l, &m)
 		return
 	}

@@ -20,6 +20,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -63,7 +64,7 @@ func New(options Options) (*reprise.CheckpointStore, error) {
 	if err != nil {
 		return nil, fmt.Errorf("store/s3: %w", err)
 	}
-	return checkpoint.NewDriver(func(ctx context.Context) (checkpoint.Objects, func(), error) {
+	return checkpoint.NewDriver(path.Join(options.Endpoint, options.Bucket, options.Prefix), func(ctx context.Context) (checkpoint.Objects, func(), error) {
 		objects, disconnect, err := connect(ctx, endpoint, options)
 		if err != nil {
 			return nil, nil, fmt.Errorf("store/s3: %w", err)

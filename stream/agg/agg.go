@@ -89,7 +89,7 @@ func Mean[T any, N Number](value func(T) N) Aggregator[T, Total, float64] {
 // and [Reduce].
 type Optional[V any] struct {
 	Value V
-	Set   bool
+	OK    bool `reprise:"Set"`
 }
 
 // Min finds the least of a value from each record. A NaN makes the result NaN.
@@ -111,15 +111,15 @@ func Reduce[T any](combine func(T, T) T) Aggregator[T, Optional[T], T] {
 
 func reduce[T, V any](value func(T) V, combine func(V, V) V) Aggregator[T, Optional[V], V] {
 	add := func(acc Optional[V], v V) Optional[V] {
-		if acc.Set {
+		if acc.OK {
 			v = combine(acc.Value, v)
 		}
-		return Optional[V]{Value: v, Set: true}
+		return Optional[V]{Value: v, OK: true}
 	}
 	return Aggregator[T, Optional[V], V]{
 		Add: func(acc Optional[V], record T) Optional[V] { return add(acc, value(record)) },
 		Merge: func(acc, other Optional[V]) Optional[V] {
-			if !other.Set {
+			if !other.OK {
 				return acc
 			}
 			return add(acc, other.Value)

@@ -1,0 +1,31 @@
+package operator
+
+import "time"
+
+// A Reader is that of package stream, in this package's types.
+type Reader[T any] interface {
+	Splits() (splits []Split, final bool, retry time.Duration, err error)
+	OpenSplit(name string, position []byte) (SplitReader[T], error)
+	Close() error
+}
+
+// A SplitReader is that of package stream, in this package's types.
+type SplitReader[T any] interface {
+	Read(batch *Batch[T]) error
+	Position(dst []byte) []byte
+	Place(offset int64) string
+	Close() error
+}
+
+// A Split is a part of a source, which belongs to the task that owns its slot.
+type Split struct {
+	Name  string
+	Slot  int
+	Start []byte
+}
+
+// An Acknowledger is that of package stream. Acknowledge returns nil for a Reader
+// that is none.
+type Acknowledger interface {
+	Acknowledge() func(positions map[string][]byte)
+}
