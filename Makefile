@@ -33,7 +33,6 @@ sabotage:
 	go run ./perf sabotage
 
 lint: tools
-	go vet -tags invariants,integration ./...
 	GOOS=darwin go build . ./connector/file ./perf/internal/fleet
 	.tools/golangci-lint run --allow-parallel-runners ./...
 	go run ./cmd/reprisevet -test=false ./examples/... ./perf/internal/nexmark

@@ -85,7 +85,7 @@ func diagnose(err error) error {
 	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" && strings.Contains(alert.Error(), "certificate") {
 		return mismatch{"own certificate", fmt.Errorf("the peer does not accept this process's certificate: %w", alert.Err)}
 	}
-	if record, ok := errors.AsType[tls.RecordHeaderError](err); ok && strings.HasPrefix(wire.Magic, string(record.RecordHeader[:])) {
+	if record, ok := errors.AsType[tls.RecordHeaderError](err); ok && string(record.RecordHeader[:]) == wire.Magic[:len(record.RecordHeader)] {
 		return peerLacksTLS()
 	}
 	return err

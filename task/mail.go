@@ -30,7 +30,7 @@ const (
 	Progress
 	// Secured answers the Effects.Secure with that Ticket, and all before it.
 	Secured
-	// Leaving, while On, makes the task rest after each barrier until that checkpoint is
+	// Leaving makes the task, while On, rest after each barrier until that checkpoint is
 	// settled. A successor that starts from it then has nothing to replay.
 	Leaving
 )

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os/exec"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -97,8 +98,10 @@ func (b *bench) newJVM(ctx context.Context, module string, options ...string) (j
 		return j, err
 	}
 	j.dir, err = b.Dir(module)
-	j.options = append(options, "-XX:+UseG1GC", "-XX:-UsePerfData", "-Djava.io.tmpdir="+j.dir,
-		"-Djava.net.preferIPv4Stack=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
+	j.options = slices.Concat(options, []string{
+		"-XX:+UseG1GC", "-XX:-UsePerfData", "-Djava.io.tmpdir=" + j.dir,
+		"-Djava.net.preferIPv4Stack=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+	})
 	return j, err
 }
 

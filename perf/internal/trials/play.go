@@ -18,11 +18,6 @@ type run struct {
 // A script acts while a run goes on, and returns the time from the origin at which to end it.
 type script func(ctx context.Context, r *run) (time.Duration, error)
 
-// lasting is the script that does nothing.
-func lasting(length time.Duration) script {
-	return func(context.Context, *run) (time.Duration, error) { return length, nil }
-}
-
 // play runs a job until the script ends it, checks its rows, and returns their timeline.
 func (b *bench) play(ctx context.Context, e engine, a *answer, parallelism, workers int, act script) (_ timeline, err error) {
 	dir, err := b.Dir("run")
