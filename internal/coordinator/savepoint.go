@@ -33,7 +33,7 @@ type Savepoint struct {
 // Save takes a request for a savepoint. One is served at a time.
 func (c *Coordinator) Save(s *Savepoint) {
 	switch {
-	case c.over:
+	case c.over || c.wanted.Ended:
 		s.Done(cmp.Or(c.failure, errors.New("the job has ended")))
 	case c.rescaling != nil || c.savepoint != nil && c.savepoint.Rescale != nil:
 		s.Done(errors.New("a rescale is under way"))

@@ -1,0 +1,19 @@
+package coordinator
+
+import (
+	"log/slog"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/topology"
+)
+
+func TestASavepointIsRefusedOnceTheEndIsBeingStored(t *testing.T) {
+	c := New(Config{Topology: &topology.Topology{}, Elected: true, Logger: slog.New(slog.DiscardHandler)}, &control.View{}, 0)
+	c.wanted.Ended = true
+	var outcome error
+	c.Save(&Savepoint{Dir: "late", Stop: true, Done: func(err error) { outcome = err }})
+	assert.ErrorContains(t, outcome, "the job has ended")
+}
