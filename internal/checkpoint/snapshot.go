@@ -50,6 +50,9 @@ func (s *Snapshot) Write() error {
 		return ErrDiscarded
 	}
 	written, err := s.write(base)
+	if err != nil && s.discarded.Load() {
+		err = ErrDiscarded // Its draft may have been pruned under it.
+	}
 	r := s.replica
 	r.mu.Lock()
 	defer r.mu.Unlock()
