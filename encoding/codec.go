@@ -104,10 +104,14 @@ func decodeError[T any](err error) error {
 
 // A Slab supplies the memory for decoded strings, and for slices and pointers
 // whose contents hold no pointers, at one heap allocation for every 32 KiB.
-// Memory is never reused, so a value that is kept also keeps its 32 KiB alive.
+// A value that is kept also keeps its 32 KiB alive.
 //
 // The zero Slab is ready for use, by one goroutine at a time. Do not copy one.
 type Slab record.Slab
+
+// Reset lets the slab use its memory again, which it otherwise never does. No value
+// that was decoded with it may be used afterwards.
+func (s *Slab) Reset() { (*record.Slab)(s).Reset() }
 
 // A Marshaler writes itself, in place of the layout derived from its fields. Its
 // pointer type must be an [Unmarshaler]. A type without these two methods may

@@ -79,7 +79,7 @@ func (h *harness) newReport() *report {
 	return r
 }
 
-func eventsRead(s reprise.Status) int64 { return s.Records - s.Counters[nexmark.SideRowsCounter] }
+func eventsRead(s reprise.Status) int64 { return s.Records }
 
 func millis(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 

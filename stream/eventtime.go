@@ -99,7 +99,7 @@ func MaxSkew[T any](limit time.Duration, strays *Stream[T]) TimeOption {
 
 // MaxDrift pauses a split whose watermark is more than limit ahead of the slowest
 // split of the source, in any task, that has records to read. That bounds the state
-// that waits for the slow one. A split can overshoot by one read, of 1,024 records.
+// that waits for the slow one. A split can overshoot by one read, of 256 records.
 func MaxDrift(limit time.Duration) TimeOption {
 	return func(c *timeConfig) { c.maxDrift = c.positive("MaxDrift", limit) }
 }

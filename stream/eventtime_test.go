@@ -143,7 +143,7 @@ func TestTimesBeyondTheRangeOfNanosecondsSaturate(t *testing.T) {
 }
 
 func TestMaxDriftKeepsAFastSplitNearTheSlowest(t *testing.T) {
-	const records, drift, step, read = 16000, 100, 4, 1024
+	const records, drift, step, read = 16000, 100, 4, 256
 	lead := func(tasks int, options ...stream.TimeOption) (most int64) {
 		r := newTrial(t, reprisetest.Parallelism(tasks))
 		r.useSplits(2)

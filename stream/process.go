@@ -46,6 +46,7 @@ func Process[K comparable, In, Out any](keyed Keyed[K, In], name string,
 				c.Reject(operator.Describe(record), err)
 			}
 		})
+		in.Warms(c, nil, p.Heads()...)
 		return p.Start(kept), nil
 	}
 	return Stream[Out](out.Stream())

@@ -140,7 +140,7 @@ func TestASplitThatIsBehindIsNotIdle(t *testing.T) {
 
 func TestAReadersMistakesEndTheJob(t *testing.T) {
 	cases := map[string]func(*stream.Batch[note]){
-		"gave 1025 records to a batch with room for 1024": func(batch *stream.Batch[note]) {
+		"gave 257 records to a batch with room for 256": func(batch *stream.Batch[note]) {
 			for offset := range batch.Room() + 1 {
 				batch.Add(int64(offset))
 			}

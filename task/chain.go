@@ -22,8 +22,9 @@ const (
 //
 // Only the task's goroutine calls it. It reports errors with Env.Fail.
 type Chain interface {
-	// Record processes one record of an input edge. It borrows data.
-	Record(input int, at int64, data []byte)
+	// Records processes a few consecutive records of an input edge, each with its event
+	// time. It borrows all, and should stop at a failure.
+	Records(input int, times []int64, records [][]byte)
 	// Watermark reports that the least watermark of the active inputs rose.
 	Watermark(w int64)
 	// Idle reports that every input is idle, or that one is active again.

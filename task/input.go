@@ -37,25 +37,52 @@ func (t *Task) consume(index int) {
 	}
 }
 
+// runRecords is the most records that a chain gets at once. Seeing them together lets it
+// wait for the memory of all their keys at the same time.
+const runRecords = 32
+
+// A run is consecutive records of a frame.
+type run struct {
+	times   [runRecords]int64
+	records [runRecords][]byte
+	len     int
+}
+
 // elements is the record path.
 func (t *Task) elements(c *channel, payload []byte) error {
+	run := &t.run
 	for len(payload) > 0 && t.err == nil {
 		if len(payload) < elementHeaderBytes || elementBytes(payload) > len(payload) {
+			run.len = 0
 			return errBadElement
 		}
 		size := elementBytes(payload)
 		at := int64(binary.LittleEndian.Uint64(payload[4:]))
 		if kind := tag(payload[0]) & (1<<tagBits - 1); kind != tagRecord {
-			t.progressed(c, c.Progress.after(kind, at))
+			if t.endRun(c); t.err == nil {
+				t.progressed(c, c.Progress.after(kind, at))
+			}
 		} else if !t.muted {
 			// At least once, this can follow the end, and need not be a repeat: the
 			// sender's successor may deal its records to the channels differently.
-			t.status.Received++
-			t.chain.Record(c.edge, at, payload[elementHeaderBytes:size:size])
+			run.times[run.len], run.records[run.len] = at, payload[elementHeaderBytes:size:size]
+			if run.len++; run.len == runRecords {
+				t.endRun(c)
+			}
 		}
 		payload = payload[size:]
 	}
+	t.endRun(c)
+	clear(run.records[:]) // A large record is on the heap.
 	return nil
+}
+
+func (t *Task) endRun(c *channel) {
+	if n := t.run.len; n > 0 {
+		t.run.len = 0
+		t.status.Received += int64(n)
+		t.chain.Records(c.edge, t.run.times[:n], t.run.records[:n])
+	}
 }
 
 func (p progress) after(kind tag, at int64) progress {

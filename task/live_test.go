@@ -245,7 +245,7 @@ func TestAFailedStepHasNoEffects(t *testing.T) {
 		}))
 		r.settle()
 		logged := slices.Clone(r.log)
-		r.feed(0, record("a"), record("never seen"))
+		r.feed(0, record("a"), watermark(1), record("never seen"))
 		r.feed(0, record("left in the queue"))
 		assert.EqualError(t, r.run(), want)
 		assert.EqualError(t, r.run(), want)

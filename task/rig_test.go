@@ -54,7 +54,13 @@ func (s *script) note(format string, args ...any) {
 	s.heard = append(s.heard, fmt.Sprintf(format, args...))
 }
 
-func (s *script) Record(_ int, at int64, data []byte) {
+func (s *script) Records(_ int, times []int64, records [][]byte) {
+	for i, data := range records {
+		s.record(times[i], data)
+	}
+}
+
+func (s *script) record(at int64, data []byte) {
 	s.heard = append(s.heard, string(data))
 	if s.onRecord == nil {
 		s.out.Record(0, at, data)
@@ -120,7 +126,7 @@ func (l *letters) Poll(dst []byte) ([]byte, time.Duration) {
 func (l *letters) Apply(event []byte) bool {
 	if !l.fetching {
 		l.unread = l.unread[min(len(l.unread), 1):]
-		l.script.Record(0, 0, event)
+		l.script.record(0, event)
 	}
 	return !l.fetching
 }

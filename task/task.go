@@ -37,7 +37,7 @@ type Host interface {
 
 // An Input is one channel into a task.
 type Input struct {
-	// Edge is the input's number, as Chain.Record gets it.
+	// Edge is the input's number, as Chain.Records gets it.
 	Edge int
 	// Sender names the task at the other end, for errors.
 	Sender string
@@ -99,6 +99,7 @@ type Task struct {
 	err     error
 
 	gate    gate
+	run     run
 	edges   []edge
 	writers []writer
 	log     *inflight.Log

@@ -78,8 +78,11 @@ func (r *Reader) Parts(vertex, subtask int) (files int, bytes int64) {
 // Load checks a task's files, puts its keyed state into an empty store, and returns its
 // steps' own bytes by name.
 func (r *Reader) Load(vertex, subtask int, store state.Store) (own map[string][]byte, err error) {
-	last, err := readHistory(r.objects, r.manifest.history(taskID{vertex, subtask}), 0,
-		func(run state.Run) func(key, value []byte) error { return applier(store, run) })
+	load := loader{store: store}
+	last, err := readHistory(r.objects, r.manifest.history(taskID{vertex, subtask}), 0, load.run)
+	if load.flush(); err == nil {
+		err = store.Err()
+	}
 	if err != nil {
 		return nil, err
 	}

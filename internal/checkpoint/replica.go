@@ -106,15 +106,17 @@ func (r *Replica) follow(h *history) error {
 		have = 0
 	}
 	r.store.Track(false)
+	load := loader{store: r.store}
 	last, err := readHistory(r.repository.objects, h, have, func(run state.Run) func(key, value []byte) error {
 		if run.Op == state.Repeat && have > 0 {
 			return nil
 		}
 		r.exact = false
-		return applier(r.store, run)
+		return load.run(run)
 	})
+	load.flush()
+	r.store.Track(true)
 	if err = errors.Join(err, r.store.Err()); err != nil {
-		r.store.Track(true)
 		return err
 	}
 	r.engine, r.saved = last.Engine, *h
@@ -141,30 +143,6 @@ func (r *Replica) closeStore() error {
 		return nil
 	}
 	return store.Close()
-}
-
-// applier returns what makes the changes of a run in a store.
-func applier(store state.Store, run state.Run) func(key, value []byte) error {
-	if run.Timers {
-		timers := store.Timers(run.Name)
-		change := timers.Add
-		if run.Op == state.Delete {
-			change = timers.Remove
-		}
-		return func(key, _ []byte) error {
-			change(state.SplitTimerKey(key))
-			return store.Err()
-		}
-	}
-	table := store.Table(run.Name)
-	return func(key, value []byte) error {
-		if run.Op == state.Delete {
-			table.Delete(key)
-		} else {
-			table.Put(key, value)
-		}
-		return store.Err()
-	}
 }
 
 // Close gives the store back: at once, or as soon as a Write under way has stopped.

@@ -60,7 +60,9 @@ func (h *heir) inherit(m *manifest, vertex int) error {
 		var former *head
 		var err error
 		if len(h.tables) > 0 && first <= subtask && subtask <= last {
-			former, err = readHistory(h.repository.objects, history, 0, h.share(subtask == first))
+			load := loader{store: h.store}
+			former, err = readHistory(h.repository.objects, history, 0, h.share(&load, subtask == first))
+			load.flush()
 		} else {
 			former, err = readPart(h.repository.objects, history.Task, history.own(), nil)
 		}
@@ -101,13 +103,13 @@ func (h *heir) takeHead(former *head) (err error) {
 
 // share takes this task's groups. Every former subtask has all of the broadcast
 // state, so that is taken from only one.
-func (h *heir) share(withBroadcast bool) visitor {
+func (h *heir) share(load *loader, withBroadcast bool) visitor {
 	return func(run state.Run) func(key, value []byte) error {
 		migrate, wanted := h.tables[tableID{run.Name, run.Timers}]
 		if !wanted {
 			return nil
 		}
-		apply := applier(h.store, run)
+		apply := load.run(run)
 		return func(key, value []byte) (err error) {
 			if len(key) < state.GroupBytes {
 				return errBadRun

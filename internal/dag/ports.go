@@ -5,6 +5,7 @@ import (
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/state"
 )
 
 // An Input is a stream that a step reads.
@@ -84,6 +85,25 @@ func (in KeyedInput[K, T]) Handle(c *operator.Context, handle func(at int64, key
 			return
 		}
 		handle(at, key, record)
+	})
+}
+
+// Warms says that handling a record will look up its key in some tables, or else the key
+// that cellOf lends for it. That changes nothing but the speed.
+func (in KeyedInput[K, T]) Warms(c *operator.Context, cellOf func(key []byte, at int64) []byte, tables ...state.Table) {
+	if len(tables) == 0 {
+		return
+	}
+	key, keyOf, warmer := in.NewKey(), in.keyOf, operator.NewWarmer(tables)
+	operator.Foresee(c, in.input.port, func(times []int64, records []T) {
+		for i := range records {
+			if key.Set(keyOf(&records[i])); cellOf == nil {
+				warmer.Add(key.Bytes)
+			} else {
+				warmer.Add(cellOf(key.Bytes, times[i]))
+			}
+		}
+		warmer.Warm()
 	})
 }
 

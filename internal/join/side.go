@@ -67,6 +67,7 @@ type side[T any] struct {
 	row            row[T]
 	bagKey, rowKey []byte
 	found          []int64
+	hints          []state.Hint
 }
 
 func (p sidePlan[K, T]) open(c *operator.Context, horizon *int64) *side[T] {
@@ -78,7 +79,34 @@ func (p sidePlan[K, T]) open(c *operator.Context, horizon *int64) *side[T] {
 	if p.Windows != nil {
 		s.grid, _ = p.Windows.Grid()
 	}
+	s.expiry.Warms(s.bags.Raw, 0)
 	return s
+}
+
+// bagOf lends the key of the first bag that a record goes to.
+func (s *side[T]) bagOf(key []byte, at int64) []byte {
+	if s.Forever {
+		at = 0
+	} else if s.Windows != nil {
+		at = s.grid.Holding(at).At(0).End - 1
+	}
+	s.bagKey = keyed.With(s.bagKey, key, at)
+	return s.bagKey
+}
+
+// rowOf lends the key of a bag's row, for a loop over all. It warms those to come.
+func (s *side[T]) rowOf(bagKey []byte, i, rows int64) []byte {
+	const worthWarming = 3
+	if i%state.Lookahead == 0 && rows-i >= worthWarming {
+		s.hints = s.hints[:0]
+		for next := i; next < min(i+state.Lookahead, rows); next++ {
+			s.rowKey = keyed.With(s.rowKey, bagKey, next)
+			s.hints = append(s.hints, state.HintOf(s.rowKey))
+		}
+		s.rows.Raw.Warm(s.hints)
+	}
+	s.rowKey = keyed.With(s.rowKey, bagKey, i)
+	return s.rowKey
 }
 
 // lag returns how far behind the horizon a record without a partner can be dated.
@@ -132,9 +160,9 @@ func meet[T, U any](s *side[U], key []byte, slot, at int64, record *T, pair func
 		b.Matched = true
 		s.bags.Put(s.bagKey, &b)
 	}
+	s.rows.Flush()
 	for i := range b.Rows {
-		s.rowKey = keyed.With(s.rowKey, s.bagKey, i)
-		if s.rows.Get(s.rowKey, &s.row) {
+		if s.rows.Borrow(s.rowOf(s.bagKey, i, b.Rows), &s.row) {
 			pair(max(at, s.row.At), record, &s.row.Record)
 		}
 	}
@@ -147,7 +175,7 @@ func (s *side[T]) store(key []byte, slot, at int64, record *T, matched bool) {
 	known := s.bags.Get(s.bagKey, &b)
 	s.rowKey = keyed.With(s.rowKey, s.bagKey, b.Rows)
 	s.row.At, s.row.Record = at, *record
-	s.rows.Put(s.rowKey, &s.row)
+	s.rows.PutLater(s.rowKey, &s.row)
 	s.bags.Put(s.bagKey, &bag{Rows: b.Rows + 1, Matched: b.Matched || matched})
 	if known || s.Forever {
 		return
@@ -167,12 +195,13 @@ func expire[T, U any](s *side[T], pair func(int64, *T, *U)) {
 		}
 		var b bag
 		s.bags.Get(bagKey, &b)
+		s.rows.Flush()
 		for i := range b.Rows {
-			s.rowKey = keyed.With(s.rowKey, bagKey, i)
-			if s.keep && !b.Matched && s.rows.Get(s.rowKey, &s.row) {
+			rowKey := s.rowOf(bagKey, i, b.Rows)
+			if s.keep && !b.Matched && s.rows.Borrow(rowKey, &s.row) {
 				pair(s.row.At, &s.row.Record, nil)
 			}
-			s.rows.Delete(s.rowKey)
+			s.rows.Delete(rowKey)
 		}
 		s.bags.Delete(bagKey)
 		if s.interval() {

@@ -2,7 +2,8 @@ package keyed
 
 import "encoding/binary"
 
-const numberBytes = 8
+// NumberBytes is how much longer Append makes a key.
+const NumberBytes = 8
 
 // Append adds a number to a key. Keys that differ only in their numbers sort as those do.
 func Append(key []byte, number int64) []byte {
@@ -14,7 +15,7 @@ func With(dst, key []byte, number int64) []byte { return Append(append(dst[:0], 
 
 // Cut undoes Append. It returns no key if the bytes are too few.
 func Cut(numbered []byte) (key []byte, number int64) {
-	end := len(numbered) - numberBytes
+	end := len(numbered) - NumberBytes
 	if end < 0 {
 		return nil, 0
 	}

@@ -16,7 +16,7 @@ type chain struct {
 	stateCodec *encoding.Codec[chainState]
 
 	steps     []*Context
-	receivers []func(at int64, data []byte)
+	receivers []receiver
 	busy      []func() bool
 
 	deadEdge   *edge
@@ -40,11 +40,8 @@ type origin interface {
 	position() (split string, offset int64)
 }
 
-func (c *chain) Record(input int, at int64, data []byte) {
-	c.receivers[input](at, data)
-	if c.moved {
-		c.settle()
-	}
+func (c *chain) Records(input int, times []int64, records [][]byte) {
+	c.receivers[input](times, records)
 }
 
 func (c *chain) Watermark(w int64) {

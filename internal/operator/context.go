@@ -67,10 +67,11 @@ type Context struct {
 	spec  *Step
 	hooks Hooks
 
-	inputs  []any   // the Emit of each input port
-	outputs [][]any // the Emits that each output port feeds
-	parents []*Context
-	edges   []*edge
+	inputs    []any   // the Emit of each input port
+	foresight []any   // what Foresee has set for each, or nil
+	outputs   [][]any // the Emits that each output port feeds
+	parents   []*Context
+	edges     []*edge
 
 	watermark, sent int64
 	stale           bool // restored Reshaped, and the Watermark hook has yet to run

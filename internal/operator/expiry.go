@@ -37,6 +37,7 @@ type Expiry struct {
 
 // NewExpiry returns an Expiry to hand to one state.
 func NewExpiry(c *Context, ttl TTL, leases *Table[Lease], timers state.Timers) *Expiry {
+	timers.Warms(leases.Raw, 0)
 	return &Expiry{c: c, ttl: ttl, leases: leases, timers: timers}
 }
 

@@ -169,7 +169,7 @@ func FuzzRecord(f *testing.F) {
 	f.Add(codec.Append(nil, &bid{Auction: 1, Bidder: "ada"}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		h, before := open(t, vertices[1]), *written
-		h.Record(0, 0, data)
+		h.Records(0, []int64{0}, [][]byte{data})
 		require.Equal(t, h.err == nil, *written == before+1, "a record is either handled or refused")
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"iter"
+
+	"github.com/reprise-stream/reprise/internal/state"
 )
 
 // A Span says which numbers a list's items have. Expiry may leave gaps in it, but
@@ -118,6 +120,9 @@ func (l *List[V]) expire(entry []byte, ownerBytes int) {
 
 // Keys implements State.
 func (l *List[V]) Keys() [][]byte { return l.spans.Keys() }
+
+// Head implements State.
+func (l *List[V]) Head() state.Table { return l.spans.Raw }
 
 // Expiry implements State.
 func (l *List[V]) Expiry() *Expiry { return l.expiry }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/state"
 )
 
 // A MapEntry is a map's value, with its place among the map's slots.
@@ -168,6 +169,9 @@ func (m *Map[F, V]) Clear(key []byte) {
 
 // Keys implements State.
 func (m *Map[F, V]) Keys() [][]byte { return m.tables.Sizes.Keys() }
+
+// Head implements State.
+func (m *Map[F, V]) Head() state.Table { return m.tables.Sizes.Raw }
 
 // Expiry implements State.
 func (m *Map[F, V]) Expiry() *Expiry { return m.expiry }

@@ -47,7 +47,7 @@ func (l *Layout) Open(ctx plan.Context) (_ task.Chain, err error) {
 	}
 	head := c.steps[0]
 	for _, input := range l.Inputs {
-		c.receivers = append(c.receivers, input.Wire.receiver(head, head.inputs[input.Port]))
+		c.receivers = append(c.receivers, input.Wire.receiver(head, input.Port))
 	}
 	return c, nil
 }
@@ -57,7 +57,7 @@ func (l *Layout) addSteps(c *chain, ctx plan.Context) {
 		spec := &l.Steps[i]
 		step := &Context{
 			Context: ctx, Job: l.Job, Slab: &c.slab, chain: c, spec: spec,
-			inputs: make([]any, spec.Inputs), outputs: make([][]any, spec.Outputs),
+			inputs: make([]any, spec.Inputs), foresight: make([]any, spec.Inputs), outputs: make([][]any, spec.Outputs),
 			watermark: task.MinTime, sent: task.MinTime,
 		}
 		for _, send := range spec.Sends {

@@ -31,6 +31,7 @@ type Process[K any] struct {
 	overdue    bool  // a callback has set a timer that is already due
 	firing     int64 // the time of the timer being fired, or task.MinTime
 	spins      int   // how many more timers may be set without time moving on
+	extended   bool  // spins has been raised by the number of timers
 	inPeriodic bool
 }
 
@@ -73,8 +74,22 @@ func (p *Process[K]) OnTimer(event, clock state.Timers, fire func(at int64, cloc
 	p.event.timers, p.clock.timers, p.onTimer = event, clock, fire
 }
 
+// Heads returns the tables in which a callback is likely to look up its key.
+func (p *Process[K]) Heads() (tables []state.Table) {
+	for _, s := range p.states {
+		tables = append(tables, s.Head())
+	}
+	return tables
+}
+
 // Start restores the periodic callbacks, and returns the step's hooks.
 func (p *Process[K]) Start(kept Kept[[]Schedule]) Hooks {
+	for _, table := range p.Heads() {
+		if p.onTimer != nil {
+			p.event.timers.Warms(table, 0)
+			p.clock.timers.Warms(table, 0)
+		}
+	}
 	p.resume(kept.Open(p.C, p.schedules))
 	return Hooks{Watermark: p.watermark, Tick: p.tick, NextTimer: p.nextTick}
 }
@@ -96,7 +111,7 @@ func (p *Process[K]) Leave() {
 	if !p.overdue {
 		return
 	}
-	p.spins = maxSpins + spinsPerTimer*(p.event.timers.Len()+p.clock.timers.Len())
+	p.spins, p.extended = maxSpins, false
 	for p.overdue && !p.C.Failed() {
 		p.overdue = false
 		p.fire(&p.event, p.C.Watermark())
@@ -115,9 +130,7 @@ func (p *Process[K]) tick(now int64) {
 }
 
 func (p *Process[K]) advance(line *timeline, to int64) {
-	if p.spins = maxSpins; line.timers != nil {
-		p.spins += spinsPerTimer * line.timers.Len()
-	}
+	p.spins, p.extended = maxSpins, false
 	for each, at := line.duePeriodic(to); each != nil && !p.C.Failed(); each, at = line.duePeriodic(to) {
 		p.fire(line, at)
 		line.sweep(Later(at, -1))
@@ -211,9 +224,17 @@ func (p *Process[K]) SetTimer(at int64, clock bool) {
 	}
 	p.overdue = true
 	if p.firing != task.MinTime && (at <= p.firing || now == task.MaxTime) {
-		if p.spins--; p.spins < 0 {
-			p.C.Fail(errSpinning)
-		}
+		p.spin()
+	}
+}
+
+func (p *Process[K]) spin() {
+	// The timers are counted only now, as that is slow.
+	if p.spins--; p.spins < 0 && !p.extended {
+		p.spins, p.extended = spinsPerTimer*(p.event.timers.Len()+p.clock.timers.Len()), true
+	}
+	if p.spins < 0 {
+		p.C.Fail(errSpinning)
 	}
 }
 

@@ -72,6 +72,8 @@ func (counting) Close() error                { return nil }
 
 // A host is the task.Env of one chain. It hands what the chain sends straight to next.
 type host struct {
+	times   [1]int64
+	records [1][]byte
 	task.Chain
 	store *state.Memory
 	next  task.Chain
@@ -115,11 +117,14 @@ func (e hostEnv) Fail(err error) {
 
 type hostOutput struct{ h *host }
 
-func (hostOutput) Channels() int                         { return 1 }
-func (o hostOutput) Record(_ int, at int64, data []byte) { o.h.next.Record(0, at, data) }
-func (o hostOutput) Watermark(w int64)                   { o.h.next.Watermark(w) }
-func (hostOutput) Idle(bool)                             {}
-func (hostOutput) End()                                  {}
+func (hostOutput) Channels() int { return 1 }
+func (o hostOutput) Record(_ int, at int64, data []byte) {
+	o.h.times[0], o.h.records[0] = at, data
+	o.h.next.Records(0, o.h.times[:], o.h.records[:])
+}
+func (o hostOutput) Watermark(w int64) { o.h.next.Watermark(w) }
+func (hostOutput) Idle(bool)           {}
+func (hostOutput) End()                {}
 
 // compile returns the job's vertices at parallelism 1, and the count of its output.
 func compile(t testing.TB, build func(bids) bids) ([]plan.Vertex, *int) {

@@ -31,7 +31,7 @@ type SplitState struct {
 
 // batchRecords is the most records of one read: enough to spread the cost of a
 // log entry and a watermark, few enough to stay in the cache.
-const batchRecords = 1024
+const batchRecords = 256
 
 // A source is the first step of its chain. Apply is deterministic and changes
 // only what is kept; Poll, in poll.go, makes every choice that timing affects.

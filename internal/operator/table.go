@@ -2,6 +2,7 @@ package operator
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -16,6 +17,7 @@ type Table[V any] struct {
 	c     *Context
 	codec *encoding.Codec[V]
 	data  []byte
+	later *state.Writer
 }
 
 // OpenTable returns the named table of the step's store.
@@ -26,15 +28,32 @@ func OpenTable[V any](c *Context, name string, codec *encoding.Codec[V]) *Table[
 // Get reads a key's value, or the zero value if there is none. The result shares
 // no memory with what into held. Corrupt bytes fail the task, and read as none.
 func (t *Table[V]) Get(key []byte, into *V) (found bool) {
-	if data, found := t.Raw.Get(key); found {
-		err := whole(t.codec.DecodeCopy(data, into, t.c.Slab))
-		if err == nil {
-			return true
-		}
-		t.c.Fail(fmt.Errorf("decoding state: %w", err))
+	data, found := t.Raw.Get(key)
+	return t.Decode(data, found, into, nil)
+}
+
+// Decode is the half of Get that follows Raw.Get. A slab, if given, replaces the chain's.
+func (t *Table[V]) Decode(data []byte, found bool, into *V, slab *encoding.Slab) bool {
+	if found && t.decoded(t.codec.DecodeCopy(data, into, cmp.Or(slab, t.c.Slab))) {
+		return true
 	}
 	var zero V
 	*into = zero
+	return false
+}
+
+// Borrow is Get for a value whose Views are needed only until the next call on this table.
+// It leaves into alone if there is none.
+func (t *Table[V]) Borrow(key []byte, into *V) (found bool) {
+	data, found := t.Raw.Get(key)
+	return found && t.decoded(t.codec.Decode(data, into, t.c.Slab))
+}
+
+func (t *Table[V]) decoded(rest []byte, err error) bool {
+	if err == nil && len(rest) == 0 {
+		return true
+	}
+	t.c.Fail(fmt.Errorf("decoding state: %w", whole(rest, err)))
 	return false
 }
 
@@ -42,6 +61,23 @@ func (t *Table[V]) Get(key []byte, into *V) (found bool) {
 func (t *Table[V]) Put(key []byte, value *V) {
 	t.data = t.codec.Append(t.data[:0], value)
 	t.Raw.Put(key, t.data)
+}
+
+// PutLater is a faster Put of a key that was not just read. The table must not be used in
+// any other way, nor a snapshot taken, before a Flush.
+func (t *Table[V]) PutLater(key []byte, value *V) {
+	if t.later == nil {
+		t.later = state.NewWriter(t.Raw)
+	}
+	t.data = t.codec.Append(t.data[:0], value)
+	t.later.Put(key, t.data)
+}
+
+// Flush completes every PutLater.
+func (t *Table[V]) Flush() {
+	if t.later != nil {
+		t.later.Flush()
+	}
 }
 
 // Delete removes a key.

@@ -1,10 +1,14 @@
 package operator
 
+import "github.com/reprise-stream/reprise/internal/state"
+
 // A State is a Value, a List or a Map. Their methods take the bytes of a Key, and
 // those that write take the event time of what caused the write, for the TTL.
 type State interface {
 	// Keys returns the keys that hold anything, sorted.
 	Keys() [][]byte
+	// Head returns the table that has the keys as they are, and is asked first.
+	Head() state.Table
 	// Expiry is nil if the state has no TTL.
 	Expiry() *Expiry
 }
@@ -43,6 +47,9 @@ func (v *Value[V]) Clear(key []byte) {
 
 // Keys implements State.
 func (v *Value[V]) Keys() [][]byte { return v.table.Keys() }
+
+// Head implements State.
+func (v *Value[V]) Head() state.Table { return v.table.Raw }
 
 // Expiry implements State.
 func (v *Value[V]) Expiry() *Expiry { return v.expiry }

@@ -83,8 +83,11 @@ type Output struct {
 // each any holds an Emit, which is unpacked once, when the chain opens.
 type Wire interface {
 	sender(c *Context, e *edge) any
-	receiver(c *Context, emit any) func(at int64, data []byte)
+	receiver(c *Context, port int) receiver
 }
+
+// A receiver decodes records, and hands them to a step.
+type receiver func(times []int64, records [][]byte)
 
 // A Router makes one task's function from a record to its channel.
 type Router[T any] func(channels int) func(record *T) int
@@ -148,14 +151,28 @@ func encode[T any](codec *encoding.Codec[T], buffer []byte, record *T) []byte {
 	return data
 }
 
-func (w TypedWire[T]) receiver(c *Context, emit any) func(int64, []byte) {
-	handle, codec, record := emit.(Emit[T]), w.Codec, new(T)
-	return func(at int64, data []byte) {
-		if err := whole(codec.Decode(data, record, c.Slab)); err != nil {
-			c.Fail(fmt.Errorf("decoding a record: %w", err))
-			return
+func (w TypedWire[T]) receiver(c *Context, port int) receiver {
+	handle, codec, chain := c.inputs[port].(Emit[T]), w.Codec, c.chain
+	foresee, _ := c.foresight[port].(func([]int64, []T))
+	var decoded []T
+	return func(times []int64, records [][]byte) {
+		if len(decoded) < len(records) {
+			decoded = make([]T, len(records))
 		}
-		handle(at, record)
+		for i, data := range records {
+			if err := whole(codec.Decode(data, &decoded[i], c.Slab)); err != nil {
+				c.Fail(fmt.Errorf("decoding a record: %w", err))
+				return
+			}
+		}
+		if foresee != nil && len(records) > 1 {
+			foresee(times, decoded[:len(records)])
+		}
+		for i := 0; i < len(times) && !chain.failed; i++ {
+			if handle(times[i], &decoded[i]); chain.moved {
+				chain.settle()
+			}
+		}
 	}
 }
 

@@ -36,7 +36,7 @@ type part struct {
 // Freeze implements Tracked. It reads no cells but those that it sweeps, unless
 // it has to take back the changes of a checkpoint that failed.
 func (m *Memory) Freeze(mark uint64, sweep Sweep) Delta {
-	if m.arena.err != nil {
+	if m.settle(); m.arena.err != nil {
 		return &delta{err: m.arena.err}
 	}
 	m.collect(collectPerFreeze)
@@ -136,7 +136,7 @@ func (p *part) each(visit func(run Run, key, value []byte) error) error {
 	t := p.table
 	run := Run{Name: t.name, Timers: t.timers, Op: Delete}
 	for i := range p.deleted.len {
-		key, _ := t.read(*p.deleted.at(t.arena, i))
+		key, _ := p.read(&p.deleted, i)
 		if err := visit(run, key, nil); err != nil {
 			return err
 		}
@@ -146,12 +146,26 @@ func (p *part) each(visit func(run Run, key, value []byte) error) error {
 		if i == p.repeatsAt {
 			run.Op = Repeat
 		}
-		key, value := t.read(*p.cells.at(t.arena, i))
+		key, value := p.read(&p.cells, i)
 		if err := visit(run, key, value); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// read returns a cell of a list that is being read in order, and warms those to come.
+func (p *part) read(cells *list[ref], i int) (key, value []byte) {
+	t := p.table
+	if i%Lookahead == 0 {
+		var next [Lookahead]ref
+		n := min(Lookahead, cells.len-i)
+		for j := range n {
+			next[j] = *cells.at(t.arena, i+j)
+		}
+		t.warmCells(next[:n])
+	}
+	return t.read(*cells.at(t.arena, i))
 }
 
 func (d *delta) Finish(wasSaved bool) {

@@ -76,6 +76,15 @@ func (x *index) place(a *arena, slot uint64) {
 	a.page(segment).count++
 }
 
+// slotOf returns the number of the slot that points to a cell.
+func (x *index) slotOf(a *arena, hash uint32, cell ref) uint32 {
+	slots, i := x.slots(a, x.segment(hash)), hash&x.mask
+	for ref(slots[i]) != cell {
+		i = (i + 1) & x.mask
+	}
+	return i
+}
+
 // remove empties a slot, and moves later ones back so that no probe stops early.
 func (x *index) remove(a *arena, hash, hole uint32) {
 	segment := x.segment(hash)

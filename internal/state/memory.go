@@ -23,7 +23,7 @@ type Memory struct {
 	// tables holds, by number, those of users and those behind timer queues.
 	tables []*table
 	named  map[string]*table
-	queues map[string]*timers
+	queues []*timers
 
 	frozen  []*delta // oldest first
 	garbage []list[ref]
@@ -32,7 +32,7 @@ type Memory struct {
 
 // NewMemory returns an empty store that draws on the budget.
 func NewMemory(budget *Budget) *Memory {
-	m := &Memory{named: map[string]*table{}, queues: map[string]*timers{}}
+	m := &Memory{named: map[string]*table{}}
 	m.arena.budget = budget
 	m.arena.reclaim = func() { m.collect(math.MaxInt) }
 	return m
@@ -48,12 +48,22 @@ func (m *Memory) Table(name string) Table {
 
 // Timers implements Store.
 func (m *Memory) Timers(name string) Timers {
-	if m.queues[name] == nil {
-		set := m.addTable(name)
-		set.timers, set.bodyAt = true, stampBytes+positionBytes
-		m.queues[name] = &timers{set: set, arena: &m.arena}
+	for _, q := range m.queues {
+		if q.set.name == name {
+			return q
+		}
 	}
-	return m.queues[name]
+	set := m.addTable(name)
+	set.timers, set.bodyAt = true, stampBytes+positionBytes
+	m.queues = append(m.queues, newTimers(set))
+	return m.queues[len(m.queues)-1]
+}
+
+// settle brings all timers into their tables.
+func (m *Memory) settle() {
+	for _, q := range m.queues {
+		q.settle()
+	}
 }
 
 func (m *Memory) addTable(name string) *table {
@@ -67,10 +77,16 @@ func (m *Memory) addTable(name string) *table {
 func (m *Memory) Err() error { return m.arena.err }
 
 // Track implements Tracked.
-func (m *Memory) Track(on bool) { m.tracking = on }
+func (m *Memory) Track(on bool) {
+	m.settle()
+	m.tracking = on
+}
 
 // Usage implements Tracked.
-func (m *Memory) Usage() Usage { return m.usage }
+func (m *Memory) Usage() Usage {
+	m.settle()
+	return m.usage
+}
 
 // count accounts for an entry that is new, or changed and then grew.
 func (m *Memory) count(bytes int64) {

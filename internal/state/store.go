@@ -46,6 +46,9 @@ type Table interface {
 	// Scan lends every entry to visit until that returns false. The order is not
 	// the same after a restore, so sort before anything reaches an output.
 	Scan(visit func(key, value []byte) bool)
+	// Warm says that up to Lookahead keys are about to be used. It changes nothing, and
+	// what Get has lent stays valid.
+	Warm(hints []Hint)
 }
 
 // Timers is a set of (time, key) pairs, ordered by time and then by key bytes.
@@ -58,5 +61,8 @@ type Timers interface {
 	// Pop removes the first pair if its time is at most upTo. The key is
 	// borrowed until the next Pop.
 	Pop(upTo int64) (at int64, key []byte, found bool)
+	// Len is slow.
 	Len() int
+	// Warms says that a popped key, less so many bytes at its end, will be used in a table.
+	Warms(table Table, suffixBytes int)
 }

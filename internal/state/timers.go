@@ -1,9 +1,6 @@
 package state
 
-import (
-	"bytes"
-	"encoding/binary"
-)
+import "encoding/binary"
 
 // TimeBytes is the length of the time at the end of a TimerKey.
 const TimeBytes = 8
@@ -19,133 +16,200 @@ func SplitTimerKey(joined []byte) (at int64, key []byte) {
 	return int64(binary.BigEndian.Uint64(joined[n:])), joined[:n:n]
 }
 
-// timers is a table of timer keys, which answers "is it there?" and tracks the
-// changes, and a heap of the table's cells, which keeps them in order.
+// timers is a queue in two generations. The old one is a table of timer keys, which
+// answers "is it there?" and tracks the changes, and an order of the table's cells.
+// The young one joins that at a Freeze, or when it is full.
 type timers struct {
-	set    *table
-	arena  *arena
-	heap   list[heapItem]
-	joined []byte
-	popped []byte
+	set   *table
+	arena *arena
+	old   order
+	young young
+
+	companions []companion
+	// oldWarmed and youngWarmed are the places in the sorted lists up to which all is warm.
+	oldWarmed, youngWarmed int
+	upcoming               [Lookahead][]byte
+	hints                  [Lookahead]Hint
+	popped                 []byte
 }
 
-// A heapItem repeats the start of its key, to settle most ties without the cell.
-type heapItem struct {
-	at     int64
-	prefix uint32
-	cell   ref
+// A companion is a table in which timers' keys are looked up when they fire.
+type companion struct {
+	table       Table
+	suffixBytes int
 }
 
-// heapArity children fill one cache line's worth of memory.
-const heapArity = 4
+func newTimers(set *table) *timers {
+	return &timers{set: set, arena: set.arena, old: order{set: set, arena: set.arena}}
+}
+
+func (q *timers) Warms(table Table, suffixBytes int) {
+	q.companions = append(q.companions, companion{table, suffixBytes})
+}
 
 func (q *timers) Add(at int64, key []byte) {
-	if q.arena.err != nil {
-		return
-	}
-	q.joined = TimerKey(q.joined[:0], at, key)
-	hash := hashOf(q.joined)
-	if cell, _, _ := q.set.find(hash, q.joined); cell != 0 {
-		return
-	}
-	if len(q.joined) > MaxEntryBytes {
-		q.arena.fail(CheckSize(q.set.name, q.joined, nil))
-		return
-	}
-	var prefix [4]byte
-	copy(prefix[:], key)
-	item := heapItem{at, binary.BigEndian.Uint32(prefix[:]), q.set.insert(hash, q.joined, nil)}
-	if item.cell != 0 && q.heap.push(q.arena, item) {
-		q.siftUp(q.heap.len-1, item)
+	if len(key)+TimeBytes > MaxEntryBytes {
+		q.arena.fail(CheckSize(q.set.name, TimerKey(nil, at, key), nil))
+	} else if q.young.add(at, key, false) {
+		q.settle()
 	}
 }
 
 func (q *timers) Remove(at int64, key []byte) {
-	q.joined = TimerKey(q.joined[:0], at, key)
-	q.remove(q.joined)
+	if q.young.add(at, key, true) {
+		q.settle()
+	}
 }
 
-func (q *timers) remove(joined []byte) {
-	hash := hashOf(joined)
-	cell, slot, _ := q.set.find(hash, joined)
-	if cell == 0 || q.arena.err != nil {
-		return
+// settle makes all timers old.
+func (q *timers) settle() {
+	y := &q.young
+	q.age(&y.sorted, y.taken)
+	q.age(&y.arrivals, 0)
+	y.taken, y.removes = 0, false
+}
+
+// age makes the changes of a roll, from one on, in the old generation, and empties it.
+func (q *timers) age(changes *roll, from int) {
+	for ; from < changes.len(); from += Lookahead {
+		hints := q.hints[:min(Lookahead, changes.len()-from)]
+		for i := range hints {
+			hints[i] = HintOf(changes.joined(from + i))
+		}
+		if q.arena.err == nil {
+			q.set.Warm(hints)
+		}
+		for i := 0; i < len(hints) && q.arena.err == nil; i++ {
+			q.change(uint32(hints[i]), changes.joined(from+i), changes.spans[from+i].remove)
+		}
 	}
-	hole := int(binary.LittleEndian.Uint32(q.arena.bytes(cell)[stampBytes:]))
-	if last := q.heap.pop(q.arena); hole < q.heap.len {
-		q.siftUp(q.sink(hole), last)
+	changes.reset()
+}
+
+func (q *timers) change(hash uint32, joined []byte, remove bool) {
+	switch cell, slot, _ := q.set.find(hash, joined); {
+	case remove && cell != 0:
+		q.old.remove(cell)
+		q.set.remove(hash, slot, cell, joined, nil)
+	case !remove && cell == 0:
+		if cell = q.set.insert(hash, joined, nil); cell != 0 {
+			q.old.add(joined, cell)
+		}
 	}
-	q.set.remove(hash, slot, cell, joined, nil)
 }
 
 // Next finds nothing after a failure, so that loops which Pop what is due end.
 func (q *timers) Next() (at int64, found bool) {
-	if q.heap.len == 0 || q.arena.err != nil {
+	if q.arena.err != nil {
 		return 0, false
 	}
-	return q.heap.at(q.arena, 0).at, true
+	at, found = q.old.first()
+	if young, some := q.young.first(); some && (!found || young <= at) {
+		at, found = young, true
+	}
+	if q.young.removes && q.young.earliest <= at {
+		q.settle()
+		return q.Next()
+	}
+	return at, found
 }
 
 func (q *timers) Pop(upTo int64) (at int64, key []byte, found bool) {
-	if first, found := q.Next(); !found || first > upTo {
+	if at, found = q.Next(); !found || at > upTo {
 		return 0, nil, false
 	}
-	joined, _ := q.set.read(q.heap.at(q.arena, 0).cell)
-	q.popped = append(q.popped[:0], joined...)
-	q.remove(q.popped)
+	y := &q.young
+	if y.arrivals.len() > 0 && y.earliest == at {
+		if y.worthSorting() {
+			y.sort()
+			q.youngWarmed = 0
+		} else if q.age(&y.arrivals, 0); q.arena.err != nil {
+			return 0, nil, false
+		}
+	}
+	// The order is that of the first old timer to the first young one.
+	order := 1
+	if first, some := q.old.first(); some && first == at {
+		if order = -1; q.old.advance(upTo) {
+			q.oldWarmed = 0
+		}
+		if y.waiting() > 0 {
+			joined, _ := q.set.read(q.old.peek())
+			order = compareTimers(joined, y.sorted.joined(y.taken))
+		}
+	}
+	if order >= 0 {
+		q.popYoung()
+	}
+	if order <= 0 {
+		q.popOld()
+	}
 	at, key = SplitTimerKey(q.popped)
 	return at, key, true
 }
 
-func (q *timers) Len() int { return q.set.len }
-
-func (q *timers) before(a, b *heapItem) bool {
-	if a.at != b.at {
-		return a.at < b.at
-	}
-	if a.prefix != b.prefix {
-		return a.prefix < b.prefix
-	}
-	return q.keyBefore(a.cell, b.cell)
-}
-
-func (q *timers) keyBefore(a, b ref) bool {
-	first, _ := q.set.read(a)
-	second, _ := q.set.read(b)
-	return bytes.Compare(first[:len(first)-TimeBytes], second[:len(second)-TimeBytes]) < 0
-}
-
-func (q *timers) place(i int, item heapItem) {
-	*q.heap.at(q.arena, i) = item
-	binary.LittleEndian.PutUint32(q.arena.bytes(item.cell)[stampBytes:], uint32(i))
-}
-
-// sink moves a hole down to a leaf, which it returns. The item that will fill it
-// came from a leaf, so comparing with that on the way down would rarely pay.
-func (q *timers) sink(hole int) int {
-	for first := heapArity*hole + 1; first < q.heap.len; first = heapArity*hole + 1 {
-		least, item := first, q.heap.at(q.arena, first)
-		for i := first + 1; i < min(first+heapArity, q.heap.len); i++ {
-			if other := q.heap.at(q.arena, i); q.before(other, item) {
-				least, item = i, other
-			}
+func (q *timers) popYoung() {
+	y := &q.young
+	if y.taken >= q.youngWarmed {
+		upcoming := q.upcoming[:min(Lookahead, y.waiting())]
+		for i := range upcoming {
+			upcoming[i] = y.sorted.joined(y.taken + i)
 		}
-		q.place(hole, *item)
-		hole = least
+		q.warmCompanions(upcoming)
+		q.youngWarmed = y.taken + len(upcoming)
 	}
-	return hole
+	q.popped = append(q.popped[:0], y.sorted.joined(y.taken)...)
+	y.taken++
 }
 
-// siftUp fills a hole with item, which rises as far as it must.
-func (q *timers) siftUp(hole int, item heapItem) {
-	for hole > 0 {
-		parent := (hole - 1) / heapArity
-		above := q.heap.at(q.arena, parent)
-		if !q.before(&item, above) {
-			break
-		}
-		q.place(hole, *above)
-		hole = parent
+func (q *timers) popOld() {
+	if q.old.taken >= q.oldWarmed {
+		q.warmOld()
 	}
-	q.place(hole, item)
+	cell := q.old.pop()
+	joined, _ := q.set.read(cell)
+	q.popped = append(q.popped[:0], joined...)
+	hash := hashOf(joined)
+	q.set.remove(hash, q.set.index.slotOf(q.arena, hash, cell), cell, q.popped, nil)
+}
+
+func (q *timers) warmOld() {
+	q.oldWarmed = min(q.old.taken+Lookahead, len(q.old.due))
+	var room [Lookahead]ref
+	cells := room[:0]
+	for _, item := range q.old.due[q.old.taken:q.oldWarmed] {
+		if item.cell != 0 {
+			cells = append(cells, item.cell)
+		}
+	}
+	q.set.warmCells(cells)
+	upcoming := q.upcoming[:len(cells)]
+	for i, cell := range cells {
+		upcoming[i], _ = q.set.read(cell)
+	}
+	q.set.Warm(q.hintsOf(upcoming, 0))
+	q.warmCompanions(upcoming)
+}
+
+func (q *timers) warmCompanions(upcoming [][]byte) {
+	var hints []Hint
+	for i, c := range q.companions {
+		if i == 0 || c.suffixBytes != q.companions[i-1].suffixBytes {
+			hints = q.hintsOf(upcoming, c.suffixBytes+TimeBytes)
+		}
+		c.table.Warm(hints)
+	}
+}
+
+// hintsOf lends the hints of keys, less their last bytes.
+func (q *timers) hintsOf(keys [][]byte, less int) []Hint {
+	for i, key := range keys {
+		q.hints[i] = HintOf(key[:max(0, len(key)-less)])
+	}
+	return q.hints[:len(keys)]
+}
+
+func (q *timers) Len() int {
+	q.settle()
+	return q.set.len
 }

@@ -22,6 +22,9 @@ type layout interface {
 	// finish runs at the end of input, after the last timer.
 	finish()
 	writeBack()
+	// tables returns those in which add looks up what cellOf lends, and close its timer.
+	tables() []state.Table
+	cellOf(key []byte, at int64) []byte
 }
 
 // A core is what a layout has of its aggregator, without the users' other types.
@@ -77,6 +80,14 @@ func (d *design[K, T, A, R]) open(c *operator.Context, output func(int64, *K, Sp
 		a.horizon = max(a.horizon, former)
 	}
 	a.layout = d.openLayout(&a.core)
+	for _, table := range a.layout.tables() {
+		a.closings.Warms(table, 0)
+		if _, marksCells := a.layout.(*fixed[A]); marksCells {
+			a.revisions.Warms(table, 0)
+		} else {
+			a.revisions.Warms(table, keyed.NumberBytes)
+		}
+	}
 	return a
 }
 
@@ -107,6 +118,13 @@ func (a *aggregator[K, T, A, R]) take(key *operator.Key[K], at, records int64) (
 	}
 	a.c.Env.Count(LateCounter, records)
 	return false
+}
+
+func (a *aggregator[K, T, A, R]) cellOf(key []byte, at int64) []byte {
+	if a.spec.ByClock {
+		at = a.c.Env.Now()
+	}
+	return a.layout.cellOf(key, at)
 }
 
 func (a *aggregator[K, T, A, R]) watermark(w int64) {

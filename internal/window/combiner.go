@@ -6,7 +6,6 @@ import (
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/dag"
-	"github.com/reprise-stream/reprise/internal/keyed"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -100,20 +99,23 @@ func (b *combiner[K, T, A]) record(at int64, record *T) {
 	}
 	b.key = b.keyOf(record)
 	b.keyBytes = b.codec.Append(b.keyBytes[:0], &b.key)
-	slice := Span{at, operator.Later(at, 1)}
+	var slice Span
+	timed := b.spec.Kind.timed()
 	switch {
+	case !timed:
 	case b.grid != nil:
 		slice = b.grid.slice(at)
 	case b.bursts != nil && at >= b.horizon:
 		slice = b.bursts.slice(at)
-	case b.bursts != nil:
-		b.flush() // It may be late, so it must not join records that are not.
+	default:
+		if slice = (Span{at, operator.Later(at, 1)}); b.bursts != nil {
+			b.flush() // It may be late, so it must not join records that are not.
+		}
 	}
-	timed := b.spec.Kind.timed()
-	if timed {
-		b.keyBytes = keyed.Append(b.keyBytes, slice.Start)
+	if len(b.held.entries) >= maxCombinedKeys {
+		b.flush()
 	}
-	h, _ := b.held.entry(b.keyBytes)
+	h, _ := b.held.entry(b.keyBytes, slice.Start)
 	b.add(&h.acc, record) // first, so that a record whose Add panics leaves no trace
 	if h.records++; h.records == 1 || at < h.earliest {
 		if h.earliest = at; timed {
@@ -123,7 +125,7 @@ func (b *combiner[K, T, A]) record(at int64, record *T) {
 	if h.records == 1 || at > h.latest {
 		h.latest = at
 	}
-	if b.records++; b.due <= b.horizon || b.records >= maxCombinedRecords || len(b.held.entries) >= maxCombinedKeys {
+	if b.records++; b.due <= b.horizon || b.records >= maxCombinedRecords {
 		b.flush()
 	}
 }

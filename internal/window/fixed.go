@@ -3,6 +3,7 @@ package window
 import (
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/keyed"
+	"github.com/reprise-stream/reprise/internal/state"
 )
 
 // fixed keeps one accumulator for each window of a Grid, under its key and start.
@@ -19,8 +20,14 @@ func declareFixed[K, A any](step *dag.Step) func(*core[A]) layout {
 	table := dag.NewTable[K, A](step, "windows")
 	return func(core *core[A]) layout {
 		grid, _ := core.spec.Kind.Grid()
-		return &fixed[A]{core: core, cells: openCells(core.c, table), grid: grid}
+		return &fixed[A]{core: core, cells: openCells[A](core.c, table), grid: grid}
 	}
+}
+
+func (f *fixed[A]) tables() []state.Table { return []state.Table{f.table.Raw} }
+
+func (f *fixed[A]) cellOf(key []byte, at int64) []byte {
+	return f.cell.of(key, f.grid.Holding(at).At(0).Start)
 }
 
 func (f *fixed[A]) add(key []byte, at int64) (onTime bool) {

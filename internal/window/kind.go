@@ -2,10 +2,11 @@
 //
 // A step has up to two halves. A combiner, ahead of the shuffle, folds records into
 // partial aggregates. The aggregator behind it keeps the open windows in the keyed
-// store, in one of four layouts, and emits their results:
+// store, in one of five layouts, and emits their results:
 //
 //	fixed     one accumulator for each window: tumbling, days, hopping without Merge
 //	sliced    one for each slice of time, shared by the windows over it: hopping, sliding
+//	panes     the same, but a key's slices in one value: hopping with little overlap
 //	sessions  a key's open sessions in one value
 //	untimed   one for each key: counting, running
 //

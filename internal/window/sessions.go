@@ -6,6 +6,7 @@ import (
 
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -19,8 +20,8 @@ type sessions[A any] struct {
 	gap     int64
 	visitor visitor[A]
 	acc     A
-	// spare is room for the first session of new keys, allocated many at a time.
-	spare []session[A]
+	// spare is room to add to the lists that the cells lend.
+	spare visitor[A]
 }
 
 // A visitor is the state of one key.
@@ -46,14 +47,16 @@ type session[A any] struct {
 	Acc          A
 }
 
-const spareSessions = 64
-
 func declareSessions[K, A any](step *dag.Step) func(*core[A]) layout {
 	table := dag.NewTable[K, visitor[A]](step, "sessions")
 	return func(core *core[A]) layout {
-		return &sessions[A]{core: core, cells: openCells(core.c, table), gap: core.spec.Kind.size}
+		return &sessions[A]{core: core, cells: openCells[A](core.c, table), gap: core.spec.Kind.size}
 	}
 }
+
+func (s *sessions[A]) tables() []state.Table { return []state.Table{s.table.Raw} }
+
+func (s *sessions[A]) cellOf(key []byte, _ int64) []byte { return key }
 
 func (s *sessions[A]) add(key []byte, at int64) bool {
 	span := Span{s.spec.Kind.clamp(at - s.spread), s.spec.Kind.clamp(at) + s.gap}
@@ -69,11 +72,9 @@ func (s *sessions[A]) add(key []byte, at int64) bool {
 	if span.Start <= v.Closed || from == to && span.End < s.horizon {
 		return false
 	}
-	if cap(v.Open) == 0 {
-		if len(s.spare) == 0 {
-			s.spare = make([]session[A], spareSessions)
-		}
-		v.Open, s.spare = s.spare[:0:1], s.spare[1:]
+	if !s.keeps(key) {
+		s.spare.Open, s.spare.Stale = moved(s.spare.Open, v.Open, 1), moved(s.spare.Stale, v.Stale, to-from)
+		v.Open, v.Stale = s.spare.Open, s.spare.Stale
 	}
 	if joined := s.join(v.Open[from:to], span); to == from+1 {
 		v.Open[from] = joined

@@ -2,6 +2,7 @@ package window
 
 import (
 	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -58,7 +59,7 @@ type slice[A any] struct {
 func declareSliced[K, A any](step *dag.Step) func(*core[A]) layout {
 	lanes, slices := dag.NewTable[K, lane[A]](step, "lanes"), dag.NewTable[K, slice[A]](step, "slices")
 	return func(core *core[A]) layout {
-		s := &sliced[A]{core: core, lanes: openCells(core.c, lanes), slices: openCells(core.c, slices), size: core.spec.Kind.size}
+		s := &sliced[A]{core: core, lanes: openCells[A](core.c, lanes), slices: openCells[A](core.c, slices), size: core.spec.Kind.size}
 		if grid, hops := core.spec.Kind.Grid(); hops {
 			s.grid = grid
 		} else {
@@ -67,6 +68,10 @@ func declareSliced[K, A any](step *dag.Step) func(*core[A]) layout {
 		return s
 	}
 }
+
+func (s *sliced[A]) tables() []state.Table { return []state.Table{s.lanes.table.Raw} }
+
+func (s *sliced[A]) cellOf(key []byte, _ int64) []byte { return key }
 
 func (s *sliced[A]) read(key []byte, start int64, into *slice[A]) {
 	if !s.slices.get(s.cell.of(key, start), into) {

@@ -124,10 +124,17 @@ func (d *design[K, T, A, R]) sliced() bool {
 	return shape == Sliding || shape == Hopping && d.fn.Merge != nil
 }
 
+func (d *design[K, T, A, R]) paned() bool {
+	kind := d.spec.Kind
+	return d.sliced() && kind.shape == Hopping && kind.slide > 0 && kind.size/kind.slide <= maxPaneOverlap
+}
+
 // stepKind leaves out the grace period and the policy, which an upgrade may change.
 func (d *design[K, T, A, R]) stepKind() string {
 	kind := "window " + d.spec.Kind.String()
-	if d.sliced() {
+	if d.paned() {
+		kind += " in panes"
+	} else if d.sliced() {
 		kind += " in slices"
 	}
 	if d.spec.ByClock {
@@ -164,7 +171,7 @@ func (d *design[K, T, A, R]) check(step *dag.Step) {
 func (d *design[K, T, A, R]) declare(step *dag.Step) {
 	d.closings, d.revisions = dag.NewTimers[K](step, "closings"), dag.NewTimers[K](step, "revisions")
 	d.horizon = dag.Keep[int64](step)
-	if borrows[T]() && holdsText[A]() && (d.combines() || grows[A]() || d.spec.Kind.shape == Session) {
+	if borrows[T]() && holdsText[A]() && (d.combines() || grows[A]() || d.paned() || d.spec.Kind.shape == Session) {
 		d.recordCodec = dag.Codec[T](step, "its input")
 	}
 	if d.fn.Shares && grows[R]() && d.spec.Policy != FinalOnly {
@@ -175,6 +182,8 @@ func (d *design[K, T, A, R]) declare(step *dag.Step) {
 		d.openLayout = declareUntimed[K, A](step)
 	case d.spec.Kind.shape == Session:
 		d.openLayout = declareSessions[K, A](step)
+	case d.paned():
+		d.openLayout = declarePanes[K, A](step)
 	case d.sliced():
 		d.openLayout = declareSliced[K, A](step)
 	default:
@@ -208,6 +217,7 @@ func (d *design[K, T, A, R]) readRecords(step *dag.Step, keyed dag.Keyed[K, T]) 
 				emitLate(at, record)
 			}
 		})
+		in.Warms(a.c, a.cellOf, a.layout.tables()...)
 	}, late
 }
 
@@ -228,6 +238,7 @@ func (d *design[K, T, A, R]) readPartials(step *dag.Step, keyed dag.Keyed[K, par
 			current, a.spread = own.of(&p.Acc), p.Spread
 			a.take(key, at, p.Records)
 		})
+		in.Warms(a.c, a.cellOf, a.layout.tables()...)
 	}
 }
 

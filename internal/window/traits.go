@@ -14,6 +14,11 @@ func grows[V any]() bool {
 	})
 }
 
+// flat reports whether a V is only numbers, so that a list of them is decoded without allocating.
+func flat[V any]() bool {
+	return !grows[V]() && !holdsText[V]() && !contains[V](func(t reflect.Type) bool { return t == reflect.TypeFor[time.Time]() })
+}
+
 // borrows reports whether a V can point into the frame that it arrived in.
 func borrows[V any]() bool {
 	return contains[V](func(t reflect.Type) bool { return t == reflect.TypeFor[encoding.View]() })
@@ -26,7 +31,7 @@ func holdsText[V any]() bool {
 
 // contains reports whether V, or a type that it is built of, matches.
 func contains[V any](match func(reflect.Type) bool) bool {
-	seen := map[reflect.Type]bool{reflect.TypeFor[time.Time](): true}
+	seen := map[reflect.Type]bool{}
 	var walk func(reflect.Type) bool
 	walk = func(t reflect.Type) bool {
 		if seen[t] {
@@ -35,6 +40,9 @@ func contains[V any](match func(reflect.Type) bool) bool {
 		seen[t] = true
 		if match(t) {
 			return true
+		}
+		if t == reflect.TypeFor[time.Time]() {
+			return false // its pointer is no part of its value
 		}
 		switch t.Kind() {
 		case reflect.Map:

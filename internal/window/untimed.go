@@ -2,6 +2,7 @@ package window
 
 import (
 	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -23,8 +24,12 @@ type tally[A any] struct {
 
 func declareUntimed[K, A any](step *dag.Step) func(*core[A]) layout {
 	table := dag.NewTable[K, tally[A]](step, "windows")
-	return func(core *core[A]) layout { return &untimed[A]{core: core, cells: openCells(core.c, table)} }
+	return func(core *core[A]) layout { return &untimed[A]{core: core, cells: openCells[A](core.c, table)} }
 }
+
+func (u *untimed[A]) tables() []state.Table { return []state.Table{u.table.Raw} }
+
+func (u *untimed[A]) cellOf(key []byte, _ int64) []byte { return key }
 
 func (u *untimed[A]) add(key []byte, at int64) bool {
 	t := &u.tally

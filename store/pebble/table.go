@@ -66,3 +66,5 @@ func (t *table) scanFrom(first []byte, visit func(key, value []byte) bool) {
 	start := append(append([]byte(nil), t.start...), first...)
 	s.check(scan(s.db, start, t.end, func(key, value []byte) bool { return visit(key[len(t.start):], value) }))
 }
+
+func (*table) Warm([]state.Hint) {}

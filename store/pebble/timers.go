@@ -100,3 +100,5 @@ func (q *timers) Pop(upTo int64) (at int64, key []byte, found bool) {
 }
 
 func (q *timers) Len() int { return q.set.len }
+
+func (*timers) Warms(state.Table, int) {}

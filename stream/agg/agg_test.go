@@ -122,33 +122,53 @@ func TestDenseIntSetTakesAboutABitForEachNumber(t *testing.T) {
 	for n := range int64(numbers) {
 		set.Add(n)
 	}
-	data, err := set.AppendReprise(nil)
+	codec, err := encoding.NewCodec[agg.IntSet]()
 	require.NoError(t, err)
-	assert.Less(t, len(data), numbers/7)
+	assert.Less(t, len(codec.Append(nil, &set)), numbers/7)
+}
+
+func TestAnIntSetCountsAsAMapDoesThroughMergesAndEncodings(t *testing.T) {
+	codec, err := encoding.NewCodec[agg.IntSet]()
+	require.NoError(t, err)
+	for seed := range uint64(40) {
+		random, want := rand.New(rand.NewPCG(seed, 0)), map[int64]bool{}
+		width := int64(1) << (4 + seed%20)
+		var set, part agg.IntSet
+		for range 3000 {
+			n := random.Int64N(width) - int64(seed%2)
+			want[n] = true
+			if part.Add(n); random.IntN(1+int(seed)*20) > 0 {
+				continue
+			}
+			set.Merge(&part)
+			part = agg.IntSet{}
+			_, err := codec.Decode(codec.Append(nil, &set), &set, nil)
+			require.NoError(t, err)
+			require.EqualValues(t, len(want), set.Len(), "seed %d", seed)
+		}
+	}
 }
 
 func FuzzIntSet(f *testing.F) {
+	codec, err := encoding.NewCodec[agg.IntSet]()
+	require.NoError(f, err)
 	for _, count := range []int64{0, 3, 100, 5000} {
 		var set agg.IntSet
 		for n := range count {
-			set.Add(3*n - 3)
+			set.Add(3*n - count%3)
 		}
-		data, err := set.AppendReprise(nil)
-		require.NoError(f, err)
-		f.Add(data)
+		f.Add(codec.Append(nil, &set))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var set, again, merged agg.IntSet
-		if set.UnmarshalReprise(data) != nil {
+		var set, again agg.IntSet
+		if _, err := codec.Decode(data, &set, nil); err != nil {
 			return
 		}
 		set.Add(1)
-		data, err := set.AppendReprise(nil)
+		_, err := codec.Decode(codec.Append(nil, &set), &again, nil)
 		require.NoError(t, err)
-		require.NoError(t, again.UnmarshalReprise(data))
-		merged.Merge(&set)
-		merged.Merge(&again)
 		require.Equal(t, set.Len(), again.Len())
-		require.Equal(t, set.Len(), merged.Len())
+		again.Merge(&set)
+		require.Positive(t, again.Len())
 	})
 }

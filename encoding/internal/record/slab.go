@@ -9,7 +9,7 @@ const (
 	maxSharedBytes = chunkBytes / 8
 )
 
-// A Slab hands out pieces of heap chunks and never takes one back; the garbage
+// A Slab hands out pieces of heap chunks. The garbage
 // collector frees a chunk with its last piece. A nil Slab allocates each piece.
 type Slab struct {
 	chunk []byte
@@ -17,6 +17,12 @@ type Slab struct {
 
 	zone       *time.Location // the last one decoded
 	zoneOffset int
+}
+
+// Reset takes back the pieces of the current chunk.
+func (s *Slab) Reset() {
+	clear(s.chunk[:s.used])
+	s.used = 0
 }
 
 // take returns n > 0 zero bytes.

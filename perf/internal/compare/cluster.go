@@ -34,6 +34,8 @@ type Job struct {
 	StateDir              string
 	// Output is the folder for the rows. Without it they are only counted.
 	Output string
+	// Touch is how much memory to touch just before a timed run.
+	Touch int64 `json:"-"`
 
 	// The rest is for our side alone. Profile is the start of the profiles' paths.
 	Settings    []string
@@ -71,6 +73,8 @@ type Run struct {
 	// Compiling is the time of the JVMs' compilers, which is left out of CPU.
 	Compiling time.Duration
 	PeakRSS   int64
+	// Growth is how much of PeakRSS came during the run.
+	Growth int64
 }
 
 func (r Run) perCPUSecond() float64  { return float64(r.Events) / r.CPU.Seconds() }
@@ -149,6 +153,9 @@ func (c *cluster) time(ctx context.Context, job Job) (Run, error) {
 		return Run{}, err
 	}
 	time.Sleep(settleTime)
+	if err := touchMemory(job.Touch); err != nil {
+		return Run{}, err
+	}
 	before, err := c.usage()
 	if err != nil {
 		return Run{}, err
@@ -170,7 +177,7 @@ func (c *cluster) time(ctx context.Context, job Job) (Run, error) {
 	compiling := after.Compiling - before.Compiling
 	return Run{
 		Events: job.Events, Rows: p.rows, Checkpoints: p.checkpoints,
-		Wall: wall, CPU: after.CPU - before.CPU - compiling, Compiling: compiling, PeakRSS: after.PeakRSS,
+		Wall: wall, CPU: after.CPU - before.CPU - compiling, Compiling: compiling, PeakRSS: after.PeakRSS, Growth: after.PeakRSS - before.PeakRSS,
 	}, err
 }
 

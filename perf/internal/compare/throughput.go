@@ -32,6 +32,7 @@ func allQueries() (names []string) {
 type race struct {
 	Events          int64   `json:"events"`
 	Workers         int     `json:"workers"`
+	Touched         int64   `json:"bytes_touched_before"`
 	CheckpointEvery string  `json:"checkpoint_interval"`
 	CheckedRows     int     `json:"rows_checked"`
 	Ours            Figures `json:"reprise"`
@@ -90,12 +91,13 @@ func (l *Lab) race(ctx context.Context, f *flink, query string) (r race, err err
 	resize := func(theirRate float64) int64 {
 		return max(eventsIn(2*l.Duration, 1/(1/ourRate+1/theirRate)), eventsIn(l.Duration*6/10, max(ourRate, theirRate)))
 	}
-	job.Events = max(fewestEvents, job.Events/2)
+	touch := job.Touch
+	job.Events, job.Touch = max(fewestEvents, job.Events/2), 0
 	theirRate, err := f.warm(ctx, job, resize)
 	if err != nil {
 		return r, err
 	}
-	job.Events = resize(theirRate)
+	job.Events, job.Touch = resize(theirRate), touch
 	runs, err := Alternate(l.Runs, l.ours(ctx, job), f.side(ctx, job))
 	if err != nil {
 		return r, err
@@ -106,7 +108,7 @@ func (l *Lab) race(ctx context.Context, f *flink, query string) (r race, err err
 		}
 	}
 	r.Events, r.Workers, r.CheckpointEvery = job.Events, job.Workers, job.CheckpointEvery.String()
-	r.Ours, r.Flink = figuresOf(runs[0]), figuresOf(runs[1])
+	r.Touched, r.Ours, r.Flink = job.Touch, figuresOf(runs[0]), figuresOf(runs[1])
 	r.CPURatio = r.Ours.PerCPUSecond.Median / r.Flink.PerCPUSecond.Median
 	r.WallRatio = r.Ours.PerWallSecond.Median / r.Flink.PerWallSecond.Median
 	return r, nil

@@ -20,9 +20,9 @@ type shortBid struct {
 	Extra    string `json:"extra"`
 }
 
-func shorten(e Event) shortBid {
+func shorten(e *Event, row *shortBid) {
 	b := e.Bid
-	return shortBid{b.Auction, b.Bidder, b.Price, b.DateTime, b.Extra}
+	row.Auction, row.Bidder, row.Price, row.DateTime, row.Extra = b.Auction, b.Bidder, b.Price, b.DateTime, b.Extra
 }
 
 // A span is a window's bounds.

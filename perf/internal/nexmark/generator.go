@@ -106,19 +106,14 @@ func (g *Generator) Event(position int64, memory *Arena) Event {
 	n := g.shuffle(position)
 	id := g.sequence.FirstID + n
 	round, place := id/eventsPerRound, id%eventsPerRound
-	d := draw{
-		random:        newRandom(g.sequence.Seed, uint64(id)),
-		newestPerson:  round,
-		newestAuction: auctionsPerRound*round + min(place, auctionsPerRound) - 1,
-		millis:        g.millis(n),
-	}
+	r, newestAuction := newRandom(g.sequence.Seed, uint64(id)), auctionsPerRound*round+min(place, auctionsPerRound)-1
 	switch {
 	case place > auctionsPerRound:
-		return Event{Bid: g.bid(extend(&memory.bids), &d)}
+		return Event{Bid: g.bid(extend(&memory.bids), r, round, newestAuction, g.millis(n))}
 	case place > 0:
-		return Event{Auction: g.auction(extend(&memory.auctions), &d, n)}
+		return Event{Auction: g.auction(extend(&memory.auctions), &draw{r, round, newestAuction, g.millis(n)}, n)}
 	default:
-		return Event{Person: g.person(extend(&memory.persons), &d)}
+		return Event{Person: g.person(extend(&memory.persons), &draw{r, round, newestAuction, g.millis(n)})}
 	}
 }
 
@@ -146,28 +141,21 @@ type draw struct {
 }
 
 // anyOf picks among the newest indexes and the ten that come next.
-func (d *draw) anyOf(newest, count int64) int64 { return d.between(max(0, newest-count+1), newest+10) }
-
-// somePerson picks the hot person three times in four.
-func (d *draw) somePerson(hot int64) int64 {
-	if other := d.anyOf(d.newestPerson, 1000); d.below(4) == 0 {
-		return other
-	}
-	return d.newestPerson/100*100 + hot
+func anyOf(u uniform, newest, count int64) int64 {
+	oldest := max(0, newest-count+1)
+	return oldest + int64(u.below(int(newest+11-oldest)))
 }
 
-func (d *draw) someAuction() int64 {
-	if other := d.anyOf(d.newestAuction, 101); d.below(2) == 0 {
-		return other
-	}
-	return d.newestAuction / 100 * 100
+// somePerson picks the hot person three times in four.
+func somePerson(which, whether uniform, newest, hot int64) int64 {
+	return either(int(whether>>62), 1, anyOf(which, newest, 1000), newest/100*100+hot)
 }
 
 func (g *Generator) person(p *Person, d *draw) *Person {
 	p.ID, p.DateTime = firstEntityID+d.newestPerson, d.millis
 	p.Name, p.EmailAddress, p.CreditCard = d.pick(g.names), d.pick(g.emails), d.pick(g.cards)
 	p.City, p.State = d.pick(g.cities), d.pick(g.states)
-	p.Extra = g.padding(&d.random, 192-len(p.Name)-len(p.EmailAddress)-len(p.CreditCard)-len(p.City)-len(p.State))
+	p.Extra = g.padding(d.next(), d.next(), 192-len(p.Name)-len(p.EmailAddress)-len(p.CreditCard)-len(p.City)-len(p.State))
 	return p
 }
 
@@ -175,19 +163,20 @@ func (g *Generator) auction(a *Auction, d *draw, n int64) *Auction {
 	const eventsPerHundredAuctions = 100 * eventsPerRound / auctionsPerRound
 	horizon := g.millis(n+eventsPerHundredAuctions) - d.millis
 	a.ID, a.DateTime, a.Expires = firstEntityID+d.newestAuction, d.millis, d.millis+d.between(1, max(2*horizon, 1))
-	a.Seller, a.Category = firstEntityID+d.somePerson(0), d.between(10, 14)
-	a.InitialBid = g.price(&d.random)
-	a.Reserve = a.InitialBid + g.price(&d.random)
+	a.Seller, a.Category = firstEntityID+somePerson(d.next(), d.next(), d.newestPerson, 0), d.between(10, 14)
+	a.InitialBid = g.price(d.next())
+	a.Reserve = a.InitialBid + g.price(d.next())
 	a.ItemName, a.Description = g.text(&d.random, 20), g.text(&d.random, 100)
-	a.Extra = g.padding(&d.random, 452-len(a.ItemName)-len(a.Description))
+	a.Extra = g.padding(d.next(), d.next(), 452-len(a.ItemName)-len(a.Description))
 	return a
 }
 
-func (g *Generator) bid(b *Bid, d *draw) *Bid {
-	b.Auction, b.DateTime = firstEntityID+d.someAuction(), d.millis
-	b.Bidder = 2*firstEntityID + d.somePerson(1) // The original generator adds the base twice.
-	b.Price = g.price(&d.random)
-	b.Channel, b.URL = g.channel(&d.random)
-	b.Extra = g.padding(&d.random, 68)
+// bid makes nearly all events, so its random numbers do not wait for one another.
+func (g *Generator) bid(b *Bid, r random, newestPerson, newestAuction, millis int64) *Bid {
+	b.Auction = firstEntityID + either(int(r.ahead(2)>>63), 1, anyOf(r.ahead(1), newestAuction, 101), newestAuction/100*100)
+	b.Bidder = 2*firstEntityID + somePerson(r.ahead(3), r.ahead(4), newestPerson, 1) // The original generator adds the base twice.
+	b.Price, b.DateTime = g.price(r.ahead(5)), millis
+	b.Channel, b.URL = g.channel(r.ahead(6))
+	b.Extra = g.padding(r.ahead(7), r.ahead(8), 68)
 	return b
 }

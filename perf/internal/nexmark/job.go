@@ -103,7 +103,7 @@ func (in input) bids() stream.Stream[Event] {
 	return in.events.Filter(func(e Event) bool { return e.Bid != nil })
 }
 
-func theBid(e Event) Bid { return *e.Bid }
+func theBid(e *Event, b *Bid) { *b = *e.Bid }
 
 // itself is the key of a record that is nothing but its key.
 func itself[T any](value T) T { return value }

@@ -11,20 +11,36 @@ import (
 type random uint64
 
 func newRandom(seed, stream uint64) random {
-	r := random(seed*0x9E3779B97F4A7C15 + stream)
-	return random(r.next())
+	return random(random(seed*0x9E3779B97F4A7C15 + stream).ahead(1))
 }
 
-func (r *random) next() uint64 {
-	*r += 0xA0761D6478BD642F
-	high, low := bits.Mul64(uint64(*r), uint64(*r)^0xE7037ED1A0B428DB)
-	return high ^ low
+const randomStep = 0xA0761D6478BD642F
+
+// ahead returns what the n-th call of next would.
+func (r random) ahead(n random) uniform {
+	r += n * randomStep
+	high, low := bits.Mul64(uint64(r), uint64(r)^0xE7037ED1A0B428DB)
+	return uniform(high ^ low)
 }
 
-func (r *random) below(n int) int {
-	high, _ := bits.Mul64(r.next(), uint64(n))
+func (r *random) next() uniform {
+	*r += randomStep
+	return r.ahead(0)
+}
+
+func (r *random) below(n int) int { return r.next().below(n) }
+
+// A uniform is 64 random bits.
+type uniform uint64
+
+func (u uniform) below(n int) int {
+	high, _ := bits.Mul64(uint64(u), uint64(n))
 	return int(high)
 }
+
+// either returns a if i is below the limit, and else b. It takes no branch, which a
+// processor would guess wrongly half the time.
+func either[N int | int64](i, limit int, a, b N) N { return b ^ (a^b)&N((i-limit)>>63) }
 
 // between includes both ends.
 func (r *random) between(low, high int64) int64 { return low + int64(r.below(int(high-low+1))) }
@@ -39,6 +55,7 @@ func (r *random) cut(text string, length int) string {
 const (
 	namedChannels    = 4
 	numberedChannels = 10_000
+	channelBytes     = 96
 	priceBits        = 9
 )
 
@@ -47,12 +64,15 @@ const (
 type material struct {
 	prose, filler                        string
 	names, emails, cards, cities, states []string
-	channels                             []channel
+	// channelText has each channel's name and URL in channelBytes. Only their lengths are
+	// looked up, which keeps the generator from crowding the engine out of the caches.
+	channelText string
+	channels    [namedChannels + numberedChannels]channelLengths
 	// priceFactors[i][d] is what digit i of a price's exponent contributes.
 	priceFactors [3][1 << priceBits]float64
 }
 
-type channel struct{ name, url string }
+type channelLengths struct{ name, url uint8 }
 
 func newMaterial(seed uint64) *material {
 	const letters, textBytes, variety = "abcdefghijklmnopqrstuvwxyz", 32 << 10, 4096
@@ -111,31 +131,34 @@ func (m *material) addChannels(r *random) {
 	url := func() string {
 		return "https://www.nexmark.com/" + dir() + "/" + dir() + "/" + dir() + "/item.htm?query=1"
 	}
+	var text []byte
+	add := func(name, url string) {
+		m.channels[len(text)/channelBytes] = channelLengths{uint8(len(name)), uint8(len(url))}
+		text = fmt.Appendf(text, "%-*s", channelBytes, name+url)
+	}
 	for _, name := range [namedChannels]string{"Google", "Facebook", "Baidu", "Apple"} {
-		m.channels = append(m.channels, channel{name, url()})
+		add(name, url())
 	}
 	for number := range uint32(numberedChannels) {
-		c := channel{fmt.Sprint("channel-", number), url()}
+		address := url()
 		if id := int32(bits.Reverse32(number)); r.below(10) > 0 {
-			c.url += fmt.Sprint("&channel_id=", max(id, -id)) // Channel 1 overflows, as in the original.
+			address += fmt.Sprint("&channel_id=", max(id, -id)) // Channel 1 overflows, as in the original.
 		}
-		m.channels = append(m.channels, c)
+		add(fmt.Sprint("channel-", number), address)
 	}
+	m.channelText = string(text)
 }
 
-func (m *material) channel(r *random) (name, url string) {
-	i := r.below(2 * numberedChannels)
-	if i >= numberedChannels {
-		i = i%namedChannels - namedChannels
-	}
-	c := &m.channels[namedChannels+i]
-	return c.name, c.url
+func (m *material) channel(u uniform) (name, url string) {
+	i := u.below(2 * numberedChannels)
+	i = either(i, numberedChannels, namedChannels+i, i&(namedChannels-1))
+	lengths, text := m.channels[i], m.channelText[i*channelBytes:]
+	return text[:lengths.name], text[lengths.name:][:lengths.url]
 }
 
 // price is log-uniform from 100 to 100,000,000.
-func (m *material) price(r *random) int64 {
+func (m *material) price(u uniform) int64 {
 	const mask = 1<<priceBits - 1
-	u := r.next()
 	price := 100 * m.priceFactors[0][u&mask] * m.priceFactors[1][u>>priceBits&mask] * m.priceFactors[2][u>>(2*priceBits)&mask]
 	return int64(float64(price) + 0.5)
 }
@@ -146,7 +169,8 @@ func (m *material) text(r *random, limit int) string {
 }
 
 // padding returns filler whose length is within a fifth of the nominal one.
-func (m *material) padding(r *random, nominal int) string {
+func (m *material) padding(size, place uniform, nominal int) string {
 	spread := (nominal + 2) / 5
-	return r.cut(m.filler, nominal-spread+r.below(2*spread))
+	length := nominal - spread + size.below(2*spread)
+	return m.filler[place.below(len(m.filler)-length):][:length]
 }

@@ -1,6 +1,7 @@
 package nexmark
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/goccy/go-json"
@@ -11,7 +12,7 @@ import (
 // The queries that look at one bid at a time.
 
 // q0 passes every bid through.
-func q0(in input) stream.Stream[shortBid] { return stream.Map(in.bids(), shorten) }
+func q0(in input) stream.Stream[shortBid] { return stream.MapInto(in.bids(), shorten) }
 
 type euroBid struct {
 	Auction  int64  `json:"auction"`
@@ -22,11 +23,11 @@ type euroBid struct {
 }
 
 // q1 prices every bid in euros.
-func q1(in input) stream.Stream[euroBid] { return stream.Map(in.bids(), inEuros) }
+func q1(in input) stream.Stream[euroBid] { return stream.MapInto(in.bids(), inEuros) }
 
-func inEuros(e Event) euroBid {
+func inEuros(e *Event, row *euroBid) {
 	b := e.Bid
-	return euroBid{b.Auction, b.Bidder, toEuros(b.Price), b.DateTime, b.Extra}
+	row.Auction, row.Bidder, row.Price, row.DateTime, row.Extra = b.Auction, b.Bidder, toEuros(b.Price), b.DateTime, b.Extra
 }
 
 type q2Row struct {
@@ -48,7 +49,32 @@ type q10Row struct {
 
 // q10 gives every bid the day and minute by which an archive would file it.
 func q10(in input) stream.Stream[q10Row] {
-	return stream.Map(in.bids(), func(e Event) q10Row { return q10Row{shorten(e), dayOf(e.Bid.DateTime), minuteOf(e.Bid.DateTime)} })
+	return stream.MapInto(in.bids(), func(e *Event, row *q10Row) {
+		shorten(e, &row.shortBid)
+		row.Day, row.Minute = dayOf(e.Bid.DateTime), minuteOf(e.Bid.DateTime)
+	})
+}
+
+type q13Row struct {
+	Auction  int64  `json:"auction"`
+	Bidder   int64  `json:"bidder"`
+	Price    int64  `json:"price"`
+	DateTime int64  `json:"dateTime"`
+	Value    string `json:"value"`
+}
+
+// q13 looks every bid up in a small table. That never changes, so it is part of the
+// program. One that does would be a broadcast table, read by table.Lookup.
+func q13(in input) stream.Stream[q13Row] {
+	const rows = 10_000
+	side := make(map[int64]string, rows)
+	for key := range int64(rows) {
+		side[key] = strconv.FormatInt(key, 10)
+	}
+	return stream.MapInto(in.bids(), func(e *Event, row *q13Row) {
+		b := e.Bid
+		row.Auction, row.Bidder, row.Price, row.DateTime, row.Value = b.Auction, b.Bidder, b.Price, b.DateTime, side[b.Auction%rows]
+	})
 }
 
 type q14Row struct {
@@ -63,15 +89,17 @@ func q14(in input) stream.Stream[q14Row] {
 	large := in.events.Filter(func(e Event) bool {
 		return e.Bid != nil && million < toEuros(e.Bid.Price) && toEuros(e.Bid.Price) < 50*million
 	})
-	return stream.Map(large, func(e Event) q14Row {
-		b, label := inEuros(e), "nightTime"
-		switch hour := minuteOf(b.DateTime) / 60; {
+	return stream.MapInto(large, func(e *Event, row *q14Row) {
+		inEuros(e, &row.euroBid)
+		switch hour := minuteOf(row.DateTime) / 60; {
 		case 8 <= hour && hour <= 18:
-			label = "dayTime"
+			row.TimeOfDay = "dayTime"
 		case hour == 7 || hour == 19:
-			label = "otherTime"
+			row.TimeOfDay = "otherTime"
+		default:
+			row.TimeOfDay = "nightTime"
 		}
-		return q14Row{b, label, strings.Count(b.Extra, "c")}
+		row.Cs = strings.Count(row.Extra, "c")
 	})
 }
 
@@ -100,14 +128,19 @@ func q21(in input) stream.Stream[q21Row] {
 
 func channelID(b *Bid) (id string, found bool) {
 	for i, name := range [...]string{"Apple", "Google", "Facebook", "Baidu"} {
-		if len(b.Channel) == len(name) && strings.EqualFold(b.Channel, name) {
+		if len(b.Channel) == len(name) && (b.Channel == name || strings.EqualFold(b.Channel, name)) {
 			return "0123"[i : i+1], true
 		}
 	}
-	for piece := range strings.SplitSeq(b.URL, "&") {
-		if id, found := strings.CutPrefix(piece, "channel_id="); found {
+	for rest, more := b.URL, true; more; {
+		end := strings.IndexByte(rest, '&')
+		if more = end >= 0; !more {
+			end = len(rest)
+		}
+		if id, found := strings.CutPrefix(rest[:end], "channel_id="); found {
 			return id, true
 		}
+		rest = rest[min(end+1, len(rest)):]
 	}
 	return "", false
 }
@@ -134,7 +167,7 @@ func (p piece) MarshalJSON() ([]byte, error) {
 
 // q22 picks the first three folders out of every bid's URL.
 func q22(in input) stream.Stream[q22Row] {
-	return stream.Map(in.bids(), func(e Event) q22Row {
+	return stream.MapInto(in.bids(), func(e *Event, row *q22Row) {
 		var pieces [6]piece
 		b := e.Bid
 		for i, rest, more := 0, b.URL, true; i < len(pieces) && more; i++ {
@@ -145,6 +178,7 @@ func q22(in input) stream.Stream[q22Row] {
 				pieces[i] = piece{rest, true}
 			}
 		}
-		return q22Row{channelBid{b.Auction, b.Bidder, b.Price, b.Channel}, pieces[3], pieces[4], pieces[5]}
+		row.Auction, row.Bidder, row.Price, row.Channel = b.Auction, b.Bidder, b.Price, b.Channel
+		row.Dir1, row.Dir2, row.Dir3 = pieces[3], pieces[4], pieces[5]
 	})
 }

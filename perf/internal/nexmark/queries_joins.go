@@ -1,15 +1,11 @@
 package nexmark
 
 import (
-	"strconv"
-
+	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/stream"
-	"github.com/reprise-stream/reprise/table"
 )
 
 // The queries that join, regardless of time.
-
-func theAuction(e Event) Auction { return *e.Auction }
 
 func inCategoryTen(e Event) bool { return e.Auction != nil && e.Auction.Category == 10 }
 
@@ -38,45 +34,66 @@ func q3(in input) stream.Stream[q3Row] {
 		func(p local, i item) q3Row { return q3Row{p.Name, p.City, p.State, i.ID} })
 }
 
-type q13Row struct {
-	Auction  int64  `json:"auction"`
-	Bidder   int64  `json:"bidder"`
-	Price    int64  `json:"price"`
-	DateTime int64  `json:"dateTime"`
-	Value    string `json:"value"`
+// The texts of q20 and q23 are only stored and passed on, so they are borrowed, not copied.
+type (
+	text = encoding.View
+
+	borrowedBid struct {
+		Auction, Bidder, Price, DateTime int64
+		Channel, URL, Extra              text
+	}
+	borrowedAuction struct {
+		ID, InitialBid, Reserve, DateTime, Expires, Seller, Category int64
+		ItemName, Description, Extra                                 text
+	}
+	borrowedPerson struct {
+		ID           int64 `json:"person_id"`
+		Name         text  `json:"name"`
+		EmailAddress text  `json:"emailAddress"`
+		CreditCard   text  `json:"creditCard"`
+		City         text  `json:"city"`
+		State        text  `json:"state"`
+		Extra        text  `json:"person_extra"`
+	}
+)
+
+func borrowBid(e *Event, to *borrowedBid) {
+	b := e.Bid
+	to.Auction, to.Bidder, to.Price, to.DateTime = b.Auction, b.Bidder, b.Price, b.DateTime
+	to.Channel, to.URL, to.Extra = text(b.Channel), text(b.URL), text(b.Extra)
 }
 
-// q13 looks every bid up in a small table, of which each task has a copy.
-func q13(in input) stream.Stream[q13Row] {
-	const rows = 10_000
-	keys := table.From(stream.KeyBy(in.numbers(rows), itself), "side-table")
-	side := table.Map(keys, func(key, _ int64) string { return strconv.FormatInt(key, 10) })
-	type bid struct{ Auction, Bidder, Price, DateTime int64 }
-	bids := stream.Map(in.bids(), func(e Event) bid { return bid{e.Bid.Auction, e.Bid.Bidder, e.Bid.Price, e.Bid.DateTime} })
-	return table.Lookup(stream.KeyBy(bids, func(b bid) int64 { return b.Auction % rows }), side.Broadcast(), "enriched",
-		func(b bid, value string) q13Row { return q13Row{b.Auction, b.Bidder, b.Price, b.DateTime, value} },
-		table.AfterLoad())
+func borrowAuction(e Event) borrowedAuction {
+	a := e.Auction
+	return borrowedAuction{
+		a.ID, a.InitialBid, a.Reserve, a.DateTime, a.Expires, a.Seller, a.Category, text(a.ItemName), text(a.Description), text(a.Extra),
+	}
+}
+
+func borrowPerson(e Event) borrowedPerson {
+	p := e.Person
+	return borrowedPerson{p.ID, text(p.Name), text(p.EmailAddress), text(p.CreditCard), text(p.City), text(p.State), text(p.Extra)}
 }
 
 // A bidOnItem is the columns of a bid and an auction that q20 and q23 share.
 type bidOnItem struct {
-	Bidder       int64  `json:"bidder"`
-	Price        int64  `json:"price"`
-	Channel      string `json:"channel"`
-	URL          string `json:"url"`
-	BidExtra     string `json:"bid_extra"`
-	ItemName     string `json:"itemName"`
-	Description  string `json:"description"`
-	InitialBid   int64  `json:"initialBid"`
-	Reserve      int64  `json:"reserve"`
-	Opens        int64  `json:"auction_dateTime"`
-	Expires      int64  `json:"expires"`
-	Seller       int64  `json:"seller"`
-	Category     int64  `json:"category"`
-	AuctionExtra string `json:"auction_extra"`
+	Bidder       int64 `json:"bidder"`
+	Price        int64 `json:"price"`
+	Channel      text  `json:"channel"`
+	URL          text  `json:"url"`
+	BidExtra     text  `json:"bid_extra"`
+	ItemName     text  `json:"itemName"`
+	Description  text  `json:"description"`
+	InitialBid   int64 `json:"initialBid"`
+	Reserve      int64 `json:"reserve"`
+	Opens        int64 `json:"auction_dateTime"`
+	Expires      int64 `json:"expires"`
+	Seller       int64 `json:"seller"`
+	Category     int64 `json:"category"`
+	AuctionExtra text  `json:"auction_extra"`
 }
 
-func bidOn(b Bid, a Auction) bidOnItem {
+func bidOn(b *borrowedBid, a *borrowedAuction) bidOnItem {
 	return bidOnItem{
 		b.Bidder, b.Price, b.Channel, b.URL, b.Extra,
 		a.ItemName, a.Description, a.InitialBid, a.Reserve, a.DateTime, a.Expires, a.Seller, a.Category, a.Extra,
@@ -92,39 +109,30 @@ type q20Row struct {
 // q20 adds its auction to every bid in one category.
 func q20(in input) stream.Stream[q20Row] {
 	return stream.Join(
-		stream.KeyBy(stream.Map(in.bids(), theBid), func(b Bid) int64 { return b.Auction }),
-		stream.KeyBy(stream.Map(in.events.Filter(inCategoryTen), theAuction), func(a Auction) int64 { return a.ID }),
+		stream.KeyBy(stream.MapInto(in.bids(), borrowBid), func(b borrowedBid) int64 { return b.Auction }),
+		stream.KeyBy(stream.Map(in.events.Filter(inCategoryTen), borrowAuction), func(a borrowedAuction) int64 { return a.ID }),
 		"expanded-bids", stream.Forever(),
-		func(b Bid, a Auction) q20Row { return q20Row{b.Auction, b.DateTime, bidOn(b, a)} })
+		func(b borrowedBid, a borrowedAuction) q20Row { return q20Row{b.Auction, b.DateTime, bidOn(&b, &a)} })
 }
 
 type q23Row struct {
 	bidOnItem
-	PersonID     int64  `json:"person_id"`
-	Name         string `json:"name"`
-	EmailAddress string `json:"emailAddress"`
-	CreditCard   string `json:"creditCard"`
-	City         string `json:"city"`
-	State        string `json:"state"`
-	PersonExtra  string `json:"person_extra"`
+	borrowedPerson
 }
 
 // q23 pairs every bid with each auction that its bidder sells.
 func q23(in input) stream.Stream[q23Row] {
 	type listing struct {
-		Seller  Person
-		Auction Auction
+		Seller  borrowedPerson
+		Auction borrowedAuction
 	}
 	listings := stream.Join(
-		stream.KeyBy(stream.Map(in.persons(), func(e Event) Person { return *e.Person }), func(p Person) int64 { return p.ID }),
-		stream.KeyBy(stream.Map(in.auctions(), theAuction), func(a Auction) int64 { return a.Seller }),
-		"listings", stream.Forever(), func(p Person, a Auction) listing { return listing{p, a} })
+		stream.KeyBy(stream.Map(in.persons(), borrowPerson), func(p borrowedPerson) int64 { return p.ID }),
+		stream.KeyBy(stream.Map(in.auctions(), borrowAuction), func(a borrowedAuction) int64 { return a.Seller }),
+		"listings", stream.Forever(), func(p borrowedPerson, a borrowedAuction) listing { return listing{p, a} })
 	return stream.Join(
-		stream.KeyBy(stream.Map(in.bids(), theBid), func(b Bid) int64 { return b.Bidder }),
+		stream.KeyBy(stream.MapInto(in.bids(), borrowBid), func(b borrowedBid) int64 { return b.Bidder }),
 		stream.KeyBy(listings, func(l listing) int64 { return l.Seller.ID }),
 		"bids-of-sellers", stream.Forever(),
-		func(b Bid, l listing) q23Row {
-			p := l.Seller
-			return q23Row{bidOn(b, l.Auction), p.ID, p.Name, p.EmailAddress, p.CreditCard, p.City, p.State, p.Extra}
-		})
+		func(b borrowedBid, l listing) q23Row { return q23Row{bidOn(&b, &l.Auction), l.Seller} })
 }

@@ -3,7 +3,6 @@ package nexmark
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/reprise-stream/reprise/stream"
@@ -41,8 +40,20 @@ type move[L, O any] struct {
 }
 
 // A standing is all that an offer is compared with. Most lose, and so never cause the
-// rest of their lot to be read.
-type standing struct{ Opens, Expires, Price, Leads int64 }
+// rest of their lot to be read. Until the lot opens, Expires is the time of its latest offer.
+type standing struct {
+	Opens, Expires, Price int64
+	Stage                 stage
+}
+
+type stage int64
+
+const (
+	unknown stage = iota
+	awaited
+	opened
+	led
+)
 
 // A contest says what a query needs to know of auctions and bids.
 type contest[L, O any] struct {
@@ -58,30 +69,29 @@ func (t contest[L, O]) leads(in input) stream.Stream[lead[L, O]] {
 	lots, standings, best := stream.NewValueState[lot[L]]("lot"), stream.NewValueState[standing]("standing"), stream.NewValueState[offer[O]]("best")
 	// Offers wait for their lot. Once the watermark has passed the latest, no lot that
 	// opened before it can still arrive.
-	early, latestEarly := stream.NewListState[offer[O]]("early-bids"), stream.NewValueState[int64]("latest-early-bid")
+	early := stream.NewListState[offer[O]]("early-bids")
 	wakeAfter := func(c *context, millis int64) { c.SetTimer(time.UnixMilli(millis + 1)) }
 
 	beats := func(c *context, o offer[O], s standing) bool {
-		if s.Leads == 0 || o.Price != s.Price || t.winsTie == nil {
-			return s.Leads == 0 || o.Price > s.Price
+		if s.Stage == opened || o.Price != s.Price || t.winsTie == nil {
+			return s.Stage == opened || o.Price > s.Price
 		}
 		rival, _ := best.Get(c)
 		return t.winsTie(o, rival)
 	}
 	bid := func(c *context, o offer[O]) {
-		switch s, open := standings.Get(c); {
-		case !open && c.Time().Before(c.Watermark()):
+		switch s, _ := standings.Get(c); {
+		case s.Stage < opened && c.Time().Before(c.Watermark()):
 			c.Count(LateCounter, 1) // Its auction may have been forgotten.
-		case !open:
+		case s.Stage < opened:
 			early.Append(c, o)
-			latest, waiting := latestEarly.Get(c)
-			if latestEarly.Set(c, max(latest, o.DateTime)); !waiting {
+			if standings.Set(c, standing{Expires: max(s.Expires, o.DateTime), Stage: awaited}); s.Stage == unknown {
 				wakeAfter(c, o.DateTime)
 			}
 		case s.Opens <= o.DateTime && o.DateTime <= s.Expires && beats(c, o, s):
 			l, _ := lots.Get(c)
-			c.Emit(lead[L, O]{l, o, s.Price, s.Leads == 0})
-			standings.Set(c, standing{s.Opens, s.Expires, o.Price, s.Leads + 1})
+			c.Emit(lead[L, O]{l, o, s.Price, s.Stage == opened})
+			standings.Set(c, standing{s.Opens, s.Expires, o.Price, led})
 			if t.winsTie != nil {
 				best.Set(c, o)
 			}
@@ -91,30 +101,31 @@ func (t contest[L, O]) leads(in input) stream.Stream[lead[L, O]] {
 		if c.Time().Before(c.Watermark()) {
 			c.Count(LateCounter, 1) // So may its first bids.
 		}
+		before, _ := standings.Get(c)
 		lots.Set(c, l)
-		standings.Set(c, standing{Opens: l.Opens, Expires: l.Expires})
+		standings.Set(c, standing{Opens: l.Opens, Expires: l.Expires, Stage: opened})
 		wakeAfter(c, l.Expires)
-		if _, waiting := latestEarly.Get(c); waiting {
+		if before.Stage == awaited {
 			for o := range early.All(c) {
 				bid(c, o)
 			}
 			early.Clear(c)
-			latestEarly.Clear(c)
 		}
 	}
 	expire := func(c *context, timer stream.Timer) error {
-		now := timer.At.UnixMilli()
-		if s, open := standings.Get(c); open {
-			if now > s.Expires {
-				lots.Clear(c)
-				standings.Clear(c)
-				best.Clear(c)
+		switch s, _ := standings.Get(c); {
+		case s.Stage == unknown:
+		case timer.At.UnixMilli() <= s.Expires:
+			if s.Stage == awaited {
+				wakeAfter(c, s.Expires)
 			}
-		} else if latest, _ := latestEarly.Get(c); now <= latest {
-			wakeAfter(c, latest)
-		} else {
+		case s.Stage == awaited:
+			standings.Clear(c)
 			early.Clear(c)
-			latestEarly.Clear(c)
+		default:
+			standings.Clear(c)
+			lots.Clear(c)
+			best.Clear(c)
 		}
 		return nil
 	}
@@ -125,7 +136,7 @@ func (t contest[L, O]) leads(in input) stream.Stream[lead[L, O]] {
 			bid(c, m.Offer)
 		}
 		return nil
-	}, lots, standings, best, early, latestEarly, stream.OnTimer(expire))
+	}, lots, standings, best, early, stream.OnTimer(expire))
 }
 
 func (t contest[L, O]) moves(in input) stream.Keyed[int64, move[L, O]] {
@@ -158,7 +169,7 @@ type q9Row struct {
 	Bidder    int64  `json:"bidder"`
 	Price     int64  `json:"price"`
 	BidTime   int64  `json:"bid_dateTime"`
-	BidExtra  string `json:"bid_extra"`
+	BidExtra  text   `json:"bid_extra"`
 	Op        string `json:"op"`
 }
 
@@ -166,18 +177,19 @@ type q9Row struct {
 func q9(in input) stream.Stream[q9Row] {
 	type bidder struct {
 		ID    int64
-		Extra string
+		Extra text
 	}
-	leads := contest[Auction, bidder]{
-		lot:   func(a *Auction) Auction { return *a },
-		offer: func(b *Bid) bidder { return bidder{b.Bidder, b.Extra} },
+	leads := contest[*Auction, bidder]{
+		lot:   itself[*Auction],
+		offer: func(b *Bid) bidder { return bidder{b.Bidder, text(b.Extra)} },
 		winsTie: func(a, b offer[bidder]) bool {
-			return cmp.Or(cmp.Compare(a.DateTime, b.DateTime), cmp.Compare(a.Details.ID, b.Details.ID), strings.Compare(a.Details.Extra, b.Details.Extra)) < 0
+			return cmp.Or(cmp.Compare(a.DateTime, b.DateTime), cmp.Compare(a.Details.ID, b.Details.ID), cmp.Compare(a.Details.Extra, b.Details.Extra)) < 0
 		},
 	}.leads(in)
-	return stream.Map(leads, func(l lead[Auction, bidder]) q9Row {
-		o := l.Offer
-		return q9Row{l.Lot.Details, o.Auction, o.Details.ID, o.Price, o.DateTime, o.Details.Extra, upsert}
+	return stream.MapInto(leads, func(l *lead[*Auction, bidder], row *q9Row) {
+		o := &l.Offer
+		row.Auction, row.AuctionID, row.Bidder, row.Price = *l.Lot.Details, o.Auction, o.Details.ID, o.Price
+		row.BidTime, row.BidExtra, row.Op = o.DateTime, o.Details.Extra, upsert
 	})
 }
 
