@@ -28,7 +28,9 @@ import (
 // holds strings does not.
 type Codec[T any] struct {
 	program *record.Program
-	schema  Schema
+	// plain repeats Program.Plain, which is not inlined into code for a user's type.
+	plain  bool
+	schema Schema
 }
 
 // NewCodec plans the codec for T, which is slow enough to be done only once. If
@@ -51,7 +53,7 @@ func newCodec[T any](key bool) (*Codec[T], error) {
 	if err != nil {
 		return nil, fmt.Errorf("encoding: %w", err)
 	}
-	return &Codec[T]{program: program, schema: Schema(s.String())}, nil
+	return &Codec[T]{program: program, plain: program.Plain() || t.Size() == 0 && s.Min == 0, schema: Schema(s.String())}, nil
 }
 
 // Schema describes the bytes that the codec writes.
@@ -62,7 +64,7 @@ func (c *Codec[T]) Schema() Schema { return c.schema }
 // It panics with an [*AppendError] if a [Marshaler] fails, or if the value is
 // cyclic or nested in more than 10,000 pointers, slices and maps.
 func (c *Codec[T]) Append(dst []byte, v *T) []byte {
-	if c.program.Plain() {
+	if c.plain {
 		return append(dst, record.Memory(v)...)
 	}
 	dst, err := record.Append(c.program, dst, v)
@@ -88,7 +90,7 @@ func (c *Codec[T]) DecodeCopy(src []byte, v *T, slab *Slab) (rest []byte, err er
 }
 
 func (c *Codec[T]) decode(src []byte, v *T, slab *Slab, borrow bool) (rest []byte, err error) {
-	if into := record.Memory(v); c.program.Plain() && len(src) >= len(into) {
+	if into := record.Memory(v); c.plain && len(src) >= len(into) {
 		copy(into, src[:len(into)])
 		return src[len(into):], nil
 	}

@@ -39,14 +39,13 @@ func Process[K comparable, In, Out any](keyed Keyed[K, In], name string,
 		for _, open := range parts.opens {
 			open(ctx)
 		}
-		in.Handle(c, func(at int64, key *operator.Key[K], record *In) {
+		in.HandleWarm(c, dag.Lookups{Tables: p.Heads()}, func(at int64, key *operator.Key[K], record *In) {
 			p.Enter(at, key)
 			defer p.Leave()
 			if err := fn(ctx, *record); err != nil {
 				c.Reject(operator.Describe(record), err)
 			}
 		})
-		in.Warms(c, nil, p.Heads()...)
 		return p.Start(kept), nil
 	}
 	return Stream[Out](out.Stream())

@@ -77,33 +77,51 @@ var errStrayKey = errors.New("a record's key changed on its way between tasks; "
 
 // Handle is like Input.Handle. The key is borrowed like the record.
 func (in KeyedInput[K, T]) Handle(c *operator.Context, handle func(at int64, key *operator.Key[K], record *T)) {
-	key, keyOf := in.NewKey(), in.keyOf
+	in.HandleWarm(c, Lookups{}, handle)
+}
+
+// Lookups says where the handler of a record looks up its key.
+type Lookups struct {
+	Tables []state.Table
+	// CellOf, if set, lends the key in those tables from that of the record.
+	CellOf func(key []byte, at int64) []byte
+}
+
+// HandleWarm is a faster Handle, which warms the state of a few records before it handles them.
+func (in KeyedInput[K, T]) HandleWarm(c *operator.Context, lookups Lookups, handle func(at int64, key *operator.Key[K], record *T)) {
+	keyOf, warmer := in.keyOf, operator.NewWarmer(lookups.Tables)
+	// The first key is for records that were not foreseen. The next belongs to foreseen[0].
+	keys, next := []*operator.Key[K]{in.NewKey()}, 0
+	var foreseen []T
+	if len(lookups.Tables) > 0 {
+		operator.Foresee(c, in.input.port, func(times []int64, records []T) {
+			for len(keys) <= len(records) {
+				keys = append(keys, in.NewKey())
+			}
+			foreseen, next = nil, 1
+			for i, key := range keys[1 : 1+len(records)] {
+				if key.Set(keyOf(&records[i])); lookups.CellOf == nil {
+					warmer.Add(key.Bytes)
+				} else {
+					warmer.Add(lookups.CellOf(key.Bytes, times[i]))
+				}
+			}
+			warmer.Warm()
+			foreseen = records
+		})
+	}
 	in.input.Handle(c, func(at int64, record *T) {
-		key.Set(keyOf(record))
+		key := keys[0]
+		if len(foreseen) > 0 && record == &foreseen[0] {
+			key, next, foreseen = keys[next], next+1, foreseen[1:]
+		} else {
+			key.Set(keyOf(record))
+		}
 		if key.Group().Owner(c.Parallelism) != c.Subtask {
 			c.Fail(errStrayKey)
 			return
 		}
 		handle(at, key, record)
-	})
-}
-
-// Warms says that handling a record will look up its key in some tables, or else the key
-// that cellOf lends for it. That changes nothing but the speed.
-func (in KeyedInput[K, T]) Warms(c *operator.Context, cellOf func(key []byte, at int64) []byte, tables ...state.Table) {
-	if len(tables) == 0 {
-		return
-	}
-	key, keyOf, warmer := in.NewKey(), in.keyOf, operator.NewWarmer(tables)
-	operator.Foresee(c, in.input.port, func(times []int64, records []T) {
-		for i := range records {
-			if key.Set(keyOf(&records[i])); cellOf == nil {
-				warmer.Add(key.Bytes)
-			} else {
-				warmer.Add(cellOf(key.Bytes, times[i]))
-			}
-		}
-		warmer.Warm()
 	})
 }
 

@@ -13,6 +13,7 @@ package join
 import (
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/internal/window"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -59,20 +60,17 @@ func Build[K, L, R, Out any](step *dag.Step, left dag.Keyed[K, L], right dag.Key
 		l, r := leftPlan.open(c, &horizon), rightPlan.open(c, &horizon)
 		pair := pairer(c, spec.Combine, out.Open(c))
 		flipped := func(at int64, r *R, l *L) { pair(at, l, r) }
-		leftPlan.in.Handle(c, func(at int64, key *operator.Key[K], record *L) { arrive(l, r, key.Bytes, at, record, pair) })
-		rightPlan.in.Handle(c, func(at int64, key *operator.Key[K], record *R) { arrive(r, l, key.Bytes, at, record, flipped) })
-		leftPlan.in.Warms(c, l.bagOf, l.bags.Raw, r.bags.Raw)
-		rightPlan.in.Warms(c, r.bagOf, l.bags.Raw, r.bags.Raw)
-		flush := func(task.Epoch) (persist func() error) {
-			l.rows.Flush()
-			r.rows.Flush()
-			return nil
-		}
+		bags := []state.Table{l.bags.Raw, r.bags.Raw}
+		leftPlan.in.HandleWarm(c, dag.Lookups{Tables: bags, CellOf: l.bagOf}, func(at int64, key *operator.Key[K], record *L) {
+			arrive(l, r, key.Bytes, at, record, pair)
+		})
+		rightPlan.in.HandleWarm(c, dag.Lookups{Tables: bags, CellOf: r.bagOf}, func(at int64, key *operator.Key[K], record *R) {
+			arrive(r, l, key.Bytes, at, record, flipped)
+		})
 		if spec.Forever {
-			return operator.Hooks{Prepare: flush}, nil
+			return operator.Hooks{}, nil
 		}
 		return operator.Hooks{
-			Prepare: flush,
 			Watermark: func(w int64) {
 				horizon = max(horizon, operator.Later(w, -spec.Grace))
 				expire(l, pair)

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -18,6 +19,7 @@ type chain struct {
 	steps     []*Context
 	receivers []receiver
 	busy      []func() bool
+	writers   []*state.Writer
 
 	deadEdge   *edge
 	deadLetter Emit[DeadLetter]

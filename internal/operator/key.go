@@ -29,11 +29,15 @@ func NewKey[K any](codec *encoding.Codec[K]) *Key[K] {
 func (k *Key[K]) Set(value K) {
 	k.Value = value
 	k.Bytes = k.codec.Append(k.Bytes[:state.GroupBytes], &k.Value)
-	binary.BigEndian.PutUint16(k.Bytes, uint16(xxh3.Hash(k.Bytes[state.GroupBytes:])%state.Groups))
+	setGroup(k.Bytes)
+}
+
+func setGroup(key []byte) {
+	binary.BigEndian.PutUint16(key, uint16(xxh3.Hash(key[state.GroupBytes:])%state.Groups))
 }
 
 // Group returns the key's group.
-func (k *Key[K]) Group() state.Group { return state.Group(binary.BigEndian.Uint16(k.Bytes)) }
+func (k *Key[K]) Group() state.Group { return state.Group(k.Bytes[0])<<8 | state.Group(k.Bytes[1]) }
 
 // Load sets the key from the start of stored bytes, such as a timer's, and
 // returns the rest of them. If they are corrupt it fails the task.

@@ -29,6 +29,7 @@ type List[V any] struct {
 	span  Span
 	value V
 	entry []byte
+	hints []state.Hint
 }
 
 // NewList returns a List in two tables. expiry may be nil.
@@ -43,6 +44,19 @@ func (l *List[V]) item(key []byte, number uint64) []byte {
 	return l.entry
 }
 
+// next is item for a loop over a span. It warms the items to come.
+func (l *List[V]) next(key []byte, number uint64, span Span) []byte {
+	const worthWarming = 3
+	if (number-span.First)%state.Lookahead == 0 && span.Next-number >= worthWarming {
+		l.hints = l.hints[:0]
+		for ahead := range min(span.Next-number, state.Lookahead) {
+			l.hints = append(l.hints, state.HintOf(l.item(key, number+ahead)))
+		}
+		l.items.Raw.Warm(l.hints)
+	}
+	return l.item(key, number)
+}
+
 func (l *List[V]) has(key []byte, number uint64) bool {
 	_, found := l.items.Raw.Get(l.item(key, number))
 	return found
@@ -52,7 +66,7 @@ var errBadSpan = errors.New("a stored list lacks its first or last item")
 
 // checkedSpan is for loops, which a damaged span would keep going for ever.
 func (l *List[V]) checkedSpan(key []byte) Span {
-	if l.spans.Get(key, &l.span) && (!l.has(key, l.span.First) || !l.has(key, l.span.Next-1)) {
+	if l.items.Flush(); l.spans.Get(key, &l.span) && (!l.has(key, l.span.First) || !l.has(key, l.span.Next-1)) {
 		l.spans.c.Fail(errBadSpan)
 		return Span{}
 	}
@@ -64,7 +78,7 @@ func (l *List[V]) Append(key []byte, at int64, value V) {
 	l.spans.Get(key, &l.span)
 	l.value = value
 	entry := l.item(key, l.span.Next)
-	l.items.Put(entry, &l.value)
+	l.items.PutLater(entry, &l.value)
 	l.span.Next++
 	l.span.Len++
 	l.spans.Put(key, &l.span)
@@ -83,7 +97,8 @@ func (l *List[V]) All(key []byte) iter.Seq[V] {
 	return func(yield func(V) bool) {
 		span := l.checkedSpan(key)
 		for number := span.First; number < span.Next; number++ {
-			if l.items.Get(l.item(key, number), &l.value) && !yield(l.value) {
+			// The loop's body may clear the list, and add to it.
+			if l.items.Flush(); l.items.Get(l.next(key, number, span), &l.value) && !yield(l.value) {
 				return
 			}
 		}
@@ -94,7 +109,7 @@ func (l *List[V]) All(key []byte) iter.Seq[V] {
 func (l *List[V]) Clear(key []byte) {
 	span := l.checkedSpan(key)
 	for number := span.First; number < span.Next; number++ {
-		entry := l.item(key, number)
+		entry := l.next(key, number, span)
 		l.items.Delete(entry)
 		l.expiry.forget(entry)
 	}

@@ -63,11 +63,12 @@ func (t *Table[V]) Put(key []byte, value *V) {
 	t.Raw.Put(key, t.data)
 }
 
-// PutLater is a faster Put of a key that was not just read. The table must not be used in
-// any other way, nor a snapshot taken, before a Flush.
+// PutLater is a faster Put of a key that was not just read. Flush before the table is used
+// in any other way. A snapshot does so by itself.
 func (t *Table[V]) PutLater(key []byte, value *V) {
 	if t.later == nil {
 		t.later = state.NewWriter(t.Raw)
+		t.c.chain.writers = append(t.c.chain.writers, t.later)
 	}
 	t.data = t.codec.Append(t.data[:0], value)
 	t.later.Put(key, t.data)

@@ -67,6 +67,9 @@ func (s *slabs) add(a *arena, class, cellBytes int) bool {
 	if slab == 0 {
 		return false
 	}
+	if order == 0 {
+		clear(a.bytes(slab)[:pageBytes]) // which brings it into the caches faster than cell by cell
+	}
 	// Every page in which a cell can start must lead back to the slab.
 	for page := ref(1); shared && page < 1<<order; page++ {
 		a.page(slab + page*pageRefs).order = order

@@ -70,7 +70,7 @@ func (t *cells[V]) get(key []byte, into *V) (found bool) {
 
 // keeps reports that put would keep the slices and maps of a key's value, and not copy them.
 func (t *cells[V]) keeps(key []byte) bool {
-	return t.cacheFrom == 0 || len(t.cache.entries) > 0 && t.cache.has(key)
+	return t.cacheFrom == 0 || len(t.cache.values) > 0 && t.cache.keys.has(key)
 }
 
 func (t *cells[V]) put(key []byte, value *V) {
@@ -91,16 +91,16 @@ func (t *cells[V]) delete(key []byte) {
 }
 
 func (t *cells[V]) cached(key []byte) (e *cached[V], known bool) {
-	if len(t.cache.entries) >= maxCached {
+	if len(t.cache.values) >= maxCached || len(t.cache.keys.keys) >= maxKeyBytes {
 		t.writeBack()
 	}
 	return t.cache.entry(key, 0)
 }
 
 func (t *cells[V]) writeBack() {
-	for i := range t.cache.entries {
-		if e := &t.cache.entries[i]; e.value.dirty {
-			t.table.PutLater(t.cache.key(e), &e.value.value)
+	for i := range t.cache.values {
+		if e := &t.cache.values[i]; e.dirty {
+			t.table.PutLater(t.cache.keys.key(i), &e.value)
 		}
 	}
 	t.table.Flush()

@@ -45,6 +45,8 @@ type combiner[K, T, A any] struct {
 	// has been idle or reshaped: the aggregator may then be ahead, and find only some of
 	// a slice's records late.
 	bursts *Grid
+	// slice is that of the last record since a flush.
+	slice Span
 
 	held    dict[held[A]]
 	records int
@@ -99,26 +101,17 @@ func (b *combiner[K, T, A]) record(at int64, record *T) {
 	}
 	b.key = b.keyOf(record)
 	b.keyBytes = b.codec.Append(b.keyBytes[:0], &b.key)
-	var slice Span
-	timed := b.spec.Kind.timed()
-	switch {
-	case !timed:
-	case b.grid != nil:
-		slice = b.grid.slice(at)
-	case b.bursts != nil && at >= b.horizon:
-		slice = b.bursts.slice(at)
-	default:
-		if slice = (Span{at, operator.Later(at, 1)}); b.bursts != nil {
-			b.flush() // It may be late, so it must not join records that are not.
-		}
-	}
-	if len(b.held.entries) >= maxCombinedKeys {
+	if keys := &b.held.keys; len(keys.entries) >= maxCombinedKeys || len(keys.keys) >= maxKeyBytes {
 		b.flush()
 	}
+	if at < b.slice.Start || at >= b.slice.End || at < b.horizon {
+		b.move(at)
+	}
+	slice := b.slice
 	h, _ := b.held.entry(b.keyBytes, slice.Start)
 	b.add(&h.acc, record) // first, so that a record whose Add panics leaves no trace
 	if h.records++; h.records == 1 || at < h.earliest {
-		if h.earliest = at; timed {
+		if h.earliest = at; b.spec.Kind.timed() {
 			b.due = min(b.due, b.deadline(slice, at))
 		}
 	}
@@ -127,6 +120,23 @@ func (b *combiner[K, T, A]) record(at int64, record *T) {
 	}
 	if b.records++; b.due <= b.horizon || b.records >= maxCombinedRecords {
 		b.flush()
+	}
+}
+
+// move finds the slice of a time.
+func (b *combiner[K, T, A]) move(at int64) {
+	switch {
+	case !b.spec.Kind.timed():
+		b.slice = Span{task.MinTime, task.MaxTime}
+	case b.grid != nil:
+		b.slice = b.grid.slice(at)
+	case b.bursts != nil && at >= b.horizon:
+		b.slice = b.bursts.slice(at)
+	default:
+		if b.bursts != nil {
+			b.flush() // It may be late, so it must not join records that are not.
+		}
+		b.slice = Span{at, operator.Later(at, 1)}
 	}
 }
 
@@ -156,19 +166,20 @@ func (b *combiner[K, T, A]) tick(now int64) {
 
 // flush decodes each key again, as the record that it came from may be gone.
 func (b *combiner[K, T, A]) flush() {
-	for i := range b.held.entries {
-		e := &b.held.entries[i]
-		if e.value.records == 0 {
+	for i := range b.held.values {
+		h := &b.held.values[i]
+		if h.records == 0 {
 			continue
 		}
-		if _, err := b.codec.Decode(b.held.key(e), &b.out.Key, b.c.Slab); err != nil {
+		if _, err := b.codec.Decode(b.held.keys.key(i), &b.out.Key, b.c.Slab); err != nil {
 			b.c.Fail(fmt.Errorf("decoding a key: %w", err))
 			break
 		}
-		b.out.Records, b.out.Spread, b.out.Acc = e.value.records, e.value.latest-e.value.earliest, e.value.acc
-		b.emit(e.value.latest, &b.out)
+		b.out.Records, b.out.Spread, b.out.Acc = h.records, h.latest-h.earliest, h.acc
+		b.emit(h.latest, &b.out)
 	}
 	b.held.reset()
+	b.slice = Span{}
 	if b.records, b.due = 0, task.MaxTime; b.c.Idle() {
 		b.bursts = nil
 	}

@@ -9,6 +9,8 @@ import (
 // A Span is the times from Start up to, but without, End.
 type Span struct{ Start, End int64 }
 
+func (s Span) holds(t int64) bool { return s.Start <= t && t < s.End }
+
 // noSpan stands for the bounds of a window that is not a stretch of time.
 var noSpan = Span{task.MinTime, task.MinTime}
 
@@ -43,16 +45,11 @@ func (k Kind) Grid() (_ *Grid, ok bool) {
 
 // slice returns the longest span around t in which no window starts or ends.
 func (g *Grid) slice(t int64) Span {
-	if t < g.recent.Start || t >= g.recent.End {
-		g.move(t)
+	if !g.recent.holds(t) {
+		g.recent = g.kind.slice(g.kind.clamp(t))
 	}
 	return g.recent
 }
-
-// move is apart from slice, so that the compiler inlines that.
-//
-//go:noinline
-func (g *Grid) move(t int64) { g.recent = g.kind.slice(g.kind.clamp(t)) }
 
 // slice cuts each slide of a hopping window at most once, where a window ends, so
 // a size and slide without a large common divisor cost no more than others.

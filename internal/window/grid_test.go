@@ -75,5 +75,3 @@ func listed(series Series) (windows []Span) {
 	}
 	return windows
 }
-
-func (s Span) holds(t int64) bool { return s.Start <= t && t < s.End }

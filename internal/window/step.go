@@ -209,7 +209,7 @@ func (d *design[K, T, A, R]) readRecords(step *dag.Step, keyed dag.Keyed[K, T]) 
 		var current *T
 		add := d.adder(a.c)
 		a.fold = func(acc *A) bool { return add(acc, current) }
-		in.Handle(a.c, func(at int64, key *operator.Key[K], record *T) {
+		in.HandleWarm(a.c, dag.Lookups{Tables: a.layout.tables(), CellOf: a.cellOf}, func(at int64, key *operator.Key[K], record *T) {
 			if current = record; d.spec.ByClock {
 				at = a.c.Env.Now()
 			}
@@ -217,7 +217,6 @@ func (d *design[K, T, A, R]) readRecords(step *dag.Step, keyed dag.Keyed[K, T]) 
 				emitLate(at, record)
 			}
 		})
-		in.Warms(a.c, a.cellOf, a.layout.tables()...)
 	}, late
 }
 
@@ -234,11 +233,10 @@ func (d *design[K, T, A, R]) readPartials(step *dag.Step, keyed dag.Keyed[K, par
 			*acc = d.fn.Merge(*acc, *current)
 			return true
 		}
-		in.Handle(a.c, func(at int64, key *operator.Key[K], p *partial[K, A]) {
+		in.HandleWarm(a.c, dag.Lookups{Tables: a.layout.tables(), CellOf: a.cellOf}, func(at int64, key *operator.Key[K], p *partial[K, A]) {
 			current, a.spread = own.of(&p.Acc), p.Spread
 			a.take(key, at, p.Records)
 		})
-		in.Warms(a.c, a.cellOf, a.layout.tables()...)
 	}
 }
 
