@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/connector/host"
@@ -59,7 +58,11 @@ func (e *echo) finish(b *testing.B) []time.Duration {
 	return e.delays
 }
 
-const latencyRun = 5 * time.Second
+const (
+	latencyRun = 5 * time.Second
+	// leastNap leaves the job some of the pusher's processor.
+	leastNap = 100 * time.Microsecond
+)
 
 // topRate pushes as fast as the job takes it, and returns records a second.
 func topRate(b *testing.B) float64 {
@@ -76,23 +79,17 @@ func topRate(b *testing.B) float64 {
 // each record was due. late is how far the pusher itself was behind that.
 func delaysAt(b *testing.B, rate float64, mode reprise.SinkCommit) (delays, late []time.Duration) {
 	late = make([]time.Duration, 0, int(rate*latencyRun.Seconds())+1)
+	nap := newNap(b)
 	e, began := startEcho(b, mode), time.Since(usageOrigin)
 	for n := 0.0; n < rate*latencyRun.Seconds(); n++ {
 		due := began + time.Duration(n/rate*float64(time.Second))
 		for early := due - time.Since(usageOrigin); early > 0; early = due - time.Since(usageOrigin) {
-			nap(early)
+			nap(max(early, leastNap))
 		}
 		late = append(late, time.Since(usageOrigin)-due)
 		e.push(b, due)
 	}
 	return e.finish(b), late
-}
-
-// nap sleeps in the kernel, for long enough to leave the processor to the job. time.Sleep
-// would take a millisecond, which would count as the job's delay.
-func nap(d time.Duration) {
-	timeout := unix.NsecToTimeval(int64(max(d, 200*time.Microsecond)))
-	_, _ = unix.Select(0, nil, nil, nil, &timeout) // A signal only ends it early.
 }
 
 // syncDelays appends and syncs blocks of a size, one after another, as a journal does.

@@ -55,7 +55,8 @@ type Tranche struct {
 // ID returns a name for Records[i] that no other record has, and that is the same
 // after any recovery.
 func (t Tranche) ID(i int) string {
-	return t.Lane + "/" + strconv.FormatUint(t.Mark.Position-uint64(len(t.Records)-i), 10)
+	var digits [20]byte
+	return t.Lane + "/" + string(strconv.AppendUint(digits[:0], t.Mark.Position-uint64(len(t.Records)-i), 10))
 }
 
 // Appending returns what [Sink.Open] returns for an Appender. The engine must get it

@@ -5,11 +5,9 @@ package host
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/dag"
@@ -40,7 +38,8 @@ type Input[T any] struct {
 	stream  stream.Stream[T]
 	runs    *dag.Runs
 	records *encoding.Codec[T]
-	room    *semaphore.Weighted
+	account *account
+	scratch sync.Pool // of *[]byte, to encode into
 
 	// own is the producer of the pushes that name none, and pushes counts those.
 	own    Producer[T]
@@ -51,7 +50,7 @@ type Input[T any] struct {
 // task, and a record may take up to 16 MiB.
 func NewInput[T any](job *stream.Job, name string) *Input[T] {
 	step, pushed, records := dag.Pushed[T]((*dag.Job)(job), name)
-	in := &Input[T]{name: name, stream: stream.Stream[T](pushed), runs: step.Address().Runs, records: records, room: semaphore.NewWeighted(roomBytes)}
+	in := &Input[T]{name: name, stream: stream.Stream[T](pushed), runs: step.Address().Runs, records: records, account: newAccount(name)}
 	in.own = in.Producer(rand.Text()[:13])
 	return in
 }
@@ -112,10 +111,15 @@ func (p Producer[T]) PushAsync(ctx context.Context, number uint64, record T) (*A
 	if in.records == nil {
 		return nil, fmt.Errorf("input %q: its records cannot be encoded; running the job says why", in.name)
 	}
-	var encoded []byte
-	if err := operator.Safely(func() error { encoded = in.records.Append(nil, &record); return nil }); err != nil {
+	room, _ := in.scratch.Get().(*[]byte)
+	if room == nil {
+		room = new([]byte)
+	}
+	defer in.scratch.Put(room)
+	if err := operator.Safely(func() error { *room = in.records.Append((*room)[:0], &record); return nil }); err != nil {
 		return nil, fmt.Errorf("input %q: %w", in.name, err)
 	}
+	encoded := *room
 	if len(encoded) > maxRecordBytes {
 		return nil, fmt.Errorf("input %q: a record of %d bytes is over the limit of %d", in.name, len(encoded), maxRecordBytes)
 	}
@@ -127,43 +131,13 @@ func (in *Input[T]) send(ctx context.Context, push operator.Push) (*Ack, error) 
 	if err != nil {
 		return nil, fmt.Errorf("input %q: %w", in.name, err)
 	}
-	const framingBytes = 24
+	const framingBytes = 10 // unless the numbers are very large
 	data := push.Append(make([]byte, 0, len(push.Producer)+len(push.Record)+framingBytes))
-	weight := int64(max(len(data), leastBytes))
-	if err := in.room.Acquire(ctx, weight); err != nil {
+	weight := max(len(data), leastBytes)
+	if err := in.account.room.Acquire(ctx, int64(weight)); err != nil {
 		return nil, fmt.Errorf("input %q: %w", in.name, context.Cause(ctx))
 	}
-	ack := &Ack{done: make(chan struct{})}
-	courier.Push(in.name, data, func(err error) {
-		// An input that has ended already is what End asks for.
-		if err != nil && (!push.End || !errors.Is(err, plan.ErrFinished)) {
-			ack.err = fmt.Errorf("input %q: %w", in.name, err)
-		}
-		close(ack.done)
-		in.room.Release(weight)
-	})
+	ack := &Ack{account: in.account, weight: int32(weight), ends: push.End}
+	courier.Push(in.name, data, (*receipt)(ack))
 	return ack, nil
-}
-
-// An Ack is the outcome of a push.
-type Ack struct {
-	done chan struct{}
-	err  error
-}
-
-// Done is closed when Wait no longer waits.
-func (a *Ack) Done() <-chan struct{} { return a.done }
-
-// Wait returns what Push would have. It may be called again after ctx has ended.
-func (a *Ack) Wait(ctx context.Context) error {
-	select {
-	case <-a.done:
-	case <-ctx.Done():
-		select {
-		case <-a.done:
-		default:
-			return context.Cause(ctx)
-		}
-	}
-	return a.err
 }

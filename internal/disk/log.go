@@ -16,6 +16,7 @@ const leastRoom, mostRoom = 32 << 10, 512 << 10
 type logFile struct {
 	file      *os.File
 	end, room int64
+	zeros     []byte
 }
 
 // ForLog speeds up the syncs of an empty file, whose readers must ignore zeros at its end.
@@ -29,8 +30,11 @@ func ForLog(file File) File {
 func (f *logFile) Write(data []byte) (int, error) {
 	n, err := f.file.WriteAt(data, f.end)
 	if f.end += int64(n); err == nil && f.end > f.room {
+		if size := int(min(max(f.end, leastRoom), mostRoom)); len(f.zeros) < size {
+			f.zeros = make([]byte, size)
+		}
 		// On a full disk there is just less room.
-		zeros, _ := f.file.WriteAt(make([]byte, min(max(f.end, leastRoom), mostRoom)), f.end)
+		zeros, _ := f.file.WriteAt(f.zeros, f.end)
 		f.room = f.end + int64(zeros)
 	}
 	return n, err

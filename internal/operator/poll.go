@@ -118,7 +118,7 @@ func (s *source[T]) pollSplit(r *read, sp *split[T]) bool {
 		if promised {
 			r.Promised, r.Watermark = true, s.batch.Watermark
 		}
-		s.filled, s.advancing, sp.quiet = true, false, false
+		s.polled, s.filled, s.advancing, sp.quiet = *r, true, false, false
 		return true
 	}
 	s.retryAfter(s.batch.Retry)

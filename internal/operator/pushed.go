@@ -37,12 +37,16 @@ func (p Push) Append(dst []byte) []byte {
 
 var errBadPush = PermanentError{errors.New("a pushed record is cut short")}
 
-func nextPush(src []byte) (p Push, rest []byte, err error) {
+// nextPush makes no new string for a producer that is the same as the last.
+func nextPush(src []byte, last string) (p Push, rest []byte, err error) {
 	length, n := binary.Uvarint(src)
 	if n <= 0 || length > uint64(len(src)-n) {
 		return Push{}, nil, errBadPush
 	}
-	p.Producer, src = string(src[n:n+int(length)]), src[n+int(length):]
+	name, src := src[n:n+int(length)], src[n+int(length):]
+	if p.Producer = last; string(name) != last {
+		p.Producer = string(name)
+	}
 	if p.Sequence, n = binary.Uvarint(src); n <= 0 {
 		return Push{}, nil, errBadPush
 	}
@@ -69,11 +73,12 @@ func OpenPushed[T any](c *Context, kept Kept[SourceState], eventTime *EventTime[
 
 // A pushReader is a source with one split.
 type pushReader[T any] struct {
-	c       *Context
-	records *encoding.Codec[T]
-	seen    producers
-	logged  []byte
-	taken   bool
+	c        *Context
+	records  *encoding.Codec[T]
+	seen     producers
+	producer string // of the last push
+	logged   []byte
+	taken    bool
 }
 
 func (*pushReader[T]) Splits() ([]Split, bool, time.Duration, error) {
@@ -111,8 +116,8 @@ func (r *pushReader[T]) Read(batch *Batch[T]) (err error) {
 
 // add puts the first push of src into the batch, unless it has been seen.
 func (r *pushReader[T]) add(batch *Batch[T], src []byte) (rest []byte, err error) {
-	p, rest, err := nextPush(src)
-	batch.Ended = batch.Ended || p.End
+	p, rest, err := nextPush(src, r.producer)
+	r.producer, batch.Ended = p.Producer, batch.Ended || p.End
 	if err != nil || p.End || !r.seen.add(p.Producer, p.Sequence) {
 		return rest, err
 	}

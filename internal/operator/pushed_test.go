@@ -55,8 +55,8 @@ func TestPushesAndProducersKeepTheirFormats(t *testing.T) {
 func FuzzNextPush(f *testing.F) {
 	f.Add(Push{Producer: "ab", Sequence: 7, Record: []byte("xyz")}.Append(nil))
 	f.Fuzz(func(t *testing.T, src []byte) {
-		if p, _, err := nextPush(src); err == nil {
-			again, rest, err := nextPush(p.Append(nil))
+		if p, _, err := nextPush(src, ""); err == nil {
+			again, rest, err := nextPush(p.Append(nil), p.Producer)
 			require.NoError(t, err)
 			assert.Equal(t, p, again)
 			assert.Empty(t, rest)

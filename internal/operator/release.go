@@ -44,6 +44,9 @@ type release struct {
 	owed      []promise
 	committed task.Epoch
 
+	// records belongs to run.
+	records [][]byte
+
 	mu        sync.Mutex // guards the rest
 	queue     []chunk
 	spare     [][]byte
@@ -248,7 +251,6 @@ func (r *release) ready(enough int) (chunks, bytes int) {
 // run appends in the background. All that becomes stable during one write goes into
 // the next, so a slow target gets larger ones.
 func (r *release) run() {
-	var records [][]byte
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for r.err == nil {
@@ -259,13 +261,14 @@ func (r *release) run() {
 		tranche := r.queue[:n]
 		r.mu.Unlock()
 		err := r.user.use(func() (err error) {
-			records = records[:0]
+			r.records = r.records[:0]
+			defer func() { clear(r.records) }()
 			for _, c := range tranche {
-				if records, err = unpack(records, c.data); err != nil {
+				if r.records, err = unpack(r.records, c.data); err != nil {
 					return err
 				}
 			}
-			return r.claim.append(r.target, records, tranche[n-1].end)
+			return r.claim.append(r.target, r.records, tranche[n-1].end)
 		})
 		r.mu.Lock()
 		if r.err = err; err == nil {

@@ -54,6 +54,7 @@ type source[T any] struct {
 
 	batch  Batch[T]
 	filled bool      // Poll has read the batch that the next Apply is about
+	polled read      // that Apply's event, if filled
 	from   *split[T] // the batch's split
 	index  int       // the batch's record being emitted
 	latest int64     // the batch's highest event time
@@ -181,10 +182,12 @@ func (s *source[T]) Reads() bool { return true }
 var errBadRead = errors.New("the causal log holds a read that this source cannot have made")
 
 func (s *source[T]) Apply(event []byte) bool {
-	var r read
-	if err := whole(s.events.Decode(event, &r, nil)); err != nil || !s.plausible(&r) {
-		s.c.Fail(errors.Join(errBadRead, err))
-		return true
+	r := s.polled
+	if !s.filled {
+		if err := whole(s.events.Decode(event, &r, nil)); err != nil || !s.plausible(&r) {
+			s.c.Fail(errors.Join(errBadRead, err))
+			return true
+		}
 	}
 	switch r.Kind {
 	case readListing:

@@ -35,12 +35,15 @@ type Inbox interface {
 	Take() (push []byte, found bool)
 }
 
+// A Receipt takes the outcome of a push, once. It must not block.
+type Receipt interface{ Answer(err error) }
+
 // A Courier takes the host program's records to a running job, and news back.
 type Courier interface {
 	// Push sends a push to a Pushed step, again after any failure, in the order of the
-	// calls. It calls done, which must not block, when the push will survive, or when
-	// the job has ended without saying so. It keeps push.
-	Push(step string, push []byte, done func(error))
+	// calls. It answers when the push will survive, or when the job has ended without
+	// saying so. It keeps push.
+	Push(step string, push []byte, receipt Receipt)
 	// Notify has the step's Hear called in every process of the job, at least once in
 	// those that stay within reach. It keeps notice.
 	Notify(step string, notice []byte)

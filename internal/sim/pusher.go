@@ -37,7 +37,7 @@ func (p *pusher) push(push operator.Push) {
 	}
 	through := pick(w.random, w.slots...)
 	w.after(0, through, func() {
-		through.node.Push(p.step, push.Append(nil), func(err error) {
+		through.node.Push(p.step, push.Append(nil), receipt(func(err error) {
 			switch {
 			case err != nil || through.dead || w.oneIn(20):
 				w.count(PushesRepeated, 1)
@@ -48,6 +48,10 @@ func (p *pusher) push(push operator.Push) {
 					w.after(0, nil, func() { p.push(operator.Push{End: true}) })
 				}
 			}
-		})
+		}))
 	})
 }
+
+type receipt func(error)
+
+func (r receipt) Answer(err error) { r(err) }

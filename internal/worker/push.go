@@ -21,20 +21,20 @@ type outbox struct {
 }
 
 type parcel struct {
-	data []byte
-	done func(error)
+	data    []byte
+	receipt plan.Receipt
 }
 
 // Push implements plan.Courier.
-func (n *Node) Push(step string, push []byte, done func(error)) {
+func (n *Node) Push(step string, push []byte, receipt plan.Receipt) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	o, err := n.outboxFor(step)
 	if err != nil {
-		done(err)
+		receipt.Answer(err)
 		return
 	}
-	o.parcels = append(o.parcels, parcel{push, done})
+	o.parcels = append(o.parcels, parcel{push, receipt})
 	n.dispatch(o, len(o.parcels)-1)
 }
 
@@ -80,11 +80,11 @@ func (n *Node) dispatch(o *outbox, from int) {
 		o.sent, from = now, 0
 	}
 	for i := from; i < len(o.parcels) && now.link != nil; i++ {
-		receipt := control.Pushed{Task: o.task, Incarnation: now.fence, Number: o.acknowledged + 1 + uint64(i)}
+		numbered := control.Pushed{Task: o.task, Incarnation: now.fence, Number: o.acknowledged + 1 + uint64(i)}
 		if now.link == n.loopback {
-			n.onPush(now.link, receipt, o.parcels[i].data)
+			n.onPush(now.link, numbered, o.parcels[i].data)
 		} else {
-			n.tell(now.link, control.Message{Push: &control.Push{Pushed: receipt, Data: o.parcels[i].data}})
+			n.tell(now.link, control.Message{Push: &control.Push{Pushed: numbered, Data: o.parcels[i].data}})
 		}
 	}
 }
@@ -100,10 +100,19 @@ func (n *Node) onPushed(from *link, m *control.Pushed) {
 		outcome = lateError{}
 	}
 	for _, p := range o.parcels[:count] {
-		p.done(outcome)
+		p.receipt.Answer(outcome)
 	}
-	clear(o.parcels[:count])
-	o.parcels, o.acknowledged = o.parcels[count:], o.acknowledged+uint64(count)
+	o.parcels, o.acknowledged = withoutFirst(o.parcels, count), o.acknowledged+uint64(count)
+}
+
+// withoutFirst shortens a queue. It keeps the queue's room, unless moving the rest there
+// would take too long.
+func withoutFirst[T any](queue []T, count int) []T {
+	if len(queue)-count <= 4*count {
+		return slices.Delete(queue, 0, count)
+	}
+	clear(queue[:count])
+	return queue[count:]
 }
 
 // A lateError answers a push to an input that has ended, while the job goes on.
@@ -122,7 +131,7 @@ func (n *Node) endedError() error {
 func (n *Node) failPushes() {
 	for _, o := range n.outboxes {
 		for _, p := range o.parcels {
-			p.done(n.endedError())
+			p.receipt.Answer(n.endedError())
 		}
 	}
 	n.outboxes = nil
@@ -179,8 +188,7 @@ func (in *inbox) settle(lastSnapshot task.Epoch) {
 	for _, d := range in.offered[:in.taken] {
 		in.owed = append(in.owed, delivery{from: d.from, number: d.number, epoch: lastSnapshot})
 	}
-	clear(in.offered[:in.taken])
-	in.offered, in.taken = in.offered[in.taken:], 0
+	in.offered, in.taken = withoutFirst(in.offered, in.taken), 0
 }
 
 func (in *inbox) stamp(ticket uint64) {
@@ -213,7 +221,7 @@ func (r *runner) acknowledge() {
 	}
 	r.tellSenders(owed[:taken])
 	r.tellSenders(owed[taken:stable])
-	r.inbox.owed = slices.Delete(owed, 0, stable)
+	r.inbox.owed = withoutFirst(owed, stable)
 }
 
 // tellSenders tells each sender the last of its pushes among some.
