@@ -2,8 +2,6 @@ package reprise_test
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"slices"
 	"testing"
 	"time"
@@ -11,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprise-stream/reprise"
+	"github.com/reprise-stream/reprise/internal/freeport"
 	"github.com/reprise-stream/reprise/internal/statetest"
 	"github.com/reprise-stream/reprise/stream"
 )
@@ -29,12 +28,11 @@ type peers struct {
 	running []*reprise.Execution
 }
 
-// vacantAddress has a loopback host of its own, so nobody else takes the port.
 func vacantAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", fmt.Sprintf("127.%d.%d.1:0", 1+rand.IntN(250), rand.IntN(250)))
+	addr, release, err := freeport.Reserve()
 	require.NoError(t, err)
-	require.NoError(t, listener.Close())
-	return listener.Addr().String()
+	t.Cleanup(release)
+	return addr
 }
 
 // newPeers has a worker for each zone that is named. Their input ends only with finish.

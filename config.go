@@ -1,6 +1,7 @@
 package reprise
 
 import (
+	"cmp"
 	"log/slog"
 	"time"
 
@@ -265,3 +266,5 @@ func (c Config) settings() settings.Settings {
 		RestartBackoff:     c.RestartBackoff,
 	}
 }
+
+func (c Config) logger() *slog.Logger { return cmp.Or(c.Logger, slog.New(slog.DiscardHandler)) }

@@ -1,11 +1,9 @@
 package reprise
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"sync"
 
@@ -44,9 +42,8 @@ const maxJobs = 1024
 // An Engine is this process as a worker: it has one name and one port, and runs any
 // number of jobs. It is safe for concurrent use.
 type Engine struct {
-	cfg    Config
-	logger *slog.Logger
-	port   *port
+	cfg  Config
+	port *port
 	// single says that the engine ends with its one job.
 	single    bool
 	closePort func() error
@@ -65,9 +62,9 @@ func Open(cfg Config) (*Engine, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-	e := &Engine{cfg: cfg, logger: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))}
+	e := &Engine{cfg: cfg}
 	var err error
-	if e.port, err = openPort(cfg, e.logger); err != nil {
+	if e.port, err = openPort(cfg, cfg.logger()); err != nil {
 		return nil, err
 	}
 	e.closePort = sync.OnceValue(e.port.close)
@@ -155,10 +152,20 @@ func (e *Engine) Drain(ctx context.Context) error {
 	for _, x := range e.Jobs() {
 		x.node.Drain() // These need not wait for a job that is starting.
 	}
-	jobs := e.refuse(errors.New("reprise: the engine has been drained"))
-	drained := make([]<-chan struct{}, len(jobs))
-	for i, x := range jobs {
-		drained[i] = x.node.Drain()
+	var jobs []*Execution
+	var drained []<-chan struct{}
+	begun := make(chan struct{})
+	go func() {
+		defer close(begun)
+		jobs = e.refuse(errors.New("reprise: the engine has been drained"))
+		for _, x := range jobs {
+			drained = append(drained, x.node.Drain())
+		}
+	}()
+	select {
+	case <-begun:
+	case <-ctx.Done():
+		return fmt.Errorf("draining the engine: %w", context.Cause(ctx))
 	}
 	for i, x := range jobs {
 		select {
@@ -186,6 +193,8 @@ func (e *Engine) refuse(why error) []*Execution {
 	defer e.starting.Unlock()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.refusal = why
+	if !errors.Is(e.refusal, ErrClosed) {
+		e.refusal = why
+	}
 	return slices.Clone(e.jobs)
 }

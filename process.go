@@ -1,11 +1,9 @@
 package reprise
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"slices"
 
@@ -61,7 +59,7 @@ func (x *Execution) open(ctx context.Context) error {
 		Topology: first, Unfold: x.unfold, Settings: cfg.settings(), Runtime: p.runtime,
 		Repository: checkpoint.NewRepository(objects, first.Graph, backend),
 		Scratch:    func() (encoding.File, error) { return disk.Scratch(cfg.SpillDir) },
-		Logger:     cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)).With("job", x.Name()),
+		Logger:     cfg.logger().With("job", x.Name()),
 		Name:       cfg.Name, Zone: cfg.Zone, Addr: x.engine.Addr(), Coordinator: cfg.Coordinator, Lead: cfg.lead(),
 	}
 	if cfg.Cluster != nil {

@@ -11,6 +11,7 @@ var experiments = append([]compare.Experiment{
 	{Name: "overhead", Run: compare.Overhead},
 	{Name: "memory", Run: compare.Memory},
 	{Name: "scaling", Run: compare.Scaling},
+	{Name: "sql", Run: compare.SQL, OnRequest: true},
 	{Name: "check", Run: compare.Check, OnRequest: true},
 	{Name: "solo", Run: compare.Solo, OnRequest: true},
 }, trials.Experiments(configWith)...)

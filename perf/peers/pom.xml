@@ -10,6 +10,7 @@
   <modules>
     <module>common</module>
     <module>flink</module>
+    <module>flink-sql</module>
     <module>live</module>
     <module>flink-cluster</module>
     <module>kstreams</module>

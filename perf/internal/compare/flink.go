@@ -22,9 +22,17 @@ type flink struct {
 	lab *Lab
 }
 
+// A dialect is a module of perf/peers with Flink's programs, and the class of its job manager.
+type dialect struct{ module, jobManager string }
+
+var (
+	dataStream = dialect{"flink", "reprise.peers.flink.JobManager"}
+	flinkSQL   = dialect{"flink-sql", "reprise.peers.sql.Main"}
+)
+
 // startFlink starts a job manager, and a task manager with one slot for each worker.
-func (l *Lab) startFlink(ctx context.Context, heapMiB int) (_ *flink, err error) {
-	module, err := l.Build(ctx, "flink")
+func (l *Lab) startFlink(ctx context.Context, d dialect, heapMiB int) (_ *flink, err error) {
+	module, err := l.Build(ctx, d.module)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +53,7 @@ func (l *Lab) startFlink(ctx context.Context, heapMiB int) (_ *flink, err error)
 	}
 	// The job manager is off the data path: the optimizing compiler would only take a core from the tasks.
 	small := slices.Concat(common, []string{"-Xms32m", "-Xmx256m", "-XX:TieredStopAtLevel=1"})
-	if f.coordinator, err = l.Start("jobmanager", module.Java(small, "reprise.peers.flink.JobManager")); err != nil {
+	if f.coordinator, err = l.Start("jobmanager", module.Java(small, d.jobManager)); err != nil {
 		return nil, err
 	}
 	port, err := f.coordinator.Expect(ctx, "listening")

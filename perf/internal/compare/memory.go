@@ -61,7 +61,7 @@ func (l *Lab) timeRoomy(ctx context.Context, queries []string) (open []fitting, 
 			missing.Queries = append(missing.Queries, query)
 		}
 		job := l.job(query)
-		job.Events = r.Events
+		job.Events, job.Touch = r.Events, r.Touched
 		open = append(open, fitting{job, r.Flink})
 	}
 	if missing.Queries == nil {
@@ -79,7 +79,7 @@ func (l *Lab) tryHeap(ctx context.Context, heapMiB int, open []fitting) (left []
 	defer func() { f.stop() }()
 	for _, query := range open {
 		if f == nil {
-			if f, err = l.startFlink(ctx, heapMiB); err != nil {
+			if f, err = l.startFlink(ctx, dataStream, heapMiB); err != nil {
 				return nil, err
 			}
 		}

@@ -50,7 +50,7 @@ func Throughput(ctx context.Context, l *Lab) error {
 		var err error
 		if f == nil || l.Fresh {
 			f.stop()
-			if f, err = l.startFlink(ctx, l.roomyHeapMiB()); err != nil {
+			if f, err = l.startFlink(ctx, dataStream, l.roomyHeapMiB()); err != nil {
 				return err
 			}
 		}

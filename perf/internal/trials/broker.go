@@ -18,7 +18,8 @@ type broker struct {
 }
 
 func (b *bench) launchBroker(ctx context.Context) (*broker, error) {
-	java, err := b.newJVM(ctx, "broker", "-Xms1g", "-Xmx1g", "-XX:MaxGCPauseMillis=20")
+	// The optimizing compiler would work on so large a program for minutes, on the cores that all share.
+	java, err := b.newJVM(ctx, "broker", "-Xms1g", "-Xmx1g", "-XX:MaxGCPauseMillis=20", "-XX:TieredStopAtLevel=1", "-XX:+AlwaysPreTouch")
 	if err != nil {
 		return nil, err
 	}

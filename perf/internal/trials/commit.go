@@ -72,7 +72,7 @@ func (b *bench) timeCommits(ctx context.Context, kafka *broker, w workload, engi
 	}
 	var sides []func() (timeline, error)
 	for _, e := range engines {
-		c := &circuit{engine: e, kafka: kafka, answer: a, generator: generator, ledger: ledger{workload: w}}
+		c := &circuit{engine: e, kafka: kafka, answer: a, generator: generator, quiet: b.awaitQuiet, ledger: ledger{workload: w}}
 		closeCircuit, failure := c.open(ctx)
 		defer func() { err = errors.Join(err, closeCircuit()) }()
 		if failure != nil {
@@ -99,6 +99,7 @@ type circuit struct {
 	kafka     *broker
 	answer    *answer
 	generator *nexmark.Generator
+	quiet     func(context.Context) error
 	input     string
 	// next is the first position that has not been sent.
 	next int64
@@ -137,6 +138,9 @@ func (c *circuit) play(ctx context.Context, length time.Duration, speed int) (ti
 			return nil, err
 		}
 		messages = append(messages, message{text, event.Time()})
+	}
+	if err := c.quiet(ctx); err != nil {
+		return nil, err
 	}
 	began := time.Now()
 	if err := c.kafka.feed(ctx, c.input, messages, func(i int) time.Time { return began.Add(c.due(int64(i / speed))) }); err != nil {

@@ -37,6 +37,9 @@ func (b *bench) play(ctx context.Context, e engine, a *answer, parallelism, work
 	if err := r.awaitReady(ctx, parallelism); err != nil {
 		return nil, err
 	}
+	if err := b.awaitQuiet(ctx); err != nil {
+		return nil, err
+	}
 	r.origin = time.Now().Add(20 * time.Millisecond) // The sources look every 5 ms.
 	if err := writeOrigin(o.Origin, r.origin); err != nil {
 		return nil, err

@@ -44,12 +44,12 @@ public final class Generator {
 
   private long somePerson(long hot) {
     long other = anyOf(newestPerson, 1000);
-    return random.below(4) == 0 ? other : newestPerson / 100 * 100 + hot;
+    return Wyrand.either(random.below(4), 1, other, newestPerson / 100 * 100 + hot);
   }
 
   private long someAuction() {
     long other = anyOf(newestAuction, 101);
-    return random.below(2) == 0 ? other : newestAuction / 100 * 100;
+    return Wyrand.either(random.below(2), 1, other, newestAuction / 100 * 100);
   }
 
   private Person person() {

@@ -65,7 +65,7 @@ final class Material {
   /** Returns an index of channels and urls. */
   int channel(Wyrand r) {
     int i = r.below(2 * NUMBERED_CHANNELS);
-    return i >= NUMBERED_CHANNELS ? i % NAMED_CHANNELS : NAMED_CHANNELS + i;
+    return (int) Wyrand.either(i, NUMBERED_CHANNELS, NAMED_CHANNELS + i, i & NAMED_CHANNELS - 1);
   }
 
   long price(Wyrand r) {

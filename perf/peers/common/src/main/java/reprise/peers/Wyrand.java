@@ -19,6 +19,11 @@ final class Wyrand {
     return (int) (Math.multiplyHigh(a, n) + (a >> 63 & n));
   }
 
+  /** Returns a if i is below the limit, and else b, without a branch for the processor to guess. */
+  static long either(int i, int limit, long a, long b) {
+    return b ^ (a ^ b) & (i - limit) >> 31;
+  }
+
   /** Includes both ends. */
   long between(long low, long high) {
     return low + below((int) (high - low + 1));

@@ -41,7 +41,19 @@ public final class JobManager {
     return new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
   }
 
+  /** Adds a query and a sink to the events, and starts the job. */
+  public interface Dialect {
+    JobClient submit(String query, DataStream<Event> events, String output) throws Exception;
+  }
+
   public static void main(String[] args) {
+    serve(args, (query, events, output) -> {
+      Queries.build(query, events).transform("rows", Types.VOID, new RowSink(output));
+      return events.getExecutionEnvironment().executeAsync(query);
+    });
+  }
+
+  public static void serve(String[] args, Dialect dialect) {
     Configuration config = Node.configuration(args);
     try {
       start(config);
@@ -54,7 +66,7 @@ public final class JobManager {
     Node.serve((word, rest) -> {
       switch (word) {
         case "job" -> {
-          running = submit(new Configuration(config), new ObjectMapper().readTree(rest));
+          running = submit(new Configuration(config), new ObjectMapper().readTree(rest), dialect);
           System.out.println("submitted");
         }
         case "finish" -> {
@@ -78,7 +90,7 @@ public final class JobManager {
     }
   }
 
-  private static JobClient submit(Configuration config, JsonNode job) throws Exception {
+  private static JobClient submit(Configuration config, JsonNode job, Dialect dialect) throws Exception {
     config.setString("pipeline.object-reuse", "true");
     config.setString("pipeline.auto-watermark-interval", "0"); // The source makes its own.
     config.setString("state.backend.type", "hashmap");
@@ -92,8 +104,6 @@ public final class JobManager {
 
     EventSource source = new EventSource(job.get("Events").asLong(), job.get("FirstID").asLong(), job.get("Rate").asLong(), parallelism);
     DataStream<Event> events = env.fromSource(source, WatermarkStrategy.noWatermarks(), "events", EventCodec.type(EventCodec.ALL));
-    String query = job.get("Query").asText();
-    Queries.build(query, events).transform("rows", Types.VOID, new RowSink(job.get("Output").asText()));
-    return env.executeAsync(query);
+    return dialect.submit(job.get("Query").asText(), events, job.get("Output").asText());
   }
 }

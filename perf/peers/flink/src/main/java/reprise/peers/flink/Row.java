@@ -15,7 +15,7 @@ import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JsonGenerator
  */
 public final class Row implements Serializable {
   /** Rows never cross the network, so Flink never uses this serializer. */
-  static final TypeInformation<Row> TYPE = Types.GENERIC(Row.class);
+  public static final TypeInformation<Row> TYPE = Types.GENERIC(Row.class);
 
   private final String[] columns;
   private final long[] numbers;
@@ -23,23 +23,23 @@ public final class Row implements Serializable {
   private int filled;
 
   /** Each column is a name, or name:kind with the kind text, euros, day, minute or upsert. */
-  Row(String columns) {
+  public Row(String columns) {
     this.columns = columns.split(" ");
     numbers = new long[this.columns.length];
     texts = new String[this.columns.length];
   }
 
-  Row start() {
+  public Row start() {
     filled = 0;
     return this;
   }
 
-  Row add(long number) {
+  public Row add(long number) {
     numbers[filled++] = number;
     return this;
   }
 
-  Row add(String text) {
+  public Row add(String text) {
     texts[filled++] = text;
     return this;
   }

@@ -10,12 +10,12 @@ import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
 /** Counts rows, and tells the harness when it has the last. Given a folder, it also writes them there. */
-final class RowSink extends AbstractStreamOperator<Void> implements OneInputStreamOperator<Row, Void> {
+public final class RowSink extends AbstractStreamOperator<Void> implements OneInputStreamOperator<Row, Void> {
   private final String dir;
   private transient JsonGenerator json;
   private long rows;
 
-  RowSink(String dir) {
+  public RowSink(String dir) {
     this.dir = dir;
   }
 
