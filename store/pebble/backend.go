@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -48,6 +49,22 @@ func (b *backend) share(divisor, least, most int64) int64 {
 	return min(max(b.memoryBytes/divisor, least), most)
 }
 
+func (b *backend) memTableBytes() uint64 { return uint64(b.share(16, 256<<10, 64<<20)) }
+
+// Writes wait while there are so many full memtables, or layers of files in the first level.
+const mostMemTables, mostSublevels, never = 4, 100, 1 << 16
+
+// awaitRoom returns when the disk has caught up with the writes, or has failed. A write
+// that Pebble itself holds back would wait for a failed disk for ever.
+func (b *backend) awaitRoom() {
+	for b.failure.Load() == nil {
+		if m := b.db.Metrics(); m.MemTable.Size < mostMemTables*b.memTableBytes() && m.Levels[0].Sublevels < mostSublevels {
+			return
+		}
+		time.Sleep(time.Millisecond)
+	}
+}
+
 func (b *backend) openDatabase() (err error) {
 	if b.folder, err = claimFolder(b.parent); err != nil {
 		return err
@@ -57,10 +74,11 @@ func (b *backend) openDatabase() (err error) {
 		DisableWAL:         true,
 		FormatMajorVersion: pebble.FormatNewest,
 		// Pebble takes the memtables out of the cache's size.
-		CacheSize:                   b.share(2, 2<<20, 1<<40),
-		MemTableSize:                uint64(b.share(16, 256<<10, 64<<20)),
-		MemTableStopWritesThreshold: 4,
-		L0StopWritesThreshold:       100,
+		CacheSize:    b.share(2, 2<<20, 1<<40),
+		MemTableSize: b.memTableBytes(),
+		// awaitRoom holds writes back long before these would.
+		MemTableStopWritesThreshold: never,
+		L0StopWritesThreshold:       never,
 		Logger:                      silence{},
 		EventListener: &pebble.EventListener{
 			BackgroundError: b.fail,
@@ -74,7 +92,7 @@ func (b *backend) openDatabase() (err error) {
 	return nil
 }
 
-// fail makes every store fail. Pebble would try again for ever, while writes wait.
+// fail makes every store fail. Pebble would try again for ever.
 func (b *backend) fail(err error) {
 	if !errors.Is(err, pebble.ErrCancelledCompaction) {
 		b.failure.CompareAndSwap(nil, &err)

@@ -2,11 +2,13 @@ package pebble
 
 import (
 	"bytes"
+	"errors"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -76,6 +78,22 @@ func TestAFolderThatCannotBeMadeIsNamed(t *testing.T) {
 	require.NoError(t, os.WriteFile(file, nil, 0o600))
 	_, err := start(t, file).Open()
 	assert.ErrorContains(t, err, file)
+}
+
+// The first error can come so late that the memtables are full by then.
+func TestNoWriteWaitsInsidePebbleForADiskThatHasFailed(t *testing.T) {
+	failing, stop, err := state.Start(New(Options{Dir: t.TempDir()}), "", 4<<20)
+	require.NoError(t, err)
+	store, err := failing.Open()
+	require.NoError(t, err)
+	b := failing.(*backend)
+	require.NoError(t, os.RemoveAll(b.folder.path))
+	for n := range 4 * mostMemTables * int(b.memTableBytes()) / 1000 {
+		require.NoError(t, b.db.Set(storetest.Key(n), make([]byte, 1000), pebble.NoSync))
+	}
+	b.awaitRoom()
+	assert.Error(t, store.Err())
+	assert.NoError(t, errors.Join(store.Close(), stop()))
 }
 
 func TestADiskThatFailsFailsTheStore(t *testing.T) {

@@ -145,7 +145,10 @@ func (s *store) touch(e *entry, entryBytes int64) {
 
 // flush writes the dirty entries, and their copies for the next checkpoint.
 func (s *store) flush() {
-	if len(s.dirty) == 0 || s.Err() != nil {
+	if len(s.dirty) == 0 || s.closed {
+		return
+	}
+	if s.backend.awaitRoom(); s.Err() != nil {
 		return
 	}
 	batch := s.db.NewBatch()
