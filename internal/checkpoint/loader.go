@@ -1,19 +1,27 @@
 package checkpoint
 
-import "github.com/reprise-stream/reprise/internal/state"
+import (
+	"slices"
 
-// A loader makes stored changes in a store. They are all there after flush.
+	"github.com/reprise-stream/reprise/internal/state"
+)
+
+// A loader makes stored changes in a store. They are all there after finish.
 type loader struct {
 	store state.Store
 	// writer belongs to the last run of a table.
 	writer *state.Writer
 	table  string
+	queues []state.Timers
 }
 
 // run returns what makes the changes of a run.
 func (l *loader) run(run state.Run) func(key, value []byte) error {
 	if run.Timers {
 		timers := l.store.Timers(run.Name)
+		if !slices.Contains(l.queues, timers) {
+			l.queues = append(l.queues, timers)
+		}
 		change := timers.Add
 		if run.Op == state.Delete {
 			change = timers.Remove
@@ -34,6 +42,15 @@ func (l *loader) run(run state.Run) func(key, value []byte) error {
 		}
 		return l.store.Err()
 	}
+}
+
+// finish returns the store's failure, such as that the last changes have not fitted.
+func (l *loader) finish() error {
+	l.flush()
+	for _, timers := range l.queues {
+		timers.Len() // which stores those that the queue holds back
+	}
+	return l.store.Err()
 }
 
 func (l *loader) flush() {

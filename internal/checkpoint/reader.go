@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/task"
@@ -80,10 +81,7 @@ func (r *Reader) Parts(vertex, subtask int) (files int, bytes int64) {
 func (r *Reader) Load(vertex, subtask int, store state.Store) (own map[string][]byte, err error) {
 	load := loader{store: store}
 	last, err := readHistory(r.objects, r.manifest.history(taskID{vertex, subtask}), 0, load.run)
-	if load.flush(); err == nil {
-		err = store.Err()
-	}
-	if err != nil {
+	if err = cmp.Or(err, load.finish()); err != nil {
 		return nil, err
 	}
 	return last.Steps, nil

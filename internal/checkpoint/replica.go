@@ -114,9 +114,8 @@ func (r *Replica) follow(h *history) error {
 		r.exact = false
 		return load.run(run)
 	})
-	load.flush()
-	r.store.Track(true)
-	if err = errors.Join(err, r.store.Err()); err != nil {
+	if err = errors.Join(err, load.finish()); err != nil {
+		r.store.Track(true)
 		return err
 	}
 	r.engine, r.saved = last.Engine, *h

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"maps"
@@ -62,7 +63,7 @@ func (h *heir) inherit(m *manifest, vertex int) error {
 		if len(h.tables) > 0 && first <= subtask && subtask <= last {
 			load := loader{store: h.store}
 			former, err = readHistory(h.repository.objects, history, 0, h.share(&load, subtask == first))
-			load.flush()
+			err = cmp.Or(err, load.finish())
 		} else {
 			former, err = readPart(h.repository.objects, history.Task, history.own(), nil)
 		}

@@ -44,6 +44,14 @@ type origin interface {
 
 func (c *chain) Records(input int, times []int64, records [][]byte) {
 	c.receivers[input](times, records)
+	c.flushWriters()
+}
+
+// flushWriters ends every event, so that whoever looks at the store in between sees all.
+func (c *chain) flushWriters() {
+	for _, writer := range c.writers {
+		writer.Flush()
+	}
 }
 
 func (c *chain) Watermark(w int64) {
@@ -91,6 +99,7 @@ func (c *chain) visit(flush bool) {
 		}
 	}
 	c.moved = false
+	c.flushWriters()
 	c.sendIdle()
 	if c.deadEdge != nil && c.Ended() {
 		c.deadEdge.out.Watermark(task.MaxTime)

@@ -140,7 +140,6 @@ func FuzzStoredState(f *testing.F) {
 	process := vertex.Steps[1]
 	first := func(h *host, table uint8) (name string, key, value []byte) {
 		name = process.Tables[int(table)%len(process.Tables)].Name
-		h.Snapshot(1) // which brings all writes into the store
 		h.store.Table(name).Scan(func(k, v []byte) bool {
 			key, value = bytes.Clone(k), bytes.Clone(v)
 			return false

@@ -106,9 +106,6 @@ type edgeState struct {
 func (c *chain) Snapshot(epoch task.Epoch) task.ChainSnapshot {
 	snapshot := task.ChainSnapshot{Steps: make(map[string][]byte)}
 	own := chainState{Watermark: c.watermark, Drained: c.drained, Idle: c.idle, SentIdle: c.sentIdle}
-	for _, writer := range c.writers {
-		writer.Flush()
-	}
 	var persists []func() error
 	for _, step := range c.steps {
 		c.active = step

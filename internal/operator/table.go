@@ -64,7 +64,7 @@ func (t *Table[V]) Put(key []byte, value *V) {
 }
 
 // PutLater is a faster Put of a key that was not just read. Flush before the table is used
-// in any other way. A snapshot does so by itself.
+// in any other way. The chain does so after each event, but not after a Hooks.Prepare.
 func (t *Table[V]) PutLater(key []byte, value *V) {
 	if t.later == nil {
 		t.later = state.NewWriter(t.Raw)

@@ -5,8 +5,8 @@
 // store, in one of five layouts, and emits their results:
 //
 //	fixed     one accumulator for each window: tumbling, days, hopping without Merge
-//	sliced    one for each slice of time, shared by the windows over it: hopping, sliding
-//	panes     the same, but a key's slices in one value: hopping with little overlap
+//	sliced    one for each slice of time, shared by the windows over it: sliding
+//	panes     the same, but a key's slices in one value while they are few: hopping
 //	sessions  a key's open sessions in one value
 //	untimed   one for each key: counting, running
 //

@@ -7,18 +7,20 @@ import (
 	"github.com/reprise-stream/reprise/internal/state"
 )
 
-// maxPaneOverlap is the most windows over one instant for which panes are used. With
-// more, merging each window anew would cost more than all the look-ups of sliced.
-const maxPaneOverlap = 8
+// A key has at most so many panes. With more, merging each window anew and storing them all
+// at each change would cost more than the look-ups of sliced.
+const maxFlatPanes, maxOtherPanes = 16, 4
 
-// panes keeps hopping windows that overlap little. All slices of a key are one value, in
-// order of time, so a record and a result each cost one look-up.
+// panes keeps hopping windows. While a key has few slices they are one value, in order of
+// time, so a record and a result each cost one look-up. A key that gets more moves to a
+// sliced layout, until it has none.
 //
-// A timer has the key alone, and there is one at the end of the key's first open window.
-// A mark is a slice's start.
+// Timers and marks are as in that. There is a timer at the end of a key's first open window.
 type panes[A any] struct {
 	*core[A]
 	*cells[[]pane[A]]
+	many *sliced[A]
+	most int
 	grid *Grid
 	// open is the current key's panes. The cells lend them, and spare is room to add one.
 	open, spare []pane[A]
@@ -31,14 +33,17 @@ type pane[A any] struct {
 }
 
 func declarePanes[K, A any](step *dag.Step) func(*core[A]) layout {
-	table := dag.NewTable[K, []pane[A]](step, "panes")
+	table, openSliced := dag.NewTable[K, []pane[A]](step, "panes"), declareSliced[K, A](step)
 	return func(core *core[A]) layout {
-		grid, _ := core.spec.Kind.Grid()
-		return &panes[A]{core: core, cells: openCells[A](core.c, table), grid: grid}
+		p := &panes[A]{core: core, cells: openCells[A](core.c, table), many: openSliced(core), most: maxOtherPanes}
+		if p.grid = p.many.grid; flat[A]() {
+			p.most = maxFlatPanes
+		}
+		return p
 	}
 }
 
-func (p *panes[A]) tables() []state.Table { return []state.Table{p.table.Raw} }
+func (p *panes[A]) tables() []state.Table { return append(p.many.tables(), p.table.Raw) }
 
 func (p *panes[A]) cellOf(key []byte, _ int64) []byte { return key }
 
@@ -48,13 +53,21 @@ func (p *panes[A]) add(key []byte, at int64) bool {
 	if !open {
 		return false
 	}
-	p.get(key, &p.open)
-	i, found := p.find(span.Start)
-	if found {
+	if !p.get(key, &p.open) && p.many.has(key) {
+		return p.many.add(key, at)
+	}
+	switch i, found := p.find(span.Start); {
+	case found:
 		if !p.fold(&p.open[i].Acc) {
 			return true
 		}
-	} else {
+	case len(p.open) >= p.most:
+		for _, each := range p.open {
+			p.many.adopt(key, each.Start, each.Acc)
+		}
+		p.delete(key)
+		return p.many.add(key, at)
+	default:
 		var empty A
 		p.total = empty
 		p.fold(&p.total) // first, so that a record whose Add panics leaves no trace
@@ -100,6 +113,7 @@ func (p *panes[A]) result(key []byte, end int64, phase Phase) {
 
 func (p *panes[A]) revise(key []byte, marks []int64) {
 	if !p.get(key, &p.open) {
+		p.many.revise(key, marks)
 		return
 	}
 	done, kind := p.horizon, p.spec.Kind
@@ -114,6 +128,7 @@ func (p *panes[A]) revise(key []byte, marks []int64) {
 
 func (p *panes[A]) close(end int64, key []byte) {
 	if !p.get(key, &p.open) {
+		p.many.close(end, key)
 		return
 	}
 	p.result(key, end, Final)
@@ -130,3 +145,8 @@ func (p *panes[A]) close(end int64, key []byte) {
 }
 
 func (p *panes[A]) finish() {}
+
+func (p *panes[A]) writeBack() {
+	p.cells.writeBack()
+	p.many.writeBack()
+}

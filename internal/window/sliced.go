@@ -56,9 +56,9 @@ type slice[A any] struct {
 	Acc        A
 }
 
-func declareSliced[K, A any](step *dag.Step) func(*core[A]) layout {
+func declareSliced[K, A any](step *dag.Step) func(*core[A]) *sliced[A] {
 	lanes, slices := dag.NewTable[K, lane[A]](step, "lanes"), dag.NewTable[K, slice[A]](step, "slices")
-	return func(core *core[A]) layout {
+	return func(core *core[A]) *sliced[A] {
 		s := &sliced[A]{core: core, lanes: openCells[A](core.c, lanes), slices: openCells[A](core.c, slices), size: core.spec.Kind.size}
 		if grid, hops := core.spec.Kind.Grid(); hops {
 			s.grid = grid
@@ -116,6 +116,17 @@ func (s *sliced[A]) add(key []byte, at int64) bool {
 	}
 	s.changed(key, start)
 	return true
+}
+
+func (s *sliced[A]) has(key []byte) bool { return s.lanes.get(key, &s.lane) }
+
+// adopt takes over an open slice from another layout. It must be later than the key's others.
+func (s *sliced[A]) adopt(key []byte, start int64, acc A) {
+	_, end, _ := s.place(start)
+	s.slice.Acc = acc
+	s.link(key, start)
+	s.closings.Add(end, key)
+	s.write(key, start, &s.slice)
 }
 
 // link puts s.slice into a key's list. It looks from the tail, where most belong.

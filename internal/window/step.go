@@ -124,17 +124,12 @@ func (d *design[K, T, A, R]) sliced() bool {
 	return shape == Sliding || shape == Hopping && d.fn.Merge != nil
 }
 
-func (d *design[K, T, A, R]) paned() bool {
-	kind := d.spec.Kind
-	return d.sliced() && kind.shape == Hopping && kind.slide > 0 && kind.size/kind.slide <= maxPaneOverlap
-}
+func (d *design[K, T, A, R]) paned() bool { return d.sliced() && d.spec.Kind.shape == Hopping }
 
 // stepKind leaves out the grace period and the policy, which an upgrade may change.
 func (d *design[K, T, A, R]) stepKind() string {
 	kind := "window " + d.spec.Kind.String()
-	if d.paned() {
-		kind += " in panes"
-	} else if d.sliced() {
+	if d.sliced() {
 		kind += " in slices"
 	}
 	if d.spec.ByClock {
@@ -185,7 +180,8 @@ func (d *design[K, T, A, R]) declare(step *dag.Step) {
 	case d.paned():
 		d.openLayout = declarePanes[K, A](step)
 	case d.sliced():
-		d.openLayout = declareSliced[K, A](step)
+		open := declareSliced[K, A](step)
+		d.openLayout = func(core *core[A]) layout { return open(core) }
 	default:
 		d.openLayout = declareFixed[K, A](step)
 	}

@@ -149,6 +149,21 @@ func TestAnIntSetCountsAsAMapDoesThroughMergesAndEncodings(t *testing.T) {
 	}
 }
 
+// That is what happens when an aggregator panics after its Add.
+func TestAnAddToACopyThatIsDroppedLosesNoNumber(t *testing.T) {
+	var kept agg.IntSet
+	for n := int64(200); n > 0; n-- {
+		dropped := kept
+		dropped.Add(0)
+		kept.Add(n)
+	}
+	before := kept.Len()
+	for n := range int64(200) {
+		kept.Add(n + 1)
+	}
+	assert.Equal(t, before, kept.Len())
+}
+
 func FuzzIntSet(f *testing.F) {
 	codec, err := encoding.NewCodec[agg.IntSet]()
 	require.NoError(f, err)

@@ -11,12 +11,13 @@ import (
 // In a large set, numbers from 0 to 2³²-1 are kept in a roaring bitmap, at two bytes each
 // or less where they are close together. Others are too often far apart for that to pay.
 type IntSet struct {
-	// few holds the numbers in order while there is no more. It is encoded with one copy.
+	// few holds the numbers while there is no more. It is encoded with one copy. It is only
+	// appended to, so an aggregator that panics after an Add has lost no other number.
 	few  []uint32
 	more *manyInts
 }
 
-const fewInts = 128
+const fewInts = 64
 
 // Len returns how many numbers the set has.
 func (s *IntSet) Len() int64 {
@@ -28,17 +29,14 @@ func (s *IntSet) Len() int64 {
 
 // Add puts a number into the set.
 func (s *IntSet) Add(n int64) {
-	switch last := len(s.few) - 1; {
+	switch {
 	case s.more != nil || n < 0 || n > math.MaxUint32:
 		s.many().add(n)
-	case last < 0 || last+1 < fewInts && s.few[last] < uint32(n):
+	case slices.Contains(s.few, uint32(n)):
+	case len(s.few) < fewInts:
 		s.few = append(s.few, uint32(n))
 	default:
-		if i, found := slices.BinarySearch(s.few, uint32(n)); !found && len(s.few) < fewInts {
-			s.few = slices.Insert(s.few, i, uint32(n))
-		} else if !found {
-			s.many().add(n)
-		}
+		s.many().add(n)
 	}
 }
 
