@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -34,15 +35,21 @@ func compareWithPeers(ctx context.Context, args []string) error {
 	if lab.Scratch, err = os.MkdirTemp("", "reprise-compare-"); err != nil {
 		return err
 	}
+	var failures error
 	for _, experiment := range experiments {
-		if !slices.Contains(chosen, experiment.Name) {
+		if !slices.Contains(chosen, experiment.Name) && !slices.Contains(chosen, experiment.Part) {
 			continue
 		}
 		if err := experiment.Run(ctx, lab); err != nil {
-			return fmt.Errorf("%s: %w\nthe processes' logs are in %s", experiment.Name, err, lab.Scratch)
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", experiment.Name, err))
+		}
+		if ctx.Err() != nil {
+			break
 		}
 	}
-	lab.Report.Summarize(os.Stdout)
+	if lab.Report.Summarize(os.Stdout); failures != nil {
+		return fmt.Errorf("%w\nthe processes' logs are in %s", failures, lab.Scratch)
+	}
 	return os.RemoveAll(lab.Scratch)
 }
 
@@ -61,7 +68,7 @@ func parseComparison(lab *compare.Lab, args []string) (report string, chosen []s
 	flags.IntVar(&lab.Runs, "runs", 5, "time each side `N` times")
 	flags.DurationVar(&lab.Duration, "duration", time.Second, "make a run take about `TIME`")
 	flags.IntVar(&lab.Workers, "workers", 2, "give each side `N` worker processes")
-	flags.BoolVar(&lab.Fresh, "fresh", false, "start and warm new JVMs for each query")
+	flags.BoolVar(&lab.SharedJVMs, "shared-jvms", false, "keep Flink's JVMs from query to query, which takes half as long")
 	flags.Var((*repeated)(&lab.Settings), "set", "change a setting of our engine, as `KEY=VALUE`; repeatable")
 	flags.StringVar(&lab.Profile, "profile", "", "have solo write CPU profiles of our workers to `DIR`")
 	if err := parseFlags(flags, args); err != nil {

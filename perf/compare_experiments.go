@@ -8,10 +8,10 @@ import (
 // experiments are those of "perf compare", in the order in which they run.
 var experiments = append([]compare.Experiment{
 	{Name: "throughput", Run: compare.Throughput},
+	{Name: "sql", Run: compare.SQL},
 	{Name: "overhead", Run: compare.Overhead},
 	{Name: "memory", Run: compare.Memory},
 	{Name: "scaling", Run: compare.Scaling},
-	{Name: "sql", Run: compare.SQL, OnRequest: true},
 	{Name: "check", Run: compare.Check, OnRequest: true},
 	{Name: "solo", Run: compare.Solo, OnRequest: true},
 }, trials.Experiments(configWith)...)

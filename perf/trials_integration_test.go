@@ -19,7 +19,7 @@ func TestShortExperimentsByTheClockFillTheReport(t *testing.T) {
 	program, err := os.Executable()
 	require.NoError(t, err)
 	path := filepath.Join(t.TempDir(), "report.json")
-	for _, flags := range []string{"--experiments=failover --queries=q8", "--experiments=latency,tail --queries=q5"} {
+	for _, flags := range []string{"--experiments=failover --queries=q8", "--experiments=latency --queries=q5"} {
 		cmd := exec.CommandContext(t.Context(), program, strings.Fields("compare --runs=1 --duration=200ms --set=failure.timeout=1m "+flags)...)
 		cmd.Args = append(cmd.Args, "--report", path)
 		cmd.Env = append(os.Environ(), asProgram+"=1", "TMPDIR="+t.TempDir())

@@ -12,7 +12,7 @@ import (
 // Check compares Flink's output with ours, as Throughput does first, and times nothing.
 func Check(ctx context.Context, l *Lab) error {
 	const heapMiB = 256
-	f, err := l.startFlink(ctx, dataStream, heapMiB)
+	f, err := l.startFlink(ctx, dataStream, heap{mib: heapMiB})
 	if err != nil {
 		return err
 	}

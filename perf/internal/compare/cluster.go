@@ -34,8 +34,8 @@ type Job struct {
 	StateDir              string
 	// Output is the folder for the rows. Without it they are only counted.
 	Output string
-	// Touch is how much memory to touch just before a timed run.
-	Touch int64 `json:"-"`
+	// Touch is how many bytes of memory to touch for each event, just before a timed run.
+	Touch float64 `json:"-"`
 
 	// The rest is for our side alone. Profile is the start of the profiles' paths.
 	Settings    []string
@@ -153,7 +153,7 @@ func (c *cluster) time(ctx context.Context, job Job) (Run, error) {
 		return Run{}, err
 	}
 	time.Sleep(settleTime)
-	if err := touchMemory(job.Touch); err != nil {
+	if err := touchMemory(min(int64(job.Touch*float64(job.Events)), mostTouched)); err != nil {
 		return Run{}, err
 	}
 	before, err := c.usage()

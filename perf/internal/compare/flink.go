@@ -16,6 +16,12 @@ func (l *Lab) roomyHeapMiB() int {
 	return 2048
 }
 
+// A heap is that of each task manager. One that is touched beforehand is faster, and all resident.
+type heap struct {
+	mib     int
+	touched bool
+}
+
 // A flink is a session cluster that runs one job after another, and so stays warm.
 type flink struct {
 	cluster
@@ -31,7 +37,7 @@ var (
 )
 
 // startFlink starts a job manager, and a task manager with one slot for each worker.
-func (l *Lab) startFlink(ctx context.Context, d dialect, heapMiB int) (_ *flink, err error) {
+func (l *Lab) startFlink(ctx context.Context, d dialect, h heap) (_ *flink, err error) {
 	module, err := l.Build(ctx, d.module)
 	if err != nil {
 		return nil, err
@@ -60,8 +66,8 @@ func (l *Lab) startFlink(ctx context.Context, d dialect, heapMiB int) (_ *flink,
 	if err != nil {
 		return nil, err
 	}
-	options := slices.Concat(common, []string{fmt.Sprintf("-Xms%dm", heapMiB), fmt.Sprintf("-Xmx%dm", heapMiB), "-XX:MaxDirectMemorySize=1g"})
-	if heapMiB == l.roomyHeapMiB() {
+	options := slices.Concat(common, []string{fmt.Sprintf("-Xms%dm", h.mib), fmt.Sprintf("-Xmx%dm", h.mib), "-XX:MaxDirectMemorySize=1g"})
+	if h.touched {
 		options = append(options, "-XX:+UseTransparentHugePages", "-XX:+AlwaysPreTouch")
 	}
 	network := fmt.Sprintf("%dm", 8*l.Workers)

@@ -15,6 +15,8 @@ import (
 // An Experiment is one name after --experiments.
 type Experiment struct {
 	Name string
+	// Part, if set, is another experiment whose name selects this one too.
+	Part string
 	Run  func(ctx context.Context, lab *Lab) error
 	// OnRequest leaves the experiment out unless it is named.
 	OnRequest bool
@@ -33,8 +35,8 @@ type Lab struct {
 	Settings []string
 	// Profile, if set, is the folder for CPU profiles of our side.
 	Profile string
-	// Fresh asks for new JVMs for each query.
-	Fresh bool
+	// SharedJVMs saves starting and warming new ones for each query.
+	SharedJVMs bool
 
 	Report *Report
 	// Program is the perf program, for starting child commands.

@@ -10,9 +10,11 @@ import (
 
 const (
 	memoryRatioTarget = 3
-	smallestHeapMiB   = 64
+	smallestHeapMiB   = 32
 	// keptSpeed is the share of its speed on a roomy heap that Flink must keep on a small one.
 	keptSpeed = 0.9
+	// hopelessSpeed is the share, while warming up, below which no run is timed.
+	hopelessSpeed = 0.5
 )
 
 // A footprint is the memory that one query takes on both sides.
@@ -41,10 +43,18 @@ func Memory(ctx context.Context, l *Lab) error {
 		queries = l.Chosen(allQueries()...)
 	}
 	open, err := l.timeRoomy(ctx, queries)
-	for heap := smallestHeapMiB; err == nil && len(open) > 0; heap *= 2 {
-		open, err = l.tryHeap(ctx, heap, open)
+	for mib := smallestHeapMiB; err == nil && len(open) > 0; mib = largerHeap(mib) {
+		open, err = l.tryHeap(ctx, mib, open)
 	}
 	return err
+}
+
+// largerHeap goes by the powers of two, and the sizes halfway between them.
+func largerHeap(mib int) int {
+	if mib&(mib-1) == 0 {
+		return mib / 2 * 3
+	}
+	return mib / 3 * 4
 }
 
 // timeRoomy takes the speed to keep from the throughput experiment, or else runs that.
@@ -61,7 +71,7 @@ func (l *Lab) timeRoomy(ctx context.Context, queries []string) (open []fitting, 
 			missing.Queries = append(missing.Queries, query)
 		}
 		job := l.job(query)
-		job.Events, job.Touch = r.Events, r.Touched
+		job.Events = r.Events
 		open = append(open, fitting{job, r.Flink})
 	}
 	if missing.Queries == nil {
@@ -79,7 +89,7 @@ func (l *Lab) tryHeap(ctx context.Context, heapMiB int, open []fitting) (left []
 	defer func() { f.stop() }()
 	for _, query := range open {
 		if f == nil {
-			if f, err = l.startFlink(ctx, dataStream, heapMiB); err != nil {
+			if f, err = l.startFlink(ctx, dataStream, heap{mib: heapMiB}); err != nil {
 				return nil, err
 			}
 		}
@@ -114,17 +124,26 @@ var (
 func (l *Lab) fit(ctx context.Context, f *flink, query fitting, heapMiB int) (fit footprint, err error) {
 	job, needed := query.job, keptSpeed*query.roomy.PerCPUSecond.Median
 	// A heap that is nearly full can make a run endless.
-	patience := 30*time.Second + 10*time.Duration(query.roomy.WallSeconds.Max*float64(time.Second))
+	patience := 10*time.Second + 10*time.Duration(query.roomy.WallSeconds.Max*float64(time.Second))
 	f.runLimit, f.overrun = patience, fmt.Errorf("%w: at %d MiB a run takes over %v", errTooSmall, heapMiB, patience.Round(time.Second))
-	defer func() {
-		if err != nil && strings.Contains(err.Error(), "OutOfMemoryError") {
-			err = fmt.Errorf("%w: %d MiB run out", errTooSmall, heapMiB)
+	// The job has run on a roomy heap. A full one fails it in many ways, such as by a late heartbeat.
+	tooSmall := func(err error) error {
+		if err == nil || ctx.Err() != nil || errors.Is(err, errTooSmall) {
+			return err
 		}
-	}()
-	if _, err := f.warm(ctx, job, func(float64) int64 { return job.Events }); err != nil {
-		return fit, err
+		return fmt.Errorf("%w: at %d MiB the job fails: %.200s", errTooSmall, heapMiB, err.Error())
 	}
-	runs, err := Alternate(l.Runs, l.ours(ctx, job), f.side(ctx, job))
+	best, err := f.warm(ctx, job, func(float64) int64 { return job.Events })
+	if err != nil {
+		return fit, tooSmall(err)
+	}
+	if share := best / query.roomy.PerWallSecond.Median; share < hopelessSpeed && heapMiB < l.roomyHeapMiB() {
+		return fit, fmt.Errorf("%w: %d MiB give %.0f%% of it", errSlow, heapMiB, 100*share)
+	}
+	runs, err := Alternate(l.Runs, l.ours(ctx, job), func() (Run, error) {
+		run, err := f.run(ctx, job)
+		return run, tooSmall(err)
+	})
 	if err != nil {
 		return fit, err
 	}

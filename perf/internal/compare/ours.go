@@ -58,18 +58,12 @@ func (l *Lab) sized(ctx context.Context, job Job, duration time.Duration) (Job, 
 			return job, err
 		}
 		job.Events = eventsIn(duration, run.perWallSecond())
-		job.Touch = touchFor(run, job.Events)
+		job.Touch = touchFor(run)
 		if run.Wall >= duration/4 || job.Events <= run.Events {
 			return job, nil
 		}
 		job.Events = max(job.Events/2, 2*run.Events)
 	}
-}
-
-// touchFor returns about how much new memory a run takes, checkpoint files included, from a shorter one.
-func touchFor(run Run, events int64) int64 {
-	const most = 2 << 30
-	return min(int64(1.5*float64(run.Growth)*float64(events)/float64(run.Events)), most)
 }
 
 // fewestEvents span 30 s of event time, so windows close even in the shortest run.

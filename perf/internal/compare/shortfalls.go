@@ -29,7 +29,7 @@ func (s *shortfalls) note(applies bool, reason, query string) {
 // noteRuns looks for runs too few or too short to count.
 func (s *shortfalls) noteRuns(query string, sides ...Figures) {
 	for _, side := range sides {
-		s.note(len(side.PerCPUSecond.Runs) < fairRuns, "fewer than five runs", query)
+		s.note(len(side.PerCPUSecond.Runs) < FairRuns, "fewer than five runs", query)
 		s.note(side.Checkpoints.Median < 1, "no checkpoint completed in a typical run", query)
 	}
 }

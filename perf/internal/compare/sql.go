@@ -14,12 +14,16 @@ func SQL(ctx context.Context, l *Lab) error {
 	if err != nil {
 		return err
 	}
-	f, err := l.startFlink(ctx, flinkSQL, l.roomyHeapMiB())
+	queries := l.Chosen(sqlQueries...)
+	if len(queries) == 0 {
+		return nil
+	}
+	f, err := l.startFlink(ctx, flinkSQL, heap{l.roomyHeapMiB(), true})
 	if err != nil {
 		return err
 	}
 	defer f.stop()
-	for _, query := range l.Chosen(sqlQueries...) {
+	for _, query := range queries {
 		r, err := l.race(ctx, f, query)
 		if err != nil {
 			return fmt.Errorf("%s: %w", query, err)
@@ -33,5 +37,8 @@ func SQL(ctx context.Context, l *Lab) error {
 			return err
 		}
 	}
-	return nil
+	if len(streams) == 0 {
+		return nil
+	}
+	return judgeThroughput(l.Report)
 }

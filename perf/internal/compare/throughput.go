@@ -12,11 +12,14 @@ import (
 
 const (
 	queryCount = 24
-	// fairRuns is how many runs a figure needs before it can meet a target.
-	fairRuns = 5
+	// FairRuns is how many runs a figure needs before it can meet a target.
+	FairRuns = 5
 
 	meanRatioTarget, leastRatioTarget = 3, 1.5
 )
+
+// revisingLeeway is the factor by which the rows of a revising query may differ. A slower run revises more often.
+const revisingLeeway = 50
 
 // revising holds the queries whose number of rows depends on timing.
 var revising = []string{"q4", "q6", "q9", "q12", "q15", "q16", "q17", "q18", "q19"}
@@ -32,7 +35,7 @@ func allQueries() (names []string) {
 type race struct {
 	Events          int64   `json:"events"`
 	Workers         int     `json:"workers"`
-	Touched         int64   `json:"bytes_touched_before"`
+	Touched         float64 `json:"bytes_touched_per_event"`
 	CheckpointEvery string  `json:"checkpoint_interval"`
 	CheckedRows     int     `json:"rows_checked"`
 	Ours            Figures `json:"reprise"`
@@ -48,9 +51,9 @@ func Throughput(ctx context.Context, l *Lab) error {
 	defer func() { f.stop() }()
 	for i, query := range l.Chosen(allQueries()...) {
 		var err error
-		if f == nil || l.Fresh {
+		if f == nil || !l.SharedJVMs {
 			f.stop()
-			if f, err = l.startFlink(ctx, dataStream, l.roomyHeapMiB()); err != nil {
+			if f, err = l.startFlink(ctx, dataStream, heap{l.roomyHeapMiB(), true}); err != nil {
 				return err
 			}
 		}
@@ -98,12 +101,19 @@ func (l *Lab) race(ctx context.Context, f *flink, query string) (r race, err err
 		return r, err
 	}
 	job.Events, job.Touch = resize(theirRate), touch
+	if err := l.AwaitQuiet(ctx); err != nil {
+		return r, err
+	}
 	runs, err := Alternate(l.Runs, l.ours(ctx, job), f.side(ctx, job))
 	if err != nil {
 		return r, err
 	}
 	for _, run := range slices.Concat(runs...) {
-		if want := runs[0][0].Rows; run.Rows != want && !slices.Contains(revising, query) {
+		want, leeway := runs[0][0].Rows, int64(1)
+		if slices.Contains(revising, query) {
+			leeway = revisingLeeway
+		}
+		if run.Rows == 0 || run.Rows > leeway*want || want > leeway*run.Rows {
 			return r, fmt.Errorf("one timed run gave %d rows, and another %d", want, run.Rows)
 		}
 	}
@@ -118,6 +128,15 @@ func judgeThroughput(report *Report) error {
 	races, err := Items[race](report, "throughput")
 	if err != nil {
 		return err
+	}
+	inSQL, err := Items[race](report, "sql")
+	if err != nil {
+		return err
+	}
+	for query, r := range inSQL {
+		if stream, raced := races[query]; raced && r.CPURatio < stream.CPURatio {
+			races[query] = r // Flink gets whichever wins.
+		}
 	}
 	var byCPU, byWall []float64
 	var faults shortfalls

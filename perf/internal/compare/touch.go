@@ -6,6 +6,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const mostTouched = 2 << 30
+
+// touchFor returns about how much new memory an event takes, from one of our runs. The half
+// on top is for checkpoint files. Flink needs only those.
+func touchFor(run Run) float64 { return 1.5 * float64(run.Growth) / float64(run.Events) }
+
 // touchMemory uses some memory and frees it again.
 //
 // The host of a virtual machine may take back what has been free for a few seconds. The

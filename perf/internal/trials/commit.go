@@ -49,8 +49,8 @@ func (b *bench) commitLatency(ctx context.Context) error {
 		}
 		if err := errors.Join(
 			compare.Put(b.Report, "latency", query, commitItem{w, latenciesOf(runs[0]), latenciesOf(runs[1]), latenciesOf(runs[2])}),
-			judgeLeast(b.Report, "latency", "commit_latency_vs_flink", 20, func(i commitItem) float64 { return i.Flink.P99.Median / i.Ours.P99.Median }),
-			judgeLeast(b.Report, "latency", "commit_latency_vs_kstreams", 3, func(i commitItem) float64 { return i.Streams.P99.Median / i.Ours.P99.Median }),
+			judgeLeast(b, "latency", "commit_latency_vs_flink", 20, func(i commitItem) float64 { return i.Flink.P99.Median / i.Ours.P99.Median }),
+			judgeLeast(b, "latency", "commit_latency_vs_kstreams", 3, func(i commitItem) float64 { return i.Streams.P99.Median / i.Ours.P99.Median }),
 		); err != nil {
 			return err
 		}
@@ -72,7 +72,7 @@ func (b *bench) timeCommits(ctx context.Context, kafka *broker, w workload, engi
 	}
 	var sides []func() (timeline, error)
 	for _, e := range engines {
-		c := &circuit{engine: e, kafka: kafka, answer: a, generator: generator, quiet: b.awaitQuiet, ledger: ledger{workload: w}}
+		c := &circuit{engine: e, kafka: kafka, answer: a, generator: generator, quiet: b.AwaitQuiet, ledger: ledger{workload: w}}
 		closeCircuit, failure := c.open(ctx)
 		defer func() { err = errors.Join(err, closeCircuit()) }()
 		if failure != nil {

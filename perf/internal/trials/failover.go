@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/reprise-stream/reprise/perf/internal/compare"
 )
@@ -54,7 +55,7 @@ func (b *bench) failover(ctx context.Context) error {
 		if err := os.WriteFile(b.Report.Beside("failover-"+query+".svg"), plot, 0o666); err != nil {
 			return err
 		}
-		if err := judgeLeast(b.Report, "failover", "failover_vs_flink", 20, func(i failoverItem) float64 { return i.Ratio }); err != nil {
+		if err := judgeLeast(b, "failover", "failover_vs_flink", 20, func(i failoverItem) float64 { return i.Ratio }); err != nil {
 			return err
 		}
 	}
@@ -68,8 +69,8 @@ func medianRun(runs []outage) outage {
 }
 
 // judgeLeast makes a headline of the least ratio among an experiment's items.
-func judgeLeast[T any](report *compare.Report, experiment, key string, target float64, ratio func(T) float64) error {
-	items, err := compare.Items[T](report, experiment)
+func judgeLeast[T any](b *bench, experiment, key string, target float64, ratio func(T) float64) error {
+	items, err := compare.Items[T](b.Report, experiment)
 	if err != nil {
 		return err
 	}
@@ -80,13 +81,32 @@ func judgeLeast[T any](report *compare.Report, experiment, key string, target fl
 		notes = append(notes, fmt.Sprintf("%s %.1f", name, ratio(items[name])))
 	}
 	least := slices.Min(ratios)
-	return report.Judge(key, compare.Verdict{
-		Value: least, Target: fmt.Sprint(target, " or more"), Met: least >= target, Note: "The least of " + strings.Join(notes, ", ") + ".",
+	doubt := b.tooBrief()
+	if len(items) < workloads {
+		doubt += fmt.Sprintf(" Only %d of %d queries.", len(items), workloads)
+	}
+	return b.Report.Judge(key, compare.Verdict{
+		Value: least, Target: fmt.Sprint(target, " or more"), Met: least >= target && doubt == "",
+		Note: "The least of " + strings.Join(notes, ", ") + "." + doubt,
 	})
+}
+
+// workloads is how many failover has, and latency too.
+const workloads = 3
+
+// tooBrief says why these runs cannot meet a target, or else nothing.
+func (b *bench) tooBrief() string {
+	if b.Runs < compare.FairRuns || b.Duration < time.Second {
+		return " Fewer than five runs, or a duration under a second."
+	}
+	return ""
 }
 
 // kills is the paper's experiment with three failures, one after another and all at once.
 func (b *bench) kills(ctx context.Context, e engine) error {
+	if len(b.Chosen(synthetic)) == 0 {
+		return nil
+	}
 	w := b.syntheticWorkload()
 	a, err := b.solveOutage(w)
 	if err != nil {
@@ -103,7 +123,7 @@ func (b *bench) kills(ctx context.Context, e engine) error {
 			workload
 			recoveries
 		}{w, recoveriesOf(w, runs[i])}
-		b.Logf("%s kills on %s: latency is back after %.0f ms", kind, e.name(), item.Settling.Median)
+		b.Logf("%s kills on %s: latency is back %.0f ms after the last", kind, e.name(), item.Settling.Median)
 		if err := compare.Put(b.Report, "kills", kind+"/"+e.name(), item); err != nil {
 			return err
 		}

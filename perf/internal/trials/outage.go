@@ -15,7 +15,7 @@ var errTooSlow = errors.New("the checkpoints before the kill took so long that t
 // A plan is how a run's workers are killed.
 type plan struct {
 	parallelism int
-	// waves holds the tasks of the sink whose workers die together, a beat after the
+	// waves holds the tasks of the sink whose workers die together, five beats after the
 	// wave before. There is a spare worker for each victim.
 	waves [][]int
 }
@@ -33,8 +33,8 @@ type outage struct {
 	timeline
 	// The run was undisturbed from calm until the first kill.
 	calm, firstKill, lastKill time.Duration
-	// rollbacks counts those of our whole job.
-	rollbacks int
+	// rollbacks counts those of our whole job, and reopenings the restarts of the sink's tasks.
+	rollbacks, reopenings int
 }
 
 // solveOutage covers the time that a slow recovery takes. A run that needs more ends
@@ -69,10 +69,15 @@ func (b *bench) outages(ctx context.Context, e engine, a *answer, k plan) func()
 			if engine, isOurs := e.(*ours); isOurs {
 				o.rollbacks = rollbacks(engine.execution.Status())
 			}
-			return time.Since(r.origin) + max(b.beats(1), (settledSlots+2)*slot), err
+			o.reopenings = r.progress().openings - k.parallelism
+			aftermath := b.beats(1)
+			if len(k.waves) > 1 || len(k.waves[0]) > 1 {
+				aftermath = b.beats(4) // to see latency settle
+			}
+			return time.Since(r.origin) + max(aftermath, (settledSlots+2)*slot), err
 		})
 		if err == nil {
-			b.Logf("%s on %s: silent for %.1f ms", a.Query, e.name(), millis(o.longestSilence()))
+			b.Logf("%s on %s: silent for %.1f ms; %d tasks of the sink restarted", a.Query, e.name(), millis(o.longestSilence()), o.reopenings)
 		}
 		return o, err
 	}
@@ -85,7 +90,7 @@ func (p *peer) prepare(ctx context.Context, a *answer, workers int) error {
 	}
 	small := *a
 	small.Keys = a.Keys / 10
-	return p.warm(ctx, &small, workers, max(p.beats(1.5), time.Second))
+	return p.warm(ctx, &small, workers, max(p.beats(4), time.Second))
 }
 
 func (b *bench) strike(ctx context.Context, r *run, k plan, delay time.Duration, o *outage) error {
@@ -111,7 +116,7 @@ func (b *bench) strike(ctx context.Context, r *run, k plan, delay time.Duration,
 		for _, task := range wave {
 			victims = append(victims, hosts[task])
 		}
-		if err := sleepUntil(ctx, first.Add(b.beats(float64(i)))); err != nil {
+		if err := sleepUntil(ctx, first.Add(b.beats(5*float64(i)))); err != nil {
 			return err
 		}
 		if o.lastKill = time.Since(r.origin); i == 0 {
@@ -154,7 +159,9 @@ type recoveries struct {
 	// UsualSilence is the same before the kill: no recovery can seem shorter.
 	UsualSilence compare.Sample `json:"usual_silence_ms"`
 	PeakLatency  compare.Sample `json:"peak_latency_ms"`
-	// Settling runs from the first kill until latency is back within 10%. A run in which
+	// Reopenings shows a job that has restarted more often than it was killed.
+	Reopenings compare.Sample `json:"sink_tasks_restarted"`
+	// Settling runs from the last kill until latency is back within 10%. A run in which
 	// it never was counts with its end, and in Unsettled.
 	Settling  compare.Sample `json:"settling_ms,omitzero"`
 	Unsettled int            `json:"unsettled_runs,omitempty"`
@@ -165,6 +172,7 @@ func recoveriesOf(w workload, runs []outage) (r recoveries) {
 	r.Silence = compare.SampleOf(runs, func(o outage) float64 { return millis(o.longestSilence()) })
 	r.UsualSilence = compare.SampleOf(runs, func(o outage) float64 { return millis(o.silence(o.calm, o.firstKill)) })
 	r.PeakLatency = compare.SampleOf(runs, func(o outage) float64 { return o.dueFrom(o.calm).percentile(100) })
+	r.Reopenings = compare.SampleOf(runs, func(o outage) float64 { return float64(o.reopenings) })
 	var settling []float64
 	for _, o := range runs {
 		r.Rollbacks += o.rollbacks
@@ -172,7 +180,7 @@ func recoveriesOf(w workload, runs []outage) (r recoveries) {
 			continue
 		}
 		at, settled := o.settled(o.calm, o.firstKill, o.lastKill)
-		if settling = append(settling, millis(at-o.firstKill)); !settled {
+		if settling = append(settling, millis(at-o.lastKill)); !settled {
 			r.Unsettled++
 		}
 	}

@@ -37,7 +37,7 @@ func (b *bench) play(ctx context.Context, e engine, a *answer, parallelism, work
 	if err := r.awaitReady(ctx, parallelism); err != nil {
 		return nil, err
 	}
-	if err := b.awaitQuiet(ctx); err != nil {
+	if err := b.AwaitQuiet(ctx); err != nil {
 		return nil, err
 	}
 	r.origin = time.Now().Add(20 * time.Millisecond) // The sources look every 5 ms.

@@ -23,7 +23,8 @@ type probe struct {
 	mu   sync.Mutex
 	seen map[string]bool
 	// hosts holds the process of each task.
-	hosts map[int]int
+	hosts    map[int]int
+	openings int
 	// checkpoints counts those that task 0 has told of, and loaded the rows of negative positions.
 	checkpoints, loaded int
 }
@@ -56,6 +57,7 @@ func (p *probe) read(lines *bufio.Reader) {
 	}
 	p.mu.Lock()
 	p.hosts[task] = pid
+	p.openings++
 	p.mu.Unlock()
 	for {
 		line, err := lines.ReadString('\n')
@@ -81,12 +83,12 @@ func (p *probe) hear(task int, line string, at time.Time) {
 }
 
 // A progress is what a probe has heard, apart from the rows.
-type progress struct{ tasks, checkpoints, loaded int }
+type progress struct{ tasks, openings, checkpoints, loaded int }
 
 func (p *probe) progress() progress {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return progress{len(p.hosts), p.checkpoints, p.loaded}
+	return progress{len(p.hosts), p.openings, p.checkpoints, p.loaded}
 }
 
 func (p *probe) host(task int) int {

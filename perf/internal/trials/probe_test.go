@@ -26,7 +26,7 @@ func TestAProbeKeepsOnlyTheFirstWholeCopyOfARow(t *testing.T) {
 		require.Eventually(t, func() bool { return p.progress().checkpoints == i+1 }, time.Minute, time.Millisecond)
 	}
 	p.close()
-	assert.Equal(t, progress{tasks: 1, checkpoints: 2, loaded: 1}, p.progress())
+	assert.Equal(t, progress{tasks: 1, openings: 2, checkpoints: 2, loaded: 1}, p.progress())
 	assert.Equal(t, 200, p.host(0))
 	require.NoError(t, p.err)
 	require.Len(t, p.arrivals, 2)

@@ -46,6 +46,9 @@ type runReport struct {
 
 // sweep runs a query at full speed under each variant, which is settings between spaces.
 func (b *bench) sweep(ctx context.Context, experiment, query string, eventsPerBeat float64, variants []string) error {
+	if len(b.Chosen(query)) == 0 {
+		return nil
+	}
 	var sides []func() (runReport, error)
 	for _, variant := range variants {
 		sides = append(sides, func() (runReport, error) {
@@ -95,6 +98,9 @@ func (b *bench) runQuery(ctx context.Context, query string, events int64, settin
 // encoding counts the bytes that the synthetic job's workers write for each event, with
 // full sharing in either encoding and with no causal logs. The differences are the logs'.
 func (b *bench) encoding(ctx context.Context) error {
+	if len(b.Chosen(synthetic)) == 0 {
+		return nil
+	}
 	a, err := workload{Query: synthetic, Rate: syntheticRate, Keys: 1000}.solve(b.beats(1))
 	if err != nil {
 		return err

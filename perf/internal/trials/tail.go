@@ -52,7 +52,7 @@ func (b *bench) tail(ctx context.Context) error {
 	}
 	ratio := item.Jet.P9999 / item.Ours.P9999
 	return b.Report.Judge("tail_vs_jet", compare.Verdict{
-		Value: ratio, Target: "1 or more", Met: ratio >= 1,
-		Note: fmt.Sprintf("%.1f ms against our %.1f ms, in %d rows.", item.Jet.P9999, item.Ours.P9999, item.Ours.Rows),
+		Value: ratio, Target: "1 or more", Met: ratio >= 1 && b.tooBrief() == "",
+		Note: fmt.Sprintf("%.1f ms against our %.1f ms, in %d rows.", item.Jet.P9999, item.Ours.P9999, item.Ours.Rows) + b.tooBrief(),
 	})
 }

@@ -28,10 +28,12 @@ func Experiments(configure Configure) []compare.Experiment {
 	}
 	slow := named("kills-flink", (*bench).killsOfFlink)
 	slow.OnRequest = true
+	tail := named("tail", (*bench).tail)
+	tail.Part = "latency"
 	return []compare.Experiment{
 		named("failover", (*bench).failover),
 		named("latency", (*bench).commitLatency),
-		named("tail", (*bench).tail),
+		tail,
 		named("encoding", (*bench).encoding),
 		named("spill", (*bench).spill),
 		named("granularity", (*bench).granularity),

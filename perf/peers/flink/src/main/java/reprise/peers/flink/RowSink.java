@@ -42,7 +42,7 @@ public final class RowSink extends AbstractStreamOperator<Void> implements OneIn
 
   @Override
   public void notifyCheckpointComplete(long checkpoint) {
-    if (subtask() == 0) {
+    if (subtask() == 0 && TaskManager.go.isDone()) {
       System.out.println("checkpoint");
     }
   }

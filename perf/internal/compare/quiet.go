@@ -1,6 +1,7 @@
-package trials
+package compare
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -9,22 +10,20 @@ import (
 	"time"
 )
 
-// awaitQuiet waits until the machine is nearly idle, or for ten beats. A JVM goes on compiling
+// AwaitQuiet waits until the machine is nearly idle, or for ten durations. A JVM goes on compiling
 // for seconds after its run, which the next run, of whichever side, would pay for.
-func (b *bench) awaitQuiet(ctx context.Context) error {
+func (l *Lab) AwaitQuiet(ctx context.Context) error {
 	const look, mostBusy = 250 * time.Millisecond, 0.15
 	runtime.GC() // nor should it pay for the harness's garbage
-	if b.Duration < time.Second {
+	if l.Duration < time.Second {
 		return nil // So short a run only shows that things work.
 	}
-	for deadline := time.Now().Add(b.beats(10)); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(10 * l.Duration); time.Now().Before(deadline); {
 		idleBefore, allBefore, err := machineTicks()
-		if err == nil {
-			err = sleepUntil(ctx, time.Now().Add(look))
-		}
-		if err != nil {
+		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return err
 		}
+		time.Sleep(look)
 		idle, all, err := machineTicks()
 		if err != nil || float64(idle-idleBefore) >= (1-mostBusy)*float64(all-allBefore) {
 			return err
