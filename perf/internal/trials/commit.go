@@ -61,8 +61,11 @@ func (b *bench) commitLatency(ctx context.Context) error {
 // timeCommits keeps one job running on each engine. A run plays the next stretch of
 // the events into one engine's topic, while the others have nothing to do.
 func (b *bench) timeCommits(ctx context.Context, kafka *broker, w workload, engines ...engine) (_ [][]timeline, err error) {
-	const warmUpBeats, warmUpSpeed, runBeats = 8, 4, 2
-	a, err := w.solve(b.beats(warmUpBeats + runBeats*float64(b.Runs)))
+	// A stretch at four times the rate warms the code for each record. That for each request,
+	// above all the broker's, takes seconds of the clock to be compiled.
+	const stretchBeats, runBeats = 8, 2
+	warmUpSpeeds := []int{4, 1}
+	a, err := w.solve(b.beats(float64(stretchBeats*len(warmUpSpeeds) + runBeats*b.Runs)))
 	if err != nil {
 		return nil, err
 	}
@@ -78,8 +81,10 @@ func (b *bench) timeCommits(ctx context.Context, kafka *broker, w workload, engi
 		if failure != nil {
 			return nil, failure
 		}
-		if _, err := c.play(ctx, b.beats(warmUpBeats), warmUpSpeed); err != nil {
-			return nil, err
+		for _, speed := range warmUpSpeeds {
+			if _, err := c.play(ctx, b.beats(stretchBeats), speed); err != nil {
+				return nil, err
+			}
 		}
 		sides = append(sides, func() (timeline, error) {
 			t, err := c.play(ctx, b.beats(runBeats), 1)
