@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"cmp"
+
 	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/task"

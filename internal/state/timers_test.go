@@ -87,7 +87,7 @@ func (r *trial) checkpoint() {
 		return nil
 	}))
 	delta.Finish(true)
-	require.Equal(r, len(r.want), len(r.stored))
+	require.Len(r, r.stored, len(r.want))
 	require.False(r, slices.ContainsFunc(r.want, func(wanted timer) bool { return !r.stored[wanted] }))
 }
 
