@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -119,12 +120,22 @@ func TestAnyWorkerCanRescaleAndTheNewParallelismOutlastsARestart(t *testing.T) {
 		assert.Empty(t, s.Recoveries)
 	}
 	assert.ErrorContains(t, c.running[0].Rescale(t.Context(), 0), "0 is not from 1 to 1024")
-	assert.ErrorContains(t, c.running[0].Rescale(t.Context(), 1024), "channels")
 
 	for i := range c.running {
 		c.close(i)
 	}
 	assert.Equal(t, 4, c.startAll().finish().Parallelism)
+}
+
+// To make its channels first would hold the coordinator up until the workers gave up on it.
+func TestARescaleThatIsTooWideIsRefusedBeforeItsChannelsAreMade(t *testing.T) {
+	c := newPeers(t, "", "", "").startAll()
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	assert.ErrorContains(t, c.running[0].Rescale(t.Context(), 1024), "channels")
+	runtime.ReadMemStats(&after)
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(24*1024*1024), "one end of each channel takes 24 bytes")
+	c.finish()
 }
 
 func TestPushesWaitThroughARescale(t *testing.T) {

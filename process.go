@@ -38,7 +38,7 @@ func (c *cleanup) undo() (err error) {
 
 func (x *Execution) open(ctx context.Context) error {
 	p, cfg := &x.process, x.cfg
-	first, err := x.unfold(cfg.parallelism())
+	first, err := x.unfold(cfg)
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (x *Execution) open(ctx context.Context) error {
 
 	p.runtime = sched.NewGoroutines(func(err error) { p.node.Stop(err) })
 	node := worker.Config{
-		Topology: first, Unfold: x.unfold, Settings: cfg.settings(), Runtime: p.runtime,
+		Topology: first, Compile: x.job.Compile, Settings: cfg.settings(), Runtime: p.runtime,
 		Repository: checkpoint.NewRepository(objects, first.Graph, backend),
 		Scratch:    func() (encoding.File, error) { return disk.Scratch(cfg.SpillDir) },
 		Logger:     cfg.logger().With("job", x.Name()),
@@ -84,8 +84,11 @@ func (x *Execution) open(ctx context.Context) error {
 	return nil
 }
 
-func (x *Execution) unfold(parallelism int) (*topology.Topology, error) {
-	graph, err := x.job.Compile(parallelism)
+func (x *Execution) unfold(cfg Config) (*topology.Topology, error) {
+	graph, err := x.job.Compile(cfg.parallelism())
+	if lead := cfg.lead(); err == nil && lead != nil {
+		err = worker.CheckChannels(graph, cfg.settings(), lead.Workers)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -80,7 +80,7 @@ func (w *world) boot(slot int) {
 	}
 	cfg := worker.Config{
 		Topology: w.topology, Settings: w.Settings, Runtime: p, Scratch: p.scratch, Logger: w.logger(p), Name: p.name,
-		Addr: p.addr, Zone: fmt.Sprint("zone", slot%max(w.Zones, 1)), Unfold: w.unfold,
+		Addr: p.addr, Zone: fmt.Sprint("zone", slot%max(w.Zones, 1)), Compile: (*dag.Job)(w.job.Job).Compile,
 		Repository:  checkpoint.NewRepository(objects, w.topology.Graph, state.MemoryBackend(p.budget)),
 		Coordinator: "host0",
 	}

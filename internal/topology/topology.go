@@ -36,6 +36,19 @@ type End struct {
 	Edge int
 }
 
+// Channels counts those that New would make, which can be millions.
+func Channels(g *plan.Graph) (n int) {
+	for _, edge := range g.Edges {
+		from, to := g.Vertices[edge.From].Parallelism, g.Vertices[edge.To].Parallelism
+		if edge.Pointwise {
+			n += min(from, to)
+		} else {
+			n += from * to
+		}
+	}
+	return n
+}
+
 // New unfolds a graph.
 func New(g *plan.Graph) *Topology {
 	t := &Topology{Graph: g}

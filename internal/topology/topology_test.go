@@ -25,6 +25,7 @@ func TestBothEndsOfAChannelNameEachOther(t *testing.T) {
 		}
 	}
 	assert.Equal(t, 2+2*3+2*3, channels)
+	assert.Equal(t, channels, Channels(diamond()))
 }
 
 func TestAPastFollowsTheChannels(t *testing.T) {

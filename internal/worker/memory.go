@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/reprise-stream/reprise/bufpool"
+	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/internal/settings"
 	"github.com/reprise-stream/reprise/internal/topology"
 )
@@ -50,14 +51,12 @@ func (n *Node) poolConfig() bufpool.Config {
 	return cfg
 }
 
-// checkChannels refuses a job that would run its workers out of memory. Each channel
-// fills a buffer that cannot spill, and a shuffle has one for each pair of tasks.
-func checkChannels(t *topology.Topology, s settings.Settings, workers int) error {
-	channels := 0
-	for i := range t.Tasks {
-		channels += len(t.Tasks[i].Outputs)
-	}
-	if channels /= max(workers, 1); channels*s.BufferBytes <= s.MemoryBytes+mostChannelOverdraft {
+// CheckChannels refuses a job that would run its workers out of memory. Each channel
+// fills a buffer that cannot spill, and a shuffle has one for each pair of tasks. Call it
+// before the graph is unfolded, which for such a job takes seconds.
+func CheckChannels(g *plan.Graph, s settings.Settings, workers int) error {
+	channels := topology.Channels(g) / max(workers, 1)
+	if channels*s.BufferBytes <= s.MemoryBytes+mostChannelOverdraft {
 		return nil
 	}
 	return fmt.Errorf("parallelism: each worker would have %d channels, whose buffers take %d MiB; "+

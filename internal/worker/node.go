@@ -21,6 +21,7 @@ import (
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/checkpoint"
 	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/internal/registry"
 	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/internal/settings"
@@ -33,9 +34,9 @@ var ErrClosed = errors.New("reprise: the engine was closed")
 
 // Config describes a process. The clock, the network and the disk come in here.
 type Config struct {
-	// Topology is the job as it was started, and Unfold gives it at another parallelism.
+	// Topology is the job as it was started, and Compile gives it at another parallelism.
 	Topology   *topology.Topology
-	Unfold     func(parallelism int) (*topology.Topology, error)
+	Compile    func(parallelism int) (*plan.Graph, error)
 	Settings   settings.Settings
 	Runtime    sched.Runtime
 	Repository *checkpoint.Repository
@@ -106,11 +107,6 @@ func New(cfg Config) (*Node, error) {
 	n.self, n.seat.Addr = control.Member{ID: n.drawID(), Name: cmp.Or(cfg.Name, cfg.Addr, "local"), Addr: cfg.Addr, Zone: cfg.Zone}, cfg.Coordinator
 	n.hosting.init(len(cfg.Topology.Tasks))
 	n.connections.init(n.self)
-	if cfg.Lead != nil {
-		if err := checkChannels(cfg.Topology, cfg.Settings, cfg.Lead.Workers); err != nil {
-			return nil, err
-		}
-	}
 	if cfg.Lead != nil && !n.elects() {
 		if err := n.appoint(); err != nil {
 			return nil, err

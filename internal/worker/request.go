@@ -126,9 +126,13 @@ func (n *Node) onRequest(from *link, r control.Request) {
 
 func (l *leader) rescale(parallelism int, done func(error)) {
 	n := l.node
-	s, err := newShape(n.cfg, parallelism)
+	var s *shape
+	graph, err := n.cfg.Compile(parallelism)
 	if err == nil {
-		err = checkChannels(s.topology, n.cfg.Settings, max(len(n.view.Members), n.cfg.Lead.Workers))
+		err = CheckChannels(graph, n.cfg.Settings, max(len(n.view.Members), n.cfg.Lead.Workers))
+	}
+	if err == nil {
+		s, err = newShape(n.cfg, parallelism)
 	}
 	if err != nil {
 		done(err)

@@ -22,10 +22,11 @@ type shape struct {
 func newShape(cfg Config, rescaled int) (s *shape, err error) {
 	s = &shape{rescaled: rescaled, topology: cfg.Topology, repository: cfg.Repository}
 	if rescaled != 0 {
-		if s.topology, err = cfg.Unfold(rescaled); err != nil {
+		graph, err := cfg.Compile(rescaled)
+		if err != nil {
 			return nil, err
 		}
-		s.repository = cfg.Repository.For(s.topology.Graph)
+		s.topology, s.repository = topology.New(graph), cfg.Repository.For(graph)
 	}
 	s.edges, err = edgesOf(s.topology, cfg.Settings)
 	return s, err
