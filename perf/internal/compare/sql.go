@@ -5,16 +5,13 @@ import (
 	"fmt"
 )
 
-// sqlQueries are those that perf/peers/flink-sql has: one or more of each kind.
-var sqlQueries = []string{"q0", "q2", "q3", "q5", "q8", "q11", "q17", "q18", "q20"}
-
 // SQL times queries as Flink SQL, to show whether DataStream is Flink's faster form.
 func SQL(ctx context.Context, l *Lab) error {
 	streams, err := Items[race](l.Report, "throughput")
 	if err != nil {
 		return err
 	}
-	queries := l.Chosen(sqlQueries...)
+	queries := l.Chosen(allQueries()...)
 	if len(queries) == 0 {
 		return nil
 	}

@@ -26,7 +26,7 @@ import reprise.peers.Person;
 /** The events of one kind, with only the columns that a query reads, in one row that is used again and again. */
 final class EventTable implements ScanTableSource, SupportsProjectionPushDown, SupportsSourceWatermark {
   private enum Column {
-    ts, dateTime, id, name, city, state, itemName, description, initialBid, reserve, expires, seller, category,
+    ts, dateTime, id, name, emailAddress, creditCard, city, state, itemName, description, initialBid, reserve, expires, seller, category,
     auction, bidder, price, channel, url, extra
   }
 
@@ -83,6 +83,8 @@ final class EventTable implements ScanTableSource, SupportsProjectionPushDown, S
           case dateTime -> row.setLong(i, e.dateTime);
           case id -> row.setLong(i, e instanceof Auction a ? a.id : ((Person) e).id);
           case name -> text(i, ((Person) e).name);
+          case emailAddress -> text(i, ((Person) e).emailAddress);
+          case creditCard -> text(i, ((Person) e).creditCard);
           case city -> text(i, ((Person) e).city);
           case state -> text(i, ((Person) e).state);
           case itemName -> text(i, ((Auction) e).itemName);
@@ -97,7 +99,7 @@ final class EventTable implements ScanTableSource, SupportsProjectionPushDown, S
           case price -> row.setLong(i, ((Bid) e).price);
           case channel -> text(i, ((Bid) e).channel);
           case url -> text(i, ((Bid) e).url);
-          case extra -> text(i, e instanceof Bid b ? b.extra : ((Auction) e).extra);
+          case extra -> text(i, e instanceof Bid b ? b.extra : e instanceof Auction a ? a.extra : ((Person) e).extra);
         }
       }
       out.collect(row);

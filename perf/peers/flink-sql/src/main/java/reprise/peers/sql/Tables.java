@@ -75,7 +75,7 @@ public final class Tables implements DynamicTableSourceFactory, DynamicTableSink
       row.start();
       for (int i = 0; i < columns.size(); i++) {
         if (columns.get(i).endsWith(":text")) {
-          row.add(data.getString(i).toString());
+          row.add(data.isNullAt(i) ? null : data.getString(i).toString());
         } else {
           row.add(columns.get(i).endsWith("time") ? data.getTimestamp(i, 3).getMillisecond() : data.getLong(i));
         }

@@ -1,5 +1,6 @@
 package reprise.peers.flink;
 
+import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.api.watermark.Watermark;
@@ -10,11 +11,17 @@ import reprise.peers.Event;
  * Dates events by the clock, and makes watermarks from it. Flink's own processing-time windows
  * would read the clock for every record, and drop the last window at the end of the input.
  */
-final class Clocked extends AbstractStreamOperator<Event> implements OneInputStreamOperator<Event, Event> {
+public final class Clocked extends AbstractStreamOperator<Event> implements OneInputStreamOperator<Event, Event> {
   /** Our engine's default for time.granularity. */
   private static final long TICK_MILLIS = 5;
 
   private long now;
+
+  private Clocked() {}
+
+  public static DataStream<Event> of(DataStream<Event> events) {
+    return events.transform("clock", events.getType(), new Clocked());
+  }
 
   @Override
   public void open() {

@@ -76,7 +76,7 @@ final class WindowQueries {
   static DataStream<Row> q12(DataStream<Event> events) {
     Row row = new Row(BIDDER_ROW);
     return tumbling(
-        events.transform("clock", events.getType(), new Clocked()),
+        Clocked.of(events),
         Count.KIND,
         (e, key) -> e instanceof Bid b && key.set(b.bidder, end(b.dateTime, WINDOW)),
         (count, out) -> out.collect(row.start().add(count.key.id).add(count.n).add(count.key.period - WINDOW).add(count.key.period)));
