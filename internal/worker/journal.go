@@ -35,8 +35,10 @@ type scribe struct {
 	serving         []request
 	again           time.Duration
 	failing         bool
-	trimmed         int
 	cuts            []cut
+	// covered counts the segments that can go. Those before trimmed have gone, or are
+	// going. The node's lock guards trimmed.
+	covered, trimmed int
 }
 
 // A cut says that so many segments can go once a checkpoint covers upTo.
@@ -140,7 +142,7 @@ func (s *scribe) write() error {
 		return err
 	}
 	s.written = s.cursor
-	last := s.trimmed
+	last := s.covered
 	if len(s.cuts) > 0 {
 		last = s.cuts[len(s.cuts)-1].segments
 	}
@@ -151,17 +153,19 @@ func (s *scribe) write() error {
 }
 
 func (s *scribe) trim() {
-	n, from := s.node, s.trimmed
+	n, before := s.node, s.covered
 	for ; len(s.cuts) > 0 && s.cuts[0].upTo.Within(n.view.Offsets); s.cuts = s.cuts[1:] {
-		s.trimmed = s.cuts[0].segments
+		s.covered = s.cuts[0].segments
 	}
-	to := s.trimmed
-	if to == from {
+	if s.covered == before {
 		return
 	}
+	from, to := s.trimmed, s.covered
+	s.trimmed = to
 	n.background(func() error { return journal.Trim(n.cfg.Repository.Objects(), s.id, from, to) }, func(err error) {
 		if err != nil {
-			n.cfg.Logger.Warn("old parts of the journal could not be removed", "error", err)
+			s.trimmed = min(s.trimmed, from)
+			n.cfg.Logger.Warn("old parts of the journal could not be removed; they will go with the next", "error", err)
 		}
 	})
 }
