@@ -33,8 +33,10 @@ type outage struct {
 	timeline
 	// The run was undisturbed from calm until the first kill.
 	calm, firstKill, lastKill time.Duration
-	// rollbacks counts those of our whole job, and reopenings the restarts of the sink's tasks.
-	rollbacks, reopenings int
+	// reopenings counts the restarts of the sink's tasks.
+	reopenings int
+	// recoveries are as our job reports them. A peer has none.
+	recoveries []reprise.Recovery
 }
 
 // solveOutage covers the time that a slow recovery takes. A run that needs more ends
@@ -67,7 +69,7 @@ func (b *bench) outages(ctx context.Context, e engine, a *answer, k plan) func()
 			}
 			err := r.awaitCatchUp(ctx, o.lastKill)
 			if engine, isOurs := e.(*ours); isOurs {
-				o.rollbacks = rollbacks(engine.execution.Status())
+				o.recoveries = engine.execution.Status().Recoveries
 			}
 			o.reopenings = r.progress().openings - k.parallelism
 			aftermath := b.beats(1)
@@ -142,15 +144,6 @@ func (r *run) awaitCatchUp(ctx context.Context, kill time.Duration) error {
 	})
 }
 
-func rollbacks(status reprise.Status) (n int) {
-	for _, recovery := range status.Recoveries {
-		if recovery.Global {
-			n++
-		}
-	}
-	return n
-}
-
 func (o outage) longestSilence() time.Duration { return o.silence(o.firstKill, math.MaxInt64) }
 
 // recoveries are one side's figures, in milliseconds.
@@ -166,6 +159,10 @@ type recoveries struct {
 	Settling  compare.Sample `json:"settling_ms,omitzero"`
 	Unsettled int            `json:"unsettled_runs,omitempty"`
 	Rollbacks int            `json:"global_rollbacks,omitempty"`
+	// These are the phases of our recoveries.
+	Detect  compare.Sample `json:"detect_ms,omitzero"`
+	Restore compare.Sample `json:"restore_ms,omitzero"`
+	Replay  compare.Sample `json:"replay_ms,omitzero"`
 }
 
 func recoveriesOf(w workload, runs []outage) (r recoveries) {
@@ -174,8 +171,9 @@ func recoveriesOf(w workload, runs []outage) (r recoveries) {
 	r.PeakLatency = compare.SampleOf(runs, func(o outage) float64 { return o.dueFrom(o.calm).percentile(100) })
 	r.Reopenings = compare.SampleOf(runs, func(o outage) float64 { return float64(o.reopenings) })
 	var settling []float64
+	var reported []reprise.Recovery
 	for _, o := range runs {
-		r.Rollbacks += o.rollbacks
+		reported = append(reported, o.recoveries...)
 		if w.Query != synthetic { // The others have too few rows for a median in each slot.
 			continue
 		}
@@ -185,5 +183,13 @@ func recoveriesOf(w workload, runs []outage) (r recoveries) {
 		}
 	}
 	r.Settling = compare.Summarize(settling)
+	r.Detect = compare.SampleOf(reported, func(r reprise.Recovery) float64 { return millis(r.Detect) })
+	r.Restore = compare.SampleOf(reported, func(r reprise.Recovery) float64 { return millis(r.Restore) })
+	r.Replay = compare.SampleOf(reported, func(r reprise.Recovery) float64 { return millis(r.Replay) })
+	for _, recovery := range reported {
+		if recovery.Global {
+			r.Rollbacks++
+		}
+	}
 	return r
 }
