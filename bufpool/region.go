@@ -38,7 +38,7 @@ func newRegion(bytes int) (region, error) {
 
 // warmBytes is how much of each class is resident from the start. The rest becomes so
 // when it is first used, which costs a page fault once.
-const warmBytes = 8 << 20
+const warmBytes = hugePageBytes
 
 func warm(memory []byte) {
 	for i, page := 0, os.Getpagesize(); i < min(len(memory), warmBytes); i += page {

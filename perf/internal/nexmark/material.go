@@ -131,10 +131,11 @@ func (m *material) addChannels(r *random) {
 	url := func() string {
 		return "https://www.nexmark.com/" + dir() + "/" + dir() + "/" + dir() + "/item.htm?query=1"
 	}
-	var text []byte
+	var text strings.Builder
+	text.Grow(len(m.channels) * channelBytes)
 	add := func(name, url string) {
-		m.channels[len(text)/channelBytes] = channelLengths{uint8(len(name)), uint8(len(url))}
-		text = fmt.Appendf(text, "%-*s", channelBytes, name+url)
+		m.channels[text.Len()/channelBytes] = channelLengths{uint8(len(name)), uint8(len(url))}
+		fmt.Fprintf(&text, "%-*s", channelBytes, name+url)
 	}
 	for _, name := range [namedChannels]string{"Google", "Facebook", "Baidu", "Apple"} {
 		add(name, url())
@@ -146,7 +147,7 @@ func (m *material) addChannels(r *random) {
 		}
 		add(fmt.Sprint("channel-", number), address)
 	}
-	m.channelText = string(text)
+	m.channelText = text.String()
 }
 
 func (m *material) channel(u uniform) (name, url string) {
