@@ -48,7 +48,7 @@ func (l *loader) run(run state.Run) func(key, value []byte) error {
 func (l *loader) finish() error {
 	l.flush()
 	for _, timers := range l.queues {
-		timers.Len() // which stores those that the queue holds back
+		timers.Settle()
 	}
 	return l.store.Err()
 }

@@ -41,21 +41,14 @@ func (w *world) bootAll() {
 }
 
 func (w *world) compile(parallelism int) {
-	var err error
-	if w.topology, err = w.unfold(parallelism); err != nil {
+	graph, err := (*dag.Job)(w.job.Job).Compile(parallelism)
+	if err != nil {
 		panic(err)
 	}
+	w.topology = topology.New(graph)
 	for id, t := range w.topology.Tasks {
 		w.note("task %d is %s", id, t.Name)
 	}
-}
-
-func (w *world) unfold(parallelism int) (*topology.Topology, error) {
-	graph, err := (*dag.Job)(w.job.Job).Compile(parallelism)
-	if err != nil {
-		return nil, err
-	}
-	return topology.New(graph), nil
 }
 
 // coordinator returns the latest process on the machine that last coordinated.

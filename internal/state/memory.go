@@ -62,7 +62,7 @@ func (m *Memory) Timers(name string) Timers {
 // settle brings all timers into their tables.
 func (m *Memory) settle() {
 	for _, q := range m.queues {
-		q.settle()
+		q.Settle()
 	}
 }
 

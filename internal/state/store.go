@@ -61,6 +61,8 @@ type Timers interface {
 	// Pop removes the first pair if its time is at most upTo. The key is
 	// borrowed until the next Pop.
 	Pop(upTo int64) (at int64, key []byte, found bool)
+	// Settle stores the changes that the queue holds back, so that the store's Err covers them.
+	Settle()
 	// Len is slow.
 	Len() int
 	// Warms says that a popped key, less so many bytes at its end, will be used in a table.

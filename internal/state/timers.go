@@ -51,18 +51,18 @@ func (q *timers) Add(at int64, key []byte) {
 	if len(key)+TimeBytes > MaxEntryBytes {
 		q.arena.fail(CheckSize(q.set.name, TimerKey(nil, at, key), nil))
 	} else if q.young.add(at, key, false) {
-		q.settle()
+		q.Settle()
 	}
 }
 
 func (q *timers) Remove(at int64, key []byte) {
 	if q.young.add(at, key, true) {
-		q.settle()
+		q.Settle()
 	}
 }
 
-// settle makes all timers old.
-func (q *timers) settle() {
+// Settle makes all timers old.
+func (q *timers) Settle() {
 	y := &q.young
 	q.age(&y.sorted, y.taken)
 	q.age(&y.arrivals, 0)
@@ -108,7 +108,7 @@ func (q *timers) Next() (at int64, found bool) {
 		at, found = young, true
 	}
 	if q.young.removes && q.young.earliest <= at {
-		q.settle()
+		q.Settle()
 		return q.Next()
 	}
 	return at, found
@@ -210,6 +210,6 @@ func (q *timers) hintsOf(keys [][]byte, less int) []Hint {
 }
 
 func (q *timers) Len() int {
-	q.settle()
+	q.Settle()
 	return q.set.len
 }

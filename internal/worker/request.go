@@ -132,7 +132,7 @@ func (l *leader) rescale(parallelism int, done func(error)) {
 		err = CheckChannels(graph, n.cfg.Settings, max(len(n.view.Members), n.cfg.Lead.Workers))
 	}
 	if err == nil {
-		s, err = newShape(n.cfg, parallelism)
+		s, err = rescaledShape(n.cfg, parallelism, graph)
 	}
 	if err != nil {
 		done(err)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/reprise-stream/reprise/internal/checkpoint"
 	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/internal/topology"
 )
 
@@ -20,14 +21,20 @@ type shape struct {
 }
 
 func newShape(cfg Config, rescaled int) (s *shape, err error) {
-	s = &shape{rescaled: rescaled, topology: cfg.Topology, repository: cfg.Repository}
-	if rescaled != 0 {
-		graph, err := cfg.Compile(rescaled)
-		if err != nil {
-			return nil, err
-		}
-		s.topology, s.repository = topology.New(graph), cfg.Repository.For(graph)
+	if rescaled == 0 {
+		s = &shape{topology: cfg.Topology, repository: cfg.Repository}
+		s.edges, err = edgesOf(s.topology, cfg.Settings)
+		return s, err
 	}
+	graph, err := cfg.Compile(rescaled)
+	if err != nil {
+		return nil, err
+	}
+	return rescaledShape(cfg, rescaled, graph)
+}
+
+func rescaledShape(cfg Config, parallelism int, graph *plan.Graph) (s *shape, err error) {
+	s = &shape{rescaled: parallelism, topology: topology.New(graph), repository: cfg.Repository.For(graph)}
 	s.edges, err = edgesOf(s.topology, cfg.Settings)
 	return s, err
 }
