@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/settings"
+	"github.com/reprise-stream/reprise/internal/spill"
 )
 
 // A Config steers a job, and the process that it runs in. Start from [DefaultConfig], then assign fields or
@@ -106,7 +106,7 @@ type Config struct {
 	SpillPoll time.Duration
 	// SpillCompression trades processor time for fewer bytes on disk.
 	// (inflight.spill.compression, none)
-	SpillCompression encoding.Compression
+	SpillCompression SpillCompression
 	// Prefetch is how many spilled buffers a replay reads ahead.
 	// (inflight.prefetch, 10)
 	Prefetch int
@@ -210,7 +210,7 @@ func DefaultConfig() Config {
 		SpillPolicy:        SpillOnAvailability,
 		SpillTrigger:       s.SpillTrigger,
 		SpillPoll:          s.SpillPoll,
-		SpillCompression:   s.SpillCompression,
+		SpillCompression:   SpillUncompressed,
 		Prefetch:           s.Prefetch,
 		BuffersPerChannel:  s.BuffersPerChannel,
 		BuffersPerGate:     s.BuffersPerGate,
@@ -233,6 +233,13 @@ func (c Config) settings() settings.Settings {
 	case AtMostOnce:
 		guarantee = settings.AtMostOnce
 	}
+	compression := spill.NoCompression
+	switch c.SpillCompression {
+	case SpillS2:
+		compression = spill.S2
+	case SpillZstd:
+		compression = spill.Zstd
+	}
 	return settings.Settings{
 		Guarantee:          guarantee,
 		FullFailover:       c.Failover == FullFailover,
@@ -246,7 +253,7 @@ func (c Config) settings() settings.Settings {
 		EagerSpill:         c.SpillPolicy == SpillEagerly,
 		SpillTrigger:       c.SpillTrigger,
 		SpillPoll:          c.SpillPoll,
-		SpillCompression:   c.SpillCompression,
+		SpillCompression:   compression,
 		Prefetch:           c.Prefetch,
 		BuffersPerChannel:  c.BuffersPerChannel,
 		BuffersPerGate:     c.BuffersPerGate,

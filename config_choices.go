@@ -72,6 +72,18 @@ const (
 	SpillEagerly SpillPolicy = "eager"
 )
 
+// A SpillCompression is a way to shrink the frames that are written to disk.
+type SpillCompression string
+
+const (
+	// SpillUncompressed writes them as they are.
+	SpillUncompressed SpillCompression = "none"
+	// SpillS2 is several times faster than SpillZstd.
+	SpillS2 SpillCompression = "s2"
+	// SpillZstd writes the fewest bytes.
+	SpillZstd SpillCompression = "zstd"
+)
+
 // A CausalEncoding is a layout for the parts of causal logs that a frame carries.
 type CausalEncoding string
 

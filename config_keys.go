@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/keyname"
 	"github.com/reprise-stream/reprise/internal/state"
 )
@@ -59,7 +58,7 @@ func (c *Config) table() []setting {
 		row("inflight.spill.policy", choice(&c.SpillPolicy, SpillOnAvailability, SpillEagerly)),
 		row("inflight.spill.trigger", fraction(&c.SpillTrigger, 1)),
 		row("inflight.spill.poll", duration(&c.SpillPoll, time.Millisecond, time.Hour)),
-		row("inflight.spill.compression", choice(&c.SpillCompression, encoding.NoCompression, encoding.S2, encoding.Zstd)),
+		row("inflight.spill.compression", choice(&c.SpillCompression, SpillUncompressed, SpillS2, SpillZstd)),
 		row("inflight.prefetch", count(&c.Prefetch, 1, million)),
 		row("inflight.buffers-per-channel", count(&c.BuffersPerChannel, 0, million)),
 		row("inflight.buffers-per-gate", count(&c.BuffersPerGate, 0, million)),

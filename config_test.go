@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/settings"
+	"github.com/reprise-stream/reprise/internal/spill"
 )
 
 func TestDefaultConfigIsValidAndMatchesTheEngine(t *testing.T) {
@@ -52,7 +52,7 @@ func TestEveryKeyReachesItsOwnField(t *testing.T) {
 	const ms = time.Millisecond
 	assert.Equal(t, settings.Settings{
 		Guarantee: settings.AtMostOnce, FullFailover: true, Standbys: 2, MemoryBytes: 16 << 20, BufferBytes: 1024,
-		InMemory: true, EagerSpill: true, SpillTrigger: 0.5, SpillPoll: 8 * ms, SpillCompression: encoding.Zstd,
+		InMemory: true, EagerSpill: true, SpillTrigger: 0.5, SpillPoll: 8 * ms, SpillCompression: spill.Zstd,
 		Prefetch: 5, BuffersPerChannel: 6, BuffersPerGate: 7,
 		CausalSteal: 0.3, CausalBufferBytes: 512, CausalBuffers: 9, CausalFlat: true, CausalDepth: 8,
 		Granularity: 2 * ms, FlushDelay: ms, CheckpointInterval: 3 * ms, CheckpointTimeout: 4 * ms,
@@ -166,7 +166,7 @@ func TestAnUnknownKeyGetsASuggestion(t *testing.T) {
 
 func TestValidateReportsEveryProblem(t *testing.T) {
 	c := DefaultConfig()
-	c.Guarantee, c.CausalBufferSize, c.SpillTrigger, c.SpillCompression = "twice", 0, math.NaN(), 9
+	c.Guarantee, c.CausalBufferSize, c.SpillTrigger, c.SpillCompression = "twice", 0, math.NaN(), "gzip"
 	c.DropSteps, c.Workers = []string{""}, 3
 	err := c.Validate()
 	require.Error(t, err)

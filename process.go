@@ -7,11 +7,11 @@ import (
 	"os"
 	"slices"
 
-	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/checkpoint"
 	"github.com/reprise-stream/reprise/internal/disk"
 	"github.com/reprise-stream/reprise/internal/registry"
 	"github.com/reprise-stream/reprise/internal/sched"
+	"github.com/reprise-stream/reprise/internal/spill"
 	"github.com/reprise-stream/reprise/internal/topology"
 	"github.com/reprise-stream/reprise/internal/worker"
 )
@@ -58,7 +58,7 @@ func (x *Execution) open(ctx context.Context) error {
 	node := worker.Config{
 		Topology: first, Compile: x.job.Compile, Settings: cfg.settings(), Runtime: p.runtime,
 		Repository: checkpoint.NewRepository(objects, first.Graph, backend),
-		Scratch:    func() (encoding.File, error) { return disk.Scratch(cfg.SpillDir) },
+		Scratch:    func() (spill.File, error) { return disk.Scratch(cfg.SpillDir) },
 		Logger:     cfg.logger().With("job", x.Name()),
 		Name:       cfg.Name, Zone: cfg.Zone, Addr: x.engine.Addr(), Coordinator: cfg.Coordinator, Lead: cfg.lead(),
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/inflight"
 	"github.com/reprise-stream/reprise/internal/disk"
+	"github.com/reprise-stream/reprise/internal/spill"
 )
 
 const buffersPerEpoch = 256
@@ -27,13 +28,13 @@ func forEachInFlightLog(b *testing.B, run func(*testing.B, *filledLog)) {
 	}{
 		{"memory", inflight.Config{Policy: inflight.Never}},
 		{"spill", inflight.Config{Policy: inflight.Eager}},
-		{"spill-s2", inflight.Config{Policy: inflight.Eager, Compression: encoding.S2}},
-		{"spill-zstd", inflight.Config{Policy: inflight.Eager, Compression: encoding.Zstd}},
+		{"spill-s2", inflight.Config{Policy: inflight.Eager, Compression: spill.S2}},
+		{"spill-zstd", inflight.Config{Policy: inflight.Eager, Compression: spill.Zstd}},
 	} {
 		b.Run("kept="+c.name, func(b *testing.B) {
 			dir := b.TempDir()
 			c.Pool, c.Channels, c.Prefetch = newBufferPool(b), 1, 10
-			c.Scratch = func() (encoding.File, error) { return disk.Scratch(dir) }
+			c.Scratch = func() (spill.File, error) { return disk.Scratch(dir) }
 			log := &filledLog{Log: inflight.New(c.Config), blocks: blocks}
 			b.SetBytes(int64(len(blocks[0])))
 			b.ReportAllocs()

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/spill"
 )
 
 // bidBlocks returns full buffers of 100-byte records that resemble Nexmark's
@@ -36,54 +36,54 @@ func bidBlocks(n int) [][]byte {
 	return blocks
 }
 
-func newSpillOnDisk(b *testing.B, c encoding.Compression) *encoding.Spill {
+func newSpillOnDisk(b *testing.B, c spill.Compression) *spill.Spill {
 	dir := b.TempDir()
-	spill := encoding.NewSpill(func() (encoding.File, error) {
+	store := spill.New(func() (spill.File, error) {
 		file, err := os.CreateTemp(dir, "spill")
 		if err != nil {
 			return nil, err
 		}
 		return file, os.Remove(file.Name())
 	}, c)
-	b.Cleanup(func() { require.NoError(b, spill.Close()) })
-	return spill
+	b.Cleanup(func() { require.NoError(b, store.Close()) })
+	return store
 }
 
 // BenchmarkSpill writes and reads blocks of bids in a real file. A spill never
 // syncs, so this measures the page cache and the compressor rather than the disk.
 func BenchmarkSpill(b *testing.B) {
 	plain := bidBlocks(256)
-	for _, compression := range []encoding.Compression{encoding.NoCompression, encoding.S2, encoding.Zstd} {
-		prepare := func(b *testing.B) (*encoding.Spill, []encoding.Block) {
-			spill, blocks := newSpillOnDisk(b, compression), make([]encoding.Block, len(plain))
+	for _, compression := range []spill.Compression{spill.NoCompression, spill.S2, spill.Zstd} {
+		prepare := func(b *testing.B) (*spill.Spill, []spill.Block) {
+			store, blocks := newSpillOnDisk(b, compression), make([]spill.Block, len(plain))
 			for i := range blocks {
 				var err error
-				blocks[i], err = spill.Write(plain[i])
+				blocks[i], err = store.Write(plain[i])
 				require.NoError(b, err)
 			}
 			b.SetBytes(int64(len(plain[0])))
 			b.ReportAllocs()
-			return spill, blocks
+			return store, blocks
 		}
 		b.Run(fmt.Sprintf("op=write/compression=%s", compression), func(b *testing.B) {
-			spill, blocks := prepare(b)
+			store, blocks := prepare(b)
 			stored := 0
 			for i := 0; b.Loop(); i = (i + 1) % len(blocks) {
-				block, err := spill.Write(plain[i])
+				block, err := store.Write(plain[i])
 				if err != nil {
 					b.Fatal(err)
 				}
-				spill.Free(blocks[i])
+				store.Free(blocks[i])
 				blocks[i] = block
 				stored += block.Stored()
 			}
 			b.ReportMetric(float64(stored)/float64(b.N), "stored-B/op")
 		})
 		b.Run(fmt.Sprintf("op=read/compression=%s", compression), func(b *testing.B) {
-			spill, blocks := prepare(b)
+			store, blocks := prepare(b)
 			dst := make([]byte, pooledBufferBytes)
 			for i := 0; b.Loop(); i = (i + 1) % len(blocks) {
-				if _, err := spill.Read(blocks[i], dst); err != nil {
+				if _, err := store.Read(blocks[i], dst); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -3,7 +3,7 @@ package causallog
 import (
 	"sync"
 
-	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/spill"
 )
 
 // spiller moves full chunks that the pool had no room for to disk. Writes happen
@@ -11,10 +11,10 @@ import (
 // read under that lock, but only for a recovery or a peer that is far behind.
 type spiller struct {
 	waiting []*chunk
-	unused  []encoding.Block
+	unused  []spill.Block
 
 	mu     sync.Mutex // guards the fields below
-	spill  *encoding.Spill
+	spill  *spill.Spill
 	read   []byte
 	closed bool
 }
@@ -88,17 +88,17 @@ func (s *Store) Spill(owner sync.Locker) (written int, err error) {
 	return block.Stored(), nil
 }
 
-func (s *spiller) exchange(unused []encoding.Block, data []byte) (encoding.Block, error) {
+func (s *spiller) exchange(unused []spill.Block, data []byte) (spill.Block, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		return encoding.Block{}, nil
+		return spill.Block{}, nil
 	}
 	for _, block := range unused {
 		s.spill.Free(block)
 	}
 	if data == nil {
-		return encoding.Block{}, nil
+		return spill.Block{}, nil
 	}
 	return s.spill.Write(data)
 }

@@ -9,13 +9,14 @@ import (
 
 	"github.com/reprise-stream/reprise/bufpool"
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/spill"
 )
 
 // Config describes a job's logs. Tasks are numbered from 0, vertex by vertex.
 type Config struct {
 	Pool *bufpool.Pool
 	// Scratch opens a file to spill to.
-	Scratch func() (encoding.File, error)
+	Scratch func() (spill.File, error)
 	// Parallelism has an entry for each vertex.
 	Parallelism []int
 	// Past returns a task and all tasks upstream of it.
@@ -62,7 +63,7 @@ type chunk struct {
 	offset uint64
 	length int
 	buffer *bufpool.Buffer
-	block  encoding.Block
+	block  spill.Block
 }
 
 // NewStore returns an empty store.
@@ -71,7 +72,7 @@ func NewStore(cfg Config) *Store {
 		cfg.Depth = math.MaxInt32
 	}
 	s := &Store{cfg: cfg}
-	s.spiller.spill = encoding.NewSpill(cfg.Scratch, encoding.NoCompression)
+	s.spiller.spill = spill.New(cfg.Scratch, spill.NoCompression)
 	for vertex, parallelism := range cfg.Parallelism {
 		s.firstTask = append(s.firstTask, len(s.logs))
 		for subtask := range parallelism {

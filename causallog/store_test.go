@@ -13,8 +13,8 @@ import (
 
 	"github.com/reprise-stream/reprise/bufpool"
 	"github.com/reprise-stream/reprise/causallog"
-	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/disk"
+	"github.com/reprise-stream/reprise/internal/spill"
 )
 
 const (
@@ -33,7 +33,7 @@ type worker struct {
 }
 
 type countedFile struct {
-	encoding.File
+	spill.File
 	open *int
 }
 
@@ -51,7 +51,7 @@ func newWorker(t testing.TB, cfg causallog.Config) *worker {
 	w := &worker{pool: pool, disk: disk.NewSim(1), cursors: map[*worker]*causallog.Cursor{}}
 	w.process = w.disk.Process()
 	cfg.Pool = pool
-	cfg.Scratch = func() (encoding.File, error) {
+	cfg.Scratch = func() (spill.File, error) {
 		file, err := w.process.Scratch()
 		w.openFiles++
 		return countedFile{file, &w.openFiles}, err

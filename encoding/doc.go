@@ -1,5 +1,5 @@
 // Package encoding turns the things that Reprise sends and stores into bytes:
-// records, frames, deltas of causal logs, and compressed blocks.
+// records, frames, and deltas of causal logs.
 //
 // Jobs need little of it. A [Codec] is derived from each of a job's Go types
 // without registration; struct tags, [View] and [Marshaler] adjust the result.

@@ -6,13 +6,14 @@ import (
 
 	"github.com/reprise-stream/reprise/bufpool"
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/spill"
 )
 
 // A segment is one buffer of consecutive frames. Barriers seal segments, so a
 // checkpoint always covers whole ones.
 type segment struct {
 	buffer     *bufpool.Buffer // nil while it is on disk only
-	block      encoding.Block
+	block      spill.Block
 	size       int    // bytes of finished frames
 	end        uint64 // the sequence number after its last frame
 	afterEpoch uint64

@@ -13,7 +13,7 @@ package inflight
 
 import (
 	"github.com/reprise-stream/reprise/bufpool"
-	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/spill"
 )
 
 // Policy says when full buffers go to disk.
@@ -37,8 +37,8 @@ type Config struct {
 	Channels int
 	Policy   Policy
 	// Scratch opens a file to spill to.
-	Scratch     func() (encoding.File, error)
-	Compression encoding.Compression
+	Scratch     func() (spill.File, error)
+	Compression spill.Compression
 	// Share is the number of full buffers that the log keeps when the pool is low.
 	Share int
 	// Backlog is the number of full buffers that may wait for one open channel.
@@ -51,7 +51,7 @@ type Config struct {
 type Log struct {
 	cfg      Config
 	channels []Channel
-	spill    *encoding.Spill
+	spill    *spill.Spill
 	// resident counts the full buffers that are in memory only.
 	resident     int
 	prefetched   int
@@ -60,7 +60,7 @@ type Log struct {
 
 // New returns an empty log whose channels are paused.
 func New(cfg Config) *Log {
-	l := &Log{cfg: cfg, channels: make([]Channel, cfg.Channels), spill: encoding.NewSpill(cfg.Scratch, cfg.Compression)}
+	l := &Log{cfg: cfg, channels: make([]Channel, cfg.Channels), spill: spill.New(cfg.Scratch, cfg.Compression)}
 	for i := range l.channels {
 		l.channels[i].log = l
 	}

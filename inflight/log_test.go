@@ -14,6 +14,7 @@ import (
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/inflight"
 	"github.com/reprise-stream/reprise/internal/disk"
+	"github.com/reprise-stream/reprise/internal/spill"
 )
 
 const (
@@ -42,7 +43,7 @@ type channel struct {
 }
 
 type watchedFile struct {
-	encoding.File
+	spill.File
 	*sender
 }
 
@@ -65,7 +66,7 @@ func newSender(t *testing.T, cfg inflight.Config) *sender {
 	require.NoError(t, err)
 	cfg.Pool, cfg.Channels = pool, max(cfg.Channels, 1)
 	s := &sender{t: t, pool: pool, disk: disk.NewSim(1), channels: make([]channel, cfg.Channels)}
-	cfg.Scratch = func() (encoding.File, error) {
+	cfg.Scratch = func() (spill.File, error) {
 		file, err := s.disk.Process().Scratch()
 		s.openFiles++
 		return watchedFile{file, s}, err
@@ -258,14 +259,14 @@ func TestEagerSpillingDoesNotReadBackWhatIsAboutToBeSent(t *testing.T) {
 	assert.Zero(t, s.held())
 }
 
-var compressions = []encoding.Compression{encoding.NoCompression, encoding.S2, encoding.Zstd}
+var compressions = []spill.Compression{spill.NoCompression, spill.S2, spill.Zstd}
 
 func TestEachCompressionNoticesACorruptBlock(t *testing.T) {
 	for _, compression := range compressions {
 		s := newSender(t, inflight.Config{Policy: inflight.Eager, Prefetch: 1, Compression: compression})
 		s.fill(0, 3)
 		require.NoError(t, s.spillAll())
-		assert.Equal(t, compression != encoding.NoCompression, s.SpilledBytes() < 3*bufferBytes)
+		assert.Equal(t, compression != spill.NoCompression, s.SpilledBytes() < 3*bufferBytes)
 
 		s.corrupt = true
 		s.Channel(0).Resume(0)

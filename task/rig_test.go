@@ -15,6 +15,7 @@ import (
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/inflight"
 	"github.com/reprise-stream/reprise/internal/disk"
+	"github.com/reprise-stream/reprise/internal/spill"
 	"github.com/reprise-stream/reprise/replay"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -194,7 +195,7 @@ func build(t testing.TB, options ...option) (*rig, error) {
 		Outputs: [][]string{{"sink/0", "sink/1"}},
 		InFlight: inflight.Config{
 			Pool: pool, Share: 4, Backlog: 2, Prefetch: 2,
-			Scratch: func() (encoding.File, error) { return r.disk.Scratch() },
+			Scratch: func() (spill.File, error) { return r.disk.Scratch() },
 		},
 		SpillPoll: time.Second, FlushDelay: 2 * time.Millisecond, Granularity: 5 * time.Millisecond,
 		Recovery: task.Recovery{Logs: true, Shared: true, Exact: true, Retains: true},

@@ -5,7 +5,7 @@ package settings
 import (
 	"time"
 
-	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/spill"
 )
 
 // Guarantee says what a failure may do to the output.
@@ -31,14 +31,14 @@ type Settings struct {
 	MemoryBytes int // memory
 	BufferBytes int // network.buffer-size
 
-	InMemory          bool                 // inflight.type=inmemory
-	EagerSpill        bool                 // inflight.spill.policy=eager
-	SpillTrigger      float64              // inflight.spill.trigger
-	SpillPoll         time.Duration        // inflight.spill.poll
-	SpillCompression  encoding.Compression // inflight.spill.compression
-	Prefetch          int                  // inflight.prefetch
-	BuffersPerChannel int                  // inflight.buffers-per-channel
-	BuffersPerGate    int                  // inflight.buffers-per-gate
+	InMemory          bool              // inflight.type=inmemory
+	EagerSpill        bool              // inflight.spill.policy=eager
+	SpillTrigger      float64           // inflight.spill.trigger
+	SpillPoll         time.Duration     // inflight.spill.poll
+	SpillCompression  spill.Compression // inflight.spill.compression
+	Prefetch          int               // inflight.prefetch
+	BuffersPerChannel int               // inflight.buffers-per-channel
+	BuffersPerGate    int               // inflight.buffers-per-gate
 
 	CausalSteal       float64 // causal.memory-steal
 	CausalBufferBytes int     // causal.buffer-size

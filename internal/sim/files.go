@@ -3,8 +3,8 @@ package sim
 import (
 	"io"
 
-	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/disk"
+	"github.com/reprise-stream/reprise/internal/spill"
 )
 
 // slowFiles lets other work in between the disk operations of a checkpoint.
@@ -50,7 +50,7 @@ type scratchFile struct {
 	p *process
 }
 
-func (p *process) scratch() (encoding.File, error) {
+func (p *process) scratch() (spill.File, error) {
 	file, err := p.spills.Scratch()
 	if err != nil {
 		return nil, err

@@ -4,8 +4,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/settings"
+	"github.com/reprise-stream/reprise/internal/spill"
 )
 
 // A Scenario is all that a run depends on. The seed decides the rest: the job's
@@ -96,9 +96,9 @@ func drawSettings(r *rand.Rand) settings.Settings {
 	s.MemoryBytes = s.BufferBytes*pick(r, 8, 24, 64, 256) + s.CausalBuffers*s.CausalBufferBytes
 	s.InMemory, s.EagerSpill = r.IntN(6) == 0, r.IntN(4) == 0
 	s.SpillTrigger, s.SpillPoll = pick(r, 0.1, 0.4, 0.9), pick(r, 10*ms, 100*ms)
-	s.SpillCompression = pick(r, encoding.NoCompression, encoding.NoCompression, encoding.NoCompression, encoding.S2)
+	s.SpillCompression = pick(r, spill.NoCompression, spill.NoCompression, spill.NoCompression, spill.S2)
 	if r.IntN(100) == 0 {
-		s.SpillCompression = encoding.Zstd // rarely, as its encoder is slow to set up
+		s.SpillCompression = spill.Zstd // rarely, as its encoder is slow to set up
 	}
 	s.Prefetch, s.BuffersPerChannel, s.BuffersPerGate = pick(r, 1, 2, 10), pick(r, 0, 1, 10), pick(r, 0, 2, 200)
 

@@ -18,13 +18,13 @@ import (
 
 	"github.com/reprise-stream/reprise/bufpool"
 	"github.com/reprise-stream/reprise/causallog"
-	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/checkpoint"
 	"github.com/reprise-stream/reprise/internal/control"
 	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/internal/registry"
 	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/internal/settings"
+	"github.com/reprise-stream/reprise/internal/spill"
 	"github.com/reprise-stream/reprise/internal/topology"
 	"github.com/reprise-stream/reprise/netio"
 )
@@ -43,7 +43,7 @@ type Config struct {
 	// Records holds the coordinator's record. Nil means the Repository.
 	Records registry.Records
 	// Scratch opens a file to spill to.
-	Scratch func() (encoding.File, error)
+	Scratch func() (spill.File, error)
 	Logger  *slog.Logger
 	// Addr is where the others reach this process, if they can.
 	Name, Zone, Addr string

@@ -1,4 +1,4 @@
-package encoding
+package spill
 
 import (
 	"encoding/binary"

@@ -1,4 +1,5 @@
-package encoding
+// Package spill keeps on disk what the in-flight and causal logs have no memory for.
+package spill
 
 import (
 	"errors"
@@ -55,8 +56,8 @@ type spillFile struct {
 	blocks int
 }
 
-// NewSpill returns an empty Spill, which calls open whenever it needs a file.
-func NewSpill(open func() (File, error), c Compression) *Spill {
+// New returns an empty Spill, which calls open whenever it needs a file.
+func New(open func() (File, error), c Compression) *Spill {
 	return &Spill{open: open, compression: c, fileBytes: spillFileBytes}
 }
 

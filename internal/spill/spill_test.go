@@ -1,4 +1,4 @@
-package encoding
+package spill
 
 import (
 	"bytes"
@@ -65,7 +65,7 @@ func forEachCompression(t *testing.T, test func(*testing.T, *Spill, *spillDisk))
 	for _, c := range []Compression{NoCompression, S2, Zstd} {
 		t.Run(c.String(), func(t *testing.T) {
 			disk := &spillDisk{}
-			s := NewSpill(disk.create, c)
+			s := New(disk.create, c)
 			test(t, s, disk)
 			require.NoError(t, s.Close())
 			assert.Zero(t, disk.open)
@@ -185,7 +185,7 @@ func TestSpillNoticesEveryDamagedByte(t *testing.T) {
 
 func TestSpillAfterClose(t *testing.T) {
 	disk := &spillDisk{closeErr: errors.New("bad disk")}
-	s := NewSpill(disk.create, S2)
+	s := New(disk.create, S2)
 	b := mustSpill(t, s, spillText(10))
 	assert.ErrorIs(t, s.Close(), disk.closeErr)
 	s.Free(b)
