@@ -21,7 +21,7 @@ const module = "github.com/reprise-stream/reprise"
 // the root package.
 var layers = [][]string{
 	{"bufpool"},
-	{"encoding"},
+	{"encoding", "internal/spill"},
 	{"causallog"},
 	{"inflight"},
 	{"netio"},

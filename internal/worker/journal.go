@@ -26,6 +26,8 @@ type scribe struct {
 	id     journal.ID
 	wake   func()
 	closed bool
+	// trimmed counts the segments that have gone, or are going.
+	trimmed int
 
 	// These belong to the scribe's goroutine.
 	writer *journal.Writer
@@ -36,9 +38,8 @@ type scribe struct {
 	again           time.Duration
 	failing         bool
 	cuts            []cut
-	// covered counts the segments that can go. Those before trimmed have gone, or are
-	// going. The node's lock guards trimmed.
-	covered, trimmed int
+	// covered counts the segments that can go.
+	covered int
 }
 
 // A cut says that so many segments can go once a checkpoint covers upTo.

@@ -32,6 +32,16 @@ type footprint struct {
 type fitting struct {
 	job   Job
 	roomy Figures
+	// ours is our side in the runs that gave roomy.
+	ours Figures
+}
+
+// keptShare returns how much of its roomy speed Flink has on a smaller heap. Its best run
+// counts, so that noise does not give it a larger heap than it needs. And if our side
+// shows that the machine has become slower meanwhile, Flink may be as much slower too.
+func (f fitting) keptShare(now footprint) float64 {
+	drift := min(1, now.Ours.PerCPUSecond.Median/f.ours.PerCPUSecond.Median)
+	return now.Flink.PerCPUSecond.Max / (drift * f.roomy.PerCPUSecond.Median)
 }
 
 // Memory finds the smallest heap at which Flink keeps its speed, and compares the
@@ -72,7 +82,7 @@ func (l *Lab) timeRoomy(ctx context.Context, queries []string) (open []fitting, 
 		}
 		job := l.job(query)
 		job.Events = r.Events
-		open = append(open, fitting{job, r.Flink})
+		open = append(open, fitting{job, r.Flink, r.Ours})
 	}
 	if missing.Queries == nil {
 		return open, nil
@@ -122,7 +132,7 @@ var (
 )
 
 func (l *Lab) fit(ctx context.Context, f *flink, query fitting, heapMiB int) (fit footprint, err error) {
-	job, needed := query.job, keptSpeed*query.roomy.PerCPUSecond.Median
+	job := query.job
 	// A heap that is nearly full can make a run endless.
 	patience := 10*time.Second + 10*time.Duration(query.roomy.WallSeconds.Max*float64(time.Second))
 	f.runLimit, f.overrun = patience, fmt.Errorf("%w: at %d MiB a run takes over %v", errTooSmall, heapMiB, patience.Round(time.Second))
@@ -149,9 +159,8 @@ func (l *Lab) fit(ctx context.Context, f *flink, query fitting, heapMiB int) (fi
 	}
 	fit = footprint{Events: job.Events, HeapMiB: heapMiB, Roomy: query.roomy, Ours: figuresOf(runs[0]), Flink: figuresOf(runs[1])}
 	fit.Ratio = fit.Flink.PeakRSS.Median / fit.Ours.PeakRSS.Median
-	// The best run counts, so that noise does not give Flink a larger heap than it needs.
-	if best := fit.Flink.PerCPUSecond.Max; best < needed && heapMiB < l.roomyHeapMiB() {
-		return fit, fmt.Errorf("%w: %d MiB give %.0f%% of it", errSlow, heapMiB, 100*best/query.roomy.PerCPUSecond.Median)
+	if share := query.keptShare(fit); share < keptSpeed && heapMiB < l.roomyHeapMiB() {
+		return fit, fmt.Errorf("%w: %d MiB give %.0f%% of it", errSlow, heapMiB, 100*share)
 	}
 	return fit, nil
 }
