@@ -3,6 +3,7 @@ package reprise.peers.sql;
 import java.util.HashMap;
 import org.apache.flink.table.api.TableEnvironment;
 import org.apache.flink.table.functions.ScalarFunction;
+import reprise.peers.flink.BidDetails;
 
 /** Plain loops and a map, in place of regular expressions, splitting and a lookup join. */
 public final class Functions {
@@ -16,13 +17,7 @@ public final class Functions {
   }
 
   public static final class SideValue extends ScalarFunction {
-    private final HashMap<Long, String> side = new HashMap<>();
-
-    public SideValue() {
-      for (long key = 0; key < 10_000; key++) {
-        side.put(key, Long.toString(key));
-      }
-    }
+    private final HashMap<Long, String> side = BidDetails.sideTable();
 
     public String eval(Long key) {
       return side.get(key);
@@ -31,24 +26,13 @@ public final class Functions {
 
   public static final class CountC extends ScalarFunction {
     public long eval(String text) {
-      long count = 0;
-      for (int at = text.indexOf('c'); at >= 0; at = text.indexOf('c', at + 1)) {
-        count++;
-      }
-      return count;
+      return BidDetails.countOfC(text);
     }
   }
 
   public static final class ChannelId extends ScalarFunction {
-    private static final String PREFIX = "channel_id=";
-
     public String eval(String url) {
-      for (int start = 0; start <= url.length(); start = end(url, '&', start) + 1) {
-        if (url.startsWith(PREFIX, start)) {
-          return url.substring(start + PREFIX.length(), end(url, '&', start));
-        }
-      }
-      return null;
+      return BidDetails.channelIdIn(url);
     }
   }
 
@@ -56,14 +40,9 @@ public final class Functions {
     public String eval(String url, Integer piece) {
       int start = 0;
       for (int skipped = 0; skipped < piece; skipped++) {
-        start = end(url, '/', start) + 1;
+        start = BidDetails.endOfPiece(url, '/', start) + 1;
       }
-      return start <= url.length() ? url.substring(start, end(url, '/', start)) : null;
+      return start <= url.length() ? url.substring(start, BidDetails.endOfPiece(url, '/', start)) : null;
     }
-  }
-
-  private static int end(String text, char separator, int start) {
-    int end = text.indexOf(separator, start);
-    return end < 0 ? text.length() : end;
   }
 }

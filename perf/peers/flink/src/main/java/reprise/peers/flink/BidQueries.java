@@ -61,10 +61,7 @@ final class BidQueries {
   /** The side table goes to each task with the job, which is cheaper than broadcast state. */
   static DataStream<Row> q13(DataStream<Event> events) {
     Row row = new Row("auction bidder price dateTime value:text");
-    HashMap<Long, String> side = new HashMap<>();
-    for (long key = 0; key < 10_000; key++) {
-      side.put(key, Long.toString(key));
-    }
+    HashMap<Long, String> side = BidDetails.sideTable();
     return events.flatMap((e, out) -> {
       if (e instanceof Bid b) {
         out.collect(begin(row, b).add(b.price).add(b.dateTime).add(side.get(b.auction % 10_000)));
@@ -76,12 +73,9 @@ final class BidQueries {
     Row row = new Row("auction bidder price:euros dateTime extra:text bidTimeType:text c_counts");
     return events.flatMap((e, out) -> {
       if (e instanceof Bid b && b.price * 908 > 1_000_000_000L && b.price * 908 < 50_000_000_000L) {
-        long hour = Row.minute(b.dateTime) / 60, cs = 0;
+        long hour = Row.minute(b.dateTime) / 60;
         String label = 8 <= hour && hour <= 18 ? "dayTime" : hour == 7 || hour == 19 ? "otherTime" : "nightTime";
-        for (int at = b.extra.indexOf('c'); at >= 0; at = b.extra.indexOf('c', at + 1)) {
-          cs++;
-        }
-        out.collect(begin(row, b).add(b.price * 908).add(b.dateTime).add(b.extra).add(label).add(cs));
+        out.collect(begin(row, b).add(b.price * 908).add(b.dateTime).add(b.extra).add(label).add(BidDetails.countOfC(b.extra)));
       }
     }, Row.TYPE);
   }
@@ -104,15 +98,7 @@ final class BidQueries {
         return NAMED_IDS[i];
       }
     }
-    String prefix = "channel_id=";
-    for (int start = 0; start <= b.url.length(); ) {
-      int end = endOfPiece(b.url, '&', start);
-      if (b.url.startsWith(prefix, start)) {
-        return b.url.substring(start + prefix.length(), end);
-      }
-      start = end + 1;
-    }
-    return null;
+    return BidDetails.channelIdIn(b.url);
   }
 
   static DataStream<Row> q22(DataStream<Event> events) {
@@ -121,7 +107,7 @@ final class BidQueries {
       if (e instanceof Bid b) {
         begin(row, b).add(b.price).add(b.channel);
         for (int piece = 0, start = 0; piece < 6; piece++) {
-          int end = endOfPiece(b.url, '/', start);
+          int end = BidDetails.endOfPiece(b.url, '/', start);
           if (piece >= 3) {
             row.add(start <= end ? b.url.substring(start, end) : null);
           }
@@ -130,10 +116,5 @@ final class BidQueries {
         out.collect(row);
       }
     }, Row.TYPE);
-  }
-
-  private static int endOfPiece(String text, char separator, int start) {
-    int end = text.indexOf(separator, start);
-    return end < 0 ? text.length() : end;
   }
 }
