@@ -20,11 +20,9 @@ type shape struct {
 	edges      *edges
 }
 
-func newShape(cfg Config, rescaled int) (s *shape, err error) {
+func newShape(cfg Config, rescaled int) (*shape, error) {
 	if rescaled == 0 {
-		s = &shape{topology: cfg.Topology, repository: cfg.Repository}
-		s.edges, err = edgesOf(s.topology, cfg.Settings)
-		return s, err
+		return shapeWith(cfg, 0, cfg.Topology, cfg.Repository)
 	}
 	graph, err := cfg.Compile(rescaled)
 	if err != nil {
@@ -33,10 +31,13 @@ func newShape(cfg Config, rescaled int) (s *shape, err error) {
 	return rescaledShape(cfg, rescaled, graph)
 }
 
-func rescaledShape(cfg Config, parallelism int, graph *plan.Graph) (s *shape, err error) {
-	s = &shape{rescaled: parallelism, topology: topology.New(graph), repository: cfg.Repository.For(graph)}
-	s.edges, err = edgesOf(s.topology, cfg.Settings)
-	return s, err
+func rescaledShape(cfg Config, parallelism int, graph *plan.Graph) (*shape, error) {
+	return shapeWith(cfg, parallelism, topology.New(graph), cfg.Repository.For(graph))
+}
+
+func shapeWith(cfg Config, rescaled int, t *topology.Topology, repository *checkpoint.Repository) (*shape, error) {
+	edges, err := edgesOf(t, cfg.Settings)
+	return &shape{rescaled: rescaled, topology: t, repository: repository, edges: edges}, err
 }
 
 // shapeOf returns the shape by whose numbers a view goes.
