@@ -21,6 +21,8 @@ type objects struct {
 	timeout, patience time.Duration
 	// conditional says that the server was seen to honour If-None-Match.
 	conditional atomic.Bool
+	// swept is the hour since 1970 of the last sweep.
+	swept atomic.Int64
 }
 
 // writerField tells a retry of Create whether the object is from its own first try.

@@ -63,6 +63,8 @@ func passing(err error) bool {
 	switch answer.Code {
 	case "RequestTimeout", "SlowDown", "ConditionalRequestConflict", "OperationAborted", "ExpiredToken", "BadDigest":
 		return true
+	case "InternalError", "ServiceUnavailable": // The end of an upload sends the status 200 before it knows its outcome.
+		return true
 	}
 	return answer.StatusCode == http.StatusRequestTimeout || answer.StatusCode == http.StatusTooManyRequests ||
 		answer.StatusCode >= http.StatusInternalServerError && answer.StatusCode != http.StatusNotImplemented

@@ -36,7 +36,7 @@ func (o *objects) Put(name string, write func(io.Writer) error) error {
 		err = u.finish()
 	}
 	if err != nil && u.id != "" {
-		// One short try: if the server is down, the bucket's lifecycle rule cleans up.
+		// One short try: if the server is down, a later sweep cleans up.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(o.ctx), abortTimeout)
 		defer cancel()
 		_ = o.core.AbortMultipartUpload(ctx, o.bucket, o.prefix+name, u.id)
@@ -61,6 +61,9 @@ func (u *upload) Write(p []byte) (int, error) {
 
 func (u *upload) sendPiece() error {
 	o, key := u.objects, u.objects.prefix+u.name
+	if u.id == "" {
+		o.sweep()
+	}
 	options := minio.PutObjectPartOptions{DisableContentSha256: true}
 	options.Md5Base64, options.Sha256Hex = digests(u.piece)
 	return o.request("upload", u.name, func(ctx context.Context) (err error) {
