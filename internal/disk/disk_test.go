@@ -161,3 +161,13 @@ func TestAScratchFileHasNoName(t *testing.T) {
 		require.NoError(t, file.Close())
 	}
 }
+
+// Linking twice is what an NFS client does when the first answer is lost.
+func TestALinkThatWasMadeAlreadyIsASuccess(t *testing.T) {
+	f := newFolder(t, disk.OS, t.TempDir())
+	f.write("ours", "same")
+	f.write("theirs", "same")
+	require.NoError(t, f.Link(f.at("ours"), f.at("record")))
+	assert.NoError(t, f.Link(f.at("ours"), f.at("record")))
+	assert.ErrorIs(t, f.Link(f.at("theirs"), f.at("record")), fs.ErrExist)
+}

@@ -63,7 +63,20 @@ func (osFS) Open(path string) (io.ReadCloser, error) {
 
 func (osFS) Rename(from, to string) error { return os.Rename(from, to) }
 
-func (osFS) Link(from, to string) error { return os.Link(from, to) }
+// Link looks at the outcome after an error: NFS reports one if it has made the link,
+// lost its answer, and been asked again.
+func (osFS) Link(from, to string) error {
+	err := os.Link(from, to)
+	if err == nil {
+		return nil
+	}
+	source, sourceErr := os.Lstat(from)
+	target, targetErr := os.Lstat(to)
+	if sourceErr == nil && targetErr == nil && os.SameFile(source, target) {
+		return nil
+	}
+	return err
+}
 
 func (osFS) Remove(path string) error { return os.Remove(path) }
 
