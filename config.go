@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/settings"
+	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/internal/spill"
 )
 
@@ -72,7 +73,7 @@ type Config struct {
 	// Empty means a temporary folder that is removed on close. (state.dir)
 	StateDir string
 	// StateMemory is each worker's budget for keyed state. It is mapped on
-	// demand, so what is unused costs nothing. (state.memory, 4GiB)
+	// demand, so what is unused costs nothing. (state.memory, 4GiB, or less in a container)
 	StateMemory int64
 	// StateStore holds keyed state. Nil means memory, outside the Go heap. It has
 	// no key.
@@ -205,7 +206,7 @@ func DefaultConfig() Config {
 		FailureTimeout:     s.FailureTimeout,
 		RestartLimit:       s.RestartLimit,
 		RestartBackoff:     s.RestartBackoff,
-		StateMemory:        4 << 30,
+		StateMemory:        state.DefaultBudgetBytes(int64(s.MemoryBytes)),
 		InflightType:       Spillable,
 		SpillPolicy:        SpillOnAvailability,
 		SpillTrigger:       s.SpillTrigger,

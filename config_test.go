@@ -208,6 +208,7 @@ func TestTheManualListsEveryKeyWithItsDefault(t *testing.T) {
 	require.NoError(t, err)
 	manual := string(page)
 	c, rows := DefaultConfig(), 0
+	c.StateMemory = 4 << 30 // A container's limit lowers it.
 	for _, s := range c.table() {
 		row := fmt.Sprintf("\n| `%s` | `%s` | ", s.key, s.format())
 		if s.format() == "" {

@@ -30,7 +30,8 @@ x-worker: &worker
   # A drain may take 60 s.
   stop_grace_period: 90s
   read_only: true
-  tmpfs: ["/tmp:mode=1777"]
+  # Each worker spills to a volume of its own. A tmpfs would be memory.
+  volumes: [{type: volume, target: /tmp}]
   cap_drop: [ALL]
   healthcheck:
     test: [CMD, reprise, status]

@@ -54,6 +54,7 @@ func TestTheComposeFileMakesOneCluster(t *testing.T) {
 	type service struct {
 		Environment map[string]string
 		Grace       time.Duration `yaml:"stop_grace_period"`
+		Volumes     yaml.Node
 	}
 	var awaited []int
 	for name, s := range parse[struct{ Services map[string]service }](t, "compose.yaml").Services {
@@ -68,6 +69,9 @@ func TestTheComposeFileMakesOneCluster(t *testing.T) {
 		assert.Equal(t, name, cfg.Name)
 		assert.Equal(t, name+cfg.Listen, cfg.Advertise)
 		assert.Greater(t, s.Grace, drainLimit)
+		var volumes []struct{ Type, Target string }
+		require.NoError(t, s.Volumes.Decode(&volumes))
+		assert.Contains(t, volumes, struct{ Type, Target string }{"volume", cfg.SpillDir}, "it must spill to a disk")
 		awaited = append(awaited, cfg.Workers)
 	}
 	assert.Equal(t, []int{3, 3, 3}, awaited)
@@ -99,6 +103,11 @@ type container struct {
 	Readiness probe   `yaml:"readinessProbe"`
 }
 
+type volume struct {
+	Name     string
+	EmptyDir map[string]string `yaml:"emptyDir"`
+}
+
 type statefulSet struct {
 	Replicas int
 	Service  string `yaml:"serviceName"`
@@ -106,6 +115,7 @@ type statefulSet struct {
 		Spec struct {
 			Grace      int `yaml:"terminationGracePeriodSeconds"`
 			Containers []container
+			Volumes    []volume
 		}
 	}
 }
@@ -147,6 +157,7 @@ func TestTheManifestsMakeOneCluster(t *testing.T) {
 		assert.Equal(t, worker.mounted("tls"), path.Dir(file))
 	}
 	assert.Equal(t, worker.mounted("spill"), cfg.SpillDir)
+	assert.Contains(t, set.Template.Spec.Volumes, volume{"spill", map[string]string{}}, "an emptyDir without a medium is on disk")
 	assert.Equal(t, []string{adminapi.HealthPath, adminapi.ReadyPath}, []string{worker.Liveness.Get.Path, worker.Readiness.Get.Path})
 	assert.Greater(t, time.Duration(set.Template.Spec.Grace)*time.Second, drainLimit)
 }

@@ -1,6 +1,31 @@
 package state
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
+
+const largestDefaultBytes = 4 << 30
+
+// DefaultBudgetBytes is the budget of a worker that has a buffer pool of the given size.
+// Under a container's memory limit it is small enough to run out before the kernel kills.
+func DefaultBudgetBytes(poolBytes int64) int64 {
+	limit, err := memlimit.FromCgroup()
+	if err != nil { // There is no limit, or none that can be read.
+		return largestDefaultBytes
+	}
+	return budgetWithin(limit, poolBytes)
+}
+
+// budgetWithin leaves a quarter of the limit to the program and its heap. Under a limit
+// that the pool could fill alone, state still gets an eighth.
+func budgetWithin(limitBytes uint64, poolBytes int64) int64 {
+	const mebibyte = 1 << 20
+	limit := int64(min(limitBytes, 1<<62))
+	budget := max(limit-limit/4-poolBytes, limit/8, mebibyte)
+	return min(budget/mebibyte*mebibyte, largestDefaultBytes)
+}
 
 // A Budget limits the memory of all the stores of one worker. It is safe for
 // concurrent use. A nil Budget has no limit.
