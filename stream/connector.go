@@ -10,6 +10,8 @@ import (
 // An Instance tells a source or sink which of a step's parallel tasks it serves.
 type Instance struct {
 	Job, Step string
+	// FormerJob is the name that the job had before it was renamed, or empty.
+	FormerJob string
 	// Subtask counts from 0 and is less than Parallelism.
 	Subtask, Parallelism int
 	// Incarnation is higher after every restart of the task or of the whole job.
@@ -24,6 +26,9 @@ type Instance struct {
 	// Elapsed reads a clock that never falls, for pacing. Tests replace it with
 	// a manual one. Only the task's goroutine may call it.
 	Elapsed func() time.Duration
+	// Known tells a source how far its splits have come, as restored and as read since.
+	// Only Open and Splits may call it. It is nil for a sink.
+	Known func() []Progress
 }
 
 // Owns reports whether this task is responsible for a split's Slot, or for what

@@ -2,7 +2,6 @@ package stream
 
 import (
 	"context"
-	"time"
 
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
@@ -18,23 +17,38 @@ func From[T any](job *Job, name string, source Source[T]) Stream[T] {
 	var eventTime *operator.EventTime[T]
 	step.EventTime, step.Positioned, step.Transparent = &eventTime, true, true
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		return operator.OpenSource(c, kept, eventTime, out.Open(c), func(ctx context.Context) (operator.Reader[T], error) {
-			reader, err := source.Open(ctx, instanceOf(c))
-			return readerAdapter[T]{reader}, err
-		})
+		return operator.OpenSource(c, kept, eventTime, out.Open(c),
+			func(ctx context.Context, known func() []operator.SplitState) (operator.Reader[T], error) {
+				instance := instanceOf(c)
+				instance.Known = func() []Progress { return progressOf(known()) }
+				reader, err := source.Open(ctx, instance)
+				return readerAdapter[T]{reader}, err
+			})
 	}
 	return Stream[T](out.Stream())
 }
 
 type readerAdapter[T any] struct{ Reader[T] }
 
-func (r readerAdapter[T]) Splits() ([]operator.Split, bool, time.Duration, error) {
-	listing, err := r.Reader.Splits()
-	splits := make([]operator.Split, len(listing.Splits))
-	for i, split := range listing.Splits {
+func (r readerAdapter[T]) Splits() (operator.Listing, error) {
+	l, err := r.Reader.Splits()
+	return operator.Listing{Splits: splitsOf(l.Splits), Resume: splitsOf(l.Resume), Forget: l.Forget, Final: l.Final, Retry: l.Retry}, err
+}
+
+func splitsOf(listed []Split) []operator.Split {
+	splits := make([]operator.Split, len(listed))
+	for i, split := range listed {
 		splits[i] = operator.Split(split)
 	}
-	return splits, listing.Final, listing.Retry, err
+	return splits
+}
+
+func progressOf(states []operator.SplitState) []Progress {
+	progress := make([]Progress, len(states))
+	for i, state := range states {
+		progress[i] = Progress{Name: state.Name, Slot: state.Slot, Position: state.Position, Ended: state.Ended}
+	}
+	return progress
 }
 
 func (r readerAdapter[T]) Acknowledge() func(map[string][]byte) {

@@ -25,7 +25,8 @@ type Source[T any] interface {
 // A Reader is one task's connection to a source.
 type Reader[T any] interface {
 	// Splits lists the splits of the whole source, not only this task's. It is
-	// called until a listing is final.
+	// called until a listing is final, and once more whenever the job starts again. A
+	// split that is new then is read, or ends the job if its task had reached the end.
 	Splits() (Listing, error)
 	// OpenSplit starts on a split at a position that a SplitReader reported,
 	// perhaps in another process, or at its beginning if the position is empty.
@@ -48,6 +49,13 @@ type Acknowledger interface {
 type Listing struct {
 	// Splits may repeat or leave out those of earlier listings.
 	Splits []Split
+	// Resume has splits that are to be read from their Start, whether they are new,
+	// open or ended: a file that has grown, say. Only their owner need list them. A
+	// replay does not list, so Start must hold all that it takes to read them again.
+	Resume []Split
+	// Forget names splits that are gone, so that checkpoints no longer hold them. One
+	// that is listed again is new.
+	Forget []string
 	// Final says that there will be no others: the source ends when these have.
 	Final bool
 	// Retry is how soon to list again. The default is a second.
@@ -67,6 +75,15 @@ type Split struct {
 	// the first listing of the job's life, and a replay uses the same one. So a source
 	// can start at "now", and still read later splits from their beginning.
 	Start []byte
+}
+
+// Progress is how far a split has been read. Only that of the task that owns it counts.
+type Progress struct {
+	Name string
+	Slot int
+	// Position is the split's latest, also once it has ended. It is borrowed.
+	Position []byte
+	Ended    bool
 }
 
 // A SplitReader reads one split.
@@ -126,6 +143,10 @@ func (b *Batch[T]) RetryAfter(d time.Duration) { b.raw.Retry = d }
 // Behind says that records exist but have not arrived yet, so that a slow fetch
 // is not mistaken for an idle split.
 func (b *Batch[T]) Behind() { b.raw.Fetching = true }
+
+// CaughtUp says that the split has now given all that it held when it was opened. A
+// split that ends, or a read that adds nothing without [Batch.Behind], says the same.
+func (b *Batch[T]) CaughtUp() { b.raw.CaughtUp = true }
 
 // Replay reports that the records asked for were read before, ahead of a
 // failure. A paced source gives them at once.

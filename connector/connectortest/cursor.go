@@ -29,6 +29,8 @@ type reader[T any] struct {
 	progressed time.Time
 
 	slots map[string]int
+	// starts has the positions of the splits that a listing has resumed.
+	starts map[string][]byte
 	final bool
 }
 
@@ -38,7 +40,7 @@ func (s *sourceTrial[T]) open(subtask, parallelism int) *reader[T] {
 	s.Cleanup(cancel)
 	r := &reader[T]{
 		sourceTrial: s, instance: instance(subtask, parallelism, s.incarnations), cancel: cancel,
-		woken: make(chan struct{}, 1), slots: map[string]int{},
+		woken: make(chan struct{}, 1), slots: map[string]int{}, starts: map[string][]byte{},
 	}
 	r.instance.Wake = func() {
 		select {
@@ -46,6 +48,7 @@ func (s *sourceTrial[T]) open(subtask, parallelism int) *reader[T] {
 		default:
 		}
 	}
+	r.instance.Known = r.known
 	s.must("Open", func() (err error) { r.raw, err = s.source.Open(ctx, r.instance); return err })
 	r.closeRaw, r.progressed = s.closer("Reader.Close", cancel, r.raw.Close), time.Now()
 	return r
@@ -84,6 +87,13 @@ func (r *reader[T]) wait(complaint string) {
 			r.Fatalf("%s (it calls neither Wake nor RetryAfter)", complaint)
 		}
 	}
+}
+
+func (r *reader[T]) known() (progress []stream.Progress) {
+	for name, slot := range r.slots {
+		progress = append(progress, stream.Progress{Name: name, Slot: slot, Position: r.starts[name]})
+	}
+	return progress
 }
 
 // list returns the splits that are new.

@@ -29,6 +29,7 @@ type Batch[T any] struct {
 	Replaying bool
 	Ended     bool
 	Fetching  bool
+	CaughtUp  bool
 	Retry     time.Duration
 }
 

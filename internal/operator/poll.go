@@ -7,7 +7,6 @@ import (
 )
 
 const (
-	defaultListRetry = time.Second
 	// maxOpenSplits is how many splits a task reads in turn. It opens more only
 	// when none of those has a record, so a folder of files is read a few at a time.
 	maxOpenSplits = 64
@@ -21,6 +20,7 @@ type polling struct {
 	turn      int // the index in active of the split to try first
 	opened    int
 	listAt    time.Duration
+	relist    bool // a final listing is to be asked for once more
 	announced int64
 	// advancedTo is the moment up to which silence has been added to event time.
 	advancedTo time.Duration
@@ -46,35 +46,6 @@ func (s *source[T]) Poll(dst []byte) (event []byte, retry time.Duration) {
 		return s.events.Append(dst, &r), 0
 	}
 	return dst, s.retry
-}
-
-func (s *source[T]) pollListing(r *read) bool {
-	if s.final {
-		return false
-	}
-	if s.now < s.listAt {
-		s.retryAfter(s.listAt - s.now)
-		return false
-	}
-	splits, final, retry, err := s.reader.Splits()
-	if err != nil {
-		s.c.failConnector(err)
-		return false
-	}
-	if retry <= 0 {
-		retry = defaultListRetry
-	}
-	s.listAt = s.now + retry
-	s.retryAfter(retry)
-	*r = read{Kind: readListing, Last: final}
-	fresh := make(map[string]bool)
-	for _, found := range splits {
-		if s.known[found.Name] == nil && !fresh[found.Name] {
-			fresh[found.Name] = true
-			r.Found = append(r.Found, found)
-		}
-	}
-	return !s.listed || final || len(r.Found) > 0
 }
 
 func (s *source[T]) pollSplits(r *read) bool {

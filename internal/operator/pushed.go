@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -65,7 +64,7 @@ func nextPush(src []byte, last string) (p Push, rest []byte, err error) {
 // nothing to read again in a replay, so its records are logged whole.
 func OpenPushed[T any](c *Context, kept Kept[SourceState], eventTime *EventTime[T], emit Emit[T], records *encoding.Codec[T]) (Hooks, error) {
 	reader := &pushReader[T]{c: c, records: records}
-	hooks, err := OpenSource(c, kept, eventTime, emit, func(context.Context) (Reader[T], error) { return reader, nil })
+	hooks, err := OpenSource(c, kept, eventTime, emit, func(context.Context, func() []SplitState) (Reader[T], error) { return reader, nil })
 	// The end is secured even in a replay, since later pushes are refused on its account.
 	hooks.Flush, hooks.End = reader.secure, func() { c.Env.Secure() }
 	return hooks, err
@@ -81,8 +80,8 @@ type pushReader[T any] struct {
 	taken    bool
 }
 
-func (*pushReader[T]) Splits() ([]Split, bool, time.Duration, error) {
-	return []Split{{Name: "pushed"}}, true, 0, nil
+func (*pushReader[T]) Splits() (Listing, error) {
+	return Listing{Splits: []Split{{Name: "pushed"}}, Final: true}, nil
 }
 
 func (r *pushReader[T]) OpenSplit(_ string, position []byte) (SplitReader[T], error) {

@@ -36,4 +36,7 @@ const (
 	readListing
 	readIdle
 	readAdvance
+	// readChanges is a listing that changes known splits too. Its Found has Split new
+	// splits, then Count to resume, and then those to forget.
+	readChanges
 )

@@ -4,7 +4,7 @@ import "time"
 
 // A Reader is that of package stream, in this package's types.
 type Reader[T any] interface {
-	Splits() (splits []Split, final bool, retry time.Duration, err error)
+	Splits() (Listing, error)
 	OpenSplit(name string, position []byte) (SplitReader[T], error)
 	Close() error
 }
@@ -22,6 +22,14 @@ type Split struct {
 	Name  string
 	Slot  int
 	Start []byte
+}
+
+// A Listing is that of package stream.
+type Listing struct {
+	Splits, Resume []Split
+	Forget         []string
+	Final          bool
+	Retry          time.Duration
 }
 
 // An Acknowledger is that of package stream. Acknowledge returns nil for a Reader

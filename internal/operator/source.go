@@ -66,8 +66,8 @@ type split[T any] struct {
 	SplitState
 	index  int
 	reader SplitReader[T] // nil until the split is first read
-	last   []byte         // where it ended, if this task saw that
 
+	endedHere  bool // this task saw the end
 	drained    bool // the reader has reported the end
 	quiet      bool // the last read found the split caught up
 	quietSince time.Duration
@@ -75,7 +75,7 @@ type split[T any] struct {
 
 // OpenSource returns the hooks of a source step. Its eventTime may be nil.
 func OpenSource[T any](c *Context, kept Kept[SourceState], eventTime *EventTime[T], emit Emit[T],
-	open func(context.Context) (Reader[T], error),
+	open func(ctx context.Context, known func() []SplitState) (Reader[T], error),
 ) (_ Hooks, err error) {
 	s := &source[T]{c: c, emit: emit, known: make(map[string]*split[T])}
 	s.announced = task.MinTime
@@ -91,9 +91,12 @@ func OpenSource[T any](c *Context, kept Kept[SourceState], eventTime *EventTime[
 	s.restore(kept.Open(c, s.state))
 	ctx, cancel := context.WithCancel(c.Lifetime)
 	s.cancel = cancel
-	if s.reader, err = open(ctx); err != nil {
+	if s.reader, err = open(ctx, func() []SplitState { return s.state().Splits }); err != nil {
 		cancel()
 		return Hooks{}, c.connectorError(err)
+	}
+	if err := s.recheckListing(); err != nil {
+		return Hooks{}, c.connectorError(errors.Join(err, s.close()))
 	}
 	if c.chain.drained {
 		s.announce(task.MaxTime)
@@ -120,8 +123,8 @@ func (s *source[T]) notePositions(epoch task.Epoch) func() error {
 	for _, sp := range s.splits {
 		if sp.reader != nil {
 			now.bySplit[sp.Name] = sp.reader.Position(nil)
-		} else if sp.last != nil {
-			now.bySplit[sp.Name] = sp.last
+		} else if sp.endedHere && sp.Position != nil {
+			now.bySplit[sp.Name] = sp.Position
 		}
 	}
 	s.unacknowledged = append(s.unacknowledged[max(0, len(s.unacknowledged)+1-maxUnacknowledged):], now)
@@ -191,15 +194,11 @@ func (s *source[T]) Apply(event []byte) bool {
 	}
 	switch r.Kind {
 	case readListing:
-		for _, found := range r.Found {
-			if sp := s.add(found); s.c.owns(sp.Slot) {
-				if !s.begun {
-					sp.Position = slices.Clone(found.Start)
-				}
-				s.active = append(s.active, sp)
-			}
-		}
-		s.begun, s.listed, s.final = true, true, r.Last
+		s.list(r.Found, r.Last)
+	case readChanges:
+		s.list(r.Found[:r.Split], r.Last)
+		s.resume(r.Found[r.Split:][:r.Count])
+		s.forget(r.Found[r.Split+r.Count:])
 	case readIdle:
 		s.splits[r.Split].Idle = true
 	case readAdvance:
@@ -217,6 +216,9 @@ func (s *source[T]) Apply(event []byte) bool {
 func (s *source[T]) plausible(r *read) bool {
 	if r.Kind == readListing || r.Kind == readAdvance {
 		return true
+	}
+	if r.Kind == readChanges {
+		return r.Split >= 0 && r.Split <= len(r.Found) && r.Count >= 0 && r.Count <= len(r.Found)-r.Split
 	}
 	return r.Kind < readAdvance && r.Split >= 0 && r.Split < len(s.splits) && !s.splits[r.Split].Ended &&
 		r.Count >= 0 && r.Count <= batchRecords
@@ -337,10 +339,14 @@ func (s *source[T]) position() (split string, offset int64) {
 }
 
 func (s *source[T]) end(sp *split[T]) {
-	sp.Ended, sp.Position = true, nil
+	sp.Ended, sp.endedHere = true, true
 	s.active = slices.DeleteFunc(s.active, func(other *split[T]) bool { return other == sp })
+	s.closeSplit(sp)
+}
+
+func (s *source[T]) closeSplit(sp *split[T]) {
 	if reader := sp.reader; reader != nil {
-		sp.reader, sp.last = nil, reader.Position(nil)
+		sp.reader, sp.Position = nil, reader.Position(nil)
 		s.opened--
 		if err := reader.Close(); err != nil {
 			s.c.failConnector(err)
@@ -372,8 +378,9 @@ func (s *source[T]) progress() {
 	chain.watermark, chain.idle = max(chain.watermark, slowest), idle
 }
 
+// fastest starts from the chain's watermark, since the split that set it may be forgotten.
 func (s *source[T]) fastest() int64 {
-	fastest := task.MinTime
+	fastest := s.c.chain.watermark
 	for _, sp := range s.splits {
 		if s.c.owns(sp.Slot) {
 			fastest = max(fastest, sp.Watermark)
@@ -391,6 +398,7 @@ func (s *source[T]) advance(by time.Duration) {
 			sp.Watermark = to
 		}
 	}
+	s.c.chain.watermark = max(s.c.chain.watermark, to)
 	s.c.chain.Idle(false)
 }
 

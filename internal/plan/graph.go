@@ -104,6 +104,8 @@ type Restored struct {
 	Epoch task.Epoch
 	// Reshaped says that another job graph or parallelism took the checkpoint.
 	Reshaped bool
+	// Alone says that the task restarts while others run on.
+	Alone bool
 	// Forsaken says that the task runs at most once, and must drop the work that was
 	// under way at the checkpoint, since its predecessor may have finished that.
 	Forsaken bool

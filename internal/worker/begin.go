@@ -87,6 +87,7 @@ func (r *runner) taskConfig() task.Config {
 	n, s, stored := r.node, r.node.cfg.Settings, r.state.stored
 	tasks, vertex := n.topology.Tasks, &n.topology.Graph.Vertices[r.info.Vertex]
 	restored := stored.Restored()
+	restored.Alone = r.incarnation != n.view.Generation
 	restored.Forsaken = r.recovery.Mute && !r.recovery.Logs
 	lineage := fmt.Sprintf("%016x-%d", n.view.Run, n.view.Edges.History)
 	cfg := task.Config{
