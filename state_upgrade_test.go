@@ -66,10 +66,33 @@ func TestFieldsCanBeAddedRemovedWidenedAndReordered(t *testing.T) {
 		Owner   string
 	}
 	bothWays(t, stoppedAccount, func(t *testing.T, f jobFolders, cfg reprise.Config) {
+		assert.Regexp(t, `step "keep".*"keep/account".*Legacy is gone.*reprise:"Legacy".*add "keep:Legacy" to restore.drop-steps`,
+			f.refusal(t, keeping(func(*account) {})(wholeFeed(11), f.out), cfg))
+		require.NoError(t, cfg.Set("restore.drop-steps", "keep:Legacy"))
 		statetest.Finish(t, keeping(func(*account) {})(wholeFeed(11), f.out), cfg)
 		written := statetest.Output[account](t, f.out)
 		require.Len(t, written, 11)
 		assert.Equal(t, account{Visits: 0, Balance: -10, Owner: "Ada"}, written[10])
+	})
+}
+
+func TestARenamedFieldIsRefusedUntilItIsTagged(t *testing.T) {
+	type (
+		renamed struct {
+			Owner  string
+			Sum    int32
+			Legacy bool
+		}
+		tagged struct {
+			Owner  string
+			Sum    int32 `reprise:"Balance"`
+			Legacy bool
+		}
+	)
+	bothWays(t, stoppedAccount, func(t *testing.T, f jobFolders, cfg reprise.Config) {
+		assert.Regexp(t, `reprise:"Balance".*"keep:Balance"`, f.refusal(t, keeping(func(*renamed) {})(wholeFeed(11), f.out), cfg))
+		statetest.Finish(t, keeping(func(*tagged) {})(wholeFeed(11), f.out), cfg)
+		assert.Equal(t, tagged{"Ada", -10, true}, statetest.Output[tagged](t, f.out)[10])
 	})
 }
 

@@ -3,6 +3,8 @@ package encoding
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/reprise-stream/reprise/encoding/internal/migrate"
 	"github.com/reprise-stream/reprise/encoding/internal/shape"
@@ -12,12 +14,16 @@ import (
 // a value of another, or nil if the schemas are equal. The function appends to
 // dst what src holds, which must be exactly one value. Goroutines may share it.
 //
-// At any depth, fields may be added, removed or reordered, may gain or lose
-// omitzero, and numbers may become a type that holds all of their values. Fields
-// are matched by name, and a new one is zero. Any other change is an error that
+// At any depth, fields may be added or reordered, may gain or lose omitzero, and
+// numbers may become a type that holds all of their values. Fields are matched by
+// name, and a new one is zero. A value that is no struct may become the field of one
+// that is tagged reprise:"_".
+//
+// A field may be removed only if drop has its name, since it may just have been
+// renamed. Otherwise the error is a [*RemovedError]. Any other change is an error that
 // names the field and both types. So are a struct that keeps none of its fields,
 // and a map key that loses one.
-func Migration(from, to Schema) (func(dst, src []byte) ([]byte, error), error) {
+func Migration(from, to Schema, drop ...string) (func(dst, src []byte) ([]byte, error), error) {
 	if from == to {
 		return nil, nil
 	}
@@ -36,6 +42,15 @@ func Migration(from, to Schema) (func(dst, src []byte) ([]byte, error), error) {
 	if err != nil {
 		return nil, fmt.Errorf("encoding: %w", err)
 	}
+	var removed []RemovedField
+	step.Removed(func(path, name string) {
+		if !slices.Contains(drop, name) {
+			removed = append(removed, RemovedField{Path: path, Name: name})
+		}
+	})
+	if len(removed) > 0 {
+		return nil, &RemovedError{Fields: removed}
+	}
 	return func(dst, src []byte) ([]byte, error) {
 		out, rest, err := step.Run(dst, src)
 		if err == nil && len(rest) > 0 {
@@ -46,6 +61,28 @@ func Migration(from, to Schema) (func(dst, src []byte) ([]byte, error), error) {
 		}
 		return out, nil
 	}, nil
+}
+
+// A RemovedError says that a migration would lose the values of some fields.
+type RemovedError struct{ Fields []RemovedField }
+
+// A RemovedField is a stored field that the new schema lacks.
+type RemovedField struct {
+	// Path leads to it, as Items[].Price does. Name is the last part of that.
+	Path, Name string
+}
+
+func (e *RemovedError) Error() string {
+	lines := make([]string, len(e.Fields))
+	for i, f := range e.Fields {
+		lines[i] = f.String()
+	}
+	return "encoding: " + strings.Join(lines, "\n")
+}
+
+// String says how to keep the field's values.
+func (f RemovedField) String() string {
+	return fmt.Sprintf("field %s is gone; if it was renamed, tag the new field reprise:%q", f.Path, f.Name)
 }
 
 func (s Schema) orNone() string {

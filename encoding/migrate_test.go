@@ -14,9 +14,9 @@ import (
 )
 
 // becomes also checks that the result is the very bytes that the new codec writes.
-func becomes[From, To any](t *testing.T, from From, to To) {
+func becomes[From, To any](t *testing.T, from From, to To, drop ...string) {
 	t.Helper()
-	migrate, err := encoding.Migration(codecOf[From](t).Schema(), codecOf[To](t).Schema())
+	migrate, err := encoding.Migration(codecOf[From](t).Schema(), codecOf[To](t).Schema(), drop...)
 	require.NoError(t, err)
 	got, err := migrate([]byte("kept"), encode(t, from))
 	require.NoError(t, err)
@@ -56,11 +56,11 @@ func TestFieldsCanBeAddedRemovedAndReordered(t *testing.T) {
 		Name  string
 	}
 	old, wanted := before{"a", sample(), 3}, after{Count: 3, Name: "a"}
-	becomes(t, old, wanted)
-	becomes(t, []*before{&old, nil}, []*after{&wanted, nil})
-	becomes(t, map[string][1]before{"k": {old}}, map[string][1]after{"k": {wanted}})
+	becomes(t, old, wanted, "Gone")
+	becomes(t, []*before{&old, nil}, []*after{&wanted, nil}, "Gone")
+	becomes(t, map[string][1]before{"k": {old}}, map[string][1]after{"k": {wanted}}, "Gone")
 	becomes(t, []struct{}{{}, {}}, []point{{}, {}})
-	becomes(t, []point{{1, 2}, {3, 4}}, []struct{}{{}, {}})
+	becomes(t, []point{{1, 2}, {3, 4}}, []struct{}{{}, {}}, "X", "Y")
 
 	type longer struct {
 		Next  *longer
@@ -68,6 +68,42 @@ func TestFieldsCanBeAddedRemovedAndReordered(t *testing.T) {
 		Note  string
 	}
 	becomes(t, node{-1, &node{2, nil}}, longer{Value: -1, Next: &longer{Value: 2}})
+}
+
+func TestAFieldIsRemovedOnlyIfItIsNamed(t *testing.T) {
+	for _, c := range []struct{ from, to, path string }{
+		{"{Card string, Total int64}", "{Card string, Sum int64}", "Total"},
+		{"{Card string, Total int64}", "{Card string}", "Total"},
+		{"{Card string, Total int64}", "{Card string, Inner {Total int64}}", "Total"},
+		{"{A *{B ?{N int8, Total int8}}}", "{A *{B {N int8}}}", "A.B.Total"},
+		{"{Items []{N int8, Total int8}}", "{Items []{N int8}}", "Items[].Total"},
+		{"map[string][2]{N int8, Total int8}", "map[string][2]{N int8}", "[][].Total"},
+		{"#1={Next *#1, Total int8}", "#1={Next *#1}", "Total"},
+		{"{A {Total int8}}", "{A {}}", "A.Total"},
+	} {
+		from, to := encoding.Schema(c.from), encoding.Schema(c.to)
+		_, err := encoding.Migration(from, to, "Other")
+		var refusal *encoding.RemovedError
+		require.ErrorAs(t, err, &refusal, c.from)
+		assert.Equal(t, []encoding.RemovedField{{Path: c.path, Name: "Total"}}, refusal.Fields)
+		require.ErrorContains(t, err, `reprise:"Total"`)
+		_, err = encoding.Migration(from, to, "Total")
+		require.NoError(t, err)
+	}
+	_, err := encoding.Migration("{A int8, Empty {}}", "{A int8}")
+	assert.NoError(t, err, "it held nothing")
+}
+
+func TestAValueCanBecomeAFieldOfAStruct(t *testing.T) {
+	type wrapper struct {
+		Before string
+		Value  int64 `reprise:"_"`
+		After  int16
+	}
+	becomes(t, int32(-7), wrapper{Value: -7})
+	becomes(t, map[string][]int64{"k": {1, 2}}, map[string][]wrapper{"k": {{Value: 1}, {Value: 2}}})
+	_, err := encoding.Migration("string", codecOf[wrapper](t).Schema())
+	assert.ErrorContains(t, err, "string cannot become int64")
 }
 
 func TestAFieldCanGainOrLoseOmitzero(t *testing.T) {
@@ -82,7 +118,7 @@ func TestAFieldCanGainOrLoseOmitzero(t *testing.T) {
 		becomes(t, plain{p}, optional{p})
 		becomes(t, optional{p}, plain{p})
 	}
-	becomes(t, optional{point{Y: 2}}, narrower{})
+	becomes(t, optional{point{Y: 2}}, narrower{}, "Y")
 }
 
 func TestNumbersCanWiden(t *testing.T) {

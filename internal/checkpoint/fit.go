@@ -22,6 +22,40 @@ type fit struct {
 	tables map[tableID]migration
 	// orphans are the stored tables that the step no longer has.
 	orphans []string
+	// removed are the stored fields that the migrations leave out.
+	removed []removedField
+}
+
+type removedField struct {
+	encoding.RemovedField
+	holder string // what holds it, for messages
+}
+
+// plan returns a migration that leaves out removed fields, and notes those.
+func (f *fit) plan(holder string, from, to encoding.Schema) (migration, error) {
+	migrate, err := encoding.Migration(from, to)
+	var refusal *encoding.RemovedError
+	if !errors.As(err, &refusal) {
+		return migrate, err
+	}
+	var names []string
+	for _, field := range refusal.Fields {
+		names, f.removed = append(names, field.Name), append(f.removed, removedField{field, holder})
+	}
+	return encoding.Migration(from, to, names...)
+}
+
+// stateKind tells a list or a map by the table that goes with its items.
+func stateKind(s *step, name string) string {
+	for _, t := range s.Tables {
+		switch t.Name {
+		case name + "/spans":
+			return "list"
+		case name + "/slots":
+			return "map"
+		}
+	}
+	return "value"
 }
 
 func fitStep(stored, wanted *step) (f fit, err error) {
@@ -31,7 +65,7 @@ func fitStep(stored, wanted *step) (f fit, err error) {
 	if stored.Kind != wanted.Kind {
 		return fit{}, fmt.Errorf("it was %q and is now %q", stored.Kind, wanted.Kind)
 	}
-	if f.own, err = encoding.Migration(stored.Own, wanted.Own); err != nil {
+	if f.own, err = f.plan("its own state", stored.Own, wanted.Own); err != nil {
 		return fit{}, err
 	}
 	f.tables = map[tableID]migration{}
@@ -42,10 +76,13 @@ func fitStep(stored, wanted *step) (f fit, err error) {
 			continue
 		}
 		is := wanted.Tables[i]
+		if before, now := stateKind(stored, was.Name), stateKind(wanted, was.Name); before != now {
+			return fit{}, fmt.Errorf("state %q was a %s and is now a %s", was.Name, before, now)
+		}
 		if was.Key != is.Key {
 			return fit{}, fmt.Errorf("the key of state %q was %s and is now %s, but a key's type cannot change", was.Name, was.Key, is.Key)
 		}
-		if f.tables[tableID{was.Name, was.Timers}], err = encoding.Migration(was.Value, is.Value); err != nil {
+		if f.tables[tableID{was.Name, was.Timers}], err = f.plan(fmt.Sprintf("state %q", was.Name), was.Value, is.Value); err != nil {
 			return fit{}, fmt.Errorf("state %q: %w", was.Name, err)
 		}
 	}
@@ -64,6 +101,11 @@ func checkFit(stored, wanted *layout, dropSteps []string) error {
 			f, err := fitStep(&was, is)
 			if err != nil {
 				problems = append(problems, &IncompatibleError{Step: was.Name, Reason: err.Error(), Drop: was.Name})
+			}
+			for _, field := range f.removed {
+				if drop := was.Name + ":" + field.Name; !slices.Contains(dropSteps, drop) {
+					problems = append(problems, &IncompatibleError{Step: was.Name, Reason: field.holder + ": " + field.String(), Drop: drop})
+				}
 			}
 			for _, name := range f.orphans {
 				if !slices.Contains(dropSteps, name) {

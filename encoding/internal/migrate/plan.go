@@ -5,6 +5,7 @@ package migrate
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/reprise-stream/reprise/encoding/internal/shape"
 )
@@ -19,9 +20,13 @@ type Step struct {
 	elem     *Step
 	stored   []storedField // one for each field of from
 	sources  []int         // for each field of to, its index in from, or added
+	wraps    bool          // to is a struct, and elem makes its wholeField
 }
 
 const added = -1
+
+// wholeField is the stored name of the field that takes a value which has become a struct.
+const wholeField = "_"
 
 type storedField struct {
 	name string
@@ -55,6 +60,9 @@ func (p planner) plan(c pair) (*Step, error) {
 	case from.Kind == shape.Optional || to.Kind == shape.Optional:
 		s.elem, err = p.plan(pair{required(from), required(to), c.inKey})
 	case widens(from, to):
+	case from.Kind != shape.Struct && wholeOf(to) != nil:
+		s.wraps = true
+		s.elem, err = p.plan(pair{from, wholeOf(to), c.inKey})
 	case from.Kind != to.Kind || from.Len != to.Len:
 		err = fmt.Errorf("%s cannot become %s", from.Brief(), to.Brief())
 	case from.Kind == shape.Struct:
@@ -103,6 +111,37 @@ func (p planner) planFields(s *Step, inKey bool) error {
 			s.from.Brief(), s.to.Brief(), s.from.Fields[0].Name)
 	}
 	return nil
+}
+
+func wholeOf(s *shape.Shape) *shape.Shape {
+	for _, f := range s.Fields {
+		if f.Name == wholeField {
+			return f.Shape
+		}
+	}
+	return nil
+}
+
+// Removed calls visit for each field whose values the step leaves out. A type that
+// occurs in several places is visited in the first.
+func (s *Step) Removed(visit func(path, name string)) { s.removed("", map[*Step]bool{}, visit) }
+
+func (s *Step) removed(path string, seen map[*Step]bool, visit func(path, name string)) {
+	if s == nil || seen[s] {
+		return
+	}
+	seen[s] = true
+	for i, f := range s.stored {
+		if slices.Contains(s.sources, i) {
+			f.step.removed(shape.Join(path, f.name), seen, visit)
+		} else if f.step.from.Min > 0 {
+			visit(shape.Join(path, f.name), f.name)
+		}
+	}
+	if kind := s.from.Kind; kind == s.to.Kind && kind != shape.Pointer && kind != shape.Optional {
+		path = shape.Join(path, shape.ElemStep)
+	}
+	s.elem.removed(path, seen, visit)
 }
 
 func required(s *shape.Shape) *shape.Shape {

@@ -37,6 +37,8 @@ func (r *rewriter) rewrite(s *Step) (err error) {
 	switch kind := s.from.Kind; {
 	case kind == shape.Optional || s.to.Kind == shape.Optional:
 		err = r.optional(s)
+	case s.wraps:
+		err = r.wrap(s)
 	case kind == shape.Struct:
 		err = r.fields(s)
 	case kind == shape.Pointer:
@@ -134,6 +136,18 @@ func (r *rewriter) fields(s *Step) error {
 		}
 	}
 	r.dst = append(r.dst[:start], r.dst[end:]...)
+	return nil
+}
+
+// wrap makes a struct of a value, in which all other fields are zero.
+func (r *rewriter) wrap(s *Step) error {
+	for _, f := range s.to.Fields {
+		if f.Name != wholeField {
+			r.zeros(f.Shape.Min)
+		} else if err := r.rewrite(s.elem); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
