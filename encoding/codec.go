@@ -29,7 +29,9 @@ import (
 type Codec[T any] struct {
 	program *record.Program
 	// plain repeats Program.Plain, which is not inlined into code for a user's type.
-	plain  bool
+	plain bool
+	// loose says that T is a key with values that Canonical has to look at.
+	loose  bool
 	schema Schema
 }
 
@@ -53,7 +55,10 @@ func newCodec[T any](key bool) (*Codec[T], error) {
 	if err != nil {
 		return nil, fmt.Errorf("encoding: %w", err)
 	}
-	return &Codec[T]{program: program, plain: program.Plain() || t.Size() == 0 && s.Min == 0, schema: Schema(s.String())}, nil
+	return &Codec[T]{
+		program: program, plain: program.Plain() || t.Size() == 0 && s.Min == 0,
+		loose: key && program.Loose(), schema: Schema(s.String()),
+	}, nil
 }
 
 // Schema describes the bytes that the codec writes.
@@ -72,6 +77,13 @@ func (c *Codec[T]) Append(dst []byte, v *T) []byte {
 		panic(&AppendError{Type: reflect.TypeFor[T]().String(), Err: err})
 	}
 	return dst
+}
+
+// Canonical gives a key the form that it has once decoded, with times in UTC and -0 as 0.
+// It reports whether == then compares it with other such keys as their bytes do, which is
+// not so if it holds a NaN, or a [Marshaler] with pointers. It is for a [NewKeyCodec].
+func (c *Codec[T]) Canonical(key *T) (byEquality bool) {
+	return !c.loose || record.Canonical(c.program, key)
 }
 
 // Decode reads one value from the start of src, and returns what follows it.

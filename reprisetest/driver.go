@@ -16,7 +16,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"testing"
 	"time"
 
@@ -188,11 +187,6 @@ func (d *Driver) Finish() {
 		}
 		d.runUntil(d.ended, "end")
 		d.checkpoint()
-		// What a commit refuses becomes dead letters, which need a commit too.
-		for d.err == nil && slices.ContainsFunc(d.runners, func(r *runner) bool { return r.saved.unsettled }) {
-			d.settle()
-			d.checkpoint()
-		}
 	})
 }
 

@@ -9,7 +9,7 @@ import (
 // Aggregate sums up each window with an aggregator from package [agg], or your own.
 // Sliding and session windows need one that can merge.
 func Aggregate[K comparable, T, A, R any](w Windowed[K, T], name string, a agg.Aggregator[T, A, R]) Stream[Result[K, R]] {
-	return aggregate(w, name, window.Functions[T, A, R]{Add: a.Add, Merge: a.Merge, Result: a.Result, Ignores: a.Ignores})
+	return aggregate(w, name, window.Functions[T, A, R]{Add: a.Add, Merge: a.Merge, Result: a.Result, Ignores: a.Ignores, Err: a.Err})
 }
 
 // Count counts the records of each window.

@@ -14,8 +14,9 @@ import (
 // out and its Add puts the new one in. Within one group that is a single change, so no
 // result without the row is ever seen. A move between groups is one change of each.
 //
-// A panic in the aggregator ends the job even if it has dead letters, because the
-// group would stay wrong for good.
+// A panic in Add or Subtract ends the job even if it has dead letters, because the
+// group would stay wrong for good. One in Result, such as an overflow, is a dead letter,
+// and the group has no row until a change gives it a result again.
 func Aggregate[K, G comparable, V, A, R any](t Table[K, V], name string, group func(K, V) G, a agg.Aggregator[V, A, R]) Table[G, R] {
 	moves := regroup(t, group)
 	step := dag.NewStep(moves.Job(), name, "table aggregate")
@@ -24,18 +25,25 @@ func Aggregate[K, G comparable, V, A, R any](t Table[K, V], name string, group f
 	if a.Add == nil || a.Subtract == nil || a.Result == nil {
 		step.Errorf("its aggregator needs Add, Subtract and Result")
 	}
+	if a.Err != nil {
+		step.Errorf("%w", a.Err)
+	}
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		rows, totals, sum := stored.open(c), totals.Open(c), new(total[A])
 		in.Handle(c, func(at int64, key *operator.Key[G], u *update[G, V]) {
 			totals.Get(key.Bytes, sum)
-			result, err := revise(sum, u, &a)
-			switch {
-			case err != nil:
+			if err := revise(sum, u, &a); err != nil {
 				c.Fail(fmt.Errorf("revising group %s: %w", operator.Describe(&key.Value), err))
 				return
-			case result.OK:
+			}
+			var result stream.Maybe[R]
+			if sum.Rows > 0 {
 				totals.Put(key.Bytes, sum)
-			default:
+				c.Try(func() string { return "the result for group " + operator.Describe(&key.Value) }, func() error {
+					result = some(a.Result(sum.Acc))
+					return nil
+				})
+			} else {
 				totals.Delete(key.Bytes)
 			}
 			rows.set(at, key, result)
@@ -87,8 +95,8 @@ func regroup[K, G comparable, V any](t Table[K, V], group func(K, V) G) dag.Stre
 	return out.Stream()
 }
 
-// revise applies an update to a total, and returns its result if any rows are left.
-func revise[G, V, A, R any](t *total[A], u *update[G, V], a *agg.Aggregator[V, A, R]) (result stream.Maybe[R], err error) {
+// revise applies an update to a total.
+func revise[G, V, A, R any](t *total[A], u *update[G, V], a *agg.Aggregator[V, A, R]) (err error) {
 	defer catch(&err)
 	if u.Old.OK {
 		t.Rows, t.Acc = t.Rows-1, a.Subtract(t.Acc, u.Old.Value)
@@ -96,8 +104,5 @@ func revise[G, V, A, R any](t *total[A], u *update[G, V], a *agg.Aggregator[V, A
 	if u.New.OK {
 		t.Rows, t.Acc = t.Rows+1, a.Add(t.Acc, u.New.Value)
 	}
-	if t.Rows > 0 {
-		result = some(a.Result(t.Acc))
-	}
-	return result, nil
+	return nil
 }

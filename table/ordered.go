@@ -38,7 +38,7 @@ type Page[K comparable, V any] struct {
 }
 
 // OrderedView returns a view in which compare, such as [cmp.Compare], orders the keys.
-// It must return 0 only for equal ones. A table has at most one such view.
+// Different keys that tie are put in a fixed order. A table has at most one such view.
 func (t Table[K, V]) OrderedView(compare func(a, b K) int) *OrderedView[K, V] {
 	v := &OrderedView[K, V]{View: *t.View(), compare: compare}
 	if t.stored == nil {
@@ -136,29 +136,29 @@ func (v *OrderedView[K, V]) pageOf(best *shortlist[K], stale bool) (Page[K, V], 
 }
 
 func (v *OrderedView[K, V]) keyOf(stored []byte) (K, error) {
-	return decode(v.ranges.keys, stored[min(len(stored), state.GroupBytes):])
+	return decode(v.ranges.keys, withoutGroup(stored))
 }
 
 // scan finds one task's first rows of a range.
 func (v *OrderedView[K, V]) scan(table state.Table, q *question) (r reply, err error) {
 	best := shortlist[K]{compare: v.compare, limit: min(max(q.Limit, 1), maxRows)}
-	var first, end K
+	first, end := candidate[K]{entry: entry{Key: q.Key}}, candidate[K]{entry: entry{Key: q.End}}
 	if q.Key != nil {
-		first, err = v.keyOf(q.Key)
+		first.key, err = v.keyOf(q.Key)
 	}
 	if q.End != nil && err == nil {
-		end, err = v.keyOf(q.End)
+		end.key, err = v.keyOf(q.End)
 	}
 	if err != nil {
 		return r, err
 	}
 	table.Scan(func(stored, value []byte) bool {
-		var key K
-		if key, err = v.keyOf(stored); err != nil {
+		row := candidate[K]{entry: entry{stored, value}}
+		if row.key, err = v.keyOf(stored); err != nil {
 			return false
 		}
-		if (q.Key == nil || v.compare(key, first) >= 0) && (q.End == nil || v.compare(key, end) < 0) {
-			best.offer(key, entry{stored, value})
+		if (q.Key == nil || best.order(row, first) >= 0) && (q.End == nil || best.order(row, end) < 0) {
+			best.offer(row.key, row.entry)
 		}
 		return true
 	})

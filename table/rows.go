@@ -102,7 +102,8 @@ func (r *rows[K, V]) find(at int64, key *operator.Key[K]) (since int64, exact bo
 
 // replace must follow a find of the same key.
 func (r *rows[K, V]) replace(at int64, key *operator.Key[K], value stream.Maybe[V]) {
-	r.update.Key, r.update.New = key.Value, value
+	// Later steps' functions must see one key for a row, whatever the zone of a time in it.
+	r.update.Key, r.update.New = key.Canonical(), value
 	save(r.table, key.Bytes, at, &r.update.New) // first, as a user's encoder may panic
 	if r.buried.OK {
 		r.deletes.remove(key.Bytes, r.buried.Value)

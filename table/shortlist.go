@@ -3,6 +3,8 @@ package table
 import (
 	"bytes"
 	"slices"
+
+	"github.com/reprise-stream/reprise/internal/state"
 )
 
 // A shortlist keeps the lowest entries that it is offered, as many as fit a page, in
@@ -21,11 +23,21 @@ type candidate[K any] struct {
 	entry
 }
 
-func (s *shortlist[K]) wants(key K) bool { return s.next == nil || s.compare(key, s.next.key) < 0 }
+// order tells apart by their bytes the keys that compare does not, so that pages lose none.
+func (s *shortlist[K]) order(a, b candidate[K]) int {
+	if order := s.compare(a.key, b.key); order != 0 {
+		return order
+	}
+	return bytes.Compare(withoutGroup(a.Key), withoutGroup(b.Key))
+}
+
+func withoutGroup(stored []byte) []byte { return stored[min(len(stored), state.GroupBytes):] }
+
+func (s *shortlist[K]) wants(c candidate[K]) bool { return s.next == nil || s.order(c, *s.next) < 0 }
 
 // offer borrows the entry.
 func (s *shortlist[K]) offer(key K, e entry) {
-	if !s.wants(key) {
+	if !s.wants(candidate[K]{key, e}) {
 		return
 	}
 	s.candidates = append(s.candidates, candidate[K]{key, entry{bytes.Clone(e.Key), bytes.Clone(e.Value)}})
@@ -35,17 +47,17 @@ func (s *shortlist[K]) offer(key K, e entry) {
 }
 
 func (s *shortlist[K]) stopAt(c candidate[K]) {
-	if s.wants(c.key) {
+	if s.wants(c) {
 		s.next = &c
 	}
 }
 
 // trim sorts the candidates and cuts them to a page, which is empty if the first is too large.
 func (s *shortlist[K]) trim() {
-	slices.SortFunc(s.candidates, func(a, b candidate[K]) int { return s.compare(a.key, b.key) })
+	slices.SortFunc(s.candidates, s.order)
 	s.bytes = 0
 	for i, c := range s.candidates {
-		if i == s.limit || s.bytes+c.size() > maxAnswerBytes || !s.wants(c.key) {
+		if i == s.limit || s.bytes+c.size() > maxAnswerBytes || !s.wants(c) {
 			s.stopAt(c)
 			s.candidates = slices.Delete(s.candidates, i, len(s.candidates))
 			return

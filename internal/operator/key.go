@@ -32,6 +32,12 @@ func (k *Key[K]) Set(value K) {
 	setGroup(k.Bytes)
 }
 
+// Canonical returns the key as Load would make it.
+func (k *Key[K]) Canonical() K {
+	k.codec.Canonical(&k.Value)
+	return k.Value
+}
+
 func setGroup(key []byte) {
 	binary.BigEndian.PutUint16(key, uint16(xxh3.Hash(key[state.GroupBytes:])%state.Groups))
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/stream"
-	"github.com/reprise-stream/reprise/stream/agg"
 	"github.com/reprise-stream/reprise/table"
 )
 
@@ -94,7 +93,7 @@ func (j *job) addTables(name string) {
 		func(at uint64) (uint64, bool) { return mix(at) % keys, true }, func(l, r uint64) uint64 { return mix(l, r) })
 	joined = table.Join(joined, latest, name+".again", func(l, r uint64) uint64 { return l + r })
 	sums := table.Aggregate(joined, name+".sums", func(_, v uint64) uint64 { return v % groups },
-		agg.Sum(func(v uint64) uint64 { return v }))
+		checksum(func(v uint64) uint64 { return v }))
 	changes := j.tap(name+".rows", stream.Map(sums.Changes(), func(c row) item {
 		if c.Deleted {
 			return item{ID: c.Key}

@@ -14,6 +14,16 @@ const windowSize = int64(6 * ms)
 
 func sumOf(i item) uint64 { return i.Sum }
 
+// checksum adds up hashes, which wrap around.
+func checksum[T any](hash func(T) uint64) agg.Aggregator[T, uint64, uint64] {
+	return agg.Aggregator[T, uint64, uint64]{
+		Add:      func(sum uint64, record T) uint64 { return sum + hash(record) },
+		Subtract: func(sum uint64, record T) uint64 { return sum - hash(record) },
+		Merge:    func(sum, other uint64) uint64 { return sum + other },
+		Result:   func(sum uint64) uint64 { return sum },
+	}
+}
+
 // total makes an item of a window's result.
 func total(key uint64, start, end int64, sum uint64) item {
 	return item{ID: mix(key, uint64(start)), At: end - 1, Sum: sum}
@@ -35,7 +45,7 @@ func (j *job) addWindow(name string) {
 	windowed = pick(j.random, windowed, windowed, windowed.EmitRevisions(), windowed.EmitEvery(2*time.Millisecond))
 	var results stream.Stream[stream.Result[uint64, uint64]]
 	if j.random.IntN(2) == 0 {
-		results = stream.Aggregate(windowed, name, agg.Sum(sumOf))
+		results = stream.Aggregate(windowed, name, checksum(sumOf))
 	} else {
 		results = stream.Fold(windowed, name, func(sum uint64, i item) uint64 { return sum + i.Sum })
 	}
@@ -111,7 +121,7 @@ func (j *job) addClockWindow(name string) {
 	keyed := stream.KeyBy(in.Stream, j.keyer())
 	windowed := pick(j.random, keyed.Window(stream.Tumbling(size)).ProcessingTime(), keyed.Window(stream.Session(size/6)).ProcessingTime(),
 		keyed.Window(stream.Counting(3)), keyed.Running().EmitFinal())
-	totals := stream.Map(stream.Aggregate(windowed, name, agg.Sum(sumOf)), func(r stream.Result[uint64, uint64]) item {
+	totals := stream.Map(stream.Aggregate(windowed, name, checksum(sumOf)), func(r stream.Result[uint64, uint64]) item {
 		return item{ID: mix(mix(r.Key, uint64(r.Start.UnixMicro())), r.Value), Sum: r.Value}
 	})
 	rows := j.tap(name+".rows", totals)

@@ -9,7 +9,7 @@ import (
 
 // A key has at most so many panes. With more, merging each window anew and storing them all
 // at each change would cost more than the look-ups of sliced.
-const maxFlatPanes, maxOtherPanes = 16, 4
+const maxNumericPanes, maxOtherPanes = 16, 4
 
 // panes keeps hopping windows. While a key has few slices they are one value, in order of
 // time, so a record and a result each cost one look-up. A key that gets more moves to a
@@ -36,8 +36,8 @@ func declarePanes[K, A any](step *dag.Step) func(*core[A]) layout {
 	table, openSliced := dag.NewTable[K, []pane[A]](step, "panes"), declareSliced[K, A](step)
 	return func(core *core[A]) layout {
 		p := &panes[A]{core: core, cells: openCells[A](core.c, table), many: openSliced(core), most: maxOtherPanes}
-		if p.grid = p.many.grid; flat[A]() {
-			p.most = maxFlatPanes
+		if p.grid = p.many.grid; numeric[A]() {
+			p.most = maxNumericPanes
 		}
 		return p
 	}

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/reprise-stream/reprise/encoding"
@@ -39,6 +40,7 @@ type Functions[T, A, R any] struct {
 	Merge   func(A, A) A
 	Result  func(A) R
 	Ignores func(A, T) bool
+	Err     error
 	// Shares says that Result returns the accumulator itself.
 	Shares bool
 	// Collects says that a partial aggregate is no smaller than its records.
@@ -140,7 +142,7 @@ func (d *design[K, T, A, R]) stepKind() string {
 
 func (d *design[K, T, A, R]) check(step *dag.Step) {
 	s := d.spec
-	if err := s.Kind.Check(); err != nil {
+	if err := cmp.Or(s.Kind.Check(), d.fn.Err); err != nil {
 		step.Errorf("%w", err)
 		return
 	}

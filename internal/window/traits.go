@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/exact"
 )
 
 // grows reports whether a V can be of any size, and has parts that its copies share.
@@ -14,19 +15,24 @@ func grows[V any]() bool {
 	})
 }
 
+// numeric reports whether a V is only numbers and exact sums, which are cheap to merge.
+func numeric[V any]() bool { return !grows[V]() && !holdsText[V]() && !holds[V, time.Time]() }
+
 // flat reports whether a V is only numbers, so that a list of them is decoded without allocating.
-func flat[V any]() bool {
-	return !grows[V]() && !holdsText[V]() && !contains[V](func(t reflect.Type) bool { return t == reflect.TypeFor[time.Time]() })
+func flat[V any]() bool { return numeric[V]() && !holds[V, exact.Rest]() }
+
+func holds[V, Part any]() bool {
+	return contains[V](func(t reflect.Type) bool { return t == reflect.TypeFor[Part]() })
 }
 
 // borrows reports whether a V can point into the frame that it arrived in.
-func borrows[V any]() bool {
-	return contains[V](func(t reflect.Type) bool { return t == reflect.TypeFor[encoding.View]() })
-}
+func borrows[V any]() bool { return holds[V, encoding.View]() }
 
 // holdsText reports whether a V could keep what another value borrows.
 func holdsText[V any]() bool {
-	return contains[V](func(t reflect.Type) bool { return t.Kind() == reflect.String || t == reflect.TypeFor[any]() })
+	return contains[V](func(t reflect.Type) bool {
+		return t.Kind() == reflect.String && t != reflect.TypeFor[exact.Rest]() || t == reflect.TypeFor[any]()
+	})
 }
 
 // contains reports whether V, or a type that it is built of, matches.

@@ -27,6 +27,9 @@ type Aggregator[T, A, R any] struct {
 	// Ignores, if set, reports that Add would change nothing. That can save a copy of
 	// the record, and a revision without news.
 	Ignores func(acc A, record T) bool
+
+	// Err, if set, is a mistake in making the aggregator. A job that uses it does not start.
+	Err error
 }
 
 // Number is any type of integer or float.
@@ -44,46 +47,12 @@ func Count[T any]() Aggregator[T, int64, int64] {
 	return Aggregator[T, int64, int64]{
 		Add:      func(n int64, _ T) int64 { return n + 1 },
 		Subtract: func(n int64, _ T) int64 { return n - 1 },
-		Merge:    plus[int64],
+		Merge:    func(n, other int64) int64 { return n + other },
 		Result:   same[int64],
 	}
 }
 
-// Sum adds up a number from each record, with Go's arithmetic: integers wrap around,
-// and the last digits of floats depend on the order of the records.
-func Sum[T any, N Number](value func(T) N) Aggregator[T, N, N] {
-	return Aggregator[T, N, N]{
-		Add:      func(sum N, record T) N { return sum + value(record) },
-		Subtract: func(sum N, record T) N { return sum - value(record) },
-		Merge:    plus[N],
-		Result:   same[N],
-	}
-}
-
-func plus[N Number](a, b N) N { return a + b }
-
 func same[V any](v V) V { return v }
-
-// A Total is the accumulator of [Mean].
-type Total struct {
-	Sum   float64
-	Count int64
-}
-
-// Mean averages a number from each record. The mean of no records is 0.
-func Mean[T any, N Number](value func(T) N) Aggregator[T, Total, float64] {
-	return Aggregator[T, Total, float64]{
-		Add:      func(t Total, record T) Total { return Total{t.Sum + float64(value(record)), t.Count + 1} },
-		Subtract: func(t Total, record T) Total { return Total{t.Sum - float64(value(record)), t.Count - 1} },
-		Merge:    func(t, other Total) Total { return Total{t.Sum + other.Sum, t.Count + other.Count} },
-		Result: func(t Total) float64 {
-			if t.Count == 0 {
-				return 0
-			}
-			return t.Sum / float64(t.Count)
-		},
-	}
-}
 
 // An Optional is a value that may not be there yet: the accumulator of [Min], [Max]
 // and [Reduce].
@@ -92,14 +61,25 @@ type Optional[V any] struct {
 	OK    bool `reprise:"Set"`
 }
 
-// Min finds the least of a value from each record. A NaN makes the result NaN.
+// Min finds the least of a value from each record. A NaN makes the result NaN, and -0 counts as 0.
 func Min[T any, V cmp.Ordered](value func(T) V) Aggregator[T, Optional[V], V] {
-	return reduce(value, func(a, b V) V { return min(a, b) })
+	return extreme(value, func(a, b V) V { return min(a, b) })
 }
 
-// Max finds the greatest of a value from each record. A NaN makes the result NaN.
+// Max finds the greatest of a value from each record. A NaN makes the result NaN, and -0 counts as 0.
 func Max[T any, V cmp.Ordered](value func(T) V) Aggregator[T, Optional[V], V] {
-	return reduce(value, func(a, b V) V { return max(a, b) })
+	return extreme(value, func(a, b V) V { return max(a, b) })
+}
+
+func extreme[T any, V cmp.Ordered](value func(T) V, pick func(V, V) V) Aggregator[T, Optional[V], V] {
+	a := reduce(value, pick)
+	a.Result = func(acc Optional[V]) (result V) {
+		if acc.Value != result { // which leaves 0 for -0
+			result = acc.Value
+		}
+		return result
+	}
+	return a
 }
 
 // Reduce combines the records into one of the same type. The outcome must not depend

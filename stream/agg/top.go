@@ -2,12 +2,30 @@ package agg
 
 import (
 	"slices"
+
+	"github.com/reprise-stream/reprise/encoding"
 )
 
+// untied orders the records that tie by their encoding, so that their arrival does not.
+func untied[T any](compare func(a, b T) int) func(a, b T) int {
+	codec, err := encoding.NewCodec[T]()
+	if err != nil {
+		return compare // no job can store such records
+	}
+	encoded := newEncoder(codec)
+	return func(a, b T) int {
+		if order := compare(a, b); order != 0 {
+			return order
+		}
+		return encoded.compare(&b, &a)
+	}
+}
+
 // Top finds the n greatest records, and lists them greatest first. compare is as for
-// [slices.SortFunc]. Which of the records that tie are listed, and in which order,
-// depends on how they arrive. If n is not positive, none is.
+// [slices.SortFunc]. Records that tie are put in an order that depends only on their
+// contents. If n is not positive, none is listed.
 func Top[T any](n int, compare func(a, b T) int) Aggregator[T, []T, []T] {
+	compare = untied(compare)
 	// The accumulator is a heap with the least record on top, to be replaced first.
 	ignores := func(kept []T, record T) bool { return n <= 0 || len(kept) >= n && compare(record, kept[0]) <= 0 }
 	add := func(kept []T, record T) []T {
@@ -60,8 +78,10 @@ func siftDown[T any](heap []T, compare func(a, b T) int) {
 	}
 }
 
-// Best finds all records that tie for the greatest. compare is as for [slices.SortFunc].
+// Best finds all records that tie for the greatest, in an order that depends only on
+// their contents. compare is as for [slices.SortFunc].
 func Best[T any](compare func(a, b T) int) Aggregator[T, []T, []T] {
+	byContents := untied(compare)
 	add := func(best []T, record T) []T {
 		if len(best) > 0 {
 			if order := compare(record, best[0]); order < 0 {
@@ -82,6 +102,10 @@ func Best[T any](compare func(a, b T) int) Aggregator[T, []T, []T] {
 			}
 			return best
 		},
-		Result: slices.Clone[[]T],
+		Result: func(best []T) []T {
+			best = slices.Clone(best)
+			slices.SortFunc(best, func(a, b T) int { return byContents(b, a) })
+			return best
+		},
 	}
 }

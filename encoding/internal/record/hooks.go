@@ -12,9 +12,11 @@ import (
 // A hookCodec calls a type's own methods. Their receiver is a copy on the heap,
 // because the original may be on a stack that the compiler thinks is private.
 type hookCodec struct {
-	typ     reflect.Type
-	hook    shape.Hook
-	scratch sync.Pool // of *hookScratch, put back only when clean
+	typ  reflect.Type
+	hook shape.Hook
+	// byEquality says that == compares the type's values, and not where they lie.
+	byEquality bool
+	scratch    sync.Pool // of *hookScratch, put back only when clean
 }
 
 type hookScratch struct {
@@ -25,6 +27,7 @@ type hookScratch struct {
 
 func newHookCodec(t reflect.Type) *hookCodec {
 	h := &hookCodec{typ: t, hook: shape.HookOf(t)}
+	h.byEquality = pointerFree(t) || t.Kind() == reflect.String || t.PkgPath() == "net/netip"
 	h.scratch.New = func() any {
 		pointer := reflect.New(t)
 		return &hookScratch{value: pointer.Elem(), receiver: pointer.Interface()}

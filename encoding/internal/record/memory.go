@@ -22,6 +22,9 @@ func Append[T any](p *Program, dst []byte, v *T) ([]byte, error) {
 	return p.append(dst, hide(unsafe.Pointer(v)), 0)
 }
 
+// Canonical is that of encoding.Codec.
+func Canonical[T any](p *Program, v *T) bool { return p.canonical(hide(unsafe.Pointer(v))) }
+
 // Plain reports that a value's memory is its encoding.
 func (p *Program) Plain() bool { return p.plain }
 
