@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"database/sql"
 	"database/sql/driver"
 	"encoding/binary"
 	"encoding/hex"
@@ -242,9 +243,9 @@ func TestRowsOfAnotherProgramAreRefused(t *testing.T) {
 		_, err := a.layout.decode(sample[:n], nil)
 		assert.ErrorIs(t, err, errDamagedRow)
 	}
-	sample[0] = 2
+	sample[0] = 3
 	_, err = a.layout.decode(sample, nil)
-	assert.ErrorContains(t, err, "format version 2")
+	assert.ErrorContains(t, err, "format version 3")
 }
 
 func FuzzRow(f *testing.F) {
@@ -267,4 +268,36 @@ func FuzzRow(f *testing.F) {
 		}
 		assert.Equal(t, data, again)
 	})
+}
+
+func TestTextThatLooksLikeBytesMakesARowOfVersion2(t *testing.T) {
+	sample, err := os.ReadFile("testdata/rows-v2.hex")
+	require.NoError(t, err)
+	a := mustOpen(t, Append[sql.NullString](nowhere, "t"))
+	data, err := a.Encode(nil, &sql.NullString{String: `\x41`, Valid: true}, time.Time{})
+	require.NoError(t, err)
+	assert.Equal(t, string(sample), fmt.Sprintf("%x\n", data))
+	data, err = a.Encode(nil, &sql.NullString{String: "A", Valid: true}, time.Time{})
+	require.NoError(t, err)
+	assert.EqualValues(t, 1, data[0])
+}
+
+// PostgreSQL 14 refuses a number of 2^31 or more in an interval.
+func TestADurationIsSentInHours(t *testing.T) {
+	for duration, want := range map[time.Duration]string{
+		0: "0:00:00.000000", 1 << 31 * time.Microsecond: "0:35:47.483648", -time.Microsecond: "-0:00:00.000001", math.MinInt64: "-2562047:47:16.854775",
+	} {
+		a := mustOpen(t, Append[time.Duration](nowhere, "t"))
+		data, err := a.Encode(nil, &duration, time.Time{})
+		require.NoError(t, err)
+		r, err := a.layout.decode(data, nil)
+		require.NoError(t, err)
+		convertRows([]row{r}, a.layout, []columnType{{oid: intervalOID}})
+		assert.Equal(t, want, string(r.values[0]))
+	}
+}
+
+func TestADeadLetterOfBadTextIsStored(t *testing.T) {
+	letter := stream.DeadLetter{Step: "in", Cause: "bad \x00", Record: "a\xffb"}
+	assert.Subset(t, written(t, Append[stream.DeadLetter](nowhere, "t"), letter), []string{"cause=bad \uFFFD", "record=a\uFFFDb"})
 }

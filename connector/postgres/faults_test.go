@@ -122,6 +122,32 @@ func TestAPausedPredecessorLosesItsLocks(t *testing.T) {
 	assert.Empty(t, heir.log.String(), "the predecessor has disturbed its successor")
 }
 
+// A pooler gives the session of a client that has left to the next, of any application.
+func TestASessionThatAPoolerHasPassedOnIsLeftAlone(t *testing.T) {
+	d := newDatabase(t, plainItems)
+	sink := postgres.Append[item](d.url, "items")
+	claim(t, sink, 1).write(itemOf(0))
+	other := &database{t: t, conn: connect(t, d.url)}
+	other.exec("UPDATE reprise_marks SET (backend, backend_start) = (SELECT pid, backend_start FROM pg_stat_activity WHERE pid = pg_backend_pid())")
+	other.exec("BEGIN", "INSERT INTO items VALUES (2, 'item 2')")
+	claim(t, sink, 2).write(itemOf(1))
+	other.exec("COMMIT")
+	d.requireItems(items(0, 3))
+}
+
+func TestALaneWithoutItsRowIsNotReclaimed(t *testing.T) {
+	d := newDatabase(t, plainItems)
+	c := claim(t, postgres.Append[item](d.url, "items"), 1)
+	_, found, err := c.Appender.(stream.Reclaimer).Reclaim(lane)
+	require.NoError(t, err)
+	assert.True(t, found)
+	d.exec("DELETE FROM reprise_marks")
+	_, found, err = c.Appender.(stream.Reclaimer).Reclaim(lane)
+	require.NoError(t, err)
+	assert.False(t, found)
+	assert.Empty(t, d.rows("reprise_marks"))
+}
+
 func TestALateClaimLeavesAWritingSuccessorAlone(t *testing.T) {
 	d := newDatabase(t, plainItems)
 	sink := postgres.Append[item](d.url, "items")

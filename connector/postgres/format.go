@@ -192,6 +192,11 @@ func appendText[S string | []byte](dst []byte, text S) ([]byte, error) {
 	return dst, nil
 }
 
+// asText replaces what no column of text can hold.
+func asText(s string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), "\x00", "\uFFFD")
+}
+
 // appendTime cuts off the nanoseconds. The server would round them, and so move a
 // window's last instant into the next window.
 func appendTime(dst []byte, t time.Time) ([]byte, error) {
@@ -213,6 +218,9 @@ func appendDriverValue(dst []byte, value driver.Value) ([]byte, error) {
 	case float64:
 		return appendFloat(dst, v, 64), nil
 	case string:
+		if strings.HasPrefix(v, `\x`) {
+			dst = append(dst, verbatim)
+		}
 		return appendText(dst, v)
 	case time.Time:
 		return appendTime(dst, v)

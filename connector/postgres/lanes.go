@@ -21,7 +21,7 @@ import (
 //
 // A process that is paused in the middle of a commit holds that lock, and the locks of
 // the rows it wrote. So the row also names the claimant's session on the server, which
-// the next claimant ends.
+// the next claimant ends if it still holds the lock.
 //
 // After a lost connection nobody knows whether the commit took effect. The task comes
 // back, ends its own old session, and reads the mark under the lock to find out.
@@ -30,10 +30,10 @@ type lanes struct {
 	session
 	ctx      context.Context
 	instance stream.Instance
-	layout   *layout
 	token    string
 	// attached has the lanes whose rows name the present session.
 	attached map[string]bool
+	refused  map[string]span
 }
 
 const (
@@ -41,8 +41,10 @@ const (
 	longestRetry = time.Second
 )
 
-func newLanes(ctx context.Context, instance stream.Instance, s settings, l *layout, session session) *lanes {
-	return &lanes{settings: s, session: session, ctx: ctx, instance: instance, layout: l, token: rand.Text(), attached: map[string]bool{}}
+func newLanes(ctx context.Context, instance stream.Instance, s settings, session session) *lanes {
+	return &lanes{
+		settings: s, session: session, ctx: ctx, instance: instance, token: rand.Text(), attached: map[string]bool{}, refused: map[string]span{},
+	}
 }
 
 // errFenced is neither tried again nor permanent: if the task is still wanted, it
@@ -52,23 +54,44 @@ var errFenced = errors.New("another task has claimed or written the lane, or the
 func (l *lanes) Claim(lane string) (mark stream.Mark, err error) {
 	err = l.persevere(func(ctx context.Context) (err error) {
 		incarnation := number(l.instance.Incarnation)
-		mark, err = l.attach(ctx, lane, incarnation, sqlClaim, []byte(lane), []byte(l.token), incarnation)
+		if mark, err = l.attach(ctx, lane, incarnation, sqlClaim, []byte(lane), []byte(l.token), incarnation); err != nil {
+			return err
+		}
+		usable, err := l.hasRefusals(ctx)
+		if usable {
+			l.refused[lane] = span{0, mark.Position}
+		}
 		return err
 	})
 	return mark, err
+}
+
+// Reclaim implements [stream.Reclaimer].
+func (l *lanes) Reclaim(lane string) (mark stream.Mark, found bool, err error) {
+	err = l.persevere(func(ctx context.Context) error {
+		result := l.conn.ExecPrepared(ctx, sqlFind, [][]byte{[]byte(lane)}, nil, nil).Read()
+		found = len(result.Rows) > 0
+		return result.Err
+	})
+	if err == nil && found {
+		mark, err = l.Claim(lane)
+	}
+	return mark, found, err
 }
 
 // attach ends the session that a lane's row names, if that is this task's or the lane
 // was last written by an incarnation up to the one given. Then it takes the row.
 func (l *lanes) attach(ctx context.Context, lane string, upTo []byte, statement string, parameters ...[]byte) (stream.Mark, error) {
 	var batch pgconn.Batch
+	// A predecessor may take the lock just after the eviction. The next try ends it.
+	batch.ExecParams("SELECT set_config('lock_timeout', '2s', true)", nil, nil, nil, nil)
 	batch.ExecPrepared(sqlEvict, [][]byte{[]byte(lane), []byte(l.token), upTo}, nil, nil)
 	batch.ExecPrepared(statement, parameters, nil, nil)
 	results, err := l.conn.ExecBatch(ctx, &batch).ReadAll()
 	if err != nil {
 		return stream.Mark{}, fmt.Errorf("claiming %s: %w", lane, err)
 	}
-	found := results[1].Rows
+	found := results[len(results)-1].Rows
 	if len(found) == 0 {
 		return stream.Mark{}, fmt.Errorf("%s: %w", lane, errFenced)
 	}
@@ -88,7 +111,7 @@ func (l *lanes) Append(tranche stream.Tranche) error {
 		return stream.Permanent(l.describe(err))
 	}
 	sent := false
-	return l.persevere(func(ctx context.Context) error {
+	err = l.persevere(func(ctx context.Context) error {
 		if !l.attached[tranche.Lane] {
 			mark, err := l.attach(ctx, tranche.Lane, nil, sqlResume, []byte(tranche.Lane), []byte(l.token))
 			if err != nil || sent && mark == tranche.Mark {
@@ -96,8 +119,12 @@ func (l *lanes) Append(tranche stream.Tranche) error {
 			}
 		}
 		sent = true
-		return t.commit(ctx, l.conn)
+		return t.commit(ctx)
 	})
+	if err == nil {
+		l.notePruning(tranche)
+	}
+	return err
 }
 
 func (l *lanes) Close() error {
@@ -107,6 +134,8 @@ func (l *lanes) Close() error {
 
 // A permanent is an error of the sink's own that no retry can cure.
 type permanent struct{ error }
+
+func (p permanent) Unwrap() error { return p.error }
 
 // persevere calls try with a connection, until it succeeds, fails for good, or
 // patience runs out.

@@ -27,10 +27,11 @@ type layout struct {
 type column struct {
 	name string
 	// field is the Go name, for errors.
-	field  string
-	offset uintptr
-	format formatter
-	key    bool
+	field      string
+	offset     uintptr
+	format     formatter
+	form       form
+	array, key bool
 	// yields says that the column gives way to a key column with its name.
 	yields bool
 }
@@ -90,7 +91,9 @@ func (l *layout) addPart(part reflect.StructField, name string, r role) error {
 	if err != nil {
 		return fmt.Errorf("column %q: %w; make it a field of a struct, with the tag `db:\",json\"`", name, err)
 	}
-	l.columns = append(l.columns, column{name: name, field: part.Name, offset: part.Offset, format: format, key: r == asKey})
+	l.columns = append(l.columns, column{
+		name: name, field: part.Name, offset: part.Offset, format: format, form: formOf(part.Type), array: isArray(part.Type), key: r == asKey,
+	})
 	return nil
 }
 
@@ -138,9 +141,12 @@ func (l *layout) addField(field reflect.StructField, name, tag string, r role) (
 	c := column{name: name, field: field.Name, offset: field.Offset, yields: r == asValue}
 	c.key = r == asKey || r == asTagged && l.upserts && has("key")
 	if has("json") {
-		c.format = jsonFormatter(field.Type)
-	} else if c.format, err = formatterOf(field.Type); err != nil {
-		return fmt.Errorf("%w; tag it `db:\",json\"`, or leave it out with `db:\"-\"`", err)
+		c.format, c.form = jsonFormatter(field.Type), jsonForm
+	} else {
+		if c.format, err = formatterOf(field.Type); err != nil {
+			return fmt.Errorf("%w; tag it `db:\",json\"`, or leave it out with `db:\"-\"`", err)
+		}
+		c.form, c.array = formOf(field.Type), isArray(field.Type)
 	}
 	if has("nullzero") {
 		c.format = nullIfZero(field.Type, c.format)

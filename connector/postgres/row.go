@@ -1,10 +1,12 @@
 package postgres
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 )
 
 // A row is stored in checkpoints until it is committed, as
@@ -14,8 +16,13 @@ import (
 // Numbers are little-endian. Each value is in the server's text format, so encoding
 // needs no connection, and the server reads it as whatever type its column has. The
 // key's columns come first, and a delete has only those.
+//
+// Only a row that has the byte verbatim is of version 2. The others keep their bytes, as
+// a lane's checksum covers them.
 const (
-	rowVersion  = 1
+	rowVersion      = 1
+	verbatimVersion = 2
+
 	headerBytes = 6
 	lengthBytes = 4
 	nullLength  = math.MaxUint32
@@ -29,6 +36,7 @@ func (l *layout) encode(dst []byte, record address) ([]byte, error) {
 	if l.deletes && *at[bool](record.plus(l.deleted)) {
 		op, columns = opDelete, columns[:l.keys]
 	}
+	version := len(dst)
 	dst = binary.LittleEndian.AppendUint32(append(dst, rowVersion, op), l.fingerprint)
 	for i := range columns {
 		c, start := &columns[i], len(dst)
@@ -37,6 +45,9 @@ func (l *layout) encode(dst []byte, record address) ([]byte, error) {
 		case err == nil:
 			dst = text
 			binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start-lengthBytes))
+			if c.form == valuerForm && bytes.IndexByte(dst[start+lengthBytes:], verbatim) >= 0 {
+				dst[version] = verbatimVersion
+			}
 		case !errors.Is(err, errNull):
 			return nil, fmt.Errorf("column %q: %w", c.name, err)
 		case c.key:
@@ -62,8 +73,8 @@ var (
 // decode borrows data, and appends the row's values to values.
 func (l *layout) decode(data []byte, values [][]byte) (row, error) {
 	switch {
-	case len(data) > 0 && data[0] != rowVersion:
-		return row{}, fmt.Errorf("it has the format version %d, and this program reads %d", data[0], rowVersion)
+	case len(data) > 0 && data[0] != rowVersion && data[0] != verbatimVersion:
+		return row{}, fmt.Errorf("it has the format version %d, and this program reads up to %d", data[0], verbatimVersion)
 	case len(data) < headerBytes:
 		return row{}, errDamagedRow
 	case binary.LittleEndian.Uint32(data[2:]) != l.fingerprint:
@@ -95,4 +106,24 @@ func (l *layout) decode(data []byte, values [][]byte) (row, error) {
 		return row{}, errDamagedRow
 	}
 	return r, nil
+}
+
+// show returns a row's text for an error or a dead letter, of about limit bytes at most.
+func (l *layout) show(r row, limit int) string {
+	var text strings.Builder
+	if r.delete {
+		text.WriteString("delete ")
+	}
+	separator := "{"
+	for i, value := range r.values {
+		if value == nil {
+			fmt.Fprintf(&text, "%s%s:NULL", separator, l.columns[i].name)
+		} else {
+			fmt.Fprintf(&text, "%s%s:%.*q", separator, l.columns[i].name, min(limit, 1e6), value)
+		}
+		if separator = " "; text.Len() > limit {
+			return strings.ToValidUTF8(text.String()[:limit], "") + "..."
+		}
+	}
+	return text.String() + "}"
 }

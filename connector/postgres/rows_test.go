@@ -5,11 +5,13 @@ package postgres_test
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"math/big"
+	"net"
 	"net/netip"
 	"os"
 	"regexp"
@@ -82,6 +84,76 @@ func TestTypes(t *testing.T) {
 	stores(d, (*string)(nil), "text", "NULL")
 	stores(d, []byte(nil), "bytea", "NULL")
 	stores(d, []int(nil), "int[]", "NULL")
+}
+
+// A blob is a driver.Valuer that returns bytes.
+type blob string
+
+func (b blob) Value() (driver.Value, error) { return []byte(b), nil }
+
+func TestValuesAreSentAsTheirColumnsTypes(t *testing.T) {
+	d := newDatabase(t, "CREATE DOMAIN octets AS bytea", "CREATE DOMAIN document AS jsonb")
+	d.url += "&keepalives=1&keepalives_idle=30"
+	for _, columnType := range []string{"text", "varchar(9)", "json", "jsonb", "document"} {
+		stores(d, blob(`{"a":"b"}`), columnType, `'{"a":"b"}'`)
+		stores(d, []byte(`[1]`), columnType, "'[1]'")
+	}
+	stores(d, blob(""), "text", "''")
+	stores(d, blob("1.50"), "numeric", "1.50")
+	stores(d, blob("{a,b}"), "text[]", "'{a,b}'")
+	stores(d, blob("\x00\\"), "bytea", "decode('005c', 'hex')")
+	stores(d, blob("\x00\\"), "octets", "decode('005c', 'hex')")
+	stores(d, []blob{"\x00"}, "octets[]", "ARRAY[decode('00', 'hex')]")
+	stores(d, []*blob{new(blob(`{"a":"\\"}`)), nil}, "jsonb[]", `ARRAY['{"a":"\\"}', NULL]`)
+	stores(d, sql.NullString{String: `\x41`, Valid: true}, "text", `'\x41'`)
+	stores(d, []sql.NullString{{String: `\x41`, Valid: true}}, "text[]", `ARRAY['\x41']`)
+	stores(d, `\x41`, "text", `'\x41'`)
+	stores(d, [16]byte{0: 1, 15: 255}, "uuid", "'01000000-0000-0000-0000-0000000000ff'")
+	stores(d, blob("01000000-0000-0000-0000-0000000000ff"), "uuid", "'01000000-0000-0000-0000-0000000000ff'")
+	stores(d, net.HardwareAddr{8, 0, 43, 1, 2, 3}, "macaddr", "'08:00:2b:01:02:03'")
+	stores(d, json.RawMessage(`"\n"`), "bytea", "decode('225c6e22', 'hex')")
+	stores(d, []time.Duration{36 * time.Minute, math.MaxInt64}, "interval[]", "'{00:36:00,2562047:47:16.854775}'")
+}
+
+// deletes requires that a key deletes the row that it has written, and no other.
+func deletes[K comparable](d *database, key K, columnType string, others ...K) {
+	d.t.Helper()
+	type change = table.Change[K, struct{}]
+	d.exec("CREATE TABLE keys (key " + columnType + " PRIMARY KEY)")
+	c := claim(d.t, postgres.Changes[K, struct{}](d.url, "keys"), 1)
+	c.write(change{Key: key})
+	for _, other := range others {
+		c.write(change{Key: other, Deleted: true})
+	}
+	assert.Len(d.t, d.rows("keys"), 1, columnType)
+	c.write(change{Key: key, Deleted: true})
+	assert.Empty(d.t, d.rows("keys"), columnType)
+	require.NoError(d.t, c.Close())
+	d.exec("DROP TABLE keys")
+}
+
+func TestAKeyDeletesWhatItsColumnMadeOfIt(t *testing.T) {
+	d := newDatabase(t, `CREATE DOMAIN "odd; name" AS timestamptz(3)`)
+	moment := time.Date(2024, time.March, 4, 10, 15, 0, 123456000, time.UTC)
+	for _, columnType := range []string{"timestamptz(3)", "timestamp(0)", "date", `"odd; name"`} {
+		deletes(d, moment, columnType, moment.Add(24*time.Hour))
+	}
+	deletes(d, 1.005, "numeric(5, 2)", 1.02)
+	deletes(d, 0.1, "real", 0.2)
+	deletes(d, 1500*time.Millisecond, "interval(0)", time.Second)
+	deletes(d, "abc  ", "varchar(3)", "abcd")
+	deletes(d, "ab", "char(3)", "ab c")
+	deletes(d, "101", "bit(3)", "1011")
+	deletes(d, [16]byte{1}, "uuid", [16]byte{2})
+	deletes(d, blob("k"), "text", blob("l"))
+}
+
+func TestChangesThatNeedTheirOrderKeepIt(t *testing.T) {
+	d := newDatabase(t, "CREATE TABLE items (id bigint PRIMARY KEY, name text UNIQUE)")
+	c := claim(t, postgres.Upsert[item](d.url, "items"), 1)
+	c.write(item{1, "A"}, item{2, "B"})
+	c.write(item{1, "C"}, item{2, "A"}, item{1, "D"})
+	d.requireItems([]item{{1, "D"}, {2, "A"}})
 }
 
 func TestHostileNamesAndValuesStayText(t *testing.T) {
@@ -161,13 +233,13 @@ func TestResultsReplaceAndRetract(t *testing.T) {
 
 func TestARefusedRowNamesTheTableAndTheCause(t *testing.T) {
 	for _, c := range []struct{ name, table, want string }{
-		{"check", "(id bigint CHECK (id <> 130), name text)", `record job/sink/0/130: ERROR: new row for relation "items" violates check constraint`},
-		{"in a group", "(id bigint CHECK (id <> 70), name text)", "one of the 64 records from job/sink/0/64"},
-		{"type", "(id bigint, name int)", `column "name" of record job/sink/0/0: ERROR: invalid input syntax for type integer`},
+		{"check", "(id bigint CHECK (id <> 130), name text)", `record job/sink/0/130, {id:"130" name:"item 130"}: ERROR: new row for relation "items" violates check constraint`},
+		{"in a group", "(id bigint CHECK (id <> 70), name text)", "record job/sink/0/70,"},
+		{"type", "(id bigint, name int)", `column "name" of record job/sink/0/0, {id:"0" name:"item 0"}: ERROR: invalid input syntax for type integer`},
 		{"too long", "(id bigint, name varchar(7))", "value too long for type character varying(7)"},
-		{"division", "(id bigint CHECK (1 / (id - 130) < 5), name text)", "record job/sink/0/130: ERROR: division by zero"},
+		{"division", "(id bigint CHECK (1 / (id - 130) < 5), name text)", `record job/sink/0/130, {id:"130" name:"item 130"}: ERROR: division by zero`},
 		{"not null", "(id bigint, name text, other int NOT NULL)", `null value in column "other"`},
-		{"deferred", "(id bigint, name text, other int DEFAULT 1 UNIQUE INITIALLY DEFERRED)", "Key (other)=(1) already exists"},
+		{"deferred", "(id bigint, name text, other int DEFAULT 1 UNIQUE INITIALLY DEFERRED)", "record job/sink/0/1,"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			d := newDatabase(t, "CREATE TABLE items "+c.table)
@@ -243,10 +315,24 @@ func TestARoleNeedsNoRightToCreate(t *testing.T) {
 	claim(t, postgres.Append[item](d.url, "items"), 1)
 	d.exec("GRANT SELECT, INSERT, UPDATE ON reprise_marks TO " + role)
 	claim(t, sink, 2).write(itemOf(1))
-	backend := column[int](d, "SELECT backend FROM reprise_marks")[0]
-	claim(t, sink, 3).write(itemOf(2))
+	c := claim(t, sink, 3)
+	c.write(itemOf(2))
 	assert.Len(t, d.rows("items"), 2)
-	d.await(fmt.Sprintf("NOT EXISTS (SELECT FROM pg_stat_activity WHERE pid = %d)", backend))
+
+	d.exec("ALTER TABLE items ENABLE ROW LEVEL SECURITY", "CREATE POLICY small ON items WITH CHECK (id < 4)")
+	c.skips = true
+	err = c.try(items(3, 5)...)
+	assert.ErrorContains(t, err, `needs SELECT, INSERT and DELETE on the table "reprise_refusals": ERROR: permission denied`)
+	assert.True(t, isPermanent(err))
+	manual, err := os.ReadFile("../../docs/postgres.md")
+	require.NoError(t, err)
+	d.exec(regexp.MustCompile(`CREATE TABLE reprise_refusals[^;]*`).FindString(string(manual)), "GRANT SELECT, INSERT, DELETE ON reprise_refusals TO "+role)
+	c.write(items(3, 5)...)
+	assert.Equal(t, []uint64{3}, c.refused(0), "a policy refuses one row")
+	assert.Len(t, d.rows("items"), 3)
+
+	d.exec("REVOKE INSERT ON items FROM " + role)
+	assert.ErrorContains(t, c.try(itemOf(0)), "permission denied for table items", "a missing right is no row's fault")
 }
 
 func TestExamples(t *testing.T) {

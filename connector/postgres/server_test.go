@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -94,6 +95,9 @@ type claimant[T any] struct {
 	mark        stream.Mark
 	cancel      context.CancelFunc
 	log         *logBuffer
+	// skips and reported go into each tranche.
+	skips    bool
+	reported uint64
 }
 
 const lane = "job/sink/0"
@@ -104,7 +108,8 @@ func open[T any](t testing.TB, sink stream.Sink[T], incarnation uint64) *claiman
 	writer, err := sink.Open(ctx, stream.Instance{Parallelism: 1, Incarnation: incarnation, Logger: c.log.logger()})
 	require.NoError(t, err)
 	t.Cleanup(func() { cancel(); assert.NoError(t, writer.Close()) })
-	c.Appender = writer.(stream.Appender[T])
+	// The sink's own appender has its optional methods too.
+	c.Appender = reflect.ValueOf(writer).FieldByName("Appender").Interface().(stream.Appender[T])
 	return c
 }
 
@@ -120,6 +125,7 @@ func claim[T any](t testing.TB, sink stream.Sink[T], incarnation uint64) *claima
 func (c *claimant[T]) try(records ...T) error {
 	position := c.mark.Position + uint64(len(records))
 	tranche := stream.Tranche{Lane: lane, Previous: c.mark, Mark: stream.Mark{Incarnation: c.incarnation, Position: position, Sum: position}}
+	tranche.SkipRefused, tranche.Reported = c.skips, c.reported
 	for i := range records {
 		data, err := c.Encode(nil, &records[i], time.Time{})
 		if err != nil {

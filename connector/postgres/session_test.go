@@ -51,6 +51,22 @@ func TestConnectionStringsThatAreTaken(t *testing.T) {
 	}
 }
 
+func TestKeywordsOfLibpqWorkOrAreRefusedByName(t *testing.T) {
+	config, err := parseConnection(nowhere + " hostaddr=127.0.0.1 keepalives=1 keepalives_idle=30 keepalives_interval=5 keepalives_count=3 " +
+		"gssencmode=disable sslcompression=0 fallback_application_name=mine")
+	require.NoError(t, err)
+	assert.Equal(t, map[string]string{"application_name": "mine", "client_encoding": "UTF8"}, config.RuntimeParams)
+
+	for _, pair := range []string{"hostaddr=127.0.0.2", "keepalives=yes", "gssencmode=require", "sslcrl=revoked", "oauth_client_secret=hunter2"} {
+		keyword, _, _ := strings.Cut(pair, "=")
+		err := refusal(t, Append[int](nowhere+" "+pair, "t"))
+		assert.ErrorContains(t, err, "connection string's "+keyword+" is not")
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
+	t.Setenv("PGSSLCRL", "revoked")
+	assert.ErrorContains(t, refusal(t, Append[int](nowhere, "t")), "PGSSLCRL is not supported")
+}
+
 // claimFromDeadServer claims from a server that hangs up, and ends the task at an attempt.
 func claimFromDeadServer(t *testing.T, lastAttempt int, options ...Option) (log string, err error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

@@ -3,6 +3,7 @@
 // [Append] inserts rows. [Upsert], [Changes] and [Results] keep one row for each key.
 // Every commit is one transaction, which also stores how far the task has written in
 // the table reprise_marks. The sink creates that table, but not the one for the rows.
+// A row that the server refuses becomes a dead letter, or ends a job without them.
 //
 // Each exported field of a record is a column, named in snake case. A tag adjusts it:
 //
@@ -13,7 +14,7 @@
 //	Cache []byte   `db:"-"`            // not written
 //
 // A connection string is a URL or keywords, as for libpq, and the PG environment
-// variables apply.
+// variables apply. A keyword that is not supported is refused by name.
 package postgres
 
 import (
@@ -137,7 +138,7 @@ func (s sink[T]) open(ctx context.Context, instance stream.Instance) (*appender[
 	if err != nil {
 		return nil, err
 	}
-	return &appender[T]{newLanes(ctx, instance, s.settings, l, session{config: config, sql: sql})}, nil
+	return &appender[T]{newLanes(ctx, instance, s.settings, session{config: config, sql: sql, layout: l})}, nil
 }
 
 // describe puts the table's name before an error.
@@ -149,6 +150,12 @@ type appender[T any] struct{ *lanes }
 
 func (a *appender[T]) Encode(dst []byte, record *T, _ time.Time) ([]byte, error) {
 	data, err := a.layout.encode(dst, addressOf(record))
+	if letter, ok := any(record).(*stream.DeadLetter); ok && err != nil {
+		// It holds bad input, and has nowhere else to go.
+		storable := *letter
+		storable.Cause, storable.Record, storable.Place = asText(letter.Cause), asText(letter.Record), asText(letter.Place)
+		data, err = a.layout.encode(dst, addressOf(&storable))
+	}
 	if err != nil {
 		return dst, stream.Reject(a.describe(err))
 	}

@@ -20,6 +20,7 @@ const groupRows = 64
 // The names of the prepared statements.
 const (
 	sqlEvict   = "evict"
+	sqlFind    = "find"
 	sqlClaim   = "claim"
 	sqlResume  = "resume"
 	sqlAdvance = "advance"
@@ -30,7 +31,9 @@ const (
 
 // statements is all the SQL that depends on a sink. Only quoted names go into it.
 type statements struct {
-	createMarks string
+	// table and refusals are quoted names.
+	table, refusals string
+	createMarks     string
 	// marks and rows are to be prepared, by name.
 	marks, rows map[string]string
 	// group is how many rows sqlGroup takes.
@@ -68,6 +71,7 @@ func newStatements(s settings, l *layout) (statements, error) {
 	}
 	marks, group := s.qualified(s.marks), min(groupRows, maxParameters/len(l.columns))
 	return statements{
+		table: s.qualified(s.table), refusals: s.qualified(refusalsTable),
 		createMarks: `CREATE TABLE IF NOT EXISTS ` + marks + ` (
 			lane text PRIMARY KEY,
 			incarnation numeric(20) NOT NULL DEFAULT 0,
@@ -88,10 +92,12 @@ func markStatements(marks string) map[string]string {
 		mark    = ` RETURNING m.incarnation, m.records, m.checksum`
 	)
 	return map[string]string{
-		// A process id can be used again, but not with the same time of start.
+		// A process id can be used again, but not with the same time of start. A pooler
+		// passes a session on to others, so it is ours only while it is writing this row.
 		sqlEvict: `SELECT pg_terminate_backend(a.pid) FROM ` + marks + ` m
-			JOIN pg_stat_activity a ON a.pid = m.backend AND a.backend_start = m.backend_start
+			JOIN pg_stat_activity a ON a.pid = m.backend AND a.backend_start = m.backend_start AND a.backend_xid = m.xmax
 			WHERE m.lane = $1 AND (m.claim = $2 OR m.incarnation <= $3) AND a.pid <> pg_backend_pid() AND a.usename = session_user`,
+		sqlFind: `SELECT FROM ` + marks + ` WHERE lane = $1`,
 		sqlClaim: `INSERT INTO ` + marks + ` AS m (lane, claim, backend, backend_start) VALUES ($1, $2, pg_backend_pid(), ` + started + `)
 			ON CONFLICT (lane) DO UPDATE SET claim = excluded.claim, backend = excluded.backend, backend_start = excluded.backend_start, updated = now()
 			WHERE m.incarnation <= $3` + mark,
@@ -106,12 +112,10 @@ func markStatements(marks string) map[string]string {
 }
 
 func rowStatements(table string, l *layout, group int) map[string]string {
-	var names, matches, updates []string
-	for i, c := range l.columns {
+	var names, updates []string
+	for _, c := range l.columns {
 		name := quote(c.name)
-		if names = append(names, name); c.key {
-			matches = append(matches, fmt.Sprintf("%s = $%d", name, i+1))
-		} else {
+		if names = append(names, name); !c.key {
 			updates = append(updates, name+" = excluded."+name)
 		}
 	}
@@ -124,10 +128,24 @@ func rowStatements(table string, l *layout, group int) map[string]string {
 	if len(updates) > 0 {
 		action = "UPDATE SET " + strings.Join(updates, ", ")
 	}
-	return map[string]string{
-		sqlWrite:  insert + tuples(1, len(names)) + " ON CONFLICT (" + strings.Join(names[:l.keys], ", ") + ") DO " + action,
-		sqlDelete: "DELETE FROM " + table + " WHERE " + strings.Join(matches, " AND "),
+	return map[string]string{sqlWrite: insert + tuples(1, len(names)) + " ON CONFLICT (" + strings.Join(names[:l.keys], ", ") + ") DO " + action}
+}
+
+// deleteStatement compares each key with what its column would have stored of it.
+func deleteStatement(table string, l *layout, types []columnType) string {
+	matches := make([]string, l.keys)
+	for i := range matches {
+		name, parameter := quote(l.columns[i].name), fmt.Sprint("$", i+1)
+		switch t := types[i]; {
+		case !t.limited || t.category == bitsCategory || t.category == textCategory && t.array:
+			matches[i] = name + " = " + parameter
+		case t.category == textCategory: // A cast cuts off anything, where a column drops only spaces.
+			matches[i] = fmt.Sprintf("%[1]s = CAST(%[2]s::text AS %[3]s) AND rtrim(%[1]s) = rtrim(%[2]s::text)", name, parameter, t.name)
+		default:
+			matches[i] = fmt.Sprintf("%s = CAST(%s AS %s)", name, parameter, t.name)
+		}
 	}
+	return "DELETE FROM " + table + " WHERE " + strings.Join(matches, " AND ")
 }
 
 // tuples returns "($1, $2), ($3, $4)" for two rows of two columns.

@@ -2,10 +2,7 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"regexp"
-	"strconv"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -15,56 +12,93 @@ import (
 // A transaction commits one tranche. All its statements are sent at once, so it takes
 // one round trip. COPY would take three, and cannot upsert.
 type transaction struct {
+	*lanes
 	tranche stream.Tranche
-	layout  *layout
-	mark    [][]byte
-	writes  []write
+	rows    []row
+	// values has those of all the rows, with room for every column of each.
+	values    [][]byte
+	converted bool
 }
 
-// A write is one statement, for some consecutive records.
-type write struct {
-	statement    string
-	first, count int
-	values       [][]byte
+// A pipeline is statements that go to the server together.
+type pipeline struct {
+	batch pgconn.Batch
+	count int
+}
+
+func (p *pipeline) add(sql string, parameters ...[]byte) {
+	p.batch.ExecParams(sql, parameters, nil, nil, nil)
+	p.count++
+}
+
+func (p *pipeline) addPrepared(name string, parameters ...[]byte) {
+	p.batch.ExecPrepared(name, parameters, nil, nil)
+	p.count++
+}
+
+// send returns how many statements succeeded. The server skips those after an error.
+func (p *pipeline) send(ctx context.Context, conn *pgconn.PgConn) (done int, err error) {
+	results := conn.ExecBatch(ctx, &p.batch)
+	for ; results.NextResult(); done++ {
+		if _, err := results.ResultReader().Close(); err != nil {
+			break // results has the error too
+		}
+	}
+	return done, results.Close()
 }
 
 func (l *lanes) transact(tranche stream.Tranche) (*transaction, error) {
-	from, to := tranche.Previous, tranche.Mark
-	t := &transaction{tranche: tranche, layout: l.layout, mark: [][]byte{
-		[]byte(tranche.Lane), []byte(l.token),
-		number(from.Incarnation), number(from.Position), number(from.Sum),
-		number(to.Incarnation), number(to.Position), number(to.Sum),
-	}}
 	width := len(l.layout.columns)
-	rows, values := make([]row, len(tranche.Records)), make([][]byte, len(tranche.Records)*width)
+	t := &transaction{lanes: l, tranche: tranche, rows: make([]row, len(tranche.Records)), values: make([][]byte, len(tranche.Records)*width)}
 	for i, data := range tranche.Records {
 		var err error
-		if rows[i], err = l.layout.decode(data, values[i*width:i*width]); err != nil {
+		if t.rows[i], err = l.layout.decode(data, t.values[i*width:i*width]); err != nil {
 			return nil, fmt.Errorf("record %s: %w", tranche.ID(i), err)
 		}
-	}
-	if l.layout.keys > 0 {
-		t.writes = lastOfEachKey(rows)
-		return t, nil
-	}
-	for first := 0; first < len(rows); {
-		w := write{statement: sqlWrite, first: first, count: 1}
-		if len(rows)-first >= l.sql.group {
-			w.statement, w.count = sqlGroup, l.sql.group
-		}
-		first += w.count
-		w.values = values[w.first*width : first*width]
-		t.writes = append(t.writes, w)
 	}
 	return t, nil
 }
 
-// lastOfEachKey leaves out the rows that nobody would see. Within one transaction, the
+// addBeginning begins the transaction, and moves the mark.
+func (t *transaction) addBeginning(p *pipeline) {
+	lane, from, to := []byte(t.tranche.Lane), t.tranche.Previous, t.tranche.Mark
+	p.add("BEGIN ISOLATION LEVEL READ COMMITTED")
+	p.addPrepared(sqlAdvance, lane, []byte(t.token),
+		number(from.Incarnation), number(from.Position), number(from.Sum),
+		number(to.Incarnation), number(to.Position), number(to.Sum))
+	t.addPruning(p, t.tranche)
+}
+
+// beginningError explains the failure of what addBeginning adds.
+func (t *transaction) beginningError(err error) error {
+	if codeOf(err) == divisionByZero {
+		return fmt.Errorf("%s: %w", t.tranche.Lane, errFenced)
+	}
+	return fmt.Errorf("storing the mark of %s: %w", t.tranche.Lane, err)
+}
+
+// addRows writes the rows from first to before end.
+func (t *transaction) addRows(p *pipeline, first, end int) {
+	if t.layout.keys > 0 {
+		addLastOfEachKey(p, t.rows[first:end])
+		return
+	}
+	for width := len(t.layout.columns); first < end; {
+		statement, count := sqlWrite, 1
+		if end-first >= t.sql.group {
+			statement, count = sqlGroup, t.sql.group
+		}
+		p.addPrepared(statement, t.values[first*width:(first+count)*width]...)
+		first += count
+	}
+}
+
+// addLastOfEachKey leaves out the rows that nobody would see. Within one transaction, the
 // server takes longer for each further version of a row.
 //
 // Each row is a statement of its own, in order, since keys that differ here may be
 // equal there, and one statement cannot write a row twice.
-func lastOfEachKey(rows []row) (writes []write) {
+func addLastOfEachKey(p *pipeline, rows []row) {
 	last := map[string]int{}
 	for i, r := range rows {
 		last[string(r.key)] = i
@@ -73,63 +107,29 @@ func lastOfEachKey(rows []row) (writes []write) {
 		switch {
 		case last[string(r.key)] != i:
 		case r.delete:
-			writes = append(writes, write{sqlDelete, i, 1, r.values})
+			p.addPrepared(sqlDelete, r.values...)
 		default:
-			writes = append(writes, write{sqlWrite, i, 1, r.values})
+			p.addPrepared(sqlWrite, r.values...)
 		}
 	}
-	return writes
 }
 
-func (t *transaction) commit(ctx context.Context, conn *pgconn.PgConn) error {
-	var batch pgconn.Batch
-	batch.ExecParams("BEGIN ISOLATION LEVEL READ COMMITTED", nil, nil, nil, nil)
-	batch.ExecPrepared(sqlAdvance, t.mark, nil, nil)
-	const prelude = 2
-	for _, w := range t.writes {
-		batch.ExecPrepared(w.statement, w.values, nil, nil)
+func (t *transaction) commit(ctx context.Context) error {
+	if !t.converted {
+		convertRows(t.rows, t.layout, t.types)
+		t.converted = true
 	}
-	batch.ExecParams("COMMIT", nil, nil, nil, nil)
-
-	results, done := conn.ExecBatch(ctx, &batch), 0
-	for ; results.NextResult(); done++ {
-		if _, err := results.ResultReader().Close(); err != nil {
-			break // results has the error too
-		}
-	}
-	err := results.Close()
-	switch code := codeOf(err); {
-	case err == nil || passing(code):
+	var p pipeline
+	t.addBeginning(&p)
+	beginning := p.count
+	t.addRows(&p, 0, len(t.rows))
+	p.add("COMMIT")
+	switch done, err := p.send(ctx, t.conn); {
+	case err != nil && done < beginning:
+		return t.beginningError(err)
+	case refusalIn(err) != nil:
+		return (&sieve{transaction: t}).commit()
+	default:
 		return err
-	case done < prelude && code == divisionByZero:
-		return fmt.Errorf("%s: %w", t.tranche.Lane, errFenced)
-	case done < prelude:
-		return fmt.Errorf("storing the mark of %s: %w", t.tranche.Lane, err)
-	case done-prelude < len(t.writes):
-		return t.refused(t.writes[done-prelude], err)
 	}
-	return t.refused(write{count: len(t.tranche.Records)}, err) // by a deferred constraint
-}
-
-// refusedParameter finds the value that the server could not read, if it speaks English.
-var refusedParameter = regexp.MustCompile(`portal parameter \$([1-9]\d{0,4})`)
-
-func (t *transaction) refused(w write, err error) error {
-	var column, detail string
-	if refusal := new(pgconn.PgError); errors.As(err, &refusal) {
-		if match := refusedParameter.FindStringSubmatch(refusal.Where); match != nil {
-			n, _ := strconv.Atoi(match[1]) // the pattern allows only digits
-			width := len(t.layout.columns)
-			w.first, w.count = w.first+(n-1)/width, 1
-			column = fmt.Sprintf("column %q of ", t.layout.columns[(n-1)%width].name)
-		}
-		if refusal.Detail != "" {
-			detail = fmt.Sprintf(": %.500s", refusal.Detail)
-		}
-	}
-	which := "record"
-	if w.count > 1 {
-		which = fmt.Sprintf("one of the %d records from", w.count)
-	}
-	return fmt.Errorf("the server refuses %s%s %s: %w%s", column, which, t.tranche.ID(w.first), err, detail)
 }

@@ -1,0 +1,82 @@
+package postgres
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// Codes of the server's errors.
+const (
+	undefinedTable = "42P01"
+	divisionByZero = "22012"
+)
+
+// codeOf returns "" for an error that is not the server's.
+func codeOf(err error) string {
+	if refusal := new(pgconn.PgError); errors.As(err, &refusal) {
+		return refusal.Code
+	}
+	return ""
+}
+
+// passing reports whether an error can go away with no change to the rows, the table
+// or the sink's settings.
+func passing(code string) bool {
+	return code == "" || hasClass(code,
+		"08",    // the connection
+		"40",    // a deadlock or a conflict
+		"53",    // no room, on disk or for another connection
+		"55006", // an object in use
+		"55P03", // a lock's timeout
+		"57",    // a shutdown, a start or a cancelled statement
+		"58",    // the server's system
+		"25006", // a standby, during a failover
+		"25P03", // an idle transaction's timeout
+		"25P04", // a transaction's timeout
+	)
+}
+
+func hasClass(code string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(code, prefix) })
+}
+
+// refusalIn returns the server's error if a row's contents are to blame for it, and nil
+// if any other row would have met it too.
+func refusalIn(err error) *pgconn.PgError {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case !ok || refusal.SeverityUnlocalized != "ERROR" || hasClass(refusal.Code, "40"):
+		return nil
+	case refusal.Routine == "exec_stmt_raise" || refusal.Routine == "ExecWithCheckOptions":
+		return refusal // A trigger may raise any code, and a policy for rows has that of a missing right.
+	case passing(refusal.Code):
+		return nil
+	case parameterOf(refusal) > 0:
+		return refusal // Types such as tsquery have the code of bad SQL.
+	case hasClass(refusal.Code,
+		"0A",             // what the table does not support
+		"25", "26", "55", // the state of the transaction, a statement or an object
+		"28", "42", // a right, or a name that is missing
+		"3D", "3F", // a database or a schema that is missing
+		"F0", "HV", "XX001", "XX002", // the server's settings, a foreign server, or damage
+	):
+		return nil
+	}
+	return refusal
+}
+
+// refusedParameter matches the end of an error's context, in any language.
+var refusedParameter = regexp.MustCompile(`\$([1-9]\d{0,4})( = '(?s:.*)')?$`)
+
+// parameterOf returns the number of the value that the server could not read, or 0.
+func parameterOf(refusal *pgconn.PgError) (n int) {
+	if match := refusedParameter.FindStringSubmatch(refusal.Where); match != nil {
+		n, _ = strconv.Atoi(match[1]) // the pattern allows only digits
+	}
+	return n
+}

@@ -1,0 +1,205 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/reprise-stream/reprise/stream"
+)
+
+// A sieve commits a tranche that the server has refused as a whole. It writes runs of
+// rows under savepoints, halves a run that fails, and doubles after one that does not. A
+// row is to blame only if it fails alone, after all the rows before it. So it also writes
+// the earlier rows of a key where a constraint needs them.
+//
+// Deferred constraints are checked at the end, since rows may be valid only together. If
+// that fails, it begins again and checks them after each run.
+type sieve struct {
+	*transaction
+	// aborted says that the last run has failed, and is yet to be rolled back.
+	aborted bool
+}
+
+const (
+	firstRun   = groupRows
+	longestRun = 4096
+
+	// The most of a row's text that an error and a dead letter hold, in bytes.
+	maxErrorText  = 1 << 10
+	maxLetterText = 1 << 20
+)
+
+// A refusedRow is an index into the tranche, with the cause.
+type refusedRow struct {
+	index int
+	cause *pgconn.PgError
+	// deferred says that the row was written, and then failed a check.
+	deferred bool
+}
+
+// send gives each round trip the whole patience, as there can be one for every row.
+func (s *sieve) send(p *pipeline) (done int, err error) {
+	ctx, cancel := context.WithTimeout(s.ctx, s.patience)
+	defer cancel()
+	return p.send(ctx, s.conn)
+}
+
+func (s *sieve) commit() error {
+	var undo, begin pipeline
+	undo.add("ROLLBACK")
+	if _, err := s.send(&undo); err != nil {
+		return err
+	}
+	var unprovided error
+	if s.tranche.SkipRefused {
+		// This counts only if a row turns out to be refused.
+		unprovided = s.provideRefusals()
+	}
+	s.addBeginning(&begin)
+	begin.add("SELECT set_config(name, '0', true) FROM pg_settings WHERE name = 'transaction_timeout'")
+	begin.add("SAVEPOINT tranche")
+	if _, err := s.send(&begin); err != nil {
+		return s.beginningError(err)
+	}
+	refused, err := s.writeAll()
+	switch {
+	case err != nil:
+		return err
+	case len(refused) > 0 && !s.tranche.SkipRefused:
+		first := refused[0]
+		return permanent{s.explain(first, fmt.Sprintf("record %s, %s", s.tranche.ID(first.index), s.layout.show(s.rows[first.index], maxErrorText)))}
+	case len(refused) > 0 && unprovided != nil:
+		return unprovided
+	}
+	end := s.resume()
+	for _, r := range refused {
+		s.addRefusal(end, s.tranche.Lane, stream.Refusal{
+			Position: s.tranche.Position(r.index), Record: s.layout.show(s.rows[r.index], maxLetterText),
+			Cause: s.describe(s.explain(r, "the row")).Error(),
+		})
+	}
+	end.add("COMMIT")
+	_, err = s.send(end)
+	return err
+}
+
+func (s *sieve) explain(r refusedRow, subject string) error {
+	if n := parameterOf(r.cause); n > 0 && n <= len(s.layout.columns) {
+		subject = fmt.Sprintf("column %q of %s", s.layout.columns[n-1].name, subject)
+	}
+	// The server may quote a value whole.
+	cause := *r.cause
+	cause.Message = fmt.Sprintf("%.500s", cause.Message)
+	if cause.Detail == "" {
+		return fmt.Errorf("the server refuses %s: %w", subject, &cause)
+	}
+	return fmt.Errorf("the server refuses %s: %w: %.500s", subject, &cause, cause.Detail)
+}
+
+// writeAll writes all the rows that it does not return.
+func (s *sieve) writeAll() ([]refusedRow, error) {
+	refused, err := s.sift(false)
+	if err != nil || len(refused) > 0 && !s.tranche.SkipRefused {
+		return refused, err
+	}
+	if failure, err := s.try(0, 0, true); failure == nil {
+		return refused, err
+	}
+	var again pipeline
+	again.add("ROLLBACK TO tranche")
+	if _, err := s.send(&again); err != nil {
+		return nil, err
+	}
+	s.aborted = false
+	if refused, err = s.sift(true); err != nil {
+		return nil, err
+	}
+	return s.retryDeferred(refused)
+}
+
+func (s *sieve) sift(check bool) (refused []refusedRow, err error) {
+	for next, run := 0, firstRun; next < len(s.rows); {
+		run = min(run, len(s.rows)-next)
+		switch failure, err := s.try(next, next+run, check); {
+		case err != nil:
+			return nil, err
+		case failure == nil:
+			next, run = next+run, min(2*run, longestRun)
+		case run > 1:
+			run /= 2
+		case !check && !s.tranche.SkipRefused:
+			return []refusedRow{*failure}, nil
+		default:
+			refused, next = append(refused, *failure), next+1
+		}
+	}
+	return refused, nil
+}
+
+// retryDeferred writes the rows that failed only for want of a later one, such as one
+// that a foreign key refers to.
+func (s *sieve) retryDeferred(refused []refusedRow) ([]refusedRow, error) {
+	// A row must not overwrite a later one of its key.
+	lastWritten := map[string]int{}
+	for i, rest := 0, refused; i < len(s.rows) && s.layout.keys > 0; i++ {
+		if len(rest) > 0 && rest[0].index == i {
+			rest = rest[1:]
+		} else {
+			lastWritten[string(s.rows[i].key)] = i
+		}
+	}
+	for before := -1; len(refused) != before; {
+		before = len(refused)
+		for i, r := range slices.Backward(refused) {
+			key := string(s.rows[r.index].key)
+			if !r.deferred || s.layout.keys > 0 && lastWritten[key] > r.index {
+				continue
+			}
+			failure, err := s.try(r.index, r.index+1, true)
+			if err != nil {
+				return nil, err
+			}
+			if failure == nil {
+				refused[i].cause, lastWritten[key] = nil, r.index
+			}
+		}
+		refused = slices.DeleteFunc(refused, func(r refusedRow) bool { return r.cause == nil })
+	}
+	return refused, nil
+}
+
+// resume returns a pipeline that begins by undoing a run that has failed.
+func (s *sieve) resume() *pipeline {
+	p := new(pipeline)
+	if s.aborted {
+		p.add("ROLLBACK TO run")
+		p.add("RELEASE run")
+		s.aborted = false
+	}
+	return p
+}
+
+// try writes the rows from first to before end, or else none of them.
+func (s *sieve) try(first, end int, check bool) (failure *refusedRow, err error) {
+	p := s.resume()
+	p.add("SAVEPOINT run")
+	if check {
+		p.add("SET CONSTRAINTS ALL DEFERRED")
+	}
+	s.addRows(p, first, end)
+	written := p.count
+	if check {
+		p.add("SET CONSTRAINTS ALL IMMEDIATE")
+	}
+	p.add("RELEASE run")
+	done, err := s.send(p)
+	cause := refusalIn(err)
+	if cause == nil {
+		return nil, err
+	}
+	s.aborted = true
+	return &refusedRow{index: first, cause: cause, deferred: done >= written}, nil
+}
