@@ -16,6 +16,8 @@ type checkpoint struct {
 	engine    []byte
 	formers   [][]byte
 	logOffset uint64
+	// unsettled is as in the task's snapshot.
+	unsettled bool
 }
 
 // Checkpoint completes a checkpoint, which commits the sinks' output. A later crash
@@ -49,7 +51,7 @@ func (d *Driver) acknowledge(r *runner, snapshot *task.Snapshot) {
 	}
 	r.taken = &checkpoint{
 		restored: plan.Restored{Epoch: snapshot.Epoch, Steps: map[string][][]byte{}},
-		entries:  dump(r.store, r.vertex.Steps), engine: snapshot.Engine, logOffset: snapshot.LogOffset,
+		entries:  dump(r.store, r.vertex.Steps), engine: snapshot.Engine, logOffset: snapshot.LogOffset, unsettled: snapshot.Unsettled,
 	}
 	for name, data := range snapshot.Steps {
 		r.taken.restored.Steps[name] = [][]byte{data}

@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -187,6 +188,11 @@ func (d *Driver) Finish() {
 		}
 		d.runUntil(d.ended, "end")
 		d.checkpoint()
+		// What a commit refuses becomes dead letters, which need a commit too.
+		for d.err == nil && slices.ContainsFunc(d.runners, func(r *runner) bool { return r.saved.unsettled }) {
+			d.settle()
+			d.checkpoint()
+		}
 	})
 }
 

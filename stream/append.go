@@ -32,6 +32,33 @@ type Appender[T any] interface {
 	Close() error
 }
 
+// A Reclaimer is an [Appender] whose Claim stores a mark even for a new lane. So the
+// engine can tell a lane that was never written from one whose mark has been lost, and
+// stops in doubt where it would otherwise write records twice.
+type Reclaimer interface {
+	// Reclaim is Claim for a lane that should have a mark. If it has none, Reclaim
+	// stores none.
+	Reclaim(lane string) (mark Mark, found bool, err error)
+}
+
+// A Refuser is an [Appender] whose target can refuse a record only when it is written,
+// as a database does for a constraint. If a tranche has SkipRefused, Append leaves such
+// records out, and stores a [Refusal] for each in the same atomic write. The engine
+// makes one dead letter of each. Otherwise Append fails with a [Permanent] error.
+type Refuser interface {
+	// Refusals returns those of a claimed lane from a position on, in order. It is
+	// called after every Claim and Append.
+	Refusals(lane string, from uint64) ([]Refusal, error)
+}
+
+// A Refusal describes a record that Append has left out.
+type Refusal struct {
+	// Position is the record's in its lane; see [Tranche.Position].
+	Position uint64
+	// Record and Cause are for the [DeadLetter].
+	Record, Cause string
+}
+
 // A Mark says how far a lane has been written.
 type Mark struct {
 	// Incarnation is that of the task that wrote last.
@@ -50,13 +77,20 @@ type Tranche struct {
 	// Records holds what Encode made: at least one, and about 8 MiB at most unless a
 	// record is larger. Append borrows them.
 	Records [][]byte
+	// SkipRefused tells a [Refuser] that the job has dead letters.
+	SkipRefused bool
+	// Reported tells a Refuser that it may forget the refusals before this position.
+	Reported uint64
 }
+
+// Position returns how many of the lane's records come before Records[i].
+func (t Tranche) Position(i int) uint64 { return t.Mark.Position - uint64(len(t.Records)-i) }
 
 // ID returns a name for Records[i] that no other record has, and that is the same
 // after any recovery.
 func (t Tranche) ID(i int) string {
 	var digits [20]byte
-	return t.Lane + "/" + string(strconv.AppendUint(digits[:0], t.Mark.Position-uint64(len(t.Records)-i), 10))
+	return t.Lane + "/" + string(strconv.AppendUint(digits[:0], t.Position(i), 10))
 }
 
 // Appending returns what [Sink.Open] returns for an Appender. The engine must get it

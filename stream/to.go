@@ -53,7 +53,7 @@ func writeTo[T any](step *dag.Step, sink Sink[T], handle func(*operator.Context,
 				instance.Immediate = immediate
 				writer, err := sink.Open(ctx, instance)
 				if a, ok := writer.(appending[T]); ok {
-					return operator.Target[T]{Encode: a.Encode, Appender: appenderAdapter{a.Appender}}, err
+					return operator.Target[T]{Encode: a.Encode, Destination: destinationOf(a.Appender)}, err
 				}
 				if err != nil {
 					return operator.Target[T]{}, err
@@ -76,8 +76,7 @@ type (
 		Discard() error
 		Close() error
 	}
-	appenderAdapter struct{ claimant }
-	claimant        interface {
+	claimant interface {
 		Claim(lane string) (Mark, error)
 		Append(tranche Tranche) error
 		Close() error
@@ -93,11 +92,33 @@ func (w writerAdapter) Commit(pending operator.Pending) error {
 	return w.committer.Commit(Pending(pending))
 }
 
-func (a appenderAdapter) Claim(lane string) (operator.Mark, error) {
-	mark, err := a.claimant.Claim(lane)
-	return operator.Mark(mark), err
-}
-
-func (a appenderAdapter) Append(lane string, previous, mark operator.Mark, records [][]byte) error {
-	return a.claimant.Append(Tranche{Lane: lane, Previous: Mark(previous), Mark: Mark(mark), Records: records})
+func destinationOf(appender claimant) *operator.Destination {
+	d := &operator.Destination{
+		Claim: func(lane string) (operator.Mark, error) {
+			mark, err := appender.Claim(lane)
+			return operator.Mark(mark), err
+		},
+		Append: func(t operator.Tranche) error {
+			return appender.Append(Tranche{
+				Lane: t.Lane, Previous: Mark(t.Previous), Mark: Mark(t.Mark), Records: t.Records, SkipRefused: t.SkipRefused, Reported: t.Reported,
+			})
+		},
+		Close: appender.Close,
+	}
+	if reclaimer, ok := appender.(Reclaimer); ok {
+		d.Reclaim = func(lane string) (operator.Mark, bool, error) {
+			mark, found, err := reclaimer.Reclaim(lane)
+			return operator.Mark(mark), found, err
+		}
+	}
+	if refuser, ok := appender.(Refuser); ok {
+		d.Refusals = func(lane string, from uint64) (refusals []operator.Refusal, err error) {
+			stored, err := refuser.Refusals(lane, from)
+			for _, refusal := range stored {
+				refusals = append(refusals, operator.Refusal(refusal))
+			}
+			return refusals, err
+		}
+	}
+	return d
 }

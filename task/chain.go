@@ -72,6 +72,9 @@ type ChainSnapshot struct {
 	// the checkpoint is already aborted, so it covers earlier snapshots too.
 	// An error is treated as by Env.Fail.
 	Persist func() error
+	// Unsettled says that dead letters may yet come of the output that the snapshot holds,
+	// so that another checkpoint must follow even if the chain has ended.
+	Unsettled bool
 }
 
 // An Inlet brings outside events, such as a source's records or the results of

@@ -71,7 +71,7 @@ func (t *Task) checkpoint(epoch Epoch) {
 	t.setMuted(false)
 	engine, err := t.encodeEngine()
 	t.fail(err)
-	t.effects.Snapshot = &Snapshot{Epoch: epoch, Engine: engine, ChainSnapshot: chain, LogOffset: t.logOffset, Ended: t.chain.Ended()}
+	t.effects.Snapshot = &Snapshot{Epoch: epoch, Engine: engine, ChainSnapshot: chain, LogOffset: t.logOffset, Ended: t.chain.Ended() && !chain.Unsettled}
 }
 
 // commit acts on a checkpoint that has completed since the last step.

@@ -215,6 +215,12 @@ func (c *chain) Inlets() []task.Inlet {
 			inlets = append(inlets, settlingInlet{step.hooks.Inlet, step})
 		}
 	}
+	// These come last, so that a log's numbers for the others do not depend on a sink.
+	for _, step := range c.steps {
+		if step.hooks.Refusals != nil {
+			inlets = append(inlets, settlingInlet{step.hooks.Refusals, step})
+		}
+	}
 	return inlets
 }
 

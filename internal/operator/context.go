@@ -46,6 +46,12 @@ type Hooks struct {
 	// goes idle until they are out.
 	Pending func() bool
 
+	// Refusals is the Inlet of a sink whose target refuses records after the fact. Its dead
+	// letters can follow the step's end.
+	Refusals task.Inlet
+	// Unsettled reports that more of those may come, so that no checkpoint is the last.
+	Unsettled func() bool
+
 	// Prepare runs at a checkpoint before the step's Kept value is saved. What it
 	// returns, if not nil, is part of task.ChainSnapshot.Persist.
 	Prepare func(epoch task.Epoch) (persist func() error)

@@ -29,6 +29,11 @@ type Lane struct {
 	Held []byte
 }
 
+// laneName names the lane that the step's task writes.
+func (c *Context) laneName() string {
+	return fmt.Sprintf("%s/%s/%s/%d", c.Job, c.Name(), c.Lineage, c.Subtask)
+}
+
 const lengthBytes = 4
 
 // A place lies between two records of a lane.

@@ -114,6 +114,9 @@ func (c *chain) Snapshot(epoch task.Epoch) task.ChainSnapshot {
 				persists = append(persists, persist)
 			}
 		}
+		if step.hooks.Unsettled != nil && step.hooks.Unsettled() {
+			snapshot.Unsettled = true
+		}
 		saved := stepState{Drained: step.drained, Ended: step.ended}
 		if data := step.spec.Keeper.save(step); step.spec.Name == "" {
 			saved.Bytes = data

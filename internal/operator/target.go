@@ -14,8 +14,8 @@ type Target[T any] struct {
 	Records recordWriter[T]
 	Writer  Writer
 
-	Encode   func(dst []byte, record *T, at time.Time) ([]byte, error)
-	Appender Appender
+	Encode      func(dst []byte, record *T, at time.Time) ([]byte, error)
+	Destination *Destination
 }
 
 // A recordWriter is an interface, since a method's value would cost one more call.
@@ -28,8 +28,8 @@ type writerFunc[T any] func(*T, time.Time) error
 func (f writerFunc[T]) Write(record *T, at time.Time) error { return f(record, at) }
 
 func (t Target[T]) close() error {
-	if t.Appender != nil {
-		return t.Appender.Close()
+	if t.Destination != nil {
+		return t.Destination.Close()
 	}
 	return t.Writer.Close()
 }
@@ -37,7 +37,7 @@ func (t Target[T]) close() error {
 // SinkState is what a sink's task keeps: all output not known to be committed.
 // How much that is depends on timing, which is harmless as commits can be repeated.
 type SinkState struct {
-	// Pending is that of a Writer, and Lane that of an Appender.
+	// Pending is that of a Writer, and Lane that of an Appender. See laneNotes too.
 	Pending []Pending
 	Lane    Lane
 }
@@ -50,6 +50,10 @@ func OpenSink[T any](c *Context, kept Kept[SinkState], watch *Watch[T], immediat
 ) (write Emit[T], hooks Hooks, err error) {
 	var state func() SinkState
 	former := kept.Open(c, func() SinkState { return state() })
+	notes, err := takeLaneNotes(former)
+	if err != nil {
+		return nil, Hooks{}, err
+	}
 	ctx, cancel := context.WithCancel(c.Lifetime)
 	target, err := open(ctx, immediate)
 	if err != nil {
@@ -62,29 +66,30 @@ func OpenSink[T any](c *Context, kept Kept[SinkState], watch *Watch[T], immediat
 			err = errors.Join(err, user.end())
 		}
 	}()
-	if target.Appender == nil && immediate {
+	if target.Destination == nil && immediate {
 		return nil, Hooks{}, c.connectorError(errCannotAppend)
 	}
-	if err := finishOtherKind(ctx, c, former, target.Appender != nil, open); err != nil {
+	if err := finishOtherKind(ctx, c, former, notes, target.Destination != nil, open); err != nil {
 		return nil, Hooks{}, c.sinkError(err)
 	}
-	if target.Appender == nil {
+	if target.Destination == nil {
 		s := openTwoPhase(c, user, target.Writer, former)
 		state = s.state
 		return writing(c, watch, target.Records), Hooks{Prepare: s.prepare, Completed: s.complete, Committed: s.report, Close: user.end}, nil
 	}
-	r, err := openRelease(c, user, target.Appender, former, immediate)
+	appender := newCheckedAppender(c, target.Destination, former, notes)
+	r, err := openRelease(c, user, appender, former, immediate)
 	if err != nil {
 		return nil, Hooks{}, c.sinkError(err)
 	}
-	state = r.state
+	state = func() SinkState { return appender.state(r.state()) }
 	return writing(c, watch, writerFunc[T](func(record *T, at time.Time) error {
 		data, err := target.Encode(r.begin(), record, at)
 		if err != nil {
 			return err
 		}
 		return r.add(data)
-	})), r.hooks(), nil
+	})), appender.hooks(r.hooks(), func() uint64 { return r.open.end.position }), nil
 }
 
 // writing returns the handler that gives a sink its records. If it were inlined, the
@@ -117,7 +122,7 @@ var errOtherKind = PermanentError{errors.New("the checkpoint holds output that a
 
 // finishOtherKind commits what the checkpoint holds from when the sink had the other
 // commit mode, if it is of the other kind in that.
-func finishOtherKind[T any](ctx context.Context, c *Context, former []SinkState, appends bool,
+func finishOtherKind[T any](ctx context.Context, c *Context, former []SinkState, notes []laneNotes, appends bool,
 	open func(context.Context, bool) (Target[T], error),
 ) (err error) {
 	pending, lanes := ownPending(c, former), ownLanes(c, former)
@@ -130,10 +135,10 @@ func finishOtherKind[T any](ctx context.Context, c *Context, former []SinkState,
 	}
 	defer func() { err = errors.Join(err, other.close()) }()
 	switch {
-	case appends == (other.Appender != nil):
+	case appends == (other.Destination != nil):
 		return errOtherKind
 	case !appends:
-		return finishLanes(c, other.Appender, lanes)
+		return finishLanes(c, newCheckedAppender(c, other.Destination, former, notes), lanes)
 	}
 	for _, p := range pending {
 		if err := other.Writer.Commit(p); err != nil {

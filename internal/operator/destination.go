@@ -1,0 +1,120 @@
+package operator
+
+import (
+	"fmt"
+
+	"github.com/reprise-stream/reprise/task"
+)
+
+// A Destination is a stream.Appender, in this package's types. Reclaim and Refusals are
+// nil unless it is a stream.Reclaimer or a stream.Refuser.
+type Destination struct {
+	Claim    func(lane string) (Mark, error)
+	Reclaim  func(lane string) (mark Mark, found bool, err error)
+	Append   func(Tranche) error
+	Refusals func(lane string, from uint64) ([]Refusal, error)
+	Close    func() error
+}
+
+// A Tranche is that of package stream.
+type Tranche struct {
+	Lane           string
+	Previous, Mark Mark
+	Records        [][]byte
+	SkipRefused    bool
+	Reported       uint64
+}
+
+// A checkedAppender is the Appender of a Destination. It notices a mark that is lost, and
+// collects the records that are refused.
+type checkedAppender struct {
+	c           *Context
+	destination *Destination
+	refusals    *refusals
+	// marked has the lanes whose marks must be found, with what the checkpoint knows to be
+	// committed of each.
+	marked map[string]uint64
+}
+
+func newCheckedAppender(c *Context, destination *Destination, former []SinkState, notes []laneNotes) *checkedAppender {
+	a := &checkedAppender{c: c, destination: destination, refusals: newRefusals(c, destination.Refusals), marked: map[string]uint64{}}
+	for subtask, state := range former {
+		if c.Restored.Reshaped && !c.owns(subtask) {
+			continue
+		}
+		lane := state.Lane
+		a.refusals.restore(lane.Name, notes[subtask])
+		// A lane that gets no more records can repeat none.
+		continues := lane.Name == c.laneName() || len(lane.Held) > 0
+		if continues && destination.Reclaim != nil && (notes[subtask].Marked || lane.Position > 0) {
+			a.marked[lane.Name] = lane.Position
+		}
+	}
+	return a
+}
+
+func (a *checkedAppender) Claim(lane string) (Mark, error) {
+	mark, err := a.claim(lane)
+	if err != nil {
+		return Mark{}, err
+	}
+	return mark, a.refusals.collect(lane, mark.Position)
+}
+
+func (a *checkedAppender) claim(lane string) (Mark, error) {
+	committed, marked := a.marked[lane]
+	if !marked {
+		return a.destination.Claim(lane)
+	}
+	mark, found, err := a.destination.Reclaim(lane)
+	if err != nil || found && (mark != Mark{} || committed == 0) {
+		return mark, err
+	}
+	doubt := fmt.Sprintf("the target has lost the mark of the output %s, so its records from %d on may or may not be committed", lane, committed)
+	// To accept the doubt, the job begins new lanes, and comes back here to finish this one.
+	if lane == a.c.laneName() || !a.c.AcceptDoubt {
+		return Mark{}, &task.DoubtError{Text: doubt}
+	}
+	a.c.Logger.Warn("writing output again although it is in doubt", "step", a.c.Name(), "doubt", doubt)
+	return a.destination.Claim(lane)
+}
+
+func (a *checkedAppender) Append(lane string, previous, mark Mark, records [][]byte) error {
+	err := a.destination.Append(Tranche{
+		Lane: lane, Previous: previous, Mark: mark, Records: records,
+		SkipRefused: a.destination.Refusals != nil && a.c.chain.deadLetter != nil, Reported: a.refusals.reportedIn(lane),
+	})
+	if err != nil {
+		return err
+	}
+	return a.refusals.collect(lane, mark.Position)
+}
+
+func (a *checkedAppender) Close() error { return a.destination.Close() }
+
+// state adds to a release's state.
+func (a *checkedAppender) state(state SinkState) SinkState {
+	notes := a.refusals.notes()
+	notes.Marked = a.destination.Reclaim != nil
+	state.Pending = notes.pending()
+	return state
+}
+
+// hooks adds to a release's hooks. made counts the records that the task has made.
+func (a *checkedAppender) hooks(hooks Hooks, made func() uint64) Hooks {
+	if a.destination.Refusals == nil {
+		return hooks
+	}
+	prepare, completed := hooks.Prepare, hooks.Completed
+	hooks.Prepare = func(epoch task.Epoch) func() error {
+		a.refusals.prepare(epoch)
+		return prepare(epoch)
+	}
+	hooks.Completed = func(epoch task.Epoch) {
+		a.refusals.complete(epoch)
+		completed(epoch)
+	}
+	hooks.Refusals = a.refusals
+	hooks.Unsettled = func() bool { return a.c.chain.deadLetter != nil && a.refusals.unsettled(made()) }
+	return hooks
+}
