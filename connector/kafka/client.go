@@ -96,6 +96,8 @@ func (m missingTopic) Error() string { return fmt.Sprintf("topic %s does not exi
 type outage struct {
 	since time.Time
 	tries int
+	// missingSince is when the latest failures began to be of a missing topic, or zero.
+	missingSince time.Time
 }
 
 // bear notes a failure, and returns nil if it is worth trying again.
@@ -103,12 +105,19 @@ func (o *outage) bear(c *config, err error) error {
 	if o.tries++; o.tries == 1 {
 		o.since = time.Now()
 	}
-	switch lasted := time.Since(o.since); {
+	// Brokers that come back from an outage take a moment to learn of their topics.
+	missing := errors.As(err, new(missingTopic))
+	if !missing {
+		o.missingSince = time.Time{}
+	} else if o.missingSince.IsZero() {
+		o.missingSince = time.Now()
+	}
+	switch {
 	case incurable(err):
 		return err
-	case errors.As(err, new(missingTopic)) && lasted >= c.grace():
+	case missing && time.Since(o.missingSince) >= c.grace():
 		return refusal{err}
-	case lasted >= c.outageLimit:
+	case !missing && time.Since(o.since) >= c.outageLimit:
 		return fmt.Errorf("%w, which has lasted for %v at %s", err, c.outageLimit, strings.Join(c.brokers, ","))
 	}
 	return nil
@@ -161,6 +170,8 @@ type topicInfo struct {
 	internal bool
 	// leaders holds a broker's number for each partition, or noLeader.
 	leaders []int32
+	// replicas is how many the least replicated partition has.
+	replicas int
 }
 
 const noLeader = -1
@@ -183,13 +194,16 @@ func describe(ctx context.Context, client *kgo.Client, names ...string) (map[str
 		if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
 			return nil, fmt.Errorf("topic %s: %w", *topic.Topic, err)
 		}
-		leaders := slices.Repeat([]int32{noLeader}, len(topic.Partitions))
-		for _, partition := range topic.Partitions {
+		leaders, replicas := slices.Repeat([]int32{noLeader}, len(topic.Partitions)), 0
+		for i, partition := range topic.Partitions {
+			if i == 0 || len(partition.Replicas) < replicas {
+				replicas = len(partition.Replicas)
+			}
 			if partition.Partition >= 0 && int(partition.Partition) < len(leaders) {
 				leaders[partition.Partition] = partition.Leader
 			}
 		}
-		topics[*topic.Topic] = topicInfo{topic.TopicID, topic.IsInternal, leaders}
+		topics[*topic.Topic] = topicInfo{topic.TopicID, topic.IsInternal, leaders, replicas}
 	}
 	return topics, nil
 }

@@ -25,6 +25,18 @@ import (
 	"github.com/reprise-stream/reprise/stream"
 )
 
+// afterFirstMark spares the transaction with which the only lane begins.
+func afterFirstMark(c *cluster) func(kmsg.Request) bool {
+	var commits atomic.Int64
+	c.fake.ControlKey(int16(kmsg.EndTxn), func(kmsg.Request) (kmsg.Response, error, bool) {
+		commits.Add(1)
+		return nil, nil, false
+	})
+	return func(request kmsg.Request) bool {
+		return commits.Load() > 1 || commits.Load() == 1 && kmsg.Key(request.Key()) != kmsg.EndTxn
+	}
+}
+
 func TestFailedCommitsLoseAndRepeatNothing(t *testing.T) {
 	t.Parallel()
 	endTxn, produce := []kmsg.Key{kmsg.EndTxn}, []kmsg.Key{kmsg.Produce}
@@ -47,6 +59,10 @@ func TestFailedCommitsLoseAndRepeatNothing(t *testing.T) {
 				c, cfg := newFake(t, kfake.MaxVersions(versions)), settings(t)
 				c.fill(c.named("in", 1), 0, 0, 50)
 				sink := kafka.SinkOf(c.brokers, c.named("out", 3), kafka.Keyed(strconv.Itoa, kafka.Text(), kafka.JSON[int]()))
+				fault := fault
+				if fault.Keys[0] != kmsg.InitProducerID {
+					fault.When = afterFirstMark(c)
+				}
 				struck := c.fake.Fault(fault)
 				cfg.SinkCommit, cfg.Parallelism = commit, 1
 				require.NoError(t, start(t, copyJob(kafka.Source[int](c.brokers, "in", kafka.Bounded()), sink), cfg).Wait())
@@ -61,9 +77,10 @@ func TestAJobThatDiesWithinATransactionIsDownPastItsTimeout(t *testing.T) {
 	t.Parallel()
 	c, cfg := newFake(t), settings(t)
 	c.fill(c.named("in", 1), 0, 0, 20)
+	cfg.Parallelism = 1
 	sink := kafka.Sink[int](c.brokers, c.named("out", 1), kafka.TransactionTimeout(time.Second))
 	job := func() *stream.Job { return copyJob(kafka.Source[int](c.brokers, "in", kafka.Bounded()), sink) }
-	stuck := c.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.EndTxn}, Err: kerr.ConcurrentTransactions, Count: -1})
+	stuck := c.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.EndTxn}, Err: kerr.ConcurrentTransactions, Count: -1, When: afterFirstMark(c)})
 	engine := start(t, job(), cfg)
 	await(t, func() bool { return stuck.Hits() > 0 })
 	require.NoError(t, engine.Close())

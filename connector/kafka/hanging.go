@@ -69,10 +69,14 @@ func (m *mender) mend(ctx context.Context) error {
 			return err
 		}
 		for _, p := range open {
-			if commit, proven := owedMarker(state, p); proven {
+			switch commit, proven := owedMarker(state, p); {
+			case proven:
 				if err := m.writeMarker(ctx, p, commit); err != nil {
 					return err
 				}
+			case p.ProducerID == state.ProducerID && p.ProducerEpoch < state.ProducerEpoch && state.State != "Ongoing":
+				// A fence for each attempt would in time give the id another producer.
+				return unknownOutcome(p)
 			}
 		}
 	}
@@ -100,10 +104,14 @@ func (m *mender) checkEnded(ctx context.Context, epochs map[int64]int16) error {
 	open, err := m.openTransactions(ctx)
 	for _, p := range open {
 		if epoch, ours := epochs[p.ProducerID]; ours && p.ProducerEpoch < epoch {
-			return fmt.Errorf("%s, and Kafka no longer says whether it was committed", describeHanging(p))
+			return unknownOutcome(p)
 		}
 	}
 	return err
+}
+
+func unknownOutcome(p kadm.DescribedProducer) error {
+	return fmt.Errorf("%s, and Kafka no longer says whether it was committed", describeHanging(p))
 }
 
 func describeHanging(p kadm.DescribedProducer) string {

@@ -1,6 +1,7 @@
 package kafka_test
 
 import (
+	"math"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -103,10 +104,52 @@ func TestAHangingTransactionGetsOnlyTheMarkerThatIsProven(t *testing.T) {
 	}
 }
 
+func TestALaneThatFallsIdleLooksForHangingTransactions(t *testing.T) {
+	t.Parallel()
+	c := newFake(t)
+	appender := openAppender(c, c.named("out", 1), kafka.Patience(time.Second))
+	mark, err := appender.Claim("lane")
+	require.NoError(t, err)
+	require.NoError(t, appender.Append(tranche(t, appender, "lane", mark, 5)))
+	looks := c.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.DescribeProducers}, Topic: "out", Observe: true, Count: -1})
+	await(t, func() bool { return looks.Hits() > 0 })
+}
+
+// A transaction that used an id's last epoch would belong to a producer that Kafka forgets.
+func TestNoTransactionEndsAProducer(t *testing.T) {
+	t.Parallel()
+	c := newFake(t, kfake.NumBrokers(1))
+	appender := openAppender(c, c.named("out", 1))
+	fence := kmsg.NewPtrInitProducerIDRequest()
+	fence.TransactionalID, fence.TransactionTimeoutMillis = new("reprise/lane/0"), 1000
+	for epoch := int16(0); epoch < math.MaxInt16-25; {
+		response, err := fence.RequestWith(t.Context(), c.client)
+		require.NoError(t, err)
+		require.Zero(t, response.ErrorCode)
+		epoch = response.ProducerEpoch
+	}
+	mark, err := appender.Claim("lane")
+	require.NoError(t, err)
+	for n := range 60 {
+		next := tranche(t, appender, "lane", mark, n)
+		require.NoError(t, appender.Append(next))
+		mark = next.Mark
+	}
+	c.awaitValues("out", numbers(0, 60))
+	producers := map[int64]bool{}
+	for _, record := range c.committed("out") {
+		assert.Less(t, record.ProducerEpoch, int16(math.MaxInt16-2))
+		producers[record.ProducerID] = true
+	}
+	assert.Len(t, producers, 3, "one id has had two")
+}
+
 func TestASinkThatMayNotReadItsTopicStillWrites(t *testing.T) {
 	t.Parallel()
 	c := newFake(t)
-	appender := openAppender(c, c.named("out", 1))
+	hidden := c.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.DescribeConfigs}, Resource: c.named("out", 1), Err: kerr.TopicAuthorizationFailed, Count: -1})
+	appender := openAppender(c, "out")
+	assert.Positive(t, hidden.Hits())
 	denied := c.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.DescribeProducers}, Topic: "out", Err: kerr.TopicAuthorizationFailed, Count: -1})
 	mark, err := appender.Claim("lane")
 	require.NoError(t, err)

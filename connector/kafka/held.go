@@ -53,6 +53,9 @@ func appendHeader(dst []byte, header Header) []byte {
 	return append(binary.LittleEndian.AppendUint32(dst, uint32(len(header.Value))), header.Value...)
 }
 
+// heldHasKey takes a whole record.
+func heldHasKey(data []byte) bool { return binary.LittleEndian.Uint32(data[heldStart:]) != nullLength }
+
 var errHeldCutShort = errors.New("a record in the checkpoint is cut short")
 
 // parseHeld fills in a zero record, which borrows data.

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"math"
 	"net"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -24,23 +25,58 @@ import (
 //
 // A claim fences both ids in order and then reads the mark, and its first write uses the
 // first id. So of two claims that overlap, only the later to fence that id can write.
+//
+// Kafka raises an id's epoch with every transaction and every fence. When the epochs run
+// out, it gives the id a new producer and forgets the old one. A transaction of the old one
+// that hung could then be told from no stranger's. So a lane uses up its last epochs with
+// fences, each of which checks that nothing hangs.
 type lane struct {
 	producers []*kgo.Client
 	turn      int
-	mark      stream.Mark
+	// mark is the zero Mark unless marked.
+	mark   stream.Mark
+	marked bool
 	// mender is nil if the brokers are too old for it.
 	mender *mender
 	// cutOff says that a broker may have gone away since the last mending.
 	cutOff atomic.Bool
+	// committed is when the last transaction ended, or zero if a mending has followed.
+	committed time.Time
 }
 
 const (
 	producersPerLane = 2
 	// batchOverhead covers what Kafka adds to a record that has a batch to itself.
 	batchOverhead = 512
+	// lastEpoch is the last for a transaction. Those after it allow for aborts and fences.
+	lastEpoch = math.MaxInt16 - 16
 )
 
-func claimLane(ctx context.Context, c *config, log *slog.Logger, name string, mends bool) (_ *lane, err error) {
+func claimLane(ctx context.Context, c *config, log *slog.Logger, name string, mends bool) (*lane, error) {
+	l, err := fenceLane(ctx, c, log, name, mends)
+	for err == nil && l.worn(ctx) {
+		l.close()
+		l, err = fenceLane(ctx, c, log, name, mends)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if l.mark, l.marked, err = readMark(ctx, l.producers[0], c.marksTopic, name); err != nil {
+		l.close()
+		return nil, err
+	}
+	return l, nil
+}
+
+// worn reports that an id is short of epochs. It sends no request.
+func (l *lane) worn(ctx context.Context) bool {
+	return slices.ContainsFunc(l.producers, func(producer *kgo.Client) bool {
+		_, epoch, err := producer.ProducerID(ctx)
+		return err == nil && epoch > lastEpoch
+	})
+}
+
+func fenceLane(ctx context.Context, c *config, log *slog.Logger, name string, mends bool) (_ *lane, err error) {
 	l := new(lane)
 	defer func() {
 		if err != nil {
@@ -66,9 +102,6 @@ func claimLane(ctx context.Context, c *config, log *slog.Logger, name string, me
 		l.mender = &mender{c, l.producers[0], log, ids}
 	}
 	if err := l.fence(ctx); err != nil {
-		return nil, err
-	}
-	if l.mark, err = readMark(ctx, l.producers[0], c.marksTopic, name); err != nil {
 		return nil, err
 	}
 	return l, nil
@@ -128,7 +161,9 @@ func (l *lane) transact(ctx context.Context, records []kgo.Record) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	return producer.EndTransaction(ctx, kgo.TryCommit)
+	err := producer.EndTransaction(ctx, kgo.TryCommit)
+	l.committed = time.Now()
+	return err
 }
 
 // close leaves an open transaction to the next claim, or to its timeout.

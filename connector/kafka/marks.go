@@ -4,13 +4,14 @@ package kafka
 // transaction as the output. An offset of a consumer group could hold it too. But that
 // takes one more round trip, and Kafka forgets it after a week of silence, after which
 // a restored checkpoint would be written again.
+//
+// A new lane gets the zero mark when it is claimed. So a lane without one has lost it.
 
 import (
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -43,54 +44,24 @@ func parseMark(data []byte) (stream.Mark, error) {
 	return stream.Mark{Incarnation: number(data[1:]), Position: number(data[9:]), Sum: number(data[17:])}, nil
 }
 
-// provideMarks makes the topic of marks unless it is there, and checks that it keeps them.
-func provideMarks(ctx context.Context, client *kgo.Client, topic string) error {
-	admin := kadm.NewClient(client)
-	if _, err := describeOne(ctx, client, topic); errors.As(err, new(missingTopic)) {
-		// A new lane reads the whole topic, so it is kept small.
-		_, err = admin.CreateTopic(ctx, 1, -1, map[string]*string{
-			"cleanup.policy": new("compact"), "segment.bytes": new("8388608"), "delete.retention.ms": new("600000"),
-		}, topic)
-		if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
-			return fmt.Errorf("creating topic %s, with one partition and cleanup.policy=compact: %w", topic, err)
-		}
-	} else if err != nil {
-		return err
-	}
-	described, err := admin.DescribeTopicConfigs(ctx, topic)
-	if err != nil {
-		return err
-	}
-	settings, err := described.On(topic, nil)
-	if err = errors.Join(err, settings.Err); err != nil {
-		return fmt.Errorf("reading the settings of topic %s: %w", topic, err)
-	}
-	for _, setting := range settings.Configs {
-		if setting.Key == "cleanup.policy" && strings.Contains(setting.MaybeValue(), "delete") {
-			return refuse("topic %s has cleanup.policy=%s, so Kafka would delete the sink's marks; set it to compact", topic, setting.MaybeValue())
-		}
-	}
-	return nil
-}
-
 // readMark returns the last committed mark of a lane, whose writers must be fenced. It
 // searches ever longer tails of the topic, as a busy lane's mark is near the end.
-func readMark(ctx context.Context, client *kgo.Client, topic, lane string) (stream.Mark, error) {
+func readMark(ctx context.Context, client *kgo.Client, topic, lane string) (mark stream.Mark, found bool, err error) {
 	info, err := describeOne(ctx, client, topic)
 	if err != nil {
-		return stream.Mark{}, err
+		return mark, false, err
 	}
 	if info.leaders[0] == noLeader {
-		return stream.Mark{}, kerr.LeaderNotAvailable
+		return mark, false, kerr.LeaderNotAvailable
 	}
 	id, admin := partitionID{topic, 0}, kadm.NewClient(client)
 	first, err := offsetOf(ctx, id, admin.ListStartOffsets)
 	if err != nil {
-		return stream.Mark{}, err
+		return mark, false, err
 	}
 	end, err := offsetOf(ctx, id, admin.ListEndOffsets)
 	if err != nil {
-		return stream.Mark{}, err
+		return mark, false, err
 	}
 	decompressor := kgo.DefaultDecompressor()
 	for tail := int64(1 << 10); ; tail *= 16 {
@@ -102,18 +73,19 @@ func readMark(ctx context.Context, client *kgo.Client, topic, lane string) (stre
 				answer.err = fmt.Errorf("%v gives nothing at offset %d, before its end at %d", id, offset, end)
 			}
 			if answer.err != nil {
-				return stream.Mark{}, answer.err
+				return mark, false, answer.err
 			}
 			search.take(answer.records, end)
 			offset = answer.next
 		}
 		switch {
 		case len(search.open) > 0:
-			return stream.Mark{}, errors.New("a transaction of the lane is still open")
+			return mark, false, errors.New("a transaction of the lane is still open")
 		case search.last != nil:
-			return parseMark(search.last.Value)
+			mark, err = parseMark(search.last.Value)
+			return mark, true, err
 		case from == first:
-			return stream.Mark{}, nil
+			return mark, false, nil
 		}
 	}
 }

@@ -220,8 +220,8 @@ func startOption(at start) Option {
 }
 
 // MarksTopic names the compacted topic in which a sink stores how far it has written.
-// Any number of jobs can share one. The default is reprise-marks. Change it only when
-// the job has been stopped with a savepoint.
+// Any number of jobs can share one. The default is reprise-marks. A job that does not
+// find there the marks that its checkpoint needs stops in doubt.
 func MarksTopic(name string) Option {
 	return Option{"MarksTopic", sinkRole, func(c *config) error { c.marksTopic = name; return checkTopic(name) }}
 }
@@ -237,7 +237,8 @@ func TransactionTimeout(limit time.Duration) Option {
 }
 
 // MaxRecordBytes sets the size, with key and headers, above which a sink's record is a
-// bad one. Keep it 1 KiB below the topic's max.message.bytes. The default is 1,000,000.
+// bad one. The default is 1,000,000. A lower max.message.bytes of the topic applies too,
+// if the sink may read the topic's settings.
 func MaxRecordBytes(limit int) Option {
 	return Option{"MaxRecordBytes", sinkRole, func(c *config) error {
 		if c.maxRecordBytes = limit; limit < 1<<10 || limit > 16<<20 {
