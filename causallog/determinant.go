@@ -41,6 +41,9 @@ const (
 	Skip
 )
 
+// Mark follows a step that released output. Its Data says how far each sink had come.
+const Mark Kind = Skip + 1
+
 // A Determinant is one entry of a log. Its Kind says which fields count.
 type Determinant struct {
 	Kind  Kind
@@ -78,6 +81,8 @@ func (k Kind) layout() layout {
 		return layout{name: "Result", data: true}
 	case Skip:
 		return layout{name: "Skip"}
+	case Mark:
+		return layout{name: "Mark", data: true}
 	}
 	return layout{}
 }
@@ -85,7 +90,7 @@ func (k Kind) layout() layout {
 func (k Kind) String() string { return k.layout().name }
 
 // BeginsStep reports whether the task, not an operator, makes this decision.
-func (k Kind) BeginsStep() bool { return k <= Abort }
+func (k Kind) BeginsStep() bool { return k <= Abort || k == Mark }
 
 // Append appends the encoded determinant to dst.
 func (d Determinant) Append(dst []byte) []byte {

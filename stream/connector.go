@@ -57,7 +57,7 @@ func Reject(err error) error {
 
 func instanceOf(c *operator.Context) Instance {
 	return Instance{
-		Job: c.Job, Step: c.Name(), Subtask: c.Subtask, Parallelism: c.Parallelism,
+		Job: c.Job, FormerJob: c.FormerJob, Step: c.Name(), Subtask: c.Subtask, Parallelism: c.Parallelism,
 		Incarnation: c.Incarnation, Restored: uint64(c.Restored.Epoch),
 		Logger: c.Logger.With("step", c.Name()), Wake: c.Env.Wake, Elapsed: c.Env.Elapsed,
 	}

@@ -111,6 +111,9 @@ func destinationOf(appender claimant) *operator.Destination {
 			return operator.Mark(mark), found, err
 		}
 	}
+	if callback, ok := appender.(operator.Callback); ok {
+		d.Delivered = callback.Delivered
+	}
 	if refuser, ok := appender.(Refuser); ok {
 		d.Refusals = func(lane string, from uint64) (refusals []operator.Refusal, err error) {
 			stored, err := refuser.Refusals(lane, from)

@@ -56,6 +56,14 @@ type Chain interface {
 	// The task asks again after every Env.Wake.
 	Committed() Epoch
 
+	// AppendMarks appends, after a step that called Env.Secure, how far the output that waits
+	// for it has come. That is logged, and CheckMarks gets it at the same point of a replay.
+	AppendMarks(dst []byte) []byte
+	CheckMarks(logged []byte)
+	// Behind reports that the chain has yet to make up for a journal that could not be
+	// replayed. Until it has, the task does not count as live, so no checkpoint begins.
+	Behind() bool
+
 	// Blame turns a value recovered from a panic in this chain into an error
 	// that names the step and the record.
 	Blame(recovered any) error
@@ -75,6 +83,9 @@ type ChainSnapshot struct {
 	// Unsettled says that dead letters may yet come of the output that the snapshot holds,
 	// so that another checkpoint must follow even if the chain has ended.
 	Unsettled bool
+	// Visible says that the outside world would notice if this snapshot were lost: the
+	// task has made output, or taken a push.
+	Visible bool
 }
 
 // An Inlet brings outside events, such as a source's records or the results of
@@ -121,6 +132,9 @@ type Env interface {
 	Secured() (ticket uint64)
 	// Live reports that the replay is over.
 	Live() bool
+
+	// Hurry asks for an early checkpoint.
+	Hurry()
 
 	// Elapsed reads the real monotonic clock, for time-outs and pacing in
 	// Inlet.Poll. It must not steer state or output.

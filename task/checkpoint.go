@@ -57,6 +57,7 @@ func (t *Task) abort() {
 // checkpoint passes a barrier on and takes the snapshot that goes with it.
 func (t *Task) checkpoint(epoch Epoch) {
 	t.flush()
+	t.logMarks()
 	chain := t.chain.Snapshot(epoch)
 	for i := range t.edges {
 		e := &t.edges[i]
@@ -64,7 +65,7 @@ func (t *Task) checkpoint(epoch Epoch) {
 			e.writers[j].barrier(epoch, e.progress)
 		}
 	}
-	t.epoch, t.random.seeded = epoch, false
+	t.epoch, t.random.seeded, t.status.Hurry = epoch, false, false
 	if epoch <= t.aborted {
 		return // as is every checkpoint that a replay meets
 	}

@@ -77,6 +77,7 @@ func (e *env) Secure() uint64 {
 }
 
 func (e *env) Secured() uint64                { return e.secured }
+func (e *env) Hurry()                         { e.status.Hurry = true }
 func (e *env) Live() bool                     { return e.session == nil }
 func (e *env) Count(name string, delta int64) { e.counters[name] += delta }
 func (e *env) Output(edge int) Output         { return &e.edges[edge] }

@@ -57,7 +57,8 @@ func (t *Task) decide(congested bool) (causallog.Determinant, bool) {
 func (t *Task) poll(inlet int, accepting bool) (causallog.Determinant, bool) {
 	kind := causallog.Completion
 	if t.inlets[inlet].Reads() {
-		if !accepting || t.throttled {
+		// The checkpoint that would lift a throttle waits for a chain that is behind.
+		if !accepting || t.throttled && !t.chain.Behind() {
 			return causallog.Determinant{}, false
 		}
 		kind = causallog.Read
@@ -115,6 +116,18 @@ func (t *Task) record(d causallog.Determinant) {
 	t.logOffset += uint64(len(t.effects.Determinants) - before)
 }
 
+// logMarks ends a step that lets output go. The marks become stable with the rest of the
+// step, so even a target that stores none is safe from a replay that contradicts it.
+func (t *Task) logMarks() {
+	if t.effects.Secure == 0 || t.session != nil {
+		return
+	}
+	t.marks = t.chain.AppendMarks(t.marks[:0])
+	if len(t.marks) > 0 {
+		t.record(causallog.Determinant{Kind: causallog.Mark, Data: t.marks})
+	}
+}
+
 // apply performs a step, live or in replay. It returns false, having done nothing,
 // if a source has yet to fetch the records that the step reads.
 func (t *Task) apply(d causallog.Determinant) bool {
@@ -132,6 +145,8 @@ func (t *Task) apply(d causallog.Determinant) bool {
 		t.checkpoint(Epoch(d.Value))
 	case causallog.Abort:
 		t.abort()
+	case causallog.Mark:
+		t.chain.CheckMarks(d.Data)
 	}
 	return true
 }

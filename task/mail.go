@@ -95,8 +95,8 @@ type Status struct {
 	Committed   Epoch
 	// SpillErr is why the last write to a spill file failed, if it did.
 	SpillErr error
-	// Congested says that it waits for its receivers.
-	Congested bool
+	// Congested says that it waits for its receivers, and Hurry that it wants a checkpoint.
+	Congested, Hurry bool
 	// Received and Sent count this incarnation's records on channels.
 	Received, Sent int64
 	// Watermark is how far its input has come, or for a source its output.

@@ -102,14 +102,17 @@ func (s *script) Close() error {
 	return nil
 }
 
-func (*script) Flush()                       {}
-func (*script) Busy() bool                   { return false }
-func (*script) Ended() bool                  { return false }
-func (*script) Blame(recovered any) error    { return fmt.Errorf("the script panicked: %v", recovered) }
-func (s *script) NextTimer() int64           { return s.timer }
-func (s *script) Inlets() []task.Inlet       { return s.inlets }
-func (s *script) Completed(epoch task.Epoch) { s.completed = epoch }
-func (s *script) Committed() task.Epoch      { return s.completed }
+func (*script) Flush()                        {}
+func (*script) Busy() bool                    { return false }
+func (*script) Ended() bool                   { return false }
+func (*script) Blame(recovered any) error     { return fmt.Errorf("the script panicked: %v", recovered) }
+func (s *script) NextTimer() int64            { return s.timer }
+func (s *script) Inlets() []task.Inlet        { return s.inlets }
+func (s *script) Completed(epoch task.Epoch)  { s.completed = epoch }
+func (*script) AppendMarks(dst []byte) []byte { return dst }
+func (*script) CheckMarks([]byte)             {}
+func (*script) Behind() bool                  { return false }
+func (s *script) Committed() task.Epoch       { return s.completed }
 
 // A letters inlet is a source whose events are the records themselves.
 type letters struct {

@@ -22,6 +22,9 @@ import (
 // forever is the wait of a task that has nothing to do until mail comes.
 const forever time.Duration = math.MaxInt64
 
+// behindPoll is how often a chain that is behind gets the chance to give up.
+const behindPoll = 50 * time.Millisecond
+
 // A Host is the world as a task sees it.
 type Host interface {
 	// Wall returns the time of day in nanoseconds since 1970.
@@ -119,7 +122,7 @@ type Task struct {
 	dirtySince                  time.Duration
 	turn                        int
 	tickets, secured            uint64
-	event                       []byte
+	event, marks                []byte
 	spillErr                    error
 	spillAgain                  time.Duration
 }
@@ -217,7 +220,14 @@ func (t *Task) advance() {
 		t.liveStep()
 	}
 	// Asked within the step, since a sink answers with the failure of a commit.
-	t.status.Live, t.status.Ended, t.status.Committed = t.session == nil, t.chain.Ended(), t.chain.Committed()
+	t.status.Ended, t.status.Committed = t.chain.Ended(), t.chain.Committed()
+	t.logMarks()
+	if t.session == nil && !t.status.Live {
+		t.status.Live = !t.chain.Behind()
+		if !t.status.Live {
+			t.waitAtMost(behindPoll)
+		}
+	}
 }
 
 func (t *Task) open() bool {

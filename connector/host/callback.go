@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/reprise-stream/reprise/encoding"
@@ -15,10 +16,10 @@ import (
 // that record. Each of the sink's tasks calls it in order, on a goroutine of its own,
 // in the process where the task runs.
 //
-// A process gets each record once. But the process that takes over from a dead one
-// cannot know what fn had done there, and gets again all since the last checkpoint.
-// The id is then the same, so fn can tell. If fn returns an error, the task restarts
-// and calls it again for that record, unless the error is [stream.Permanent].
+// Each record comes once, also across a Close, Drain or Stop. Only after a process has died
+// can records come again, since nobody knows what fn had done there. Their ids and contents
+// are then the same, so fn can tell. If fn returns an error, the task restarts and calls it
+// again for that record, unless the error is [stream.Permanent].
 func Callback[T any](fn func(ctx context.Context, id string, record T) error) stream.Sink[T] {
 	return &callback[T]{fn: fn, lanes: map[string]*lane{}}
 }
@@ -33,7 +34,7 @@ type callback[T any] struct {
 type lane struct {
 	mu sync.Mutex
 	// next is the position of the first record that fn has not taken.
-	next uint64
+	next atomic.Uint64
 }
 
 func (c *callback[T]) lane(name string) *lane {
@@ -66,8 +67,11 @@ func (c *caller[T]) Encode(dst []byte, record *T, _ time.Time) ([]byte, error) {
 	return c.codec.Append(dst, record), nil
 }
 
-// Claim reports no mark, since other processes may have had the lane meanwhile.
+// Claim reports no mark. The engine keeps those of a callback.
 func (*caller[T]) Claim(string) (stream.Mark, error) { return stream.Mark{}, nil }
+
+// Delivered implements operator.Callback.
+func (c *caller[T]) Delivered(name string) uint64 { return c.lane(name).next.Load() }
 
 func (c *caller[T]) Append(tranche stream.Tranche) error {
 	l := c.lane(tranche.Lane)
@@ -75,7 +79,7 @@ func (c *caller[T]) Append(tranche stream.Tranche) error {
 	defer l.mu.Unlock()
 	first := tranche.Mark.Position - uint64(len(tranche.Records))
 	for i, data := range tranche.Records {
-		if first+uint64(i) < l.next {
+		if first+uint64(i) < l.next.Load() {
 			continue
 		}
 		var record T
@@ -88,7 +92,7 @@ func (c *caller[T]) Append(tranche stream.Tranche) error {
 		if err := c.fn(c.ctx, tranche.ID(i), record); err != nil {
 			return err
 		}
-		l.next = first + uint64(i) + 1
+		l.next.Store(first + uint64(i) + 1)
 	}
 	return nil
 }

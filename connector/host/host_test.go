@@ -101,14 +101,14 @@ func TestPushesComeOutInOrderWithoutACheckpoint(t *testing.T) {
 	assert.ErrorIs(t, in.Push(t.Context(), 1), host.ErrEnded)
 }
 
-func TestANewProcessGetsTheSameRecordsUnderTheSameIDs(t *testing.T) {
+func TestANewProcessGetsNoRecordAgain(t *testing.T) {
 	out, cfg := make(chan delivery, 100), config(t.TempDir())
 	job, in := lottery(into(out))
 	engine := start(t, job, cfg)
 	for n := range 10 {
 		require.NoError(t, in.Producer("orders").Push(t.Context(), uint64(n), n))
 	}
-	before := receive(t, out, 10)
+	receive(t, out, 10)
 	require.NoError(t, engine.Close())
 
 	job, in = lottery(into(out))
@@ -118,9 +118,8 @@ func TestANewProcessGetsTheSameRecordsUnderTheSameIDs(t *testing.T) {
 	}
 	require.NoError(t, in.End(t.Context()))
 	require.NoError(t, engine.Wait())
-	after := receive(t, out, 11)
-	assert.Equal(t, before, after[:10])
-	assert.Equal(t, [2]int{10, 11}, [2]int{after[10].Number, after[10].Turn})
+	after := receive(t, out, 1)
+	assert.Equal(t, [2]int{10, 11}, [2]int{after[0].Number, after[0].Turn})
 	assert.Empty(t, out)
 }
 

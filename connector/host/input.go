@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -42,7 +43,7 @@ type Input[T any] struct {
 	scratch sync.Pool // of *[]byte, to encode into
 
 	// own is the producer of the pushes that name none, and pushes counts those.
-	own    Producer[T]
+	own    string
 	pushes atomic.Uint64
 }
 
@@ -51,7 +52,7 @@ type Input[T any] struct {
 func NewInput[T any](job *stream.Job, name string) *Input[T] {
 	step, pushed, records := dag.Pushed[T]((*dag.Job)(job), name)
 	in := &Input[T]{name: name, stream: stream.Stream[T](pushed), runs: step.Address().Runs, records: records, account: newAccount(name)}
-	in.own = in.Producer(rand.Text()[:13])
+	in.own = operator.ProcessPrefix + rand.Text()[:13]
 	return in
 }
 
@@ -62,13 +63,17 @@ func (in *Input[T]) Stream() stream.Stream[T] { return in.stream }
 // and through its recoveries. After an error the record may still be taken, so push
 // through a [Producer] if you will try again.
 func (in *Input[T]) Push(ctx context.Context, record T) error {
-	return in.own.Push(ctx, in.pushes.Add(1), record)
+	ack, err := in.PushAsync(ctx, record)
+	if err == nil {
+		err = ack.Wait(ctx)
+	}
+	return err
 }
 
 // PushAsync is Push without the wait for the acknowledgement. It waits only while
 // 65,536 pushes, or 64 MiB, are under way. After an error nothing was pushed.
 func (in *Input[T]) PushAsync(ctx context.Context, record T) (*Ack, error) {
-	return in.own.PushAsync(ctx, in.pushes.Add(1), record)
+	return in.push(ctx, operator.Push{Producer: in.own}, record)
 }
 
 // End ends the input for good, in every process, after what this one has pushed. A
@@ -82,8 +87,8 @@ func (in *Input[T]) End(ctx context.Context) error {
 }
 
 // A Producer numbers its pushes, which makes it harmless to repeat one: in this process
-// or another, and after any crash. An Input remembers the 65,536 latest producers, and
-// for each as many runs of consecutive numbers.
+// or another, and after any crash. An Input remembers 65,536 producers and refuses any more.
+// Of each it remembers as many runs of consecutive numbers, and refuses the numbers below those.
 type Producer[T any] struct {
 	in   *Input[T]
 	name string
@@ -108,6 +113,13 @@ func (p Producer[T]) PushAsync(ctx context.Context, number uint64, record T) (*A
 	if len(p.name) > maxProducerBytes {
 		return nil, fmt.Errorf("input %q: a producer's name of %d bytes is over the limit of %d", in.name, len(p.name), maxProducerBytes)
 	}
+	if strings.HasPrefix(p.name, operator.ProcessPrefix) {
+		return nil, fmt.Errorf("input %q: a producer's name cannot begin with a zero byte", in.name)
+	}
+	return in.push(ctx, operator.Push{Producer: p.name, Sequence: number}, record)
+}
+
+func (in *Input[T]) push(ctx context.Context, push operator.Push, record T) (*Ack, error) {
 	if in.records == nil {
 		return nil, fmt.Errorf("input %q: its records cannot be encoded; running the job says why", in.name)
 	}
@@ -119,11 +131,11 @@ func (p Producer[T]) PushAsync(ctx context.Context, number uint64, record T) (*A
 	if err := operator.Safely(func() error { *room = in.records.Append((*room)[:0], &record); return nil }); err != nil {
 		return nil, fmt.Errorf("input %q: %w", in.name, err)
 	}
-	encoded := *room
-	if len(encoded) > maxRecordBytes {
-		return nil, fmt.Errorf("input %q: a record of %d bytes is over the limit of %d", in.name, len(encoded), maxRecordBytes)
+	push.Record = *room
+	if len(push.Record) > maxRecordBytes {
+		return nil, fmt.Errorf("input %q: a record of %d bytes is over the limit of %d", in.name, len(push.Record), maxRecordBytes)
 	}
-	return in.send(ctx, operator.Push{Producer: p.name, Sequence: number, Record: encoded})
+	return in.send(ctx, push)
 }
 
 func (in *Input[T]) send(ctx context.Context, push operator.Push) (*Ack, error) {
@@ -132,12 +144,15 @@ func (in *Input[T]) send(ctx context.Context, push operator.Push) (*Ack, error) 
 		return nil, fmt.Errorf("input %q: %w", in.name, err)
 	}
 	const framingBytes = 10 // unless the numbers are very large
-	data := push.Append(make([]byte, 0, len(push.Producer)+len(push.Record)+framingBytes))
-	weight := max(len(data), leastBytes)
+	size := len(push.Producer) + len(push.Record) + framingBytes
+	weight := max(size, leastBytes)
 	if err := in.account.room.Acquire(ctx, int64(weight)); err != nil {
 		return nil, fmt.Errorf("input %q: %w", in.name, context.Cause(ctx))
 	}
+	if push.Producer == in.own {
+		push.Sequence = in.pushes.Add(1) // only now, so that a push which gave up leaves no gap
+	}
 	ack := &Ack{account: in.account, weight: int32(weight), ends: push.End}
-	courier.Push(in.name, data, (*receipt)(ack))
+	courier.Push(in.name, push.Append(make([]byte, 0, size)), (*receipt)(ack))
 	return ack, nil
 }

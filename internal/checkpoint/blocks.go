@@ -35,6 +35,7 @@ const (
 	recordMagic   magic = "RPRSREC"
 	manifestMagic magic = "RPRSMAN"
 	partMagic     magic = "RPRSPRT"
+	heldMagic     magic = "RPRSHLD"
 )
 
 func extend(sum uint32, data []byte) uint32 {

@@ -21,7 +21,7 @@ const (
 	numberDigits = 20
 )
 
-var endings = regexp.MustCompile(`^(|\.manifest|\.\d+\.\d+\.part)(\` + draftMark + `\d+)?$`)
+var endings = regexp.MustCompile(`^(|\.manifest|\.\d+\.\d+\.part|\.[0-9a-f]{16}\.\d+\.(held|delivered))(\` + draftMark + `\d+)?$`)
 
 func numbered(prefix string, number uint64) string {
 	return fmt.Sprintf("%s%0*d", prefix, numberDigits, number)

@@ -97,10 +97,8 @@ func (r *Repository) putManifest(m *manifest) error {
 // may be settled. Files with names that are not ours stay.
 func (r *Repository) Prune(keep []task.Epoch, settled task.Epoch) error {
 	needed := map[string]bool{}
+	keep = slices.DeleteFunc(slices.Clone(keep), func(epoch task.Epoch) bool { return epoch == 0 })
 	for _, epoch := range keep {
-		if epoch == 0 {
-			continue
-		}
 		m, err := r.manifest(epoch)
 		if err != nil {
 			return err
@@ -113,6 +111,9 @@ func (r *Repository) Prune(keep []task.Epoch, settled task.Epoch) error {
 		}
 	}
 	names, err := r.objects.List(epochPrefix)
+	if err == nil {
+		err = r.keepOutput(needed, names, keep)
+	}
 	if err != nil {
 		return wrap("list old checkpoints", err)
 	}
@@ -147,7 +148,11 @@ func (r *Repository) check(objects Objects, m *manifest, dropSteps []string) err
 	}
 	ignore := func(_, _ []byte) error { return nil }
 	for i := range m.Tasks {
-		if _, err := readHistory(objects, &m.Tasks[i], 0, func(state.Run) func(_, _ []byte) error { return ignore }); err != nil {
+		last, err := readHistory(objects, &m.Tasks[i], 0, func(state.Run) func(_, _ []byte) error { return ignore })
+		if err == nil {
+			err = visitHeld(objects, last, func(string, []byte) error { return nil })
+		}
+		if err != nil {
 			return err
 		}
 	}

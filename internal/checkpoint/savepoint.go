@@ -100,6 +100,9 @@ func copyParts(from Objects, m *manifest, to Objects, as task.Epoch) (*manifest,
 	for i := range m.Tasks {
 		h := &m.Tasks[i]
 		last, err := readPart(from, h.Task, h.own(), nil)
+		if err == nil {
+			err = visitHeld(from, last, func(name string, records []byte) error { return putHeld(to, name, records) })
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -93,6 +93,8 @@ type Pushed struct {
 	Incarnation, Number uint64
 	// Late says that those not acknowledged before came after the input's end.
 	Late bool
+	// Refusal, unless empty, says why they were not taken.
+	Refusal string
 }
 
 // A Notice is news for a step, in every process.

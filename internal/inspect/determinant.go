@@ -2,11 +2,13 @@ package inspect
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/reprise-stream/reprise/causallog"
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/plan"
 )
 
 // describe says in words what a task decided.
@@ -32,8 +34,22 @@ func describe(d causallog.Determinant) string {
 		return fmt.Sprintf("got %d bytes as the result of a call", len(d.Data))
 	case causallog.Skip:
 		return "sent a record to dead letters"
+	case causallog.Mark:
+		return describeMarks(d.Data)
 	}
 	return ""
+}
+
+func describeMarks(data []byte) string {
+	marks, err := plan.ParseMarks(data)
+	if err != nil {
+		return fmt.Sprintf("logged %d bytes of an unknown form", len(data))
+	}
+	parts := make([]string, len(marks))
+	for i, mark := range marks {
+		parts[i] = fmt.Sprintf("%q up to record %d", mark.Step, mark.Position)
+	}
+	return "released the output of " + strings.Join(parts, " and ")
 }
 
 // A task's clock starts at 1970, so its first tick is a date.

@@ -59,6 +59,17 @@ type Hooks struct {
 	Completed func(epoch task.Epoch)
 	Committed func() task.Epoch
 	Close     func() error
+
+	// Files lists the held files that the step's Kept value refers to.
+	Files func() []string
+	// Visible reports that the step has ever made output, or taken a push.
+	Visible func() bool
+	// Mark returns how far an immediate sink has come, and whether the log needs to know.
+	// CheckMark gets that mark in a replay.
+	Mark      func() (mark plan.Mark, fresh bool)
+	CheckMark func(logged plan.Mark)
+	// Behind is as in task.Chain.
+	Behind func() bool
 }
 
 // A Context is one step's view of its task.

@@ -6,14 +6,15 @@ import (
 	"github.com/reprise-stream/reprise/task"
 )
 
-// A Destination is a stream.Appender, in this package's types. Reclaim and Refusals are
-// nil unless it is a stream.Reclaimer or a stream.Refuser.
+// A Destination is a stream.Appender, in this package's types. Reclaim, Refusals and Delivered
+// are nil unless it is a stream.Reclaimer, a stream.Refuser or a Callback.
 type Destination struct {
-	Claim    func(lane string) (Mark, error)
-	Reclaim  func(lane string) (mark Mark, found bool, err error)
-	Append   func(Tranche) error
-	Refusals func(lane string, from uint64) ([]Refusal, error)
-	Close    func() error
+	Claim     func(lane string) (Mark, error)
+	Reclaim   func(lane string) (mark Mark, found bool, err error)
+	Append    func(Tranche) error
+	Refusals  func(lane string, from uint64) ([]Refusal, error)
+	Delivered func(lane string) uint64
+	Close     func() error
 }
 
 // A Tranche is that of package stream.
@@ -89,6 +90,8 @@ func (a *checkedAppender) Append(lane string, previous, mark Mark, records [][]b
 	}
 	return a.refusals.collect(lane, mark.Position)
 }
+
+func (a *checkedAppender) Delivered() func(string) uint64 { return a.destination.Delivered }
 
 func (a *checkedAppender) Close() error { return a.destination.Close() }
 

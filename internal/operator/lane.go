@@ -1,11 +1,8 @@
 package operator
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/reprise-stream/reprise/task"
 )
@@ -15,6 +12,14 @@ type Appender interface {
 	Claim(lane string) (Mark, error)
 	Append(lane string, previous, mark Mark, records [][]byte) error
 	Close() error
+	// Delivered is that of a Callback. For any other target it is nil.
+	Delivered() func(lane string) uint64
+}
+
+// A Callback is an Appender with no place for marks. The engine keeps them for it.
+type Callback interface {
+	// Delivered returns how many records of a lane it has taken in this process.
+	Delivered(lane string) uint64
 }
 
 // A Mark is that of package stream.
@@ -25,7 +30,7 @@ type Lane struct {
 	Name string
 	// Position and Sum cover the records before Held, which are committed.
 	Position, Sum uint64
-	// Held is the records that may not be, each behind its length in 4 bytes.
+	// Held is the records that may not be; see held.go.
 	Held []byte
 }
 
@@ -34,67 +39,72 @@ func (c *Context) laneName() string {
 	return fmt.Sprintf("%s/%s/%s/%d", c.Job, c.Name(), c.Lineage, c.Subtask)
 }
 
-const lengthBytes = 4
-
-// A place lies between two records of a lane.
-type place struct{ position, sum uint64 }
-
-func (p place) after(record []byte) place {
-	return place{p.position + 1, mix(p.sum, xxh3.Hash(record))}
-}
-
-var errBadLane = PermanentError{errors.New("the checkpoint's held output is cut short")}
-
-// unpack appends to records those in data.
-func unpack(records [][]byte, data []byte) ([][]byte, error) {
-	for len(data) > 0 {
-		if len(data) < lengthBytes || int(binary.LittleEndian.Uint32(data)) > len(data)-lengthBytes {
-			return nil, errBadLane
-		}
-		end := lengthBytes + int(binary.LittleEndian.Uint32(data))
-		records, data = append(records, data[lengthBytes:end:end]), data[end:]
-	}
-	return records, nil
-}
-
 // A claim is a lane that a task has made its own, and compares with its output.
 type claim struct {
-	lane string
+	c      *Context
+	target Appender
+	lane   string
 	// found is the mark that the target had, and last the one that it has now.
 	found, last Mark
-	incarnation uint64
+	// logged is the mark in a journal that could not be replayed. Records up to it may
+	// have been released.
+	logged place
+	// delivered is how far a callback is known to have come.
+	delivered uint64
 }
 
-// claimLane takes over a lane, whose records up to a place are known to be committed.
-func claimLane(c *Context, target Appender, lane string, from place) (*claim, error) {
-	mark, err := target.Claim(lane)
+// claimLane takes over a lane as a checkpoint left it. It returns the lane without the
+// held records that are known to be committed.
+func claimLane(c *Context, target Appender, lane Lane) (*claim, Lane, error) {
+	from := place{lane.Position, lane.Sum}
+	if c.Restored.Committed {
+		err := eachHeld(c.Output, lane.Held, func(record []byte) error {
+			from = from.after(record)
+			return nil
+		})
+		if err != nil {
+			return nil, lane, err
+		}
+		lane = Lane{Name: lane.Name, Position: from.position, Sum: from.sum}
+	}
+	mark, err := target.Claim(lane.Name)
 	if err != nil {
-		return nil, err
+		return nil, lane, err
 	}
 	if mark.Incarnation > c.Incarnation {
-		return nil, fmt.Errorf("a later incarnation of the task has written to %s", lane)
+		return nil, lane, fmt.Errorf("a later incarnation of the task has written to %s", lane.Name)
 	}
-	cl := &claim{lane: lane, found: mark, last: mark, incarnation: c.Incarnation}
+	cl := &claim{c: c, target: target, lane: lane.Name, found: mark, last: mark}
 	// A target that keeps no marks, or is new, has none to compare.
 	if mark != (Mark{}) && mark.Position < from.position {
-		return cl, cl.doubt(mark.Position, from.position, "were committed, but the target has lost them")
+		return cl, lane, cl.doubt(mark.Position, from.position, "were committed, but the target has lost them")
 	}
-	_, err = cl.holds(from)
-	return cl, err
+	if target.Delivered() != nil && c.Output != nil {
+		cl.delivered, err = c.Output.Delivered(lane.Name)
+	}
+	if err == nil {
+		_, err = cl.holds(from)
+	}
+	return cl, lane, err
 }
+
+const madeDifferently = "are committed, but the job has now made some of them differently"
 
 // holds reports whether the target has the records before a place already.
 func (cl *claim) holds(p place) (bool, error) {
-	if p.position == cl.found.Position && p.sum != cl.found.Sum {
-		return true, cl.doubt(0, p.position, "are committed, but the job has now made some of them differently")
+	if p.position == cl.found.Position && p.sum != cl.found.Sum || p.position == cl.logged.position && p.sum != cl.logged.sum {
+		return true, cl.doubt(0, p.position, madeDifferently)
 	}
-	return p.position <= cl.found.Position, nil
+	return p.position <= max(cl.found.Position, cl.delivered), nil
 }
 
-// reproduced checks that the job has made again all that the target has.
-func (cl *claim) reproduced(p place) error {
-	if p.position < cl.found.Position {
-		return cl.doubt(p.position, cl.found.Position, "are committed, but the job cannot make them again")
+// visible is how many records the outside world may have seen.
+func (cl *claim) visible() uint64 { return max(cl.found.Position, cl.logged.position, cl.delivered) }
+
+// reproduced checks that the job has come as far as a position again.
+func (cl *claim) reproduced(p place, position uint64) error {
+	if p.position < position {
+		return cl.doubt(p.position, position, "are committed, but the job cannot make them again")
 	}
 	return nil
 }
@@ -103,13 +113,23 @@ func (cl *claim) doubt(from, to uint64, why string) error {
 	return &task.DoubtError{Text: fmt.Sprintf("records %d to %d of the output %s %s", from, to-1, cl.lane, why)}
 }
 
-func (cl *claim) append(target Appender, records [][]byte, end place) error {
-	next := Mark{Incarnation: cl.incarnation, Position: end.position, Sum: end.sum}
-	if err := target.Append(cl.lane, cl.last, next, records); err != nil {
+func (cl *claim) append(records [][]byte, end place) error {
+	next := Mark{Incarnation: cl.c.Incarnation, Position: end.position, Sum: end.sum}
+	if err := cl.target.Append(cl.lane, cl.last, next, records); err != nil {
 		return err
 	}
 	cl.last = next
 	return nil
+}
+
+// noteDelivered tells a callback's successor, in any process, what not to deliver again.
+// The task's last snapshot is after.
+func (cl *claim) noteDelivered(after task.Epoch) error {
+	delivered := cl.target.Delivered()
+	if delivered == nil || cl.c.Output == nil || delivered(cl.lane) <= cl.delivered {
+		return nil
+	}
+	return cl.c.Output.PutDelivered(after, cl.lane, delivered(cl.lane))
 }
 
 func ownLanes(c *Context, former []SinkState) (lanes []Lane) {
@@ -135,23 +155,30 @@ func finishLanes(c *Context, target Appender, lanes []Lane) error {
 }
 
 func finishLane(c *Context, target Appender, lane Lane) error {
-	records, err := unpack(nil, lane.Held)
+	cl, lane, err := claimLane(c, target, lane)
 	if err != nil {
 		return err
 	}
-	at := place{lane.Position, lane.Sum}
-	cl, err := claimLane(c, target, lane.Name, at)
-	for first, size, i := 0, 0, 0; i < len(records) && err == nil; i++ {
-		var held bool
-		at, size = at.after(records[i]), size+len(records[i])
-		if held, err = cl.holds(at); held {
-			first, size = i+1, 0
-		} else if size >= trancheBytes || i == len(records)-1 {
-			err, first, size = cl.append(target, records[first:i+1], at), i+1, 0
+	var records [][]byte
+	at, size := place{lane.Position, lane.Sum}, 0
+	err = eachHeld(c.Output, lane.Held, func(record []byte) error {
+		at = at.after(record)
+		if held, err := cl.holds(at); held {
+			return err
 		}
+		records, size = append(records, record), size+len(record)
+		if size < trancheBytes {
+			return nil
+		}
+		full := records
+		records, size = nil, 0
+		return cl.append(full, at)
+	})
+	if err == nil && len(records) > 0 {
+		err = cl.append(records, at)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		err = cl.reproduced(at, cl.found.Position)
 	}
-	return cl.reproduced(at)
+	return errors.Join(err, cl.noteDelivered(c.Restored.Epoch))
 }

@@ -4,50 +4,89 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
-// Past these limits the oldest is forgotten. That can let a retry through, but never
-// drops a new record.
 const (
+	// maxProducers is how many producers with names an input remembers. It refuses any more.
 	maxProducers = 65536
-	maxRuns      = 65536
+	// maxRuns is how many runs it remembers of each. It refuses the numbers below those.
+	maxRuns = 65536
 )
+
+// ProcessPrefix begins the producer that a process draws for the pushes that name none.
+// Only the engine repeats those, and only while their process waits for the answer. So
+// after maxProducers newer processes have pushed, the oldest can be forgotten.
+const ProcessPrefix = "\x00"
 
 // producers remembers which sequence numbers each producer has pushed.
 type producers struct {
 	byName map[string]*producer
-	pushes uint64
+	// processes counts those with the ProcessPrefix.
+	processes int
+	pushes    uint64
 }
 
 type producer struct {
 	name string
 	// last is the value of pushes after its latest one.
 	last uint64
-	runs []run // in order, with gaps between them
+	// floor is the number below which nothing is known.
+	floor uint64
+	runs  []run // in order, with gaps between them
 }
 
 type run struct{ first, last uint64 }
+
+func isProcess(name string) bool { return strings.HasPrefix(name, ProcessPrefix) }
+
+// refusal says why a push can be neither taken nor dropped, or is empty.
+func (ps *producers) refusal(name string, sequence uint64) string {
+	switch p := ps.byName[name]; {
+	case p == nil && !isProcess(name) && len(ps.byName)-ps.processes >= maxProducers:
+		return fmt.Sprintf("producer %q is refused, since the input remembers %d already; use few producers, with many numbers each", name, maxProducers)
+	case p != nil && sequence < p.floor:
+		return fmt.Sprintf("number %d of producer %q is refused, since the input remembers only %d runs of its numbers, from %d on",
+			sequence, name, maxRuns, p.floor)
+	}
+	return ""
+}
 
 // add reports whether a push is new.
 func (ps *producers) add(name string, sequence uint64) bool {
 	p := ps.byName[name]
 	if p == nil {
-		if len(ps.byName) >= maxProducers {
-			for _, old := range ps.oldestFirst()[:maxProducers/8] {
-				delete(ps.byName, old.name)
-			}
+		if isProcess(name) && ps.processes >= maxProducers {
+			ps.forgetProcesses()
 		}
 		p = &producer{name: name}
-		ps.byName[name] = p
+		ps.remember(p)
 	}
-	if !p.add(sequence) {
+	if sequence < p.floor || !p.add(sequence) {
 		return false
 	}
 	ps.pushes++
 	p.last = ps.pushes
 	return true
+}
+
+func (ps *producers) remember(p *producer) {
+	if ps.byName[p.name] == nil && isProcess(p.name) {
+		ps.processes++
+	}
+	ps.byName[p.name] = p
+}
+
+func (ps *producers) forgetProcesses() {
+	for _, old := range ps.oldestFirst() {
+		if isProcess(old.name) && ps.processes > maxProducers*7/8 {
+			delete(ps.byName, old.name)
+			ps.processes--
+		}
+	}
 }
 
 func (p *producer) add(n uint64) bool {
@@ -66,7 +105,9 @@ func (p *producer) add(n uint64) bool {
 		p.runs[at].first = n
 	default:
 		p.runs = slices.Insert(p.runs, at, run{n, n})
-		p.runs = p.runs[max(0, len(p.runs)-maxRuns):]
+	}
+	if len(p.runs) > maxRuns {
+		p.floor, p.runs = p.runs[0].last+1, p.runs[1:]
 	}
 	return true
 }
@@ -75,15 +116,16 @@ func (ps *producers) oldestFirst() []*producer {
 	return slices.SortedFunc(maps.Values(ps.byName), func(a, b *producer) int { return cmp.Compare(a.last, b.last) })
 }
 
-const producersVersion = 1
+const producersVersion = 2
 
 // save appends a version byte and then, as unsigned varints and from the producer
-// that pushed longest ago: { length name count { first last }... }...
+// that pushed longest ago: { length name floor count { first last }... }...
+// Version 1 has no floor.
 func (ps *producers) save(dst []byte) []byte {
 	dst = append(dst, producersVersion)
 	for _, p := range ps.oldestFirst() {
 		dst = append(binary.AppendUvarint(dst, uint64(len(p.name))), p.name...)
-		dst = binary.AppendUvarint(dst, uint64(len(p.runs)))
+		dst = binary.AppendUvarint(binary.AppendUvarint(dst, p.floor), uint64(len(p.runs)))
 		for _, r := range p.runs {
 			dst = binary.AppendUvarint(binary.AppendUvarint(dst, r.first), r.last)
 		}
@@ -98,7 +140,8 @@ func (ps *producers) restore(src []byte) error {
 	if len(src) == 0 {
 		return nil
 	}
-	whole := src[0] == producersVersion
+	version := src[0]
+	whole := version == 1 || version == producersVersion
 	src = src[1:]
 	number := func() uint64 {
 		v, n := binary.Uvarint(src)
@@ -113,10 +156,16 @@ func (ps *producers) restore(src []byte) error {
 		ps.pushes++
 		p := &producer{name: string(src[:length]), last: ps.pushes}
 		src = src[length:]
+		if version > 1 {
+			p.floor = number()
+		}
 		for count := number(); count > 0 && whole; count-- {
 			p.runs = append(p.runs, run{number(), number()})
 		}
-		ps.byName[p.name] = p
+		if version == 1 && len(p.runs) == maxRuns {
+			p.floor = p.runs[0].first // Earlier runs may have been forgotten.
+		}
+		ps.remember(p)
 	}
 	if !whole {
 		return errBadProducers

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/plan"
 )
 
 // loggedBytes is about the most that one read takes of pushed records.
@@ -64,10 +66,46 @@ func nextPush(src []byte, last string) (p Push, rest []byte, err error) {
 // nothing to read again in a replay, so its records are logged whole.
 func OpenPushed[T any](c *Context, kept Kept[SourceState], eventTime *EventTime[T], emit Emit[T], records *encoding.Codec[T]) (Hooks, error) {
 	reader := &pushReader[T]{c: c, records: records}
+	if c.Migration != nil {
+		for _, former := range c.Migration.Pushes[c.Name()] {
+			pushes, err := MigratePushes(former, records.Schema())
+			if err != nil {
+				return Hooks{}, err
+			}
+			reader.again = append(reader.again, pushes...)
+		}
+	}
 	hooks, err := OpenSource(c, kept, eventTime, emit, func(context.Context, func() []SplitState) (Reader[T], error) { return reader, nil })
 	// The end is secured even in a replay, since later pushes are refused on its account.
 	hooks.Flush, hooks.End = reader.secure, func() { c.Env.Secure() }
+	hooks.Behind = func() bool { return len(reader.again) > 0 && !c.drained }
+	hooks.Visible = func() bool { return len(reader.seen.byName) > 0 }
 	return hooks, err
+}
+
+// LoggedPushes returns the pushes in the data of a Read determinant.
+func LoggedPushes(event []byte) ([]byte, error) {
+	codec, err := readCodec()
+	if err != nil {
+		return nil, err
+	}
+	var r read
+	err = whole(codec.Decode(event, &r, nil))
+	return r.Logged, err
+}
+
+// MigratePushes returns a journal's pushes one by one, with their records in another schema.
+func MigratePushes(former plan.Pushes, to encoding.Schema) (pushes [][]byte, err error) {
+	migrate, err := encoding.Migration(cmp.Or(former.Schema, to), to)
+	for rest := former.Data; len(rest) > 0 && err == nil; {
+		var p Push
+		p, rest, err = nextPush(rest, "")
+		if err == nil && migrate != nil && !p.End {
+			p.Record, err = migrate(nil, p.Record)
+		}
+		pushes = append(pushes, p.Append(nil))
+	}
+	return pushes, err
 }
 
 // A pushReader is a source with one split.
@@ -78,6 +116,8 @@ type pushReader[T any] struct {
 	producer string // of the last push
 	logged   []byte
 	taken    bool
+	// again is the pushes of a migration that have yet to be fed.
+	again [][]byte
 }
 
 func (*pushReader[T]) Splits() (Listing, error) {
@@ -101,8 +141,8 @@ func (r *pushReader[T]) Read(batch *Batch[T]) (err error) {
 		return err
 	}
 	r.logged = r.logged[:0]
-	for r.c.Inbox != nil && len(batch.Records) < batch.Limit && len(r.logged) < loggedBytes && !batch.Ended && err == nil {
-		push, found := r.c.Inbox.Take()
+	for len(batch.Records) < batch.Limit && len(r.logged) < loggedBytes && !batch.Ended && err == nil {
+		push, found := r.take()
 		if !found {
 			break
 		}
@@ -111,6 +151,28 @@ func (r *pushReader[T]) Read(batch *Batch[T]) (err error) {
 	}
 	batch.Logged = r.logged
 	return err
+}
+
+// take returns the next push that is not refused.
+func (r *pushReader[T]) take() (push []byte, found bool) {
+	if len(r.again) > 0 {
+		push, r.again = r.again[0], r.again[1:]
+		return push, true
+	}
+	for r.c.Inbox != nil {
+		push, found = r.c.Inbox.Take()
+		p, _, err := nextPush(push, r.producer)
+		if !found || err != nil || p.End {
+			break
+		}
+		r.producer = p.Producer
+		refusal := r.seen.refusal(p.Producer, p.Sequence)
+		if refusal == "" {
+			break
+		}
+		r.c.Inbox.Refuse(refusal)
+	}
+	return push, found
 }
 
 // add puts the first push of src into the batch, unless it has been seen.

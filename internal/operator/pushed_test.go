@@ -24,22 +24,38 @@ func TestProducersTellNewPushesFromRepeatsInAnyOrderAndAfterARestore(t *testing.
 	assert.Less(t, len(ps.save(nil)), 200, "consecutive numbers are kept as one run")
 }
 
-func TestPastTheirLimitsProducersForgetButDropNothing(t *testing.T) {
+func TestPastTheirLimitsProducersRefuseWhatTheyCannotTell(t *testing.T) {
 	var ps producers
 	require.NoError(t, ps.restore(nil))
-	for n := range uint64(maxRuns + 1) {
+	for n := range uint64(maxRuns + 2) {
+		require.Empty(t, ps.refusal("sparse", 2*n))
 		require.True(t, ps.add("sparse", 2*n))
 	}
-	assert.Len(t, ps.byName["sparse"].runs, maxRuns)
-	assert.True(t, ps.add("sparse", 1))
-	assert.False(t, ps.add("sparse", 2*maxRuns))
-
-	for n := range maxProducers {
+	for n := 1; n < maxProducers; n++ {
+		require.Empty(t, ps.refusal(fmt.Sprint(n), 0))
 		require.True(t, ps.add(fmt.Sprint(n), 0))
 	}
+	require.NoError(t, ps.restore(ps.save(nil)))
+
+	assert.Len(t, ps.byName["sparse"].runs, maxRuns)
+	assert.Contains(t, ps.refusal("sparse", 2), "from 3 on")
+	assert.Empty(t, ps.refusal("sparse", 3))
+	assert.False(t, ps.add("sparse", 4))
+	assert.Contains(t, ps.refusal("one more", 0), "remembers 65536 already")
+	assert.False(t, ps.add("1", 0))
+}
+
+func TestProcessesComeAndGoWithoutUsingUpTheProducers(t *testing.T) {
+	var ps producers
+	require.NoError(t, ps.restore(nil))
+	require.True(t, ps.add("named", 0))
+	for n := range maxProducers + 1 {
+		require.Empty(t, ps.refusal(fmt.Sprint(ProcessPrefix, n), 1))
+		require.True(t, ps.add(fmt.Sprint(ProcessPrefix, n), 1))
+	}
 	assert.LessOrEqual(t, len(ps.byName), maxProducers)
-	assert.NotContains(t, ps.byName, "sparse")
-	assert.False(t, ps.add(fmt.Sprint(maxProducers-1), 0))
+	assert.False(t, ps.add("named", 0))
+	assert.Empty(t, ps.refusal("another", 0))
 }
 
 func TestPushesAndProducersKeepTheirFormats(t *testing.T) {
@@ -50,6 +66,7 @@ func TestPushesAndProducersKeepTheirFormats(t *testing.T) {
 	for number, isNew := range []bool{true, false, false, false, true, true, true, false} {
 		assert.Equal(t, isNew, ps.add("ab", uint64(number)), number)
 	}
+	assert.Equal(t, "\x02\x02ab\x00\x01\x00\x07", string(ps.save(nil)))
 }
 
 func FuzzNextPush(f *testing.F) {
@@ -75,14 +92,14 @@ func FuzzProducers(f *testing.F) {
 	})
 }
 
-func FuzzUnpack(f *testing.F) {
+func FuzzHeld(f *testing.F) {
 	f.Add([]byte("\x02\x00\x00\x00ab\x00\x00\x00\x00"))
 	f.Fuzz(func(t *testing.T, held []byte) {
-		records, err := unpack(nil, held)
 		size := 0
-		for _, record := range records {
+		err := eachHeld(nil, held, func(record []byte) error {
 			size += lengthBytes + len(record)
-		}
+			return nil
+		})
 		assert.True(t, err != nil || size == len(held))
 	})
 }

@@ -1,67 +1,66 @@
 package operator
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
+	"time"
 
+	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/task"
 )
 
 const (
 	chunkBytes   = 256 << 10
 	trancheBytes = 8 << 20
-	// backlogBytes is how much stable output may wait for a slow target before the
-	// task stops taking input.
-	backlogBytes = 2 * trancheBytes
-	// maxHeldBytes is how much output a task may hold back.
+	// defaultHeldBytes stands in for a plan.Context.HeldBytes of 0.
+	defaultHeldBytes = 4 * trancheBytes
+	// maxHeldBytes is how much output stays in memory while no file can be written.
 	maxHeldBytes = 512 << 20
-	spareChunks  = 8
 )
 
 // A release gives an Appender its records once they are stable, which is when no
 // failure can change them: when a checkpoint covers them or, if the sink is immediate,
-// when their determinants are secured. A replay makes the same records again, and
-// skips those before the target's mark.
+// when their determinants and their mark are secured. A replay makes the same records
+// again, and skips those before the target's mark.
 //
-//	committed | stable, in the queue | not stable, in the queue | open
+// It never waits for the target, since the barrier that lets records go is queued behind
+// them. With half of its memory full it asks for a checkpoint, with half of it stable it
+// takes no more input, and what still does not fit goes to files.
 type release struct {
 	c         *Context
 	user      *connection
-	target    Appender
 	claim     *claim
 	immediate bool
+	// limitBytes is the memory for held output.
+	limitBytes int
 
 	// These belong to the task's goroutine.
 	open chunk
-	// asked is the last position for which stability has been asked.
-	asked uint64
+	// cutBytes is the size at which the open chunk is cut. overflows says that it goes to a file.
+	cutBytes  int
+	overflows bool
+	// asked is the last position for which stability has been asked, and marked the last
+	// that the causal log has.
+	asked, marked uint64
 	// tickets and snapshots say which positions will become stable with each.
 	tickets, snapshots []promise
 	// owed is the positions of completed checkpoints that are not committed yet.
-	owed      []promise
-	committed task.Epoch
+	owed                    []promise
+	lastSnapshot, committed task.Epoch
+	// progress is the position, and progressAt the time, of the last step towards the mark.
+	progress   uint64
+	progressAt time.Duration
 
 	// records belongs to run.
 	records [][]byte
 
-	mu        sync.Mutex // guards the rest
-	queue     []chunk
-	spare     [][]byte
-	heldBytes int
-	stable    uint64
-	// released is the place before the queue.
-	released  place
+	queue heldQueue
+	// The queue's lock guards these too.
 	releasing bool
 	err       error
-}
-
-// A chunk is consecutive records, each behind its length.
-type chunk struct {
-	data []byte
-	end  place
 }
 
 // A promise ties a position to a ticket or an epoch.
@@ -78,24 +77,30 @@ func due(promises *[]promise, by uint64) (last promise) {
 }
 
 func openRelease(c *Context, user *connection, target Appender, former []SinkState, immediate bool) (*release, error) {
-	own := Lane{Name: fmt.Sprintf("%s/%s/%s/%d", c.Job, c.Name(), c.Lineage, c.Subtask)}
+	own := Lane{Name: c.laneName()}
 	lanes := ownLanes(c, former)
-	if len(lanes) == 1 && lanes[0].Name == own.Name {
-		own, lanes = lanes[0], nil
+	if at := slices.IndexFunc(lanes, func(lane Lane) bool { return lane.Name == own.Name }); at >= 0 {
+		own = lanes[at]
+		lanes = slices.Delete(lanes, at, at+1)
 	}
 	if err := finishLanes(c, target, lanes); err != nil {
 		return nil, err
 	}
-	start := place{own.Position, own.Sum}
-	r := &release{c: c, user: user, target: target, immediate: immediate, open: chunk{end: start}, released: start}
-	held, err := unpack(nil, own.Held)
-	if err == nil {
-		r.claim, err = claimLane(c, target, own.Name, start)
-	}
-	for i := 0; i < len(held) && err == nil; i++ {
-		err = r.add(append(r.begin(), held[i]...))
-	}
+	claim, own, err := claimLane(c, target, own)
 	if err != nil {
+		return nil, err
+	}
+	if mark, found := c.loggedMark(); found {
+		claim.logged = place{mark.Position, mark.Sum}
+	}
+	r := &release{
+		c: c, user: user, claim: claim, immediate: immediate, limitBytes: cmp.Or(c.HeldBytes, defaultHeldBytes),
+		lastSnapshot: c.Restored.Epoch, progressAt: c.Env.Elapsed(),
+	}
+	r.open.end = place{own.Position, own.Sum}
+	r.queue.released = r.open.end
+	r.plan(0)
+	if err := eachHeld(c.Output, own.Held, func(record []byte) error { return r.add(append(r.begin(), record...)) }); err != nil {
 		return nil, err
 	}
 	r.prepare(c.Restored.Epoch)
@@ -103,12 +108,31 @@ func openRelease(c *Context, user *connection, target Appender, former []SinkSta
 	return r, nil
 }
 
+// loggedMark returns what a sink's task released under a journal that cannot be replayed.
+func (c *Context) loggedMark() (mark plan.Mark, found bool) {
+	if c.Migration != nil {
+		mark, found = c.Migration.Marks[plan.SinkTask{Step: c.Name(), Subtask: c.Subtask}]
+	}
+	return mark, found
+}
+
 func (r *release) hooks() Hooks {
-	hooks := Hooks{Prepare: r.prepare, Completed: r.complete, Committed: r.report, Busy: r.busy, Close: r.user.end}
+	hooks := Hooks{
+		Prepare: r.prepare, Completed: r.complete, Committed: r.report, Busy: r.busy, Close: r.close,
+		Files: r.queue.files, Visible: func() bool { return r.open.end.position > 0 },
+	}
+	if r.c.Migration != nil {
+		hooks.Behind = r.behind
+	}
 	if r.immediate {
-		hooks.Flush, hooks.End = r.secure, r.secure
+		hooks.Flush, hooks.End, hooks.Mark, hooks.CheckMark = r.secure, r.secure, r.mark, r.checkMark
 	}
 	return hooks
+}
+
+func (r *release) close() error {
+	err := r.user.end()
+	return errors.Join(err, r.claim.noteDelivered(r.lastSnapshot))
 }
 
 // begin returns the open chunk's data with room for the length of one more record.
@@ -124,34 +148,54 @@ func (r *release) add(data []byte) error {
 	r.open.end = r.open.end.after(record)
 	if held, err := r.claim.holds(r.open.end); held {
 		// Nothing has been queued yet, so no other goroutine reads released.
-		r.released, r.open.data = r.open.end, data[:start]
+		r.queue.released, r.open.data = r.open.end, data[:start]
 		return err
 	}
 	binary.LittleEndian.PutUint32(data[start:], uint32(len(record)))
-	if r.open.data = data; len(data) >= chunkBytes {
+	r.open.data = data
+	if len(data) >= r.cutBytes {
 		return r.cut()
 	}
 	return nil
 }
 
-var errTooMuchHeld = PermanentError{fmt.Errorf("a task holds over %d MiB of output that no checkpoint covers; "+
-	"shorten checkpoint.interval, raise the parallelism, or set sink.commit=immediate", maxHeldBytes>>20)}
-
 // cut moves the open chunk to the queue.
 func (r *release) cut() error {
-	if len(r.open.data) == 0 {
+	closed := r.open
+	closed.bytes = len(closed.data)
+	if closed.bytes == 0 {
 		return nil
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.queue, r.heldBytes, r.open.data = append(r.queue, r.open), r.heldBytes+len(r.open.data), nil
-	if n := len(r.spare) - 1; n >= 0 {
-		r.open.data, r.spare = r.spare[n], r.spare[:n]
+	var unstored error
+	if r.overflows && closed.bytes >= r.cutBytes {
+		var file string
+		owner := fmt.Sprint(r.claim.lane, "@", r.c.Incarnation)
+		file, unstored = r.c.Output.PutHeld(r.lastSnapshot, owner, closed.end.position, closed.data)
+		if unstored == nil {
+			closed = closed.movedTo(file)
+		}
 	}
-	if r.heldBytes > maxHeldBytes {
-		return errTooMuchHeld
+	room, memoryBytes := r.queue.push(closed)
+	if closed.file != "" {
+		room = r.open.data[:0]
+	}
+	r.open.data = room
+	r.plan(memoryBytes)
+	if unstored != nil && memoryBytes > max(maxHeldBytes, r.limitBytes) {
+		return PermanentError{fmt.Errorf("a task holds over %d MiB of output, and can store none of it beside the checkpoints: %w", memoryBytes>>20, unstored)}
 	}
 	return nil
+}
+
+// plan decides where the next chunk goes.
+func (r *release) plan(memoryBytes int) {
+	if 2*memoryBytes >= r.limitBytes && !r.immediate {
+		r.c.Env.Hurry()
+	}
+	r.overflows, r.cutBytes = memoryBytes >= r.limitBytes && r.c.Output != nil, min(r.limitBytes/4, chunkBytes)
+	if r.overflows {
+		r.cutBytes = min(r.limitBytes/4, trancheBytes)
+	}
 }
 
 func (r *release) check(err error) {
@@ -167,27 +211,53 @@ func (r *release) secure() {
 	if r.c.Restored.Reshaped && r.committed <= r.c.Restored.Epoch {
 		return
 	}
+	// A mark that is still to be compared may contradict what has been made so far.
+	if !r.c.Env.Live() || r.behind() {
+		return
+	}
 	if position := r.open.end.position; position > max(r.asked, r.claim.found.Position) {
 		r.check(r.cut())
 		r.asked, r.tickets = position, append(r.tickets, promise{r.c.Env.Secure(), position})
 	}
 }
 
+func (r *release) mark() (plan.Mark, bool) {
+	fresh := r.asked > r.marked
+	if fresh {
+		r.marked = r.open.end.position
+	}
+	return plan.Mark{Step: r.c.Name(), Position: r.open.end.position, Sum: r.open.end.sum}, fresh
+}
+
+func (r *release) checkMark(logged plan.Mark) {
+	if r.open.end != (place{logged.Position, logged.Sum}) {
+		r.check(r.claim.doubt(0, logged.Position, madeDifferently))
+	}
+}
+
+// behind reports that the job has yet to make again some output that is visible.
+func (r *release) behind() bool { return r.open.end.position < r.claim.visible() }
+
+// mayCatchUp reports whether a live task can still make what it is behind with. Only a
+// migration feeds it input that it has had before.
+func (r *release) mayCatchUp() bool {
+	if r.c.Migration == nil || r.c.drained {
+		return false
+	}
+	now := r.c.Env.Elapsed()
+	if r.open.end.position > r.progress {
+		r.progress, r.progressAt = r.open.end.position, now
+	}
+	return now-r.progressAt < r.c.Migration.Patience
+}
+
 func (r *release) prepare(epoch task.Epoch) (persist func() error) {
 	r.check(r.cut())
-	r.snapshots = append(r.snapshots, promise{uint64(epoch), r.open.end.position})
+	r.lastSnapshot, r.snapshots = epoch, append(r.snapshots, promise{uint64(epoch), r.open.end.position})
 	return nil
 }
 
-func (r *release) state() SinkState {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	lane := Lane{Name: r.claim.lane, Position: r.released.position, Sum: r.released.sum, Held: make([]byte, 0, r.heldBytes)}
-	for _, c := range r.queue {
-		lane.Held = append(lane.Held, c.data...)
-	}
-	return SinkState{Lane: lane}
-}
+func (r *release) state() SinkState { return SinkState{Lane: r.queue.lane(r.claim.lane)} }
 
 func (r *release) complete(epoch task.Epoch) {
 	covered := due(&r.snapshots, uint64(epoch))
@@ -198,11 +268,12 @@ func (r *release) complete(epoch task.Epoch) {
 
 // allow lets the records before a position go.
 func (r *release) allow(position uint64) {
-	r.mu.Lock()
-	r.stable = max(r.stable, position)
-	start := !r.releasing && r.err == nil && r.stable > r.released.position
+	q := &r.queue
+	q.mu.Lock()
+	q.stable = max(q.stable, position)
+	start := !r.releasing && r.err == nil && q.stable > q.released.position
 	r.releasing = r.releasing || start
-	r.mu.Unlock()
+	q.mu.Unlock()
 	if start {
 		r.c.Env.Go(r.run)
 	}
@@ -213,11 +284,11 @@ func (r *release) report() task.Epoch {
 	if secured := due(&r.tickets, r.c.Env.Secured()); secured.position > 0 {
 		r.allow(secured.position)
 	}
-	r.mu.Lock()
-	released, err := r.released.position, r.err
-	r.mu.Unlock()
-	if err == nil && r.c.Env.Live() {
-		err = r.claim.reproduced(r.open.end)
+	r.queue.mu.Lock()
+	released, err := r.queue.released.position, r.err
+	r.queue.mu.Unlock()
+	if err == nil && r.c.Env.Live() && r.behind() && !r.mayCatchUp() {
+		err = r.claim.reproduced(r.open.end, r.claim.visible())
 	}
 	r.check(err)
 	for len(r.owed) > 0 && r.owed[0].position <= released {
@@ -231,62 +302,49 @@ func (r *release) report() task.Epoch {
 
 // busy counts only what is stable, since the rest may be waiting for a barrier.
 func (r *release) busy() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.heldBytes <= backlogBytes {
-		return false
-	}
-	_, bytes := r.ready(backlogBytes)
-	return bytes >= backlogBytes
-}
-
-// ready counts the stable chunks at the head of the queue, until they reach a size.
-func (r *release) ready(enough int) (chunks, bytes int) {
-	for ; chunks < len(r.queue) && r.queue[chunks].end.position <= r.stable && bytes < enough; chunks++ {
-		bytes += len(r.queue[chunks].data)
-	}
-	return chunks, bytes
+	r.queue.mu.Lock()
+	defer r.queue.mu.Unlock()
+	_, bytes := r.queue.ready(r.limitBytes / 2)
+	return bytes >= r.limitBytes/2
 }
 
 // run appends in the background. All that becomes stable during one write goes into
 // the next, so a slow target gets larger ones.
 func (r *release) run() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	q := &r.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	for r.err == nil {
-		n, bytes := r.ready(trancheBytes)
+		n, _ := q.ready(trancheBytes)
 		if n == 0 {
 			break
 		}
-		tranche := r.queue[:n]
-		r.mu.Unlock()
-		err := r.user.use(func() (err error) {
-			r.records = r.records[:0]
-			defer func() { clear(r.records) }()
-			for _, c := range tranche {
-				if r.records, err = unpack(r.records, c.data); err != nil {
-					return err
-				}
-			}
-			return r.claim.append(r.target, r.records, tranche[n-1].end)
-		})
-		r.mu.Lock()
-		if r.err = err; err == nil {
-			r.retire(n, bytes)
+		tranche := q.chunks[:n]
+		q.mu.Unlock()
+		err := r.append(tranche)
+		q.mu.Lock()
+		r.err = err
+		if err == nil {
+			q.retire(n)
 		}
 		r.c.Env.Wake()
 	}
 	r.releasing = false
 }
 
-func (r *release) retire(chunks, bytes int) {
-	r.released, r.heldBytes = r.queue[chunks-1].end, r.heldBytes-bytes
-	for _, c := range r.queue[:chunks] {
-		if len(r.spare) < spareChunks && cap(c.data) <= 2*chunkBytes {
-			r.spare = append(r.spare, c.data[:0])
+func (r *release) append(tranche []chunk) error {
+	r.records = r.records[:0]
+	defer func() { clear(r.records) }()
+	for _, c := range tranche {
+		err := eachHeld(r.c.Output, c.data, func(record []byte) error {
+			r.records = append(r.records, record)
+			return nil
+		})
+		if err != nil {
+			return err
 		}
 	}
-	r.queue = slices.Delete(r.queue, 0, chunks)
+	return r.user.use(func() error { return r.claim.append(r.records, tranche[len(tranche)-1].end) })
 }
 
 // sinkError decides what a sink's error does to the job.

@@ -95,6 +95,7 @@ func (hostEnv) Skipped()                 {}
 func (hostEnv) Elapsed() time.Duration   { return 0 }
 func (hostEnv) Announce(int64)           {}
 func (hostEnv) Secure() uint64           { return 1 }
+func (hostEnv) Hurry()                   {}
 func (hostEnv) Secured() uint64          { return 0 }
 func (hostEnv) Live() bool               { return true }
 func (hostEnv) Slowest() int64           { return task.MaxTime }

@@ -30,6 +30,9 @@ type sink struct {
 	user   *connection
 	writer Writer
 
+	// visible, which belongs to the task's goroutine, says that it has prepared output.
+	visible bool
+
 	// persisting keeps the Persists of overlapping checkpoints in order.
 	persisting sync.Mutex
 
@@ -52,6 +55,10 @@ func openTwoPhase(c *Context, user *connection, writer Writer, former []SinkStat
 	s := &sink{c: c, user: user, writer: writer, completed: c.Restored.Epoch, pending: ownPending(c, former)}
 	s.complete(c.Restored.Epoch)
 	return s
+}
+
+func (s *sink) hooks() Hooks {
+	return Hooks{Prepare: s.prepare, Completed: s.complete, Committed: s.report, Close: s.user.end, Visible: func() bool { return s.visible }}
 }
 
 // ownPending goes by the subtask that wrote the output, as does the right to discard:
@@ -83,6 +90,7 @@ func (s *sink) prepare(epoch task.Epoch) func() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(data) > 0 {
+		s.visible = true
 		s.pending = append(s.pending, Pending{Epoch: uint64(epoch), Subtask: s.c.Subtask, Data: data})
 	}
 	if persist != nil {

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -117,6 +118,13 @@ func (c *chain) Snapshot(epoch task.Epoch) task.ChainSnapshot {
 		if step.hooks.Unsettled != nil && step.hooks.Unsettled() {
 			snapshot.Unsettled = true
 		}
+		if step.hooks.Files != nil {
+			// Asked first, since a commit in the background can only shorten the list.
+			for _, name := range step.hooks.Files() {
+				snapshot.Steps[plan.FilesKey] = fmt.Appendln(snapshot.Steps[plan.FilesKey], name)
+			}
+		}
+		snapshot.Visible = snapshot.Visible || step.hooks.Visible != nil && step.hooks.Visible()
 		saved := stepState{Drained: step.drained, Ended: step.ended}
 		if data := step.spec.Keeper.save(step); step.spec.Name == "" {
 			saved.Bytes = data

@@ -3,6 +3,7 @@ package operator
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -73,9 +74,12 @@ func OpenSink[T any](c *Context, kept Kept[SinkState], watch *Watch[T], immediat
 		return nil, Hooks{}, c.sinkError(err)
 	}
 	if target.Destination == nil {
+		if _, found := c.loggedMark(); found {
+			return nil, Hooks{}, &task.DoubtError{Text: fmt.Sprintf("sink %q has released output since the last checkpoint, and now keeps no marks to compare it with", c.Name())}
+		}
 		s := openTwoPhase(c, user, target.Writer, former)
 		state = s.state
-		return writing(c, watch, target.Records), Hooks{Prepare: s.prepare, Completed: s.complete, Committed: s.report, Close: user.end}, nil
+		return writing(c, watch, target.Records), s.hooks(), nil
 	}
 	appender := newCheckedAppender(c, target.Destination, former, notes)
 	r, err := openRelease(c, user, appender, former, immediate)

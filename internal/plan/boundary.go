@@ -33,6 +33,8 @@ func (b Boundary) Immediate(byDefault bool) bool { return b == ImmediateSink || 
 // with the ticket of the task's next Env.Secure.
 type Inbox interface {
 	Take() (push []byte, found bool)
+	// Refuse answers the push that was taken last with an error instead.
+	Refuse(why string)
 }
 
 // A Receipt takes the outcome of a push, once. It must not block.

@@ -90,6 +90,13 @@ type Context struct {
 	Lineage string
 	// Immediate and AcceptDoubt are the settings sink.commit and sink.in-doubt.
 	Immediate, AcceptDoubt bool
+	// FormerJob is the setting restore.former-name.
+	FormerJob string
+	// Output, if set, takes the output of a sink's task beyond HeldBytes.
+	Output    OutputStore
+	HeldBytes int
+	// Migration is nil unless journals have been abandoned since the last checkpoint.
+	Migration *Migration
 	// Inbox is nil unless a Pushed step can get records.
 	Inbox Inbox
 	// Store already holds the restored keyed state.
@@ -106,6 +113,8 @@ type Restored struct {
 	Reshaped bool
 	// Alone says that the task restarts while others run on.
 	Alone bool
+	// Committed says that all the output which the checkpoint holds is visible.
+	Committed bool
 	// Forsaken says that the task runs at most once, and must drop the work that was
 	// under way at the checkpoint, since its predecessor may have finished that.
 	Forsaken bool

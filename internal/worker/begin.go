@@ -17,6 +17,9 @@ import (
 // its task stops taking input.
 const backlogBuffers = 2
 
+// heldShare divides the setting memory into what one task of a sink may hold of its output.
+const heldShare = 8
+
 // recoveryOf turns the guarantee and the failover into what a task must do.
 func (n *Node) recoveryOf(id int, incarnation uint64) task.Recovery {
 	s, t, secured := n.cfg.Settings, &n.topology.Tasks[id], n.edges.secured.ContainsInt(id)
@@ -100,6 +103,7 @@ func (r *runner) taskConfig() task.Config {
 				Env: env, Lifetime: r.lifetime, Subtask: r.info.Subtask, Parallelism: vertex.Parallelism,
 				Incarnation: r.incarnation, Store: stored.Store(), Restored: restored,
 				Lineage: lineage, Immediate: s.Immediate, AcceptDoubt: s.AcceptDoubt, Inbox: &r.inbox,
+				Output: r.shape.repository, HeldBytes: s.MemoryBytes / heldShare,
 				Logger: n.cfg.Logger.With("task", r.info.Name),
 			})
 		},

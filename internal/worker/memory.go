@@ -119,7 +119,7 @@ func (n *Node) gauge() {
 	}
 	stuck, awaited := n.cfg.Settings.InMemory, false
 	for _, r := range n.hosted {
-		stuck, awaited = stuck || r.cannotSpill, awaited || len(r.held) > 0
+		stuck, awaited = stuck || r.cannotSpill, awaited || len(r.held) > 0 || r.hurry
 	}
 	s := n.cfg.Settings
 	causalBytes := min(s.CausalBuffers*s.CausalBufferBytes, int(s.CausalSteal*float64(s.MemoryBytes)))

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -98,6 +99,8 @@ func (n *Node) onPushed(from *link, m *control.Pushed) {
 	var outcome error
 	if m.Late {
 		outcome = lateError{}
+	} else if m.Refusal != "" {
+		outcome = errors.New(m.Refusal)
 	}
 	for _, p := range o.parcels[:count] {
 		p.receipt.Answer(outcome)
@@ -158,6 +161,8 @@ type delivery struct {
 	epoch  task.Epoch
 	// late says that it came after the input's end, and waits only until that is stable.
 	late bool
+	// refusal, unless empty, says why the task would not have it.
+	refusal string
 }
 
 func (n *Node) onPush(from *link, m control.Pushed, data []byte) {
@@ -184,9 +189,12 @@ func (in *inbox) Take() ([]byte, bool) {
 	return in.offered[in.taken-1].data, true
 }
 
+// Refuse implements plan.Inbox.
+func (in *inbox) Refuse(why string) { in.offered[in.taken-1].refusal = why }
+
 func (in *inbox) settle(lastSnapshot task.Epoch) {
 	for _, d := range in.offered[:in.taken] {
-		in.owed = append(in.owed, delivery{from: d.from, number: d.number, epoch: lastSnapshot})
+		in.owed = append(in.owed, delivery{from: d.from, number: d.number, epoch: lastSnapshot, refusal: d.refusal})
 	}
 	in.offered, in.taken = withoutFirst(in.offered, in.taken), 0
 }
@@ -204,33 +212,33 @@ func (r *runner) refuseLate() {
 		in.owed = append(in.owed, delivery{from: d.from, number: d.number, epoch: r.lastSnapshot, late: true})
 	}
 	in.offered = nil
-	r.acknowledge()
 }
 
 func (r *runner) isStable(d delivery) bool {
-	return d.ticket != 0 && d.ticket <= r.secured || d.late && r.secured == r.wanted || d.epoch < r.node.view.Completed
+	return d.refusal != "" || d.ticket != 0 && d.ticket <= r.secured || d.late && r.secured == r.wanted || d.epoch < r.node.view.Completed
 }
 
 // acknowledge answers the pushes that are stable.
 func (r *runner) acknowledge() {
-	owed, taken, stable := r.inbox.owed, 0, 0
-	for ; stable < len(owed) && r.isStable(owed[stable]); stable++ {
-		if !owed[stable].late {
-			taken++
+	owed, stable := r.inbox.owed, 0
+	for first := 0; stable < len(owed) && r.isStable(owed[stable]); first = stable {
+		for stable < len(owed) && r.isStable(owed[stable]) && owed[stable].late == owed[first].late && owed[stable].refusal == owed[first].refusal {
+			stable++
 		}
+		r.tellSenders(owed[first:stable])
 	}
-	r.tellSenders(owed[:taken])
-	r.tellSenders(owed[taken:stable])
-	r.inbox.owed = withoutFirst(owed, stable)
+	if stable > 0 {
+		r.inbox.owed = withoutFirst(owed, stable)
+	}
 }
 
-// tellSenders tells each sender the last of its pushes among some.
+// tellSenders tells each sender the last of its pushes among some that have one answer.
 func (r *runner) tellSenders(answered []delivery) {
 	var told []*link
 	for _, d := range slices.Backward(answered) {
 		if !slices.Contains(told, d.from) {
 			told = append(told, d.from)
-			r.node.tell(d.from, control.Message{Pushed: &control.Pushed{Task: r.id, Incarnation: r.incarnation, Number: d.number, Late: d.late}})
+			r.node.tell(d.from, control.Message{Pushed: &control.Pushed{Task: r.id, Incarnation: r.incarnation, Number: d.number, Late: d.late, Refusal: d.refusal}})
 		}
 	}
 }

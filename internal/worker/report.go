@@ -46,7 +46,7 @@ func (r *runner) update(s task.Status) (wentLive bool) {
 	if s.SpillErr != nil && !r.cannotSpill {
 		r.node.cfg.Logger.Warn("cannot write to spill.dir; the sources pause when memory runs out", "task", r.info.Name, "error", s.SpillErr)
 	}
-	r.spilledBytes, r.cannotSpill = spilled, s.SpillErr != nil
+	r.spilledBytes, r.cannotSpill, r.hurry = spilled, s.SpillErr != nil, s.Hurry
 	wentLive = s.Live && r.report.Phase != control.Live
 	if wentLive {
 		r.report.Phase = control.Live

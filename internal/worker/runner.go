@@ -41,7 +41,7 @@ type runner struct {
 	reserved          reservation
 	report            control.TaskReport
 	cannotSpill       bool
-	congested         bool
+	congested, hurry  bool
 	hasAnnounced      bool
 	asked, held       []*question
 	// quiet says that its sources and sinks are closed, which onQuiet waits for.
@@ -234,6 +234,7 @@ func (r *runner) publish(fx *task.Effects, began time.Duration) time.Duration {
 	if status.Ended && status.Live && len(r.inbox.offered) > 0 {
 		r.refuseLate()
 	}
+	r.acknowledge()
 	for _, channel := range fx.Consumed {
 		r.consumed(channel)
 	}
