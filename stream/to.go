@@ -12,8 +12,22 @@ import (
 // output in checkpoints.
 func (s Stream[T]) To(name string, sink Sink[T]) SinkStep {
 	step := dag.NewStep(s.node().Job(), name, "sink")
-	writeTo(step, sink, dag.Consume(step, s.node()).HandleWatched)
+	input := s.node()
+	if keyed, ok := sink.(KeyedSink[T]); ok {
+		if appendKey := keyed.KeyFunc(); appendKey != nil {
+			input = input.DealByKey(appendKey)
+		}
+	}
+	writeTo(step, sink, dag.Consume(step, input).HandleWatched)
 	return SinkStep{step}
+}
+
+// A KeyedSink is a [Sink] in which a key's last record wins. Where its tasks are not those
+// of its input, all records of a key still go to one of them, in order.
+type KeyedSink[T any] interface {
+	// KeyFunc returns a function that appends a record's key to dst, the same every time,
+	// or nil if the order does not matter. Tasks call that function at the same time.
+	KeyFunc() func(dst []byte, record *T) []byte
 }
 
 // A SinkStep is the step that [Stream.To] adds.

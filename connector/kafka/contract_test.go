@@ -277,6 +277,23 @@ func TestATopicAsATableAndATableAsATopic(t *testing.T) {
 	assert.Equal(t, map[string][][]byte{"a": {[]byte("1"), nil, []byte("4")}, "b": {[]byte("2"), nil}}, got)
 }
 
+func TestAKeysChangesStayInOrderAtAnotherParallelism(t *testing.T) {
+	t.Parallel()
+	c, job := anyCluster(t), stream.NewJob("test")
+	from, to := c.topic(1), c.topic(1)
+	c.fill(from, 0, 0, 200)
+	stream.Map(stream.From(job, "in", kafka.Source[int](c.brokers, from, kafka.Bounded())), func(n int) table.Change[int, int] {
+		return table.Change[int, int]{Key: n % 10, Value: n}
+	}).To("out", kafka.SinkOf(c.brokers, to, kafka.Changes(kafka.JSON[int](), kafka.JSON[int]()))).Parallelism(3)
+	require.NoError(t, run(t, job))
+	c.awaitValues(to, numbers(0, 200))
+	seen := make([]int, 10)
+	for _, n := range c.values(to) {
+		require.Equal(t, seen[n%10], n/10, "the change %d is out of its order", n)
+		seen[n%10]++
+	}
+}
+
 func TestTheSameCheckpointIsRestoredTwiceAfterTheTransactionTimeout(t *testing.T) {
 	t.Parallel()
 	c, cfg := anyCluster(t), settings(t)

@@ -18,6 +18,9 @@ type Layout[T any] struct {
 	decode func(from *kgo.Record, into *T) error
 	encode func(dst []byte, record *T, at time.Time) ([]byte, error)
 
+	// appendKey is nil unless a key's last record wins.
+	appendKey func(dst []byte, record *T) []byte
+
 	skipsTombstones bool
 }
 
@@ -26,7 +29,7 @@ func (l Layout[T]) limitedTo(decodes, encodes bool) Layout[T] {
 		l.decode = nil
 	}
 	if !encodes {
-		l.encode = nil
+		l.encode, l.appendKey = nil, nil
 	}
 	return l
 }
@@ -119,6 +122,12 @@ func Changes[K comparable, V any](key Format[K], value Format[V]) Layout[table.C
 		},
 		encode: func(dst []byte, change *table.Change[K, V], at time.Time) ([]byte, error) {
 			return appendPair(dst, at, key, &change.Key, value, unless(change.Deleted, &change.Value))
+		},
+		appendKey: func(dst []byte, change *table.Change[K, V]) []byte {
+			if longer, err := key.Encode(dst, &change.Key); err == nil {
+				return longer
+			}
+			return dst // Whichever task gets the record rejects it.
 		},
 	}.limitedTo(key.Decode != nil && value.Decode != nil, key.Encode != nil && value.Encode != nil)
 }

@@ -31,6 +31,9 @@ type sink[T any] struct {
 	mistake error
 }
 
+// KeyFunc implements [stream.KeyedSink].
+func (s *sink[T]) KeyFunc() func([]byte, *T) []byte { return s.layout.appendKey }
+
 func (s *sink[T]) Open(ctx context.Context, instance stream.Instance) (stream.Writer[T], error) {
 	if s.mistake != nil {
 		return nil, stream.Permanent(s.mistake)

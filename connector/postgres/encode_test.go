@@ -301,3 +301,10 @@ func TestADeadLetterOfBadTextIsStored(t *testing.T) {
 	letter := stream.DeadLetter{Step: "in", Cause: "bad \x00", Record: "a\xffb"}
 	assert.Subset(t, written(t, Append[stream.DeadLetter](nowhere, "t"), letter), []string{"cause=bad \uFFFD", "record=a\uFFFDb"})
 }
+
+func TestOnlyASinkWithAKeyHasItsRecordsRouted(t *testing.T) {
+	assert.Nil(t, Append[audit](nowhere, "t").(stream.KeyedSink[audit]).KeyFunc())
+	appendKey := Upsert[order](nowhere, "t").(stream.KeyedSink[order]).KeyFunc()
+	assert.Equal(t, "-7", string(appendKey(nil, &sampleOrder)))
+	assert.Equal(t, "-7", string(appendKey(nil, &order{ID: -7, Gone: true})))
+}

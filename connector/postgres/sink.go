@@ -35,8 +35,8 @@ func Append[T any](connection, tableName string, options ...Option) stream.Sink[
 // Upsert returns a sink that inserts each record's row or replaces the one with its
 // key, which is the fields tagged key. The table needs a unique index on just those.
 //
-// All records of a key must reach one task, in order, as they do after a step that is
-// keyed by it. Of those in one commit, only the last is written.
+// A key's records have an order if they come from one task, as they do after a step that
+// is keyed by it. Of those in one commit, only the last is written.
 func Upsert[T any](connection, tableName string, options ...Option) stream.Sink[T] {
 	return newSink[T](connection, tableName, options, (*layout).planUpsert)
 }
@@ -110,6 +110,30 @@ func newSink[T any](connection, tableName string, options []Option, plan func(*l
 	return s
 }
 
+func (s sink[T]) layout() (*layout, error) {
+	l := new(layout)
+	if err := s.plan(l, reflect.TypeFor[T]()); err != nil {
+		return nil, err
+	}
+	return l, l.finish(s.edits)
+}
+
+// KeyFunc implements [stream.KeyedSink]. It leaves errors to Open and Encode.
+func (s sink[T]) KeyFunc() func([]byte, *T) []byte {
+	l, err := s.layout()
+	if err != nil || l.keys == 0 {
+		return nil
+	}
+	return func(dst []byte, record *T) []byte {
+		for i := range l.keys {
+			if text, err := l.columns[i].format(dst, addressOf(record).plus(l.columns[i].offset)); err == nil {
+				dst = text
+			}
+		}
+		return dst
+	}
+}
+
 // Open does not connect yet: the first Claim does.
 func (s sink[T]) Open(ctx context.Context, instance stream.Instance) (stream.Writer[T], error) {
 	a, err := s.open(ctx, instance)
@@ -123,11 +147,8 @@ func (s sink[T]) open(ctx context.Context, instance stream.Instance) (*appender[
 	if s.patience <= 0 {
 		return nil, fmt.Errorf("a Patience of %v is not positive", s.patience)
 	}
-	l := new(layout)
-	if err := s.plan(l, reflect.TypeFor[T]()); err != nil {
-		return nil, err
-	}
-	if err := l.finish(s.edits); err != nil {
+	l, err := s.layout()
+	if err != nil {
 		return nil, err
 	}
 	sql, err := newStatements(s.settings, l)
