@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -22,6 +23,7 @@ import (
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/connector/host"
 	"github.com/reprise-stream/reprise/connector/kafka"
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -216,6 +218,42 @@ func TestASlowPartitionHoldsTheWatermarkAndIsNotIdle(t *testing.T) {
 	slow.Remove()
 	for _, result := range out.await(t, 2) {
 		assert.EqualValues(t, 20, result.Value)
+	}
+}
+
+func TestAPartitionIsCaughtUpAtTheEndThatItHadWhenOpened(t *testing.T) {
+	t.Parallel()
+	c := newFake(t)
+	topic := c.topic(1)
+	c.fill(topic, 0, 0, 10)
+	slow := c.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Topic: topic, Err: kerr.KafkaStorageError, Count: -1})
+	task := instance(1)
+	task.Wake = func() {}
+	reader, err := kafka.Source[int](c.brokers, topic).Open(t.Context(), task)
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, reader.Close()) }()
+	split, err := reader.OpenSplit(topic+"/0", nil)
+	require.NoError(t, err)
+	read := func() *operator.Batch[int] {
+		raw := &operator.Batch[int]{Limit: 1}
+		require.NoError(t, split.Read((*stream.Batch[int])(unsafe.Pointer(&raw)))) // A Batch is only that pointer.
+		return raw
+	}
+	await(t, func() bool { return slow.Hits() > 0 })
+	early := read()
+	assert.True(t, early.Fetching)
+	assert.False(t, early.CaughtUp)
+
+	slow.Remove()
+	for n := range 10 {
+		var batch *operator.Batch[int]
+		await(t, func() bool {
+			batch = read()
+			require.True(t, len(batch.Records) > 0 || batch.Fetching, "an empty read before the end must be behind")
+			return len(batch.Records) > 0
+		})
+		assert.Equal(t, n == 9, batch.CaughtUp, "after record %d", n)
+		c.fill(topic, 0, 10+n, 11+n) // The topic never rests.
 	}
 }
 

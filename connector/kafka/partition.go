@@ -39,11 +39,13 @@ type delivery struct {
 	next     int64
 	topicID  [16]byte
 	caughtUp bool
+	// firstEnd is where the committed records ended at the first fetch, or else noEnd.
+	firstEnd int64
 }
 
 func newPartition(id partitionID, at position) *partition {
 	return &partition{
-		id: id, end: at.end, delivery: delivery{next: at.next, topicID: at.topicID},
+		id: id, end: at.end, delivery: delivery{next: at.next, topicID: at.topicID, firstEnd: noEnd},
 		leader: noLeader, stray: at.next == oldest, pinned: at.next != oldest,
 	}
 }
@@ -69,6 +71,7 @@ func (p *partition) follow(c *config, log *slog.Logger, topics map[string]topicI
 		}
 		log.Warn("reading a topic that was deleted and made again", "topic", p.id.topic, "partition", p.id.number)
 		p.next, p.topicID, p.stray, p.pinned = oldest, topic.id, true, false
+		p.caughtUp, p.firstEnd = false, noEnd
 	}
 	switch exists = int(p.id.number) < len(topic.leaders); {
 	case !exists && c.skipLost:
@@ -98,7 +101,7 @@ func (p *partition) receive(c *config, answer fetched) {
 			p.queuedBytes += len(header.Key) + len(header.Value)
 		}
 	}
-	p.records = append(p.records, answer.records...)
+	p.records, p.firstEnd = append(p.records, answer.records...), min(p.firstEnd, answer.stable)
 	p.next, p.caughtUp, p.pinned, p.trouble = answer.next, answer.next >= answer.stable, true, outage{}
 }
 

@@ -132,7 +132,7 @@ func (r *reader[T]) OpenSplit(name string, stored []byte) (stream.SplitReader[T]
 	if err != nil {
 		return nil, stream.Permanent(fmt.Errorf("%v: %w", id, err))
 	}
-	split := &splitReader[T]{layout: r.layout, id: id, at: at}
+	split := &splitReader[T]{layout: r.layout, id: id, at: at, taken: delivery{firstEnd: noEnd}}
 	switch {
 	case !r.reads(id.topic):
 		r.feed.log.Warn("the source no longer reads a partition that its checkpoint has", "topic", id.topic, "partition", id.number)
@@ -199,11 +199,14 @@ func (s *splitReader[T]) Read(batch *stream.Batch[T]) error {
 		}
 		s.decode(batch)
 	}
+	if s.at.next >= s.taken.firstEnd {
+		batch.CaughtUp()
+	}
 	switch {
 	case s.partition == nil || max(s.at.next, 0) >= s.at.end:
 		batch.End()
 	case batch.Len() > before:
-	case !s.taken.caughtUp:
+	case !s.taken.caughtUp || len(s.taken.records) > 0:
 		batch.Behind()
 	case batch.Replay():
 		return s.fallShort(batch)
