@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/operator"
@@ -31,7 +32,7 @@ type reader[T any] struct {
 	slots map[string]int
 	// starts has the positions of the splits that a listing has resumed.
 	starts map[string][]byte
-	final bool
+	final  bool
 }
 
 func (s *sourceTrial[T]) open(subtask, parallelism int) *reader[T] {
@@ -103,7 +104,13 @@ func (r *reader[T]) list() (found []stream.Split) {
 	}
 	var listing stream.Listing
 	r.must("Splits", func() (err error) { listing, err = r.raw.Splits(); return err })
-	for _, sp := range listing.Splits {
+	listing.Resume = slices.DeleteFunc(slices.Clone(listing.Resume), func(sp stream.Split) bool { return !r.instance.Owns(sp.Slot) })
+	for _, sp := range listing.Resume {
+		if _, known := r.slots[sp.Name]; !known {
+			r.starts[sp.Name] = bytes.Clone(sp.Start)
+		}
+	}
+	for _, sp := range slices.Concat(listing.Splits, listing.Resume) {
 		if slot, known := r.slots[sp.Name]; !known {
 			r.slots[sp.Name], found, r.progressed = sp.Slot, append(found, sp), time.Now()
 		} else if slot != sp.Slot {

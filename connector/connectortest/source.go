@@ -55,6 +55,8 @@ type split struct {
 	stream.Split
 	start   stop
 	entries []entry
+	// resumed says that only the split's owner need list it.
+	resumed bool
 }
 
 // An entry is a record, good or bad, with all that a replay compares.
@@ -74,7 +76,7 @@ func (s *sourceTrial[T]) survey(records int) {
 	for count, first := 0, true; ; first = false {
 		for _, found := range r.list() {
 			sp := &split{Split: found}
-			if first {
+			if _, sp.resumed = r.starts[found.Name]; first || sp.resumed {
 				sp.start.position = bytes.Clone(found.Start)
 			}
 			s.splits, cursors = append(s.splits, sp), append(cursors, r.openSplit(sp, sp.start))
@@ -122,12 +124,13 @@ func (s *sourceTrial[T]) survey(records int) {
 
 func (s *sourceTrial[T]) stableSplits() {
 	const parallelism = 3
-	want := map[string]int{}
-	for _, sp := range s.splits {
-		want[sp.Name] = sp.Slot
-	}
 	for subtask := range parallelism {
-		r := s.open(subtask, parallelism)
+		r, want := s.open(subtask, parallelism), map[string]int{}
+		for _, sp := range s.splits {
+			if !sp.resumed || r.instance.Owns(sp.Slot) {
+				want[sp.Name] = sp.Slot
+			}
+		}
 		for r.list(); !r.final && len(r.slots) < len(want); r.list() {
 			r.wait("a task does not list all the splits")
 		}

@@ -51,6 +51,9 @@ func (a *appender[T]) Encode(dst []byte, record *T, _ time.Time) ([]byte, error)
 }
 
 func (a *appender[T]) Claim(lane string) (stream.Mark, error) {
+	if err := a.folder.own(); err != nil {
+		return stream.Mark{}, err
+	}
 	l, err := claimLedger(a.folder, lane)
 	if err != nil {
 		return stream.Mark{}, err

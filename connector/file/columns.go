@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // A column is a field of a record type, as a table has it.
@@ -17,7 +18,20 @@ type column struct {
 	index []int
 	// optional says that a file may lack the column, or leave it empty.
 	optional bool
+	kind     cellKind
 }
+
+type cellKind uint8
+
+const (
+	// unfit is the kind of a type that no cell can hold.
+	unfit cellKind = iota
+	stringCell
+	// marshaledCell is that of a type with MarshalText or UnmarshalText.
+	marshaledCell
+	// numberCell is that of bools too.
+	numberCell
+)
 
 // columnsOf lists a struct's columns in the order of its fields.
 func columnsOf(t reflect.Type) ([]column, error) {
@@ -31,12 +45,12 @@ func columnsOf(t reflect.Type) ([]column, error) {
 	if len(columns) == 0 {
 		return nil, fmt.Errorf("%s has no exported field to be a CSV column", t)
 	}
-	seen := map[string]string{}
+	seen := map[string]bool{}
 	for _, c := range columns {
-		if other, taken := seen[fold(c.name)]; taken {
-			return nil, fmt.Errorf("the CSV columns %q and %q of %s cannot be told apart; rename one with a csv tag", other, c.name, t)
+		if seen[c.name] {
+			return nil, fmt.Errorf("two CSV columns of %s are named %q, and cannot be told apart; rename one with a csv tag", t, c.name)
 		}
-		seen[fold(c.name)] = c.name
+		seen[c.name] = true
 	}
 	return columns, nil
 }
@@ -55,7 +69,7 @@ func appendColumns(columns []column, t reflect.Type, parent column) (_ []column,
 			optional: parent.optional || field.Type.Kind() == reflect.Pointer ||
 				slices.Contains(words[1:], "omitempty") || slices.Contains(words[1:], "omitzero"),
 		}
-		switch {
+		switch c.kind = cellKindOf(field.Type); {
 		case nested:
 			if c.name += "."; field.Anonymous && words[0] == "" {
 				c.name = parent.name
@@ -63,7 +77,7 @@ func appendColumns(columns []column, t reflect.Type, parent column) (_ []column,
 			if columns, err = appendColumns(columns, field.Type, c); err != nil {
 				return nil, err
 			}
-		case fitsCell(field.Type):
+		case c.kind != unfit:
 			columns = append(columns, c)
 		default:
 			return nil, fmt.Errorf("the field %s of %s is a %s, which fits no CSV cell; "+
@@ -78,20 +92,29 @@ func isText(t reflect.Type) bool {
 	return pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }
 
-func fitsCell(t reflect.Type) bool {
+func cellKindOf(t reflect.Type) cellKind {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	zero := reflect.Zero(t)
-	return isText(t) || t.Kind() == reflect.String || t.Kind() == reflect.Bool || zero.CanInt() || zero.CanUint() || zero.CanFloat()
+	switch zero := reflect.Zero(t); {
+	case isText(t):
+		return marshaledCell
+	case t.Kind() == reflect.String:
+		return stringCell
+	case t.Kind() == reflect.Bool || zero.CanInt() || zero.CanUint() || zero.CanFloat():
+		return numberCell
+	}
+	return unfit
 }
 
 // fold gives a column's name without what people vary: case, spaces, _ and -.
-func fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsSpace(r) || r == '_' || r == '-' || r == '\uFEFF' {
-			return -1
+func fold(name string) string { return string(appendFolded(nil, []byte(name))) }
+
+func appendFolded(dst, name []byte) []byte {
+	for _, r := range string(name) {
+		if !unicode.IsSpace(r) && r != '_' && r != '-' && r != '\uFEFF' {
+			dst = utf8.AppendRune(dst, unicode.ToLower(r))
 		}
-		return unicode.ToLower(r)
-	}, name)
+	}
+	return dst
 }

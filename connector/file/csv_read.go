@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
-	"strings"
 	"time"
 	"unicode/utf8"
 )
@@ -15,6 +14,7 @@ import (
 // A notation is what a user has said about values that could be read in two ways.
 type notation struct {
 	decimalComma bool
+	verbatim     bool
 	timeLayout   string
 	zone         *time.Location
 }
@@ -40,9 +40,6 @@ func (d *rowDecoder) decode(h *header, row []byte, record reflect.Value) (err er
 	}
 	for i, cell := range d.cells {
 		c, text := h.columns[i], cell.unquoted()
-		if i >= h.named && len(bytes.TrimSpace(text)) > 0 {
-			return fmt.Errorf("cell %d holds %.80q, but the header has no name for it", i+1, text)
-		}
 		if c == nil {
 			continue
 		}
@@ -67,6 +64,9 @@ func (d *rowDecoder) set(v reflect.Value, text []byte, optional bool) error {
 	}
 	if t.Kind() != reflect.String {
 		text = bytes.TrimSpace(text)
+	}
+	if !d.verbatim {
+		text = unescapeFormula(text)
 	}
 	if len(text) == 0 && optional {
 		return nil
@@ -100,11 +100,11 @@ func (d *rowDecoder) parse(v reflect.Value, text []byte) (err error) {
 		}
 		v.SetBool(truth)
 	case v.CanInt():
-		n, err := strconv.ParseInt(string(text), 10, v.Type().Bits())
+		n, err := strconv.ParseInt(string(d.wholePart(text)), 10, v.Type().Bits())
 		v.SetInt(n)
 		return explainInteger(err, v.Kind())
 	case v.CanUint():
-		n, err := strconv.ParseUint(string(text), 10, v.Type().Bits())
+		n, err := strconv.ParseUint(string(d.wholePart(text)), 10, v.Type().Bits())
 		v.SetUint(n)
 		return explainInteger(err, v.Kind())
 	case v.CanFloat():
@@ -115,6 +115,25 @@ func (d *rowDecoder) parse(v reflect.Value, text []byte) (err error) {
 		return fmt.Errorf("%s has no UnmarshalText", v.Type())
 	}
 	return nil
+}
+
+// wholePart drops the .0 that data frames give integers. It leaves 1.000, which may be a thousand.
+func (n *notation) wholePart(text []byte) []byte {
+	if n.decimalComma {
+		return cutZeroFraction(text, ',')
+	}
+	whole := cutZeroFraction(text, '.')
+	if digits := bytes.TrimLeft(whole, "+-0"); len(text)-len(whole) == len(".000") && len(digits) > 0 && len(digits) <= 3 {
+		return text
+	}
+	return whole
+}
+
+func cutZeroFraction(number []byte, point byte) []byte {
+	if i := bytes.IndexByte(number, point); i > 0 && i < len(number)-1 && len(bytes.TrimLeft(number[i+1:], "0")) == 0 {
+		return number[:i]
+	}
+	return number
 }
 
 func explainInteger(err error, kind reflect.Kind) error {
@@ -146,8 +165,12 @@ func (n *notation) parseTime(text string) (time.Time, error) {
 		return time.ParseInLocation(n.timeLayout, text, n.zone)
 	}
 	// Databases write a space for the T, and a shorter offset.
-	for _, layout := range [...]string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07"} {
-		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
+	const clock = "2006-01-02T15:04:05"
+	if len(text) > 10 && text[10] == ' ' {
+		text = text[:10] + "T" + text[11:]
+	}
+	for _, layout := range [...]string{time.RFC3339, clock + "Z0700", clock + "Z07", clock + " Z07:00", clock + " Z0700", clock + " UTC"} {
+		if t, err := time.Parse(layout, text); err == nil {
 			return t, nil
 		}
 	}

@@ -2,6 +2,7 @@ package file_test
 
 import (
 	"fmt"
+	"math/big"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -149,7 +150,7 @@ func TestWhatATableLeavesInDoubtIsNamed(t *testing.T) {
 		{good, "in.csv", "no header within its first 100 lines"},
 		{strings.Repeat("title\n", 101) + orderHeader + good, "in.csv", "no header within its first 100 lines"},
 		{strings.Replace(orderHeader, "Paid", "Settled", 1) + good, "in.csv", `lacks the column "Paid"`},
-		{"total;" + orderHeader, "in.csv", `line 1 has the column "Total" twice`},
+		{"Total;" + orderHeader, "in.csv", `line 1 has the column "Total" twice`},
 		{"," + strings.ReplaceAll(strings.TrimSpace(orderHeader), ";", ",") + ",;" + orderHeader, "in.csv", "can be split at ',' or at ';'"},
 		{`{"order_id":1}`, "in.csv", "looks like JSON"},
 		{"PK\x03\x04", "in.csv", "spreadsheet"},
@@ -178,17 +179,17 @@ func TestATypeThatFitsNoTableIsRefused(t *testing.T) {
 	assert.ErrorContains(t, err, "must be a struct")
 	_, err = readAll[struct{ A []int }](t, path)
 	assert.ErrorContains(t, err, "the field A of")
-	_, err = file.Sink[struct{ Userid, UserID int }](t.TempDir(), file.WriteAs(file.CSV)).Open(t.Context(), instance(0, 1, 1, 0))
+	_, err = file.Sink[struct {
+		A int `csv:"B"`
+		B int
+	}](t.TempDir(), file.WriteAs(file.CSV)).Open(t.Context(), instance(0, 1, 1, 0))
 	assert.ErrorContains(t, err, "cannot be told apart")
 }
 
 func TestABadRowGoesToDeadLetters(t *testing.T) {
 	path := saveAs(t, "in.csv", "id,text\n1,\"a\nb\"\nx,c\n3,d\n")
 	d := reprisetest.New(t)
-	job, out, letters := stream.NewJob("read"), reprisetest.NewOutput[note](d), reprisetest.NewOutput[stream.DeadLetter](d)
-	stream.From(job, "in", file.Source[note](path)).To("out", out)
-	job.DeadLetters("bad", letters)
-	d.Start(job)
+	out, letters := startWithLetters(d, file.Source[note](path))
 	d.Crash()
 	d.Finish()
 	assert.Equal(t, []note{{1, "a\nb"}, {3, "d"}}, out.Committed())
@@ -197,14 +198,74 @@ func TestABadRowGoesToDeadLetters(t *testing.T) {
 	assert.Equal(t, "x,c", letters.Committed()[0].Record)
 }
 
-// Each file is cut short, which a reader that went on past the limit would report.
-func TestAnOversizedLineIsRefusedWithoutReadingIt(t *testing.T) {
-	for _, c := range []struct{ name, start, repeated, want string }{
-		{"in.jsonl", "{}\n", "xxxxxxxx", "in.jsonl:2: the line is longer than the limit of 16 MiB"},
-		{"in.csv", "id,text\n1,a\n", "xxxxxxx,", "in.csv:3: the line is longer than the limit of 16 MiB"},
-		{"in.csv", "id,text\n1,\"a\n", "2,xxxxx\n", "in.csv:2: the line is longer than the limit of 16 MiB; is a quote opened there"},
-	} {
-		_, err := read(t, saveAs(t, c.name, zstandard(t, c.start)+strings.Repeat(zstandard(t, strings.Repeat(c.repeated, 1<<17)), 18)+"\x28\xB5"))
-		assert.ErrorContains(t, err, c.want)
+func TestAColumnWithoutANameIsIgnored(t *testing.T) {
+	got, err := readAll[struct{ N int }](t, saveAs(t, "in.csv", "N,\n8,checked\n"))
+	require.NoError(t, err)
+	assert.Equal(t, []struct{ N int }{{8}}, got)
+}
+
+func TestAColumnThatIsSpeltExactlyIsThatFields(t *testing.T) {
+	type row struct {
+		Upper int `json:"dateTime"`
+		Lower int `json:"datetime,omitempty"`
 	}
+	for name, content := range map[string]string{"in.csv": "datetime,dateTime\n2,1\n", "in.jsonl": `{"datetime":2,"dateTime":1}`} {
+		got, err := readAll[row](t, saveAs(t, name, content))
+		require.NoError(t, err)
+		assert.Equal(t, []row{{1, 2}}, got)
+	}
+	_, err := readAll[row](t, saveAs(t, "in.csv", "Date Time\n1\n"))
+	assert.ErrorContains(t, err, `could be "dateTime" or "datetime"`)
+}
+
+func TestAWholeNumberMayHaveAZeroFraction(t *testing.T) {
+	got, err := read(t, saveAs(t, "in.csv", "id,text\n1001.0,\n-7.00,\n9007199254740993.000,\n"))
+	require.NoError(t, err)
+	assert.Equal(t, []note{{ID: 1001}, {ID: -7}, {ID: 9007199254740993}}, got)
+	got, err = read(t, saveAs(t, "in.csv", "id;text\n1001,0;\n"), file.DecimalComma())
+	require.NoError(t, err)
+	assert.Equal(t, []note{{ID: 1001}}, got)
+	for _, cell := range []string{"1001.5", "1.000", "1.23457E+11"} {
+		_, err = read(t, saveAs(t, "in.csv", "id,text\n"+cell+",\n"))
+		assert.ErrorContains(t, err, "no whole number", cell)
+	}
+}
+
+func TestTextStaysTextInASpreadsheet(t *testing.T) {
+	type row struct {
+		Text  string
+		N     int
+		Large *big.Int
+	}
+	var want []row
+	for _, text := range []string{"=1+1", "@SUM(A1)", "-5", "+49", " =1", "\t=1", "'=1", "'tis", "a=b"} {
+		want = append(want, row{text, -1, big.NewInt(-2)})
+	}
+	write := func(options ...file.SinkOption) (path, text string) {
+		dir := t.TempDir()
+		w, err := file.Sink[row](dir, append(options, file.WriteAs(file.CSV))...).Open(t.Context(), instance(0, 1, 1, 0))
+		require.NoError(t, err)
+		for i := range want {
+			require.NoError(t, w.Write(&want[i], time.Time{}))
+		}
+		prepared, err := w.Prepare(1)
+		require.NoError(t, err)
+		require.NoError(t, w.Commit(stream.Pending{Epoch: 1, Data: prepared.Data}))
+		path = glob(t, dir, "*.csv")[0]
+		data, err := os.ReadFile(path)
+		require.NoError(t, err)
+		return path, strings.ReplaceAll(string(data), ",-1,-2\n", "|")
+	}
+
+	path, text := write()
+	assert.Equal(t, "Text,N,Large\n'=1+1|'@SUM(A1)|'-5|'+49|' =1|'\t=1|''=1|'tis|a=b|", text)
+	got, err := readAll[row](t, path)
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
+
+	path, text = write(file.WriteVerbatim())
+	assert.Equal(t, "Text,N,Large\n=1+1|@SUM(A1)|-5|+49|\" =1\"|\"\t=1\"|'=1|'tis|a=b|", text)
+	got, err = readAll[row](t, path, file.ReadVerbatim())
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 )
@@ -14,16 +15,17 @@ import (
 type rowEncoder[T any] struct {
 	columns   []column
 	delimiter byte
+	verbatim  bool
 	header    []byte
 	cell      []byte
 }
 
-func newRowEncoder[T any](delimiter byte) (*rowEncoder[T], error) {
+func newRowEncoder[T any](delimiter byte, verbatim bool) (*rowEncoder[T], error) {
 	columns, err := columnsOf(reflect.TypeFor[T]())
 	if err != nil {
 		return nil, err
 	}
-	e := &rowEncoder[T]{columns: columns, delimiter: delimiter}
+	e := &rowEncoder[T]{columns: columns, delimiter: delimiter, verbatim: verbatim}
 	for _, c := range columns {
 		e.header = append(appendCell(e.header, []byte(c.name), delimiter, false), delimiter)
 	}
@@ -51,6 +53,9 @@ func (e *rowEncoder[T]) appendRow(dst []byte, record *T, quoteFirst bool) (_ []b
 		}
 		if !utf8.Valid(e.cell) {
 			return dst, fmt.Errorf("column %q is not valid UTF-8", c.name)
+		}
+		if !e.verbatim && isFormula(e.cell) && c.kind != numberCell && (c.kind == stringCell || !isNegativeNumber(e.cell)) {
+			e.cell = slices.Insert(e.cell, 0, '\'')
 		}
 		dst = append(appendCell(dst, e.cell, e.delimiter, quoteFirst && i == 0), e.delimiter)
 	}

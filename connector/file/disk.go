@@ -18,7 +18,7 @@ type disk interface {
 	list(dir string) ([]string, error)
 	// rename fails with fs.ErrExist rather than replace a file.
 	rename(from, to string) error
-	// swing is a rename to a name that cannot be taken. It is one step everywhere.
+	// swing is a rename that may replace a file. It is one step everywhere.
 	swing(from, to string) error
 	// remove accepts a file that is already gone.
 	remove(path string) error

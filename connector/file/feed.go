@@ -3,6 +3,7 @@ package file
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"slices"
 )
 
@@ -21,15 +22,30 @@ var errNotYet = errors.New("file: the block is further on")
 // A feed reads a file once for all of its stripes that one task has open. Block
 // i belongs to stripe i modulo their number.
 type feed struct {
-	path    string
+	key  feedKey
+	path string
+	// locate finds the file, each time that it is opened.
+	locate  func() (view, error)
 	table   *table  // nil for JSON Lines
 	lanes   []*lane // by stripe; nil unless it is open here
 	scanner *scanner
 	// blocks is the number of blocks in the file, once ended is set.
 	blocks int64
 	ended  bool
+	// withheld says that the file ends in a row that may yet grow.
+	withheld bool
+	// opened is the file's extent when it was last opened.
+	opened extent
 	spare  [][]byte
 }
+
+// A feedKey is the same for the stripes that can share a feed.
+type feedKey struct {
+	path   string
+	extent extent
+}
+
+func (f *feed) whole() bool { return f.key.extent.path == "" || f.key.extent.whole }
 
 // A lane holds the blocks that were read for a stripe before it asked.
 type lane struct {
@@ -66,12 +82,19 @@ func (f *feed) take(l *lane) (block, error) {
 		if scanned == maxBlocksPerTake {
 			return block{}, errNotYet
 		}
+		var err error
 		if f.scanner == nil || f.scanner.next.index > l.wanted {
-			if err := f.rewind(l.from); err != nil {
-				return block{}, err
-			}
+			err = f.rewind(l.from)
 		}
-		if err := f.advance(); err != nil {
+		if err == nil {
+			err = f.advance()
+		}
+		// A rotation has overtaken the read, so the next take looks for the file again.
+		if f.key.extent.path != "" && (errors.Is(err, errMoved) || errors.Is(err, fs.ErrNotExist)) {
+			f.closeScanner()
+			return block{}, errNotYet
+		}
+		if err != nil {
 			return block{}, err
 		}
 	}
@@ -81,14 +104,21 @@ func (f *feed) take(l *lane) (block, error) {
 }
 
 // rewind opens the file early enough for every lane.
-func (f *feed) rewind(from mark) (err error) {
+func (f *feed) rewind(from mark) error {
 	for _, l := range f.lanes {
 		if l != nil && l.from.index < from.index {
 			from = l.from
 		}
 	}
 	f.closeScanner()
-	f.scanner, err = openScanner(f.path, f.table, from)
+	v, err := f.locate()
+	if err != nil {
+		return err
+	}
+	if f.scanner, err = openScanner(v, f.table, from); err != nil {
+		return err
+	}
+	f.opened, err = f.scanner.text.raw.measure()
 	return err
 }
 
@@ -96,7 +126,7 @@ func (f *feed) rewind(from mark) (err error) {
 func (f *feed) advance() error {
 	b, err := f.scanner.scan()
 	if errors.Is(err, io.EOF) {
-		f.blocks, f.ended = f.scanner.next.index, true
+		f.blocks, f.ended, f.withheld = f.scanner.next.index, true, f.scanner.withheld
 		f.closeScanner()
 		return nil
 	}

@@ -16,9 +16,13 @@ import (
 
 // A folder is a sink's output folder, as one task found it.
 type folder struct {
-	disk     disk
-	dir, id  string
+	disk    disk
+	dir, id string
+	// given is dir as the job spells it.
+	given    string
 	instance stream.Instance
+	// owned says that the folder names this job, and renamed that it has its former name.
+	owned, renamed bool
 	// inherited is a committed file, if there is any.
 	inherited string
 	// released has a file of each run that has committed immediately since the
@@ -26,24 +30,31 @@ type folder struct {
 	released map[string]string
 }
 
-func openFolder(d disk, dir, extension string, instance stream.Instance) (*folder, error) {
-	if dir == "" {
+func openFolder(d disk, given, extension string, instance stream.Instance) (*folder, error) {
+	if given == "" {
 		return nil, stream.Permanent(errors.New("the file sink was given no folder"))
 	}
-	dir, err := filepath.Abs(dir)
+	dir, err := filepath.Abs(given)
 	if err != nil {
 		return nil, err
 	}
 	if err := d.makeDir(dir); err != nil {
 		return nil, classify(err)
 	}
-	f := &folder{disk: d, dir: dir, instance: instance, released: map[string]string{}}
+	f := &folder{disk: d, dir: dir, given: filepath.Clean(given), instance: instance, released: map[string]string{}}
+	if err := f.checkOwner(); err != nil {
+		return nil, err
+	}
 	if err := f.survey("", extension); err != nil {
 		return nil, classify(err)
 	}
 	marker := filepath.Join(dir, markerName)
 	id, err := d.read(marker)
 	if f.id = string(id); errors.Is(err, fs.ErrNotExist) {
+		// A folder that is in use is not owned until the checkpoint has proved to be its own.
+		if err := f.own(); err != nil {
+			return nil, err
+		}
 		f.id, err = agree(d, marker, filepath.Join(dir, privateName(instance, pendingSuffix)), rand.Text())
 	}
 	return f, classify(err)

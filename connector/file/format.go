@@ -3,6 +3,7 @@ package file
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -30,14 +31,18 @@ func (f Format) delimiter() byte {
 	return ','
 }
 
-// formatOf goes by a file's extension, before that of a compression.
+// formatOf goes by the last extension that it knows, since compression and rotation add others.
 func formatOf(path string) Format {
-	name := strings.ToLower(path)
-	for _, packed := range []string{".gz", ".gzip", ".zst", ".zstd"} {
-		name = strings.TrimSuffix(name, packed)
-	}
-	if extension := filepath.Ext(name); extension == ".csv" || extension == ".tsv" {
-		return CSV
+	for _, extension := range slices.Backward(strings.Split(strings.ToLower(filepath.Base(path)), ".")[1:]) {
+		if end := strings.IndexAny(extension, "-_~"); end >= 0 {
+			extension = extension[:end]
+		}
+		switch extension {
+		case "csv", "tsv":
+			return CSV
+		case "json", "jsonl", "ndjson", "log":
+			return JSONLines
+		}
 	}
 	return JSONLines
 }

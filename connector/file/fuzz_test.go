@@ -17,12 +17,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/reprise-stream/reprise/stream"
 )
 
 func FuzzPosition(f *testing.F) {
-	f.Add(position{mark{3, 50_000, 200}, 17, 1 << 63}.append(nil))
+	f.Add(position{mark: mark{3, 50_000, 200}, used: 17, sum: 1 << 63}.append(nil))
+	f.Add(position{extent: extent{path: "in/a", size: 9, whole: true}, done: true}.append(nil))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if p, err := parsePosition(data); err == nil {
 			again, err := parsePosition(p.append(nil))
@@ -35,10 +34,9 @@ func FuzzPosition(f *testing.F) {
 func FuzzReceipt(f *testing.F) {
 	f.Add(receipt{"/out", "id", []move{{".1-2-token.pending", "a=b/part.csv"}}}.marshal())
 	f.Add(receipt{"/out", "id", []move{{".1-2-/../../x.pending", "../x"}}}.marshal())
-	f.Add([]byte("1\x00/out\x00id\x00.1-2-token.pending"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if r, err := parseReceipt(stream.Pending{Data: data}); err == nil {
-			again, err := parseReceipt(stream.Pending{Data: r.marshal()})
+		if r, err := parseReceipt(data); err == nil {
+			again, err := parseReceipt(r.marshal())
 			require.NoError(t, err)
 			require.Equal(t, r, again)
 			requireLocal(t, r.moves)
@@ -104,7 +102,7 @@ func FuzzScanner(f *testing.F) {
 		content := bytes.Repeat(piece, min(int(repeats), 1<<18/(len(piece)+1)))
 		path := filepath.Join(t.TempDir(), "in")
 		require.NoError(t, os.WriteFile(path, content, 0o600))
-		s, err := openScanner(path, nil, mark{})
+		s, err := openScanner(view{path: path}, nil, mark{})
 		if err != nil {
 			require.ErrorContains(t, err, path)
 			return
@@ -136,6 +134,11 @@ func FuzzRows(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		s := syntax{'\n', ','}
 		end := s.rowEnd(text)
+		skipper := rowSkipper{syntax: s}
+		if size, ended := skipper.skip(text); !bytes.Contains(text, []byte(byteOrderMark)) {
+			require.Equal(t, end >= 0, ended)
+			require.True(t, !ended || size == end)
+		}
 		if end < 0 {
 			end = len(text)
 		} else {
@@ -166,11 +169,11 @@ type fuzzRow struct {
 // Any row that a table gives can be written, and then reads the same.
 func FuzzTable(f *testing.F) {
 	for _, seed := range []string{
-		"a,b\nx,y", "Title \"\r\n\r\nB; A; n\r\n\"x\r\ny\"; z; 7\r\n", "a\tb\tf\tt\n\"\"\t\t1e3\t2024-01-02 03:04:05+01", "a,b\n\"A\",B", "a,a,b",
+		"a,b\nx,y", "Title \"\r\n\r\nB; A; n\r\n\"x\r\ny\"; z; 7\r\n", "a\tb\tf\tt\n\"\"\t\t1e3\t2024-01-02 03:04:05+01", "a,b\n\"A\",B", "a,a,b", "a,b\n=1,''@",
 	} {
 		f.Add([]byte(seed))
 	}
-	encoder, err := newRowEncoder[fuzzRow](',')
+	encoder, err := newRowEncoder[fuzzRow](',', false)
 	require.NoError(f, err)
 	spec := &table{encoder.columns, usualDelimiters}
 	decode := func(text []byte) (rows []fuzzRow) {
@@ -178,10 +181,10 @@ func FuzzTable(f *testing.F) {
 		if err != nil {
 			return nil
 		}
-		s := stripe[fuzzRow]{reader: &reader[fuzzRow]{}, block: block{syntax: h.syntax, header: h, text: text[h.end.offset:]}}
-		for s.used < len(s.block.text) {
+		s := stripe[fuzzRow]{reader: &reader[fuzzRow]{}, rows: rowCursor{block: block{syntax: h.syntax, header: h, text: text[h.end.offset:]}}}
+		for !s.rows.exhausted() {
 			var row fuzzRow
-			if line := s.nextRow(); len(line) > 0 && s.decode(line, &row) == nil {
+			if line := s.rows.next(); len(line) > 0 && s.decode(line, &row) == nil {
 				rows = append(rows, row)
 			}
 		}
@@ -214,17 +217,33 @@ func FuzzLine(f *testing.F) {
 	}
 	for _, seed := range []string{
 		`{"n":1,"s":"\u00e9\ud83d\ude00","l":[1,2],"p":{"f":1e3}}`, `{"n":9223372036854775808}`, `{"u":256}`, `{"n":1.5}`,
-		`{"n":01}`, `{"n":1}{"n":2}`, `{"n":1,}`, `{"other":[1,}`, `{"other":tru}`, `{"s":"a`, "{\"s\":\"\t\"}", "{}\x00{}",
+		`{"_n":1.0,"l":[2.00],"p":{"-s":"\\"}}`, `{"n":01}`, `{"n":1}{"n":2}`, `{"n":1,}`, `{"other":[1,}`, `{"other":tru}`, `{"s":"a`, "{\"s\":\"\t\"}", "{}\x00{}",
 	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, line []byte) {
 		var got, want record
-		if line = trimLine(line); len(line) > 0 && decodeJSON(line, &got) == nil {
-			require.NoError(t, json.Unmarshal(line, &want))
+		d := newLineDecoder[record](notation{})
+		if line = trimLine(line); len(line) > 0 && d.decode(line, &got) == nil {
+			require.True(t, json.Valid(line))
+			normal, err := d.normalize(line, d.root)
+			require.NoError(t, err)
+			require.NoError(t, json.Unmarshal(normal, &want))
 			require.Equal(t, want, got)
 		}
 	})
+}
+
+func TestNormalizingALineAllocatesNothing(t *testing.T) {
+	type record struct {
+		OrderID int
+		At      time.Time
+		Parts   []record
+	}
+	d := newLineDecoder[record](notation{})
+	line := []byte(`{"order_id":7.0,"other":"x","at":"2024-03-04T10:15:00Z","parts":[{"orderid":1}]}`)
+	require.Zero(t, testing.AllocsPerRun(10, func() { _, _ = d.normalize(line, d.root) }))
+	require.Contains(t, string(d.output), `{"OrderID":7,`)
 }
 
 func TestRenameByLinkFinishesAnInterruptedRenameAndReplacesNothing(t *testing.T) {

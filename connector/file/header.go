@@ -31,7 +31,7 @@ type header struct {
 	// named counts the cells up to the last one with a name, and found those with a field.
 	named, found int
 	missing      []string
-	twice        string
+	ambiguity    string
 	// crlf says that lines end in CRLF, and so do those within cells.
 	crlf bool
 	// padded says that spaces beside a delimiter are layout, not text.
@@ -63,8 +63,8 @@ func (t *table) findHeader(head []byte, whole bool, newline byte) (*header, erro
 					at.lines+1, chosen.delimiter, delimiter)
 			}
 		}
-		if chosen != nil && chosen.twice != "" {
-			return nil, fmt.Errorf("the header on line %d has the column %q twice; rename one", at.lines+1, chosen.twice)
+		if chosen != nil && chosen.ambiguity != "" {
+			return nil, fmt.Errorf("the header on line %d %s", at.lines+1, chosen.ambiguity)
 		}
 		if chosen != nil {
 			return chosen, nil
@@ -108,26 +108,33 @@ func (t *table) tryHeader(text []byte, whole bool, s syntax, at mark) *header {
 		return h
 	}
 	h.columns = make([]*column, len(cells))
-	byName := map[string]int{}
+	// A cell that spells a column exactly is that column's, and no other's.
+	exact, alike := map[string][]int{}, map[string][]int{}
 	for i, c := range cells {
-		name := fold(string(c.unquoted()))
-		if name == "" {
+		name := strings.TrimSpace(string(c.unquoted()))
+		switch {
+		case fold(name) == "":
 			continue
-		}
-		if _, seen := byName[name]; seen {
-			byName[name] = -1
-		} else {
-			byName[name] = i
+		case slices.ContainsFunc(t.columns, func(c column) bool { return c.name == name }):
+			exact[name] = append(exact[name], i)
+		default:
+			alike[fold(name)] = append(alike[fold(name)], i)
 		}
 		h.named = i + 1
 	}
 	for i := range t.columns {
 		c := &t.columns[i]
-		switch cell, present := byName[fold(c.name)]; {
-		case present && cell < 0:
-			h.found, h.twice = h.found+1, c.name
-		case present:
-			h.found, h.columns[cell] = h.found+1, c
+		found := exact[c.name]
+		if found == nil {
+			found = alike[fold(c.name)]
+		}
+		switch {
+		case len(found) > 1:
+			h.found, h.ambiguity = h.found+1, fmt.Sprintf("has the column %q twice; rename one", c.name)
+		case len(found) == 1 && h.columns[found[0]] != nil:
+			h.ambiguity = fmt.Sprintf("has a column that could be %q or %q; spell it as one of them", h.columns[found[0]].name, c.name)
+		case len(found) == 1:
+			h.found, h.columns[found[0]] = h.found+1, c
 		case !c.optional:
 			h.missing = append(h.missing, c.name)
 		}

@@ -135,7 +135,7 @@ func TestManyPartitionsStayWithinTheLimits(t *testing.T) {
 	}
 	assert.ErrorContains(t, w.Write(new("more"), time.Time{}), "over 10000 files")
 	require.NoError(t, w.Close())
-	assert.Len(t, glob(t, dir, "*"), 1, "only the marker")
+	assert.Len(t, glob(t, dir, "*"), 2, "only the marker and the owner")
 }
 
 func TestWhatTheSinkWritesTheSourceReads(t *testing.T) {

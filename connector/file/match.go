@@ -6,15 +6,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/reprise-stream/reprise/stream"
 )
 
 const wildcards = `*?[`
 
-// match returns a pattern's files, by their absolute paths. As in a shell, a wildcard
+// match returns a pattern's files, by their paths as it spells them. As in a shell, a wildcard
 // does not match the dot that hides a file, so it leaves out those still being written.
 // Files may vanish from a pattern that is watched.
 func match(pattern string, watched bool) (map[string]fs.FileInfo, error) {
@@ -22,6 +22,9 @@ func match(pattern string, watched bool) (map[string]fs.FileInfo, error) {
 	if _, err := os.Stat(pattern); err != nil && strings.ContainsAny(pattern, wildcards) {
 		if paths, err = filepath.Glob(pattern); err != nil {
 			return nil, stream.Permanent(fmt.Errorf("%s: %w", pattern, err))
+		}
+		if err := checkFolders(filepath.Dir(pattern)); err != nil {
+			return nil, err
 		}
 	}
 	found := map[string]fs.FileInfo{}
@@ -42,12 +45,26 @@ func match(pattern string, watched bool) (map[string]fs.FileInfo, error) {
 		case !info.Mode().IsRegular():
 			return nil, stream.Permanent(fmt.Errorf("%s is not a regular file, so it could not be read again after a failure", path))
 		}
-		if path, err = filepath.Abs(path); err != nil {
-			return nil, err
-		}
-		found[path] = info
+		found[filepath.Clean(path)] = info
 	}
 	return found, nil
+}
+
+// checkFolders fails if a pattern's folders include one that Glob has passed over as closed.
+func checkFolders(pattern string) error {
+	dirs, _ := filepath.Glob(pattern) // The whole pattern was well formed.
+	for _, dir := range dirs {
+		f, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		if err == nil {
+			_ = f.Close() // It was not even read.
+		} else if info, _ := os.Stat(dir); errors.Is(err, fs.ErrPermission) && info != nil && info.IsDir() && !isHidden(dir, pattern) {
+			return stream.Permanent(err)
+		}
+	}
+	if !strings.ContainsAny(pattern, wildcards) {
+		return nil
+	}
+	return checkFolders(filepath.Dir(pattern))
 }
 
 // isHidden reports whether a path has a leading dot where its pattern has none.
@@ -59,62 +76,4 @@ func isHidden(path, pattern string) bool {
 		}
 	}
 	return false
-}
-
-// A watcher finds the files that come to match a pattern.
-type watcher struct {
-	pattern string
-	// root is the folder above the first wildcard.
-	root     string
-	maxFiles int
-	// growing has the files as the last look found them, and taken as they were listed.
-	growing, taken map[string]fs.FileInfo
-}
-
-func newWatcher(pattern string, maxFiles int) (*watcher, error) {
-	w := &watcher{pattern: pattern, root: pattern, maxFiles: maxFiles, taken: map[string]fs.FileInfo{}}
-	if info, err := os.Stat(pattern); err == nil && info.IsDir() {
-		w.pattern = filepath.Join(strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(pattern), "*")
-	}
-	for !(osDisk{}).exists(w.root) && strings.ContainsAny(w.root, wildcards) {
-		w.root = filepath.Dir(w.root)
-	}
-	return w, w.checkRoot()
-}
-
-// checkRoot tells a folder that is missing or closed from an empty one, as Glob does not.
-func (w *watcher) checkRoot() error {
-	f, err := os.Open(w.root)
-	if err != nil {
-		return classify(fmt.Errorf("watching %s: %w", w.pattern, err))
-	}
-	return f.Close()
-}
-
-// look returns, sorted, the files that have stopped growing since the last look.
-func (w *watcher) look() (ready []string, err error) {
-	if err := w.checkRoot(); err != nil {
-		return nil, err
-	}
-	found, err := match(w.pattern, true)
-	if err != nil {
-		return nil, err
-	}
-	for path, now := range found {
-		if was := w.taken[path]; was != nil {
-			if was.Size() != now.Size() || !was.ModTime().Equal(now.ModTime()) {
-				return nil, stream.Permanent(fmt.Errorf("%s has changed since it was taken to be read; "+
-					"write each file under a hidden name, then rename it to a name that was never used", path))
-			}
-			delete(found, path)
-		} else if was = w.growing[path]; was != nil && now.Size() > 0 && was.Size() == now.Size() && was.ModTime().Equal(now.ModTime()) {
-			ready, w.taken[path] = append(ready, path), now
-		}
-	}
-	if w.growing = found; len(w.taken) > w.maxFiles {
-		return nil, stream.Permanent(fmt.Errorf("%s has matched more than the limit of %d files; "+
-			"move away those that were read, and rename the step so that it forgets them", w.pattern, w.maxFiles))
-	}
-	slices.Sort(ready)
-	return ready, nil
 }

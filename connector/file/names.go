@@ -26,6 +26,8 @@ const (
 	pendingSuffix = ".pending"
 	// markerName is the file that holds a folder's random id.
 	markerName = ".reprise"
+	// ownerName is the file that names its job.
+	ownerName = ".reprise-job"
 	// lanesName is the folder that holds a folder for each lane.
 	lanesName = ".reprise-lanes"
 	// runDigits is how much of a lane's id tells its run.

@@ -17,8 +17,15 @@ import (
 func TestAPositionKeepsItsFormat(t *testing.T) {
 	parsed, err := parsePosition(sample(t, "position-v1"))
 	require.NoError(t, err)
-	assert.Equal(t, position{mark{index: 2, offset: 32800, lines: 410}, 77, 0xFEDCBA9876543210}, parsed)
+	want := position{mark: mark{index: 2, offset: 32800, lines: 410}, used: 77, sum: 0xFEDCBA9876543210}
+	assert.Equal(t, want, parsed)
 	assert.Equal(t, sample(t, "position-v1"), parsed.append(nil))
+
+	parsed, err = parsePosition(sample(t, "position-v2"))
+	require.NoError(t, err)
+	want.extent, want.done = extent{size: 100, tail: 1, modified: 2, first: 3, second: 5, path: "in/a.log", whole: true}, true
+	assert.Equal(t, want, parsed)
+	assert.Equal(t, sample(t, "position-v2"), parsed.append(nil))
 }
 
 func sample(t *testing.T, name string) []byte {
@@ -28,14 +35,25 @@ func sample(t *testing.T, name string) []byte {
 }
 
 func TestAReceiptKeepsItsFormat(t *testing.T) {
-	parsed, err := parseReceipt(stream.Pending{Epoch: 9, Subtask: 1, Data: sample(t, "receipt-v1")})
+	want := receipt{"/data/out", "FOLDER", []move{{".1-7-A.pending", "k=a/part.csv"}, {".1-7-B.pending", "k=b/part.csv"}}}
+	parsed, err := parseReceipt(sample(t, "receipt-v2"))
 	require.NoError(t, err)
-	assert.Equal(t, receipt{"/data/out", "FOLDER", []move{{".1-7-TOKEN.pending", "part-00000000000000000009-00001.jsonl"}}}, parsed)
+	assert.Equal(t, want, parsed)
 
-	parsed, err = parseReceipt(stream.Pending{Data: sample(t, "receipt-v2")})
+	want.dir = "out"
+	parsed, err = parseReceipt(sample(t, "receipt-v3"))
 	require.NoError(t, err)
-	assert.Equal(t, receipt{"/data/out", "FOLDER", []move{{".1-7-A.pending", "k=a/part.csv"}, {".1-7-B.pending", "k=b/part.csv"}}}, parsed)
-	assert.Equal(t, sample(t, "receipt-v2"), parsed.marshal())
+	assert.Equal(t, want, parsed)
+	assert.Equal(t, sample(t, "receipt-v3"), parsed.marshal())
+}
+
+func TestAnOwnerKeepsItsFormat(t *testing.T) {
+	dir := t.TempDir()
+	_, err := Sink[int](dir).Open(t.Context(), stream.Instance{Job: "billing"})
+	require.NoError(t, err)
+	written, err := os.ReadFile(dir + "/.reprise-job")
+	require.NoError(t, err)
+	assert.Equal(t, sample(t, "owner-v1"), written)
 }
 
 func TestAnEntryKeepsItsFormat(t *testing.T) {

@@ -13,9 +13,8 @@ import (
 const (
 	// blockBytes decides which stripe a line belongs to, so stored positions
 	// depend on it.
-	blockBytes   = 16 << 10
-	maxLineBytes = 16 << 20
-	readBytes    = 128 << 10
+	blockBytes = 16 << 10
+	readBytes  = 128 << 10
 )
 
 // A block is the shortest run of whole rows that has at least blockBytes, or
@@ -26,6 +25,11 @@ type block struct {
 	text []byte
 	// header is nil for JSON Lines.
 	header *header
+	// long says that the text from longAt on is an excerpt of a row that is too long.
+	long   bool
+	longAt int
+	// last says that nothing is known to follow.
+	last bool
 }
 
 // A scanner cuts a file into blocks.
@@ -39,35 +43,40 @@ type scanner struct {
 	buffer  []byte
 	start   int
 	readErr error
+	// Unless the file is whole, a last row without its end is withheld.
+	whole, withheld bool
 }
 
 // openScanner starts at a mark, or at the beginning if the file cannot seek. Without a
 // table it reads JSON Lines.
-func openScanner(path string, t *table, from mark) (*scanner, error) {
-	s := &scanner{path: path}
+func openScanner(v view, t *table, from mark) (*scanner, error) {
+	s := &scanner{path: v.path, whole: v.whole()}
 	var err error
-	if s.text, err = openText(path); err != nil {
+	if s.text, err = openText(v); err != nil {
 		return nil, s.explain(err)
 	}
-	if s.syntax.newline = s.text.newline; t != nil {
-		err = s.skipHeader(t)
-	}
-	if err == nil && s.text.verbatim && from.offset > 0 {
-		s.next, err = from, s.text.seek(from.offset)
-	}
-	if err != nil {
+	s.syntax.newline = s.text.newline
+	if err := s.begin(t); err != nil {
 		s.text.close()
 		return nil, s.explain(err)
+	}
+	if s.text.verbatim && from.offset > 0 {
+		s.next = from
+		s.text.seek(from.offset)
 	}
 	return s, nil
 }
 
-func (s *scanner) skipHeader(t *table) error {
+// begin skips what comes before the first row.
+func (s *scanner) begin(t *table) error {
 	head, err := s.text.Peek(sniffBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	if s.header, err = t.findHeader(head, err != nil, s.text.newline); err != nil {
+	if t == nil {
+		return checkJSONLines(head, s.text.newline)
+	}
+	if s.header, err = t.findHeader(head, err != nil && s.whole, s.text.newline); err != nil {
 		return err
 	}
 	s.syntax, s.next = s.header.syntax, s.header.end
@@ -86,18 +95,26 @@ func (s *scanner) scan() (block, error) {
 		}
 		switch {
 		case rowBytes > maxLineBytes:
-			return block{}, s.tooLong(unread, lastRow)
+			return s.cutLong(lastRow)
 		case size >= 0:
 			return s.cut(unread[:size]), nil
 		case s.readErr == nil:
 		case !errors.Is(s.readErr, io.EOF):
 			return block{}, s.explain(s.readErr)
-		case len(unread) > 0:
-			return s.cut(unread), nil
+		case !s.whole:
+			s.withheld = s.withheld || s.text.cutShort || lastRow < len(unread)
+			return s.cutRest(unread[:lastRow])
 		default:
-			return block{}, io.EOF
+			return s.cutRest(unread)
 		}
 	}
+}
+
+func (s *scanner) cutRest(text []byte) (block, error) {
+	if len(text) == 0 {
+		return block{}, io.EOF
+	}
+	return s.cut(text), nil
 }
 
 // measure returns where the last row of the first block begins, which is the only one
@@ -117,22 +134,14 @@ func (s *scanner) measure(text []byte) (lastRow, end int) {
 }
 
 func (s *scanner) cut(text []byte) block {
-	b := block{s.next, s.syntax, text, s.header}
+	b := block{mark: s.next, syntax: s.syntax, text: text, header: s.header}
 	s.start += len(text)
+	b.last = s.start == len(s.buffer) && errors.Is(s.readErr, io.EOF) && !s.text.cutShort
 	s.next = mark{b.index + 1, b.offset + int64(len(text)), b.lines + countLines(text, b.newline)}
 	return b
 }
 
 func countLines(text []byte, newline byte) int64 { return int64(bytes.Count(text, []byte{newline})) }
-
-func (s *scanner) tooLong(text []byte, row int) error {
-	hint := ""
-	if bytes.IndexByte(text[row:row+maxLineBytes], s.syntax.newline) >= 0 {
-		hint = "; is a quote opened there and never closed?"
-	}
-	return stream.Permanent(fmt.Errorf("%s:%d: the line is longer than the limit of %d MiB%s",
-		s.path, s.next.lines+countLines(text[:row], s.syntax.newline)+1, maxLineBytes>>20, hint))
-}
 
 // fill at least doubles what is unread, so that measuring a long row anew stays cheap.
 func (s *scanner) fill() {
@@ -151,6 +160,9 @@ func (s *scanner) fill() {
 
 // explain tells the faults of the disk, which may pass, from those of the content.
 func (s *scanner) explain(err error) error {
+	if errors.Is(err, errMoved) {
+		return err
+	}
 	if _, ok := errors.AsType[*fs.PathError](err); ok {
 		return classify(err)
 	}

@@ -24,11 +24,12 @@ const (
 // in name order gives each key's records in order, across restarts, rescaling and
 // a change of commit mode too.
 //
-// A folder serves one sink. One that holds the output of another run is refused.
+// A folder serves one sink. One that belongs to another job, or holds the output of
+// another run, is refused.
 // If dir is [os.DevNull], records are encoded and dropped.
 //
 // If T has a method AppendJSON(dst []byte) []byte, it is used in place of the
-// usual encoding. It must append one JSON value, with no line break.
+// usual encoding. It must append one JSON value; a record with a line break is rejected.
 func Sink[T any](dir string, options ...SinkOption) Output[T] {
 	o := Output[T]{dir: dir, disk: osDisk{}, layout: layout{format: JSONLines, rollBytes: defaultRollBytes, gap: defaultCommitGap}}
 	for _, option := range options {
@@ -46,12 +47,17 @@ type layout struct {
 	compression Compression
 	rollBytes   int64
 	gap         time.Duration
+	verbatim    bool
 	// header begins each file.
 	header []byte
 }
 
 // WriteAs sets the format, and with it the extension: .jsonl, .csv or .tsv.
 func WriteAs(format Format) SinkOption { return func(l *layout) { l.format = format } }
+
+// WriteVerbatim writes a table's texts as they are. By default one that a spreadsheet would
+// run as a formula, such as =1+1, gets an apostrophe before it, which a [Source] drops.
+func WriteVerbatim() SinkOption { return func(l *layout) { l.verbatim = true } }
 
 // Compress packs the files, and adds .gz or .zst to their names.
 func Compress(compression Compression) SinkOption {
@@ -141,7 +147,7 @@ func (o *Output[T]) encoder() (encoder[T], error) {
 	if o.layout.format == JSONLines {
 		return encoder[T]{o.levels, jsonEncoder[T]()}, nil
 	}
-	rows, err := newRowEncoder[T](o.layout.format.delimiter())
+	rows, err := newRowEncoder[T](o.layout.format.delimiter(), o.layout.verbatim)
 	if err != nil {
 		return encoder[T]{}, err
 	}

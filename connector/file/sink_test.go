@@ -96,7 +96,7 @@ func TestOutputAppearsOnlyAtItsCommit(t *testing.T) {
 	w.commit(third, first, third)
 	require.NoError(t, w.Close())
 	assert.Equal(t, []string{"a", long, "b"}, committed(t, dir))
-	assert.Len(t, glob(t, dir, "*"), 3, "two parts and the marker")
+	assert.Len(t, glob(t, dir, "*"), 4, "two parts, the marker and the owner")
 }
 
 func TestARestartCommitsWhatTheCheckpointHoldsAndDropsTheRest(t *testing.T) {
@@ -220,4 +220,60 @@ func TestARecordThatCannotBeEncodedLeavesNoTrace(t *testing.T) {
 			assert.Equal(t, []string{"[2]"}, committed(t, dir))
 		}
 	}
+}
+
+func jobInstance(job string, incarnation, restored uint64) stream.Instance {
+	in := instance(0, 1, incarnation, restored)
+	in.Job = job
+	return in
+}
+
+func TestAFolderKnowsItsJob(t *testing.T) {
+	dir := t.TempDir()
+	a := open(t, dir, jobInstance("a", 1, 0)).restore()
+	held := a.prepare(1, "a")
+	before := glob(t, dir, "*")
+	for _, immediate := range []bool{false, true} {
+		b := jobInstance("b", 9, 5)
+		b.Immediate, b.FormerJob = immediate, "c"
+		_, err := file.Sink[string](dir).Open(t.Context(), b)
+		assert.ErrorContains(t, err, `belongs to the job "a", not to "b"`)
+	}
+	assert.Equal(t, before, glob(t, dir, "*"))
+
+	renamed := jobInstance("b", 2, 1)
+	renamed.FormerJob = "a"
+	open(t, dir, renamed).restore(held)
+	open(t, dir, jobInstance("b", 3, 1)).restore(held)
+	assert.Equal(t, []string{"a"}, committed(t, dir))
+	_, err := file.Sink[string](dir).Open(t.Context(), jobInstance("a", 4, 1))
+	assert.ErrorContains(t, err, `belongs to the job "b", not to "a"`)
+}
+
+func TestAFolderWithoutAnOwnerGoesToTheJobWhoseCheckpointWroteIt(t *testing.T) {
+	dir := t.TempDir()
+	a := open(t, dir, jobInstance("a", 1, 0))
+	a.commit(a.prepare(1, "first"))
+	held, foreign := a.prepare(2, "second"), open(t, t.TempDir(), jobInstance("b", 1, 0)).prepare(7)
+	require.NoError(t, os.Remove(filepath.Join(dir, ".reprise-job")))
+
+	b := open(t, dir, jobInstance("b", 9, 7))
+	require.ErrorContains(t, b.Commit(foreign), "choose an empty folder")
+	require.NoError(t, b.Close())
+	open(t, dir, jobInstance("a", 2, 2)).restore(held)
+	assert.Equal(t, []string{"first", "second"}, committed(t, dir))
+	_, err := file.Sink[string](dir).Open(t.Context(), jobInstance("b", 9, 7))
+	assert.ErrorContains(t, err, `belongs to the job "a"`)
+}
+
+type spelt string
+
+func (s spelt) AppendJSON(dst []byte) []byte { return append(dst, s...) }
+
+func TestARecordThatIsNotOneLineIsRejected(t *testing.T) {
+	w, err := file.Sink[spelt](os.DevNull).Open(t.Context(), instance(0, 1, 1, 0))
+	require.NoError(t, err)
+	assert.NoError(t, w.Write(new(spelt("{}")), time.Time{}))
+	assert.ErrorContains(t, w.Write(new(spelt("{\n}")), time.Time{}), "no line break")
+	assert.ErrorContains(t, w.Write(new(spelt("")), time.Time{}), "one JSON value")
 }

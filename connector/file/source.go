@@ -7,10 +7,9 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path/filepath"
 	"reflect"
 	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/zeebo/xxh3"
@@ -22,20 +21,19 @@ const (
 	maxStripes = 256
 	// maxSplits bounds the descriptors and buffers of files that are read at once.
 	maxSplits = 10_000
-	// maxWatchedSplits bounds the names that every checkpoint holds.
-	maxWatchedSplits = 100_000
 )
 
 // Source reads the files that match a pattern of [filepath.Match], or the one file of
-// exactly that name. The files must not change while a job reads them or may resume them.
+// exactly that name. It lists them each time that the job starts, and a file that
+// changes after it was read ends the job. See [Watch] for files that grow.
 //
-// A file named *.csv or *.tsv, perhaps with .gz or .zst after that, is a table whose header
+// A file named *.csv or *.tsv, perhaps with .gz or .1 after that, is a table whose header
 // names the fields of T. Any other is JSON Lines. See [ReadAs].
 //
 // Compression, UTF-16 and delimiters are recognised by content. Byte order marks, blank
-// lines and any kind of line end are accepted. A line that does not decode into
-// a T goes to the job's dead letters, or else ends the job; either way with its
-// file and line. A line of more than 16 MiB ends the job.
+// lines and any kind of line end are accepted. A line that does not decode into a T, or
+// is longer than 16 MiB, goes to the job's dead letters or else ends the job; either
+// way with its file and line.
 func Source[T any](pattern string, options ...SourceOption) stream.Source[T] {
 	s := &source[T]{pattern: pattern, sourceOptions: sourceOptions{stripes: 1, delimiters: usualDelimiters}}
 	for _, option := range options {
@@ -53,17 +51,28 @@ func (s *source[T]) Open(_ context.Context, instance stream.Instance) (stream.Re
 	if err := s.check(); err != nil {
 		return nil, stream.Permanent(err)
 	}
-	r := &reader[T]{source: s, wake: instance.Wake, feeds: map[string]*feed{}, rows: rowDecoder{notation: s.notation}}
+	r := &reader[T]{
+		source: s, instance: instance, feeds: map[feedKey]*feed{},
+		rows: rowDecoder{notation: s.notation}, lines: newLineDecoder[T](s.notation),
+	}
 	var err error
 	if s.watching {
-		r.watcher, err = newWatcher(s.pattern, maxWatchedSplits/s.stripes)
+		r.watcher, err = newWatcher(s.pattern, s.stripes, instance, r.tableFor)
 		return r, err
 	}
 	found, err := match(s.pattern, false)
 	if err != nil {
 		return nil, err
 	}
-	switch r.paths = slices.Sorted(maps.Keys(found)); {
+	r.paths = make(map[string]string, len(found))
+	for path := range found {
+		absolute, err := filepath.Abs(path)
+		if err != nil {
+			return nil, err
+		}
+		r.paths[absolute] = path
+	}
+	switch {
 	case len(found) == 0:
 		return nil, stream.Permanent(fmt.Errorf("no file matches %s", s.pattern))
 	case len(found)*s.stripes > maxSplits:
@@ -83,62 +92,117 @@ func classify(err error) error {
 
 type reader[T any] struct {
 	*source[T]
-	// paths is sorted. A source that watches has a watcher instead.
-	paths   []string
+	instance stream.Instance
+	// paths has the files by their absolute paths. A source that watches has a watcher instead.
+	paths   map[string]string
 	watcher *watcher
-	wake    func()
-	feeds   map[string]*feed
+	feeds   map[feedKey]*feed
 	rows    rowDecoder
+	lines   lineDecoder[T]
 }
 
-func (r *reader[T]) splitName(path string, index int) string {
-	return fmt.Sprintf("%s#%d/%d", path, index, r.stripes)
-}
-
-func (r *reader[T]) Splits() (_ stream.Listing, err error) {
-	listing, paths := stream.Listing{Final: !r.watching, Retry: r.watchEvery}, r.paths
-	if r.watching {
-		if paths, err = r.watcher.look(); err != nil {
+func (r *reader[T]) Splits() (stream.Listing, error) {
+	var known []knownSplit
+	for _, progress := range knownSplits(r.instance) {
+		k, err := r.parseSplit(progress)
+		if err != nil {
 			return stream.Listing{}, err
 		}
+		known = append(known, k)
 	}
-	for _, path := range paths {
-		// A file keeps its slots if others appear before the job is resumed.
-		first := int(xxh3.HashString(path) >> 40)
+	if !r.watching {
+		return r.listOnce(known)
+	}
+	listing, err := r.watcher.look(known)
+	listing.Retry = r.watchEvery
+	return listing, err
+}
+
+func (r *reader[T]) parseSplit(progress stream.Progress) (knownSplit, error) {
+	k, err := parseSplit(progress, r.stripes)
+	if err == nil && k.at.followed() && !r.watching {
+		err = stream.Permanent(fmt.Errorf("the checkpoint was following %s; keep file.Watch, or rename the step to read all files again", k.at.extent.path))
+	}
+	return k, err
+}
+
+func (r *reader[T]) listOnce(known []knownSplit) (stream.Listing, error) {
+	// A file keeps its name and its slots, however the pattern spells it now.
+	paths := maps.Clone(r.paths)
+	for _, k := range known {
+		absolute, err := filepath.Abs(k.path)
+		if err != nil {
+			return stream.Listing{}, err
+		}
+		if paths[absolute] == "" {
+			continue
+		}
+		if err := checkFinished(k); err != nil {
+			return stream.Listing{}, err
+		}
+		paths[absolute] = k.path
+	}
+	listing := stream.Listing{Final: true}
+	for _, absolute := range slices.Sorted(maps.Keys(paths)) {
+		first := int(xxh3.HashString(paths[absolute]) >> 40)
 		for i := range r.stripes {
-			listing.Splits = append(listing.Splits, stream.Split{Name: r.splitName(path, i), Slot: first + i})
+			listing.Splits = append(listing.Splits, stream.Split{Name: splitName(paths[absolute], i, r.stripes), Slot: first + i})
 		}
 	}
 	return listing, nil
 }
 
-func (r *reader[T]) OpenSplit(name string, position []byte) (stream.SplitReader[T], error) {
-	cut := max(strings.LastIndexByte(name, '#'), 0)
-	path := name[:cut]
-	if _, found := slices.BinarySearch(r.paths, path); !found && !r.watching {
-		return nil, stream.Permanent(fmt.Errorf("the checkpoint was reading %s, which is not among the files of %s", path, r.pattern))
+// checkFinished fails if a file that was read to its end is no longer as it was.
+func checkFinished(k knownSplit) error {
+	if !k.ended || k.at.extent == (extent{}) {
+		return nil
 	}
-	number, stripes, _ := strings.Cut(name[cut+1:], "/")
-	index, err := strconv.Atoi(number)
-	if err != nil || index < 0 || index >= r.stripes || name != r.splitName(path, index) {
-		return nil, stream.Permanent(fmt.Errorf("the checkpoint was reading %s in %s stripes, not %d", path, stripes, r.stripes))
-	}
-	at, err := parsePosition(position)
-	if err == nil && at.used > 0 && at.index%int64(r.stripes) != int64(index) {
-		err = errors.New("the position belongs to another stripe")
-	}
+	raw, err := view{path: k.path}.open()
 	if err != nil {
-		return nil, stream.Permanent(fmt.Errorf("%s: %w", name, err))
+		return classify(err)
 	}
-	if r.feeds[path] == nil {
-		t, err := r.tableFor(path)
-		if err != nil {
-			return nil, stream.Permanent(fmt.Errorf("%s: %w", path, err))
-		}
-		r.feeds[path] = &feed{path: path, table: t, lanes: make([]*lane, r.stripes)}
+	defer raw.close()
+	now, err := raw.measure()
+	if err == nil && now != k.at.extent {
+		return stream.Permanent(fmt.Errorf("%s has changed since the job read it to its end; "+
+			"run the job with fresh state, and use file.Watch for files that grow", k.path))
 	}
-	feed := r.feeds[path]
-	return &stripe[T]{reader: r, feed: feed, lane: feed.join(index, at), at: at, resuming: at.used > 0}, nil
+	return err
+}
+
+func (r *reader[T]) OpenSplit(name string, position []byte) (stream.SplitReader[T], error) {
+	k, err := r.parseSplit(stream.Progress{Name: name, Position: position})
+	if err != nil {
+		return nil, err
+	}
+	absolute, err := filepath.Abs(k.path)
+	if err != nil {
+		return nil, err
+	}
+	if !r.watching && r.paths[absolute] == "" {
+		return nil, stream.Permanent(fmt.Errorf("the checkpoint was reading %s, which is not among the files of %s", k.path, r.pattern))
+	}
+	f, err := r.feedFor(k)
+	if err != nil {
+		return nil, err
+	}
+	return &stripe[T]{reader: r, name: name, feed: f, lane: f.join(k.stripe, k.at), at: k.at, resuming: k.at.used > 0}, nil
+}
+
+func (r *reader[T]) feedFor(k knownSplit) (_ *feed, err error) {
+	f := &feed{key: feedKey{path: k.path}, path: k.path, lanes: make([]*lane, r.stripes)}
+	f.locate = func() (view, error) { return view{path: k.path}, nil }
+	if e := k.at.extent; k.at.followed() {
+		f.key.extent, f.path = e, e.path
+		f.locate = func() (view, error) { return r.watcher.locate(k.name, e) }
+	}
+	if shared := r.feeds[f.key]; shared != nil {
+		return shared, nil
+	}
+	if f.table, err = r.tableFor(f.path); err == nil {
+		r.feeds[f.key] = f
+	}
+	return f, err
 }
 
 // tableFor returns nil for JSON Lines.
@@ -147,7 +211,22 @@ func (r *reader[T]) tableFor(path string) (*table, error) {
 		return nil, nil
 	}
 	columns, err := columnsOf(reflect.TypeFor[T]())
-	return &table{columns, r.delimiters}, err
+	if err != nil {
+		return nil, stream.Permanent(fmt.Errorf("%s: %w", path, err))
+	}
+	return &table{columns, r.delimiters}, nil
 }
 
-func (r *reader[T]) Close() error { return nil }
+// Acknowledge implements [stream.Acknowledger].
+func (r *reader[T]) Acknowledge(positions map[string][]byte) {
+	if r.watching {
+		r.watcher.durable = positions
+	}
+}
+
+func (r *reader[T]) Close() error {
+	if r.watching {
+		r.watcher.close()
+	}
+	return nil
+}

@@ -18,6 +18,7 @@ type sourceOptions struct {
 	throttle   func(line int64) time.Duration
 	watching   bool
 	watchEvery time.Duration
+	skipLost   []string
 	delimiters string
 	notation   notation
 }
@@ -25,14 +26,21 @@ type sourceOptions struct {
 // ReadAs sets the format of all files, whatever their names.
 func ReadAs(format Format) SourceOption { return func(o *sourceOptions) { o.format = format } }
 
-// Watch makes the source look for new files at that interval, and never end. Its
-// pattern may then be a folder, which stands for all files in it.
+// Watch makes the source follow its files, look for new ones at that interval, and never
+// end. Its pattern may then be a folder, which stands for all files in it.
 //
-// A file is read once, when two looks in a row have found it the same. A writer that
-// may pause for longer must use a hidden name, and rename the file when it is whole.
-// A file that changes after it was taken, or reuses the name of one, ends the job.
+// A file is known by its content, so each line is read once while the file grows, is
+// renamed, copied and truncated, or compressed, and across restarts. A file that replaces
+// another is read from its beginning, and one that is gone is forgotten. A last line
+// without its end is read once the file has been quiet for 10 s.
 func Watch(every time.Duration) SourceOption {
 	return func(o *sourceOptions) { o.watching, o.watchEvery = true, every }
+}
+
+// SkipLost lets a source that watches go on without the lines that these files took with
+// them, when they were removed or cut. Give each path as the error does.
+func SkipLost(paths ...string) SourceOption {
+	return func(o *sourceOptions) { o.skipLost = append(o.skipLost, paths...) }
 }
 
 // Stripes lets up to n tasks share each file, for n up to 256. By default one
@@ -60,7 +68,11 @@ func Delimiter(delimiter rune) SourceOption {
 // DecimalComma reads 1,5 in a table as one and a half, and refuses 1.5.
 func DecimalComma() SourceOption { return func(o *sourceOptions) { o.notation.decimalComma = true } }
 
-// TimeLayout reads a table's times with [time.ParseInLocation]. By default they must
+// ReadVerbatim keeps the apostrophe in a cell such as '=1+1. By default it is taken for
+// the one that a [Sink] puts before a formula, and dropped.
+func ReadVerbatim() SourceOption { return func(o *sourceOptions) { o.notation.verbatim = true } }
+
+// TimeLayout reads times, in tables and JSON, with [time.ParseInLocation]. By default they must
 // be those of RFC 3339, since 01/02/2024 is two dates and a time without a zone is many.
 func TimeLayout(layout string, zone *time.Location) SourceOption {
 	return func(o *sourceOptions) { o.notation.timeLayout, o.notation.zone = layout, zone }

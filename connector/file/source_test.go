@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -148,7 +149,7 @@ func TestBadInputNamesItsPlaceAndCause(t *testing.T) {
 		{"{}\r\nnull\r\n", "in.jsonl:2", "null, not a record"},
 		{"{\"text\":\"caf\xE9\"}", "in.jsonl:1", "not valid UTF-8"},
 		{`[{"id":1},{"id":2}]`, "in.jsonl:1", "each line must be one whole record"},
-		{"{\n  \"id\": 1\n}\n", "in.jsonl:1", "each line must be one whole record"},
+		{"{\n  \"id\": 1\n}\n", "in.jsonl", "each line must be one whole record"},
 		{packed[:len(packed)-5], "in.jsonl", "cut short"},
 		{packed[:len(packed)-5] + "wrong", "in.jsonl", "checksum"},
 		{"PK\x03\x04", "in.jsonl", "zip"},
@@ -179,16 +180,14 @@ func TestTheLongestLine(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []note{{}, {ID: 7}}, got)
 	_, err = read(t, save(t, "{}\n "+longest+"\n"))
-	assert.ErrorContains(t, err, "in.jsonl:2: the line is longer than the limit of 16 MiB")
+	assert.ErrorContains(t, err, "in.jsonl:2")
+	assert.ErrorContains(t, err, "the line is longer than the limit of 16 MiB")
 }
 
 func TestABadLineGoesToDeadLetters(t *testing.T) {
 	path := save(t, "{\"id\":1}\n{\"id\":2,\"te\n{\"id\":3}\n")
 	d := reprisetest.New(t)
-	job, out, letters := stream.NewJob("read"), reprisetest.NewOutput[note](d), reprisetest.NewOutput[stream.DeadLetter](d)
-	stream.From(job, "in", file.Source[note](path)).To("out", out)
-	job.DeadLetters("bad", letters)
-	d.Start(job)
+	out, letters := startWithLetters(d, file.Source[note](path))
 	d.Crash()
 	d.Finish()
 	assert.Equal(t, []note{{ID: 1}, {ID: 3}}, out.Committed())
@@ -266,4 +265,59 @@ func TestAFileThatChangesIsNoticed(t *testing.T) {
 		d.Finish()
 		assert.ErrorContains(t, d.Err(), "has changed")
 	}
+}
+
+func TestAWildcardLeavesOutHiddenFiles(t *testing.T) {
+	dir := t.TempDir()
+	for name, text := range map[string]string{"a/1.jsonl": `{"id":1}`, "a/.2.jsonl": `{"id":2}`, ".b/3.jsonl": `{"id":3}`} {
+		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	for pattern, id := range map[string]int64{"*/*": 1, "*/.*": 2, ".b//*": 3, "a/./*": 1} {
+		got, err := read(t, dir+"/"+pattern)
+		require.NoError(t, err, pattern)
+		assert.Equal(t, []note{{ID: id}}, got, pattern)
+	}
+}
+
+func TestALongLineIsOneDeadLetter(t *testing.T) {
+	const size = 17 << 20
+	for name, content := range map[string]string{
+		"in.jsonl": "{\"id\":1}\n" + strings.Repeat("x", size) + "\n{\"id\":3}\nbad",
+		"in.csv":   "id,text\n1,\n2,\"" + strings.Repeat("x", size) + "\n9,\"\"\n\"\n3,\nbad",
+	} {
+		d, path := reprisetest.New(t), saveAs(t, name, content)
+		out, letters := startWithLetters(d, file.Source[note](path, file.Stripes(2)))
+		d.Crash()
+		d.Finish()
+		assert.Equal(t, []note{{ID: 1}, {ID: 3}}, byID(out.Committed()))
+		causes := map[string]string{}
+		for _, letter := range letters.Committed() {
+			causes[strings.TrimPrefix(letter.Place, path)] = letter.Cause
+		}
+		lines := map[string][2]string{"in.jsonl": {":2", ":4"}, "in.csv": {":3", ":7"}}[name]
+		assert.ElementsMatch(t, lines, slices.Collect(maps.Keys(causes)))
+		assert.Contains(t, causes[lines[0]], "longer than the limit of 16 MiB")
+	}
+	_, err := read(t, saveAs(t, "in.csv", "id,text\n1,\"a\n"+strings.Repeat("2,xxxxx\n", size/8)))
+	assert.ErrorContains(t, err, "in.csv:2: the line is longer than the limit of 16 MiB; is a quote opened there")
+}
+
+func startWithLetters(d *reprisetest.Driver, source stream.Source[note]) (*reprisetest.Output[note], *reprisetest.Output[stream.DeadLetter]) {
+	job, out, letters := stream.NewJob("read"), reprisetest.NewOutput[note](d), reprisetest.NewOutput[stream.DeadLetter](d)
+	stream.From(job, "in", source).To("out", out)
+	job.DeadLetters("bad", letters)
+	d.Start(job)
+	return out, letters
+}
+
+func TestAFolderThatCannotBeListedIsAnError(t *testing.T) {
+	if os.Getuid() == 0 {
+		t.Skip("no folder is closed to root")
+	}
+	dir := filepath.Dir(save(t, "{}"))
+	require.NoError(t, os.Mkdir(dir+"-closed", 0))
+	t.Cleanup(func() { assert.NoError(t, os.Remove(dir+"-closed")) })
+	_, err := read(t, dir+"*/*")
+	assert.ErrorContains(t, err, "-closed: permission denied")
 }

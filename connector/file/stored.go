@@ -14,11 +14,11 @@ import (
 // This file has what the sink stores to find its way after a restart.
 
 const (
-	// firstReceiptVersion has one pending file or none, and leaves out its name.
-	firstReceiptVersion = "1"
-	receiptVersion      = "2"
-	entryVersion        = "1"
-	heldVersion         = 1
+	// absoluteReceiptVersion differs only in that its folder is never relative.
+	absoluteReceiptVersion = "2"
+	receiptVersion         = "3"
+	entryVersion           = "1"
+	heldVersion            = 1
 )
 
 // A move is a pending file, and the path within the output folder that commits it.
@@ -50,15 +50,9 @@ type receipt struct {
 
 func (r receipt) marshal() []byte { return joinFields(r.moves, receiptVersion, r.dir, r.folderID) }
 
-func parseReceipt(pending stream.Pending) (receipt, error) {
-	fields := strings.Split(string(pending.Data), "\x00")
-	first := fields[0] == firstReceiptVersion && len(fields) == 4
-	switch {
-	case first && fields[3] == "":
-		fields = fields[:3]
-	case first:
-		fields = append(fields, checkpointStem(pending.Epoch, pending.Subtask)+".jsonl")
-	case fields[0] != receiptVersion || len(fields) < 3:
+func parseReceipt(data []byte) (receipt, error) {
+	fields := strings.Split(string(data), "\x00")
+	if fields[0] != receiptVersion && fields[0] != absoluteReceiptVersion || len(fields) < 3 {
 		return receipt{}, errors.New("the checkpoint's output was not prepared by this version of the file sink")
 	}
 	moves, err := parseMoves(fields[3:])

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -22,31 +21,74 @@ const (
 // A text is a file's content as UTF-8, however it was saved.
 type text struct {
 	*bufio.Reader
-	file *os.File
+	raw  *rawReader
 	zstd *zstd.Decoder
 	// verbatim says that offsets in the text are offsets in the file.
 	verbatim bool
+	packed   bool
+	// cutShort says that the compressed data of a file that is not whole has run out.
+	cutShort bool
 	// newline ends a line. The CR of a CRLF stays in the line, as white space.
 	newline byte
 }
 
-func openText(path string) (*text, error) {
-	f, err := os.Open(path)
+func newText(raw *rawReader) *text {
+	return &text{Reader: bufio.NewReaderSize(raw, sniffBytes), raw: raw, verbatim: true, newline: '\n'}
+}
+
+func openText(v view) (*text, error) {
+	raw, err := v.open()
 	if err != nil {
 		return nil, err
 	}
-	t := &text{Reader: bufio.NewReaderSize(f, sniffBytes), file: f, verbatim: true, newline: '\n'}
-	for _, step := range []func(head []byte) error{t.unpack, t.recode, t.findNewline} {
+	t := newText(raw)
+	if err := t.prepare(t.unpack, t.recode, t.findNewline); err != nil {
+		t.close()
+		return nil, err
+	}
+	return t, nil
+}
+
+// prepare shows each step the beginning of the text, as the steps before have left it.
+func (t *text) prepare(steps ...func(head []byte) error) error {
+	for _, step := range steps {
 		head, err := t.Peek(sniffBytes)
 		if err == nil || errors.Is(err, io.EOF) {
 			err = step(head)
 		}
 		if err != nil {
-			t.close()
-			return nil, err
+			return err
 		}
 	}
-	return t, nil
+	return nil
+}
+
+func (t *text) unpackThrough(r io.Reader) {
+	switch v := t.raw.view; {
+	case v.repacked:
+		r = io.LimitReader(r, v.limit.size)
+	case !v.whole():
+		r = unfinishedReader{r, &t.cutShort}
+	}
+	t.packed = true
+	t.readThrough(r)
+}
+
+// An unfinishedReader unpacks as much as has been written.
+type unfinishedReader struct {
+	io.Reader
+	cutShort *bool
+}
+
+func (r unfinishedReader) Read(p []byte) (int, error) {
+	if *r.cutShort {
+		return 0, io.EOF
+	}
+	n, err := r.Reader.Read(p)
+	if *r.cutShort = errors.Is(err, io.ErrUnexpectedEOF); *r.cutShort {
+		err = io.EOF
+	}
+	return n, err
 }
 
 func (t *text) readThrough(r io.Reader) {
@@ -62,14 +104,14 @@ func (t *text) unpack(head []byte) error {
 		if err != nil {
 			return err
 		}
-		t.readThrough(r)
+		t.unpackThrough(r)
 	case starts("\x28\xB5\x2F\xFD") || skippableFrame:
 		r, err := zstd.NewReader(t.Reader, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindowBytes))
 		if err != nil {
 			return err
 		}
 		t.zstd = r
-		t.readThrough(r)
+		t.unpackThrough(r)
 	case starts("PK\x03\x04"), starts("\xD0\xCF\x11\xE0"):
 		return errors.New("it is a zip archive or a spreadsheet; unpack it, or save it as CSV")
 	case starts("BZh"), starts("\xFD7zXZ"), starts("\x04\x22\x4D\x18"):
@@ -106,15 +148,14 @@ func (t *text) findNewline(head []byte) error {
 }
 
 // seek moves a verbatim text to an offset.
-func (t *text) seek(offset int64) error {
-	_, err := t.file.Seek(offset, io.SeekStart)
-	t.Reset(t.file)
-	return err
+func (t *text) seek(offset int64) {
+	t.raw.offset = offset
+	t.Reset(t.raw)
 }
 
 func (t *text) close() {
 	if t.zstd != nil {
 		t.zstd.Close()
 	}
-	_ = t.file.Close() // It was only read.
+	t.raw.close()
 }

@@ -56,7 +56,7 @@ func (w *writer[T]) Prepare(epoch uint64) (stream.Prepared, error) {
 	if err != nil {
 		return stream.Prepared{}, err
 	}
-	prepared := stream.Prepared{Data: receipt{w.dir, w.id, moves}.marshal()}
+	prepared := stream.Prepared{Data: receipt{w.given, w.id, moves}.marshal()}
 	if len(moves) > 0 {
 		prepared.Persist = func() error { return errors.Join(w.spool.persist(moves), w.disk.sync(w.dir)) }
 	}
@@ -64,16 +64,19 @@ func (w *writer[T]) Prepare(epoch uint64) (stream.Prepared, error) {
 }
 
 func (w *writer[T]) Commit(pending stream.Pending) error {
-	r, err := parseReceipt(pending)
+	r, err := parseReceipt(pending.Data)
 	if err != nil {
 		return stream.Permanent(err)
 	}
 	dir := w.dir
 	if r.folderID != w.id {
-		if err := w.checkMove(r, pending.Epoch); err != nil {
+		// Output belongs where it was written.
+		if dir, err = filepath.Abs(r.dir); err != nil {
 			return err
 		}
-		dir = r.dir // Output belongs where it was written.
+		if err := w.checkMove(dir, pending.Epoch); err != nil {
+			return err
+		}
 	}
 	gone, err := publish(w.disk, dir, dir, r.moves)
 	if len(gone) == 0 {
@@ -90,13 +93,13 @@ func (w *writer[T]) Commit(pending stream.Pending) error {
 }
 
 // checkMove decides whether a checkpoint that wrote elsewhere may go on here.
-func (w *writer[T]) checkMove(r receipt, epoch uint64) error {
+func (w *writer[T]) checkMove(from string, epoch uint64) error {
 	switch {
 	case epoch != w.instance.Restored:
 		return nil
 	case w.inherited != "":
 		return w.foreign(w.inherited)
-	case r.dir == w.dir:
+	case from == w.dir:
 		return stream.Permanent(fmt.Errorf("the output folder %s was deleted or replaced after checkpoint %d, which the job starts from; "+
 			"start without that checkpoint to write everything again, or name another folder for the rest", w.dir, epoch))
 	}
@@ -104,6 +107,9 @@ func (w *writer[T]) checkMove(r receipt, epoch uint64) error {
 }
 
 func (w *writer[T]) Discard() error {
+	if err := w.own(); err != nil {
+		return err
+	}
 	w.discarded = true
 	return classify(sweep(w.disk, w.dir, func(subtask int, incarnation uint64) bool {
 		return w.instance.Owns(subtask) && incarnation < w.instance.Incarnation

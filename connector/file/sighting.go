@@ -1,0 +1,136 @@
+package file
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/zeebo/xxh3"
+)
+
+// quietTime is how long a file must stay as it is before it counts as finished.
+const quietTime = 10 * time.Second
+
+// A sighting is what a watcher knows of one file on the disk.
+type sighting struct {
+	// extent has no first record while the file cannot be identified.
+	extent
+	// tentative says that the first record has no line end yet.
+	tentative bool
+	info      fs.FileInfo
+	// held is set if the file is reached by a descriptor, not by its path.
+	held *os.File
+	// These are when it was first seen, when it last changed, and when it was last seen.
+	appeared, changed, seen time.Duration
+	// round is the watcher's at the last update.
+	round uint64
+	// err is why the file could not be read.
+	err error
+}
+
+// update takes the result of a new stat, and reads the file only if that can tell something new.
+func (s *sighting) update(info fs.FileInfo, now time.Duration, tableFor func(path string) (*table, error)) {
+	same := s.info != nil && os.SameFile(s.info, info)
+	if !same {
+		s.appeared = now
+	}
+	if same = same && s.info.Size() == info.Size() && s.info.ModTime().Equal(info.ModTime()); !same {
+		s.changed = now
+	}
+	quiet := now-s.changed >= quietTime
+	stale := !same || s.err != nil || quiet && !s.whole && s.second == 0
+	s.info, s.seen, s.whole = info, now, quiet
+	if stale {
+		s.extent, s.err = s.identify(tableFor, quiet)
+		s.tentative = false
+	}
+	if stale && s.first == 0 && !quiet {
+		// A file of one line without its end must be recognised after a restart.
+		if e, err := s.identify(tableFor, true); err == nil {
+			s.extent, s.tentative, s.whole = e, true, false
+		}
+	}
+}
+
+func (s *sighting) identify(tableFor func(path string) (*table, error), whole bool) (extent, error) {
+	unknown := extent{path: s.path, whole: whole}
+	t, err := tableFor(s.path)
+	if err != nil {
+		return unknown, err
+	}
+	raw, err := view{path: s.path, held: s.held}.open()
+	if err != nil {
+		return unknown, classify(err)
+	}
+	defer raw.close()
+	e, err := measure(raw.file, s.info.Size())
+	if err != nil {
+		return unknown, err
+	}
+	e.path, e.modified, e.whole = s.path, s.info.ModTime().UnixNano(), whole
+	scanner, err := openScanner(view{path: s.path, held: raw.file, limit: &e}, t, mark{})
+	if err != nil {
+		return unknown, err
+	}
+	defer scanner.text.close()
+	e.packed = scanner.text.packed
+	for rows := (rowCursor{}); e.second == 0; {
+		if rows.exhausted() {
+			b, err := scanner.scan()
+			if errors.Is(err, io.EOF) {
+				break
+			} else if err != nil {
+				return unknown, err
+			}
+			rows = rowCursor{block: b}
+		}
+		switch row := rows.next(); {
+		case len(row) == 0:
+		case e.first == 0:
+			e.first = xxh3.Hash(row) | 1
+		default:
+			e.second = xxh3.Hash(row) | 1
+		}
+	}
+	return e, nil
+}
+
+// view returns the part of the file that an extent would be.
+func (s *sighting) view(e extent) view {
+	return view{path: s.path, held: s.held, limit: &e, repacked: s.packed && !e.packed}
+}
+
+// unchangedFrom reports whether the file is an extent as it was, under whatever name.
+func (s *sighting) unchangedFrom(e extent) bool {
+	return s.first == e.first && s.size == e.size && s.tail == e.tail && s.modified == e.modified
+}
+
+// continues reports whether the file begins with an extent.
+func (s *sighting) continues(e extent) bool {
+	if s.first != e.first || e.packed && !s.packed {
+		return false
+	}
+	return s.size == e.size && s.tail == e.tail || s.view(e).check() == nil
+}
+
+// endOf returns a stripe's position after all of an extent.
+func (s *sighting) endOf(e extent, t *table, stripe, stripes int) (at position, _ error) {
+	scanner, err := openScanner(s.view(e), t, mark{})
+	if err != nil {
+		return position{}, err
+	}
+	defer scanner.text.close()
+	for {
+		b, err := scanner.scan()
+		if errors.Is(err, io.EOF) {
+			return at, nil
+		} else if err != nil {
+			return position{}, err
+		}
+		if b.index%int64(stripes) == int64(stripe) {
+			at = position{mark: b.mark, used: int64(len(b.text)), sum: xxh3.Hash(b.text)}
+		}
+	}
+}

@@ -1,0 +1,206 @@
+package file
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reprise-stream/reprise/stream"
+)
+
+const (
+	// maxHeldFiles bounds the descriptors that a task keeps for files that may yet move away.
+	maxHeldFiles = 256
+	// sightingLife is how long a file that no look has asked about is remembered.
+	sightingLife = time.Minute
+)
+
+// A watcher is one task's eyes on a pattern. It holds nothing that a restart needs.
+type watcher struct {
+	pattern string
+	// root is the folder above the first wildcard.
+	root     string
+	stripes  int
+	instance stream.Instance
+	tableFor func(path string) (*table, error)
+
+	sightings map[string]*sighting // by path
+	// round counts the searches. Within one, a sighting does not change.
+	round uint64
+	// held and missing go by a split's name. The last look did not find those in missing.
+	held    map[string]*sighting
+	missing map[string]bool
+	// durable has the positions in the last completed checkpoint.
+	durable map[string][]byte
+}
+
+func newWatcher(pattern string, stripes int, instance stream.Instance, tableFor func(string) (*table, error)) (*watcher, error) {
+	w := &watcher{
+		pattern: pattern, root: pattern, stripes: stripes, instance: instance, tableFor: tableFor,
+		sightings: map[string]*sighting{}, held: map[string]*sighting{}, durable: map[string][]byte{},
+	}
+	info, err := os.Stat(pattern)
+	if err == nil && info.IsDir() {
+		w.pattern = filepath.Join(strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(pattern), "*")
+	} else if err == nil || instance.Restored > 0 {
+		w.root = filepath.Dir(pattern) // A file that was there once may be away for a rotation.
+	}
+	for !(osDisk{}).exists(w.root) && strings.ContainsAny(w.root, wildcards) {
+		w.root = filepath.Dir(w.root)
+	}
+	for _, known := range knownSplits(instance) {
+		if !known.Ended {
+			w.durable[known.Name] = known.Position
+		}
+	}
+	return w, w.checkRoot()
+}
+
+// checkRoot tells a folder that is missing or closed from an empty one, as Glob does not.
+func (w *watcher) checkRoot() error {
+	f, err := os.Open(w.root)
+	if err != nil {
+		return classify(fmt.Errorf("watching %s: %w", w.pattern, err))
+	}
+	return f.Close()
+}
+
+// survey returns the files that match, in the order of their names.
+func (w *watcher) survey() ([]*sighting, error) {
+	if err := w.checkRoot(); err != nil {
+		return nil, err
+	}
+	found, err := match(w.pattern, true)
+	if err != nil {
+		return nil, err
+	}
+	now := w.instance.Elapsed()
+	matched := make([]*sighting, 0, len(found))
+	for _, path := range slices.Sorted(maps.Keys(found)) {
+		matched = append(matched, w.note(path, found[path]))
+	}
+	maps.DeleteFunc(w.sightings, func(_ string, s *sighting) bool { return now-s.seen > sightingLife })
+	return matched, nil
+}
+
+func (w *watcher) note(path string, info fs.FileInfo) *sighting {
+	s := w.sightings[path]
+	if s == nil {
+		s = &sighting{extent: extent{path: path}}
+		w.sightings[path] = s
+	}
+	if s.round != w.round {
+		s.round = w.round
+		s.update(info, w.instance.Elapsed(), w.tableFor)
+	}
+	return s
+}
+
+// sight returns nil if the path has no file.
+func (w *watcher) sight(path string) (*sighting, error) {
+	if s := w.sightings[path]; s != nil && s.round == w.round {
+		return s, nil
+	}
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular():
+		return nil, nil
+	case err != nil:
+		return nil, classify(err)
+	}
+	return w.note(path, info), nil
+}
+
+// neighbours returns a folder's files, since a rotation may give a name that does not match.
+func (w *watcher) neighbours(dir string) (files []*sighting, _ error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, classify(err)
+	}
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		// One that cannot be read is none of ours.
+		if s, _ := w.sight(filepath.Join(dir, entry.Name())); s != nil {
+			files = append(files, s)
+		}
+	}
+	return files, nil
+}
+
+// hold keeps a split's file open, so that its last lines can be read if it leaves the folder.
+func (w *watcher) hold(name string, s *sighting) {
+	if h := w.held[name]; s.whole || h != nil && os.SameFile(h.info, s.info) {
+		return
+	}
+	if w.release(name); len(w.held) == maxHeldFiles {
+		return
+	}
+	if file, err := os.Open(s.path); err == nil { // Reading it reports the error.
+		h := *s
+		h.held, w.held[name] = file, &h
+	}
+}
+
+// sightHeld returns nil if the split's file is not held.
+func (w *watcher) sightHeld(name string) *sighting {
+	h := w.held[name]
+	if h == nil {
+		return nil
+	}
+	info, err := h.held.Stat()
+	if err != nil {
+		return nil
+	}
+	h.update(info, w.instance.Elapsed(), w.tableFor)
+	return h
+}
+
+func (w *watcher) release(name string) {
+	if h := w.held[name]; h != nil {
+		_ = h.held.Close() // It was only read.
+		delete(w.held, name)
+	}
+}
+
+// errLost means that no file has an extent.
+var errLost = errors.New("file: the text is in no file")
+
+// locate finds a split's extent, wherever it has gone since it was listed.
+func (w *watcher) locate(name string, e extent) (view, error) {
+	w.round++
+	s, err := w.sight(e.path)
+	if err != nil {
+		return view{}, err
+	}
+	if s != nil && s.continues(e) {
+		return s.view(e), nil
+	}
+	near, err := w.neighbours(filepath.Dir(e.path))
+	if err != nil {
+		return view{}, err
+	}
+	matched, err := w.survey()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return view{}, err
+	}
+	for _, s := range slices.Concat(near, matched, []*sighting{w.sightHeld(name)}) {
+		if s != nil && s.continues(e) {
+			return s.view(e), nil
+		}
+	}
+	return view{}, errLost
+}
+
+func (w *watcher) close() {
+	for name := range w.held {
+		w.release(name)
+	}
+}
