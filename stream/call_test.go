@@ -88,6 +88,7 @@ func TestATaskWithCallsUnderWayIsNotIdle(t *testing.T) {
 			}, patiently()))
 		})
 		r.send(note{Key: "k", Second: 1, Text: "slow"}, note{Key: "k", Second: 50})
+		r.sendTo(1, 51)
 		r.wait(time.Hour)
 		r.expect("0:1")
 	})

@@ -11,6 +11,10 @@ import (
 // latest time seen. A watermark promises that no earlier record will follow; it
 // closes windows and fires timers. Results inherit the time of what caused them.
 //
+// One record cannot move the watermark by more than a day, and a first one cannot start
+// it, until the next record agrees. A record whose time is zero, or outside the years 1678
+// to 2261, fails. Only a table.Change that deletes may be without a time.
+//
 // Called straight on the result of [From], it becomes part of the source, for all the
 // steps that read it. Each split then has its own watermark and the slowest counts, so
 // splits may be read at different speeds without making records late. Anywhere else
@@ -25,17 +29,20 @@ func (s Stream[T]) EventTime(timeOf func(T) time.Time, delay time.Duration, opti
 		TimeOf: timeOf, Delay: delay, MaxSkew: config.maxSkew, SourceOnly: config.sourceOnly,
 		IdleAfter: config.idleAfter, IdleAdvance: config.idleAdvance, MaxDrift: config.maxDrift,
 	}
+	if _, deletes := any((*T)(nil)).(deleter[T]); deletes {
+		eventTime.Tombstone = func(record *T) (T, bool) { return any(record).(deleter[T]).Tombstone() }
+	}
 	step, direct := s.node().Direct()
 	if direct && step.EventTime != nil {
 		*step.EventTime.(**operator.EventTime[T]), step.EventTime = eventTime, nil
 	} else {
 		step, s = redate(s, eventTime)
 	}
-	step.Timed = true
+	step.Timed, step.UsesClock = true, step.UsesClock || config.idleAdvance
 	config.report(step)
 	if config.maxSkew > 0 {
 		strays := dag.Produce[T](step)
-		eventTime.Strays, step.UsesClock = strays.Open, true
+		eventTime.Strays, step.UsesClock = strays.Divert, true
 		if side, ok := config.strays.(*Stream[T]); !ok {
 			step.Errorf("MaxSkew was given a %T for the records of a %T", config.strays, s)
 		} else if side != nil {
@@ -44,6 +51,9 @@ func (s Stream[T]) EventTime(timeOf func(T) time.Time, delay time.Duration, opti
 	}
 	return s
 }
+
+// A deleter is a table.Change.
+type deleter[T any] interface{ Tombstone() (T, bool) }
 
 func redate[T any](s Stream[T], eventTime *operator.EventTime[T]) (*dag.Step, Stream[T]) {
 	step := dag.NewUnnamedStep(s.node().Job(), "event time")
@@ -90,9 +100,9 @@ func IdleAfter(silence time.Duration) TimeOption {
 // that the last windows close without another record. It needs [IdleAfter].
 func IdleAdvance() TimeOption { return func(c *timeConfig) { c.idleAdvance = true } }
 
-// MaxSkew takes out records that are dated more than limit ahead of the clock, so
-// that one wrong date cannot make all others late. It sets *strays to a stream of
-// them, unless that is nil. The counter "future-records" says how many there were.
+// MaxSkew takes out records that are dated more than limit ahead of the clock, even if
+// many agree. It sets *strays to a stream of them. If that is nil they go to dead letters,
+// or else the first are logged. The counter "future-records" says how many there were.
 func MaxSkew[T any](limit time.Duration, strays *Stream[T]) TimeOption {
 	return func(c *timeConfig) { c.maxSkew, c.strays = c.positive("MaxSkew", limit), strays }
 }

@@ -131,17 +131,6 @@ func TestEventTimeInMidStreamReplacesThatOfTheInput(t *testing.T) {
 	})
 }
 
-func TestTimesBeyondTheRangeOfNanosecondsSaturate(t *testing.T) {
-	r := newTrial(t)
-	r.start(func(s notes) lines { return alarms(s.EventTime(noteTime, time.Hour)) })
-	r.send(notesAt(time.Time{}.Unix())...)
-	r.expect()
-	r.send(notesAt(1 << 50)...)
-	r.expect("k@-9223372037")
-	r.finish()
-	r.expect("k@9223372036")
-}
-
 func TestMaxDriftKeepsAFastSplitNearTheSlowest(t *testing.T) {
 	const records, drift, step, read = 16000, 100, 4, 256
 	lead := func(tasks int, options ...stream.TimeOption) (most int64) {

@@ -81,8 +81,9 @@ type joinConfig struct {
 	lateLeft, lateRight any // each a *Stream of its side's type
 }
 
-// LateLeft sets *late to the left records that came too late to be joined. With or
-// without it, the counter "late-records" says how many did.
+// LateLeft sets *late to the left records that came too late to be joined. Without
+// it they go to dead letters, or else the first are logged. The counter "late-records"
+// says how many there were either way.
 func LateLeft[L any](late *Stream[L]) JoinOption { return func(c *joinConfig) { c.lateLeft = late } }
 
 // LateRight is [LateLeft] for the right records.

@@ -132,7 +132,7 @@ func TestASplitThatIsBehindIsNotIdle(t *testing.T) {
 			busy := stream.From(r.job, "busy", r.in).EventTime(noteTime, 0)
 			return alarms(stream.Union(busy, s.EventTime(noteTime, 0, stream.IdleAfter(5*time.Second))))
 		})
-		r.send(notesAt(1)...)
+		r.send(notesAt(1, 2)...)
 		r.wait(time.Minute)
 		assert.Equal(t, behind, len(r.out.Records()) == 0)
 	}

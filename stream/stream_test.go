@@ -64,9 +64,11 @@ func TestRebalanceDealsInTurnAcrossFailures(t *testing.T) {
 		r.start(func(s notes) lines {
 			return alarms(s.Parallelism(1).Rebalance().EventTime(noteTime, 0).Parallelism(3))
 		})
-		r.send(note{Key: "k", Second: 1}, note{Key: "k", Second: 2})
+		r.send(notesAt(1, 2, 3, 4, 5)...)
 		r.expect()
-		for second := int64(3); second <= 6; second++ {
+		r.send(notesAt(6)...)
+		r.expect("k@1", "k@2", "k@3", "k@4")
+		for second := int64(7); second <= 9; second++ {
 			r.send(note{Key: "k", Second: second})
 			r.expect("k@" + strconv.FormatInt(second-2, 10))
 		}

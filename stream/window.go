@@ -110,8 +110,9 @@ func (w Windowed[K, T]) Grace(period time.Duration) Windowed[K, T] {
 }
 
 // Late makes the step that reads the windows set *late to a stream of the records
-// whose windows had all closed. With or without it, the counter "late-records" says
-// how many there were. Its price is that records are not combined before the shuffle.
+// whose windows had all closed. Without it they go to dead letters, or else the first
+// are logged. The counter "late-records" says how many there were either way. Its price
+// is that records are not combined before the shuffle.
 func (w Windowed[K, T]) Late(late *Stream[T]) Windowed[K, T] {
 	w.late, w.spec.KeepLate = late, late != nil
 	return w

@@ -5,8 +5,8 @@ import (
 
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
-	"github.com/reprise-stream/reprise/internal/window"
 	"github.com/reprise-stream/reprise/stream"
+	"github.com/reprise-stream/reprise/task"
 )
 
 // LookupAsOf combines each record with the version of its key's row that held at the
@@ -39,17 +39,23 @@ func lookupAsOf[K comparable, T, V, Out any](records dag.Keyed[K, T], t Versione
 		step.Errorf("its stream needs EventTime")
 	}
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		h, held, late := stored.open(c), openWaiting(c), lateOut.Open(c)
+		h, held, late := stored.open(c), openWaiting(c), lateOut.Divert(c, beyondHistory())
 		enrich := enricher(c, combine, out.Open(c), h.asOf)
-		versionIn.Handle(c, func(at int64, key *operator.Key[K], v *version[K, V]) { h.put(at, key.Bytes, &v.Value) })
+		lateVersion := operator.Discarding[version[K, V]](c, beyondHistory())
+		versionIn.Handle(c, func(at int64, key *operator.Key[K], v *version[K, V]) {
+			if kept := h.put(at, key.Bytes, &v.Value); !kept {
+				lateVersion(at, v)
+			}
+		})
 		recordIn.Handle(c, func(at int64, key *operator.Key[K], record *T) {
 			switch {
+			case at == task.MinTime:
+				late(at, record)
 			case at >= c.Watermark():
 				held.add(key.Bytes, at, at, record)
 			case at >= h.horizon():
 				enrich(at, key.Bytes, record)
 			default:
-				c.Env.Count(window.LateCounter, 1)
 				late(at, record)
 			}
 		})

@@ -5,6 +5,7 @@ import (
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/window"
 	"github.com/reprise-stream/reprise/stream"
+	"github.com/reprise-stream/reprise/task"
 )
 
 // outdatedCounter counts the records that were older than their key's row or delete.
@@ -20,6 +21,9 @@ func From[K comparable, V any](records stream.Keyed[K, V], name string, opts ...
 // FromChanges is [From] with deletes, which an older record does not undo. A delete
 // is remembered until the watermark has passed it by the [Grace]. After that, a
 // record that could be older than a forgotten delete of its key is [Late].
+//
+// A tombstone, which has no value to take a time from, deletes its row whatever that is
+// dated. So does any delete that the watermark has passed by the Grace.
 func FromChanges[K comparable, V any](changes stream.Stream[Change[K, V]], name string, opts ...Option) Table[K, V] {
 	return latest(keyChanges(changes), name, valueOfChange[K, V], opts)
 }
@@ -43,19 +47,25 @@ func latest[K comparable, T, V any](records dag.Keyed[K, T], name string, valueO
 	grace, _ := o.find("Grace")
 	in, stored, lateOut := dag.ConsumeKeyed(step, records), storeRows[K, V](step), lateOutput[T](step, o)
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		rows, late := stored.open(c), lateOut.Open(c)
+		rows, late := stored.open(c), lateOut.Divert(c, window.Late("it may be older than a delete that has been forgotten"))
+		horizon := func() int64 { return operator.Later(c.Watermark(), -int64(grace.duration)) }
 		in.Handle(c, func(at int64, key *operator.Key[K], record *T) {
+			value := valueOf(record)
 			switch since, exact := rows.find(at, key); {
 			case at >= since:
-				rows.replace(at, key, valueOf(record))
+				rows.replace(at, key, value)
+			case !value.OK && (at == task.MinTime || at < horizon()):
+				// The time of this delete says nothing of its order, so it takes that of the row.
+				if rows.update.Old.OK {
+					rows.replace(since, key, value)
+				}
 			case exact:
 				c.Env.Count(outdatedCounter, 1)
 			default:
-				c.Env.Count(window.LateCounter, 1)
 				late(at, record)
 			}
 		})
-		return operator.Hooks{Watermark: func(w int64) { rows.deletes.forget(operator.Later(w, -int64(grace.duration))) }}, nil
+		return operator.Hooks{Watermark: func(int64) { rows.deletes.forget(horizon()) }}, nil
 	}
 	return stored.table()
 }

@@ -26,14 +26,19 @@ func Grace(d time.Duration) Option { return Option{name: "Grace", duration: d} }
 func Retain(d time.Duration) Option { return Option{name: "Retain", duration: d} }
 
 // Late sets *late to the records that came too late for [From], [FromChanges],
-// [Versions], [VersionsFromChanges], [LookupAsOf] or [LeftLookupAsOf]. With or
-// without it, the counter "late-records" says how many did.
+// [Versions], [VersionsFromChanges], [LookupAsOf] or [LeftLookupAsOf]. Without it
+// they go to dead letters, or else the first are logged. The counter "late-records" says
+// how many there were either way.
 func Late[T any](late *stream.Stream[T]) Option { return Option{name: "Late", late: late} }
 
-// AfterLoad makes [Lookup] and [LeftLookup] keep the stream's records in state until
-// the table's source has ended, or has gone idle by [stream.IdleAfter]. Without it,
-// the first records can arrive before their rows. It adds the step name+".load".
+// AfterLoad makes [Lookup] and [LeftLookup] wait longer: until the table's source has
+// ended, or has gone idle by [stream.IdleAfter]. It suits a table that the program pushes,
+// whose source cannot say where its present end is. It adds the step name+".load".
 func AfterLoad() Option { return Option{name: "AfterLoad"} }
+
+// NoWait makes [Lookup] and [LeftLookup] look records up while the table is still loading,
+// so that they may miss their rows. It suits a table whose source never catches up.
+func NoWait() Option { return Option{name: "NoWait"} }
 
 // options are those that a step was given.
 type options []Option

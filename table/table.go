@@ -37,6 +37,12 @@ type Change[K comparable, V any] struct {
 	Deleted bool `json:"deleted,omitempty"`
 }
 
+// Tombstone reports whether the change is a delete, and returns that without its value.
+// By it [stream.Stream.EventTime] knows a delete whose time is only that of a zero value.
+func (c Change[K, V]) Tombstone() (bare Change[K, V], isDelete bool) {
+	return Change[K, V]{Key: c.Key, Deleted: true}, c.Deleted
+}
+
 // Changes returns every change of the table, in order for each key. A delete comes
 // only for a key that had a row.
 func (t Table[K, V]) Changes() stream.Stream[Change[K, V]] {

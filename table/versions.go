@@ -11,6 +11,7 @@ import (
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/internal/window"
 	"github.com/reprise-stream/reprise/stream"
+	"github.com/reprise-stream/reprise/task"
 )
 
 // A Versioned is a table that knows what its rows were at earlier times. A version
@@ -34,7 +35,8 @@ func Versions[K comparable, V any](records stream.Keyed[K, V], name string, hist
 	return versions(dag.Keyed[K, V](records), name, history, upsert[V], opts)
 }
 
-// VersionsFromChanges is [Versions] with deletes.
+// VersionsFromChanges is [Versions] with deletes. A tombstone, which has no time, holds
+// from the watermark on, or from just after its key's last version if that is later.
 func VersionsFromChanges[K comparable, V any](changes stream.Stream[Change[K, V]], name string, history time.Duration, opts ...Option) Versioned[K, V] {
 	return versions(keyChanges(changes), name, history, valueOfChange[K, V], opts)
 }
@@ -52,9 +54,12 @@ func versions[K comparable, T, V any](records dag.Keyed[K, T], name string, leng
 		step.Errorf("its input needs EventTime")
 	}
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		h, emit, late, v := stored.open(c), out.Open(c), lateOut.Open(c), new(version[K, V])
+		h, emit, late, v := stored.open(c), out.Open(c), lateOut.Divert(c, beyondHistory()), new(version[K, V])
 		in.Handle(c, func(at int64, key *operator.Key[K], record *T) {
-			if v.Key, v.Value = key.Value, valueOf(record); h.put(at, key.Bytes, &v.Value) {
+			if v.Key, v.Value = key.Value, valueOf(record); at == task.MinTime && !v.Value.OK {
+				at = h.afterAll(key.Bytes)
+			}
+			if stored := h.put(at, key.Bytes, &v.Value); stored {
 				emit(at, v)
 			} else {
 				late(at, record)
@@ -64,6 +69,8 @@ func versions[K comparable, T, V any](records dag.Keyed[K, T], name string, leng
 	}
 	return Versioned[K, V]{accepted: out.Stream(), stored: stored, step: step}
 }
+
+func beyondHistory() operator.Reason { return window.Late("it is older than the table's history") }
 
 type storedHistory[V any] struct {
 	length    time.Duration
@@ -108,7 +115,16 @@ func (s storedHistory[V]) open(c *operator.Context) *history[V] {
 // horizon returns the earliest time that can be looked up.
 func (h *history[V]) horizon() int64 { return operator.Later(h.c.Watermark(), -int64(h.length)) }
 
-// put stores a version, or counts it as late and returns false.
+// afterAll dates a tombstone: after its key's versions, and not behind the watermark.
+func (h *history[V]) afterAll(key []byte) int64 {
+	at := min(h.c.Watermark(), task.MaxTime-1)
+	if latest, found := h.times.Floor(key, task.MaxTime); found {
+		at = max(at, operator.Later(latest, 1))
+	}
+	return at
+}
+
+// put stores a version, unless it is late.
 func (h *history[V]) put(at int64, key []byte, value *stream.Maybe[V]) bool {
 	if horizon := h.horizon(); at < horizon {
 		since, found := h.times.Floor(key, horizon)
@@ -116,7 +132,6 @@ func (h *history[V]) put(at int64, key []byte, value *stream.Maybe[V]) bool {
 			since = h.forgotten.get(key)
 		}
 		if at < since {
-			h.c.Env.Count(window.LateCounter, 1)
 			return false
 		}
 	}

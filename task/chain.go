@@ -29,6 +29,8 @@ type Chain interface {
 	Watermark(w int64)
 	// Idle reports that every input is idle, or that one is active again.
 	Idle(idle bool)
+	// Loaded reports that Env.Loaded has become true of some input.
+	Loaded()
 	// End reports that every input has ended, after Watermark(MaxTime). At least
 	// once, the records of a restarted sender can still follow.
 	End()
@@ -112,6 +114,9 @@ type Inlet interface {
 type Env interface {
 	// Output returns the writer for one of the vertex's output edges.
 	Output(edge int) Output
+	// Loaded reports that every sender of an input edge has called Output.Loaded, or
+	// has sent the watermark MaxTime.
+	Loaded(input int) bool
 	// Now returns the logged clock. It never falls, and stands still in a step.
 	Now() int64
 	// Rand returns the next number from the logged generator.
@@ -167,6 +172,8 @@ type Output interface {
 	Watermark(w int64)
 	// Idle tells every receiver to stop, or start again, waiting for watermarks.
 	Idle(idle bool)
+	// Loaded tells every receiver that it has all that follows from the sources' backlog.
+	Loaded()
 	// End tells every receiver that no record follows.
 	End()
 }

@@ -30,7 +30,15 @@ type stored struct {
 	Outputs  []encoding.Position
 }
 
-const storedVersion = 1
+const storedVersion = 2
+
+// Version 1 had no Loaded in its progress.
+const (
+	progressV1 = "{Watermark int64, Idle bool, Ended bool}"
+	positionV1 = "{Next uint64, Sum uint64}"
+	storedV1   = "{Clock int64, Counters map[string]int64, Merged " + progressV1 +
+		", Inputs []{Position " + positionV1 + ", Progress " + progressV1 + "}, Edges []" + progressV1 + ", Outputs []" + positionV1 + "}"
+)
 
 var storedCodec = sync.OnceValues(encoding.NewCodec[stored])
 
@@ -106,14 +114,24 @@ func decodeEngine(engine []byte) (s stored, err error) {
 	if len(engine) == 0 {
 		return s, errors.New("the task's snapshot is empty")
 	}
-	if engine[0] != storedVersion {
-		return s, fmt.Errorf("task snapshot version %d is unknown; this build reads %d", engine[0], storedVersion)
+	version, data := engine[0], engine[1:]
+	if version != 1 && version != storedVersion {
+		return s, fmt.Errorf("task snapshot version %d is unknown; this build reads up to %d", version, storedVersion)
 	}
 	codec, err := storedCodec()
 	if err != nil {
 		return s, err
 	}
-	rest, err := codec.Decode(engine[1:], &s, nil)
+	if version == 1 {
+		migrate, err := encoding.Migration(storedV1, codec.Schema())
+		if err == nil {
+			data, err = migrate(nil, data)
+		}
+		if err != nil {
+			return s, err
+		}
+	}
+	rest, err := codec.Decode(data, &s, nil)
 	if err == nil && len(rest) > 0 {
 		err = fmt.Errorf("%d stray bytes follow the task's snapshot", len(rest))
 	}

@@ -118,6 +118,15 @@ func (g *gate) merge() progress {
 	return progress{Watermark: slowestActive, Ended: ended}
 }
 
+func (g *gate) loaded(edge int) bool {
+	for i := range g.channels {
+		if c := &g.channels[i]; c.edge == edge && !c.Progress.loaded() {
+			return false
+		}
+	}
+	return true
+}
+
 func (g *gate) close() {
 	for i := range g.channels {
 		for _, frames := range g.channels[i].queue {

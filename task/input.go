@@ -92,7 +92,11 @@ func (p progress) after(kind tag, at int64) progress {
 	case tagIdle:
 		p.Idle = at != 0
 	case tagEnd:
-		p.Ended = true
+		if at == endOfBacklog {
+			p.Loaded = true
+		} else {
+			p.Ended = true
+		}
 	}
 	return p
 }
@@ -117,7 +121,7 @@ func (t *Task) part(c *channel, frame encoding.Frame) error {
 
 // progressed moves a channel forward, and tells the chain what that changes.
 func (t *Task) progressed(c *channel, to progress) {
-	to.Ended = to.Ended || c.Progress.Ended
+	to.Ended, to.Loaded = to.Ended || c.Progress.Ended, to.Loaded || c.Progress.Loaded
 	to.Watermark = max(to.Watermark, c.Progress.Watermark)
 	if to.Ended {
 		to.Watermark = MaxTime
@@ -125,7 +129,11 @@ func (t *Task) progressed(c *channel, to progress) {
 	if to == c.Progress {
 		return
 	}
+	wasLoaded := c.Progress.loaded()
 	c.Progress = to
+	if !wasLoaded && to.loaded() && t.gate.loaded(c.edge) {
+		t.chain.Loaded()
+	}
 	told, now := &t.gate.merged, t.gate.merge()
 	if told.Idle && !now.Idle {
 		told.Idle = false

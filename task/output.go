@@ -78,6 +78,12 @@ func (e *edge) Idle(idle bool) {
 	}
 }
 
+func (e *edge) Loaded() {
+	if !e.progress.loaded() {
+		e.broadcast(tagEnd, endOfBacklog)
+	}
+}
+
 func (e *edge) End() {
 	if !e.progress.Ended {
 		e.broadcast(tagEnd, 0)

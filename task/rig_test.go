@@ -102,6 +102,7 @@ func (s *script) Close() error {
 	return nil
 }
 
+func (*script) Loaded()                       {}
 func (*script) Flush()                        {}
 func (*script) Busy() bool                    { return false }
 func (*script) Ended() bool                   { return false }

@@ -25,5 +25,13 @@ func TestASnapshotKeepsItsFormat(t *testing.T) {
 	require.NoError(t, err)
 	decoded, err := decodeEngine(sample)
 	require.NoError(t, err)
-	assert.Equal(t, storedSample(), decoded)
+	want := storedSample()
+	assert.Equal(t, want, decoded)
+
+	sample, err = os.ReadFile("testdata/snapshot-v2")
+	require.NoError(t, err)
+	decoded, err = decodeEngine(sample)
+	require.NoError(t, err)
+	want.Inputs[0].Progress.Loaded = true
+	assert.Equal(t, want, decoded)
 }

@@ -150,6 +150,7 @@ func (c *compiler) place(step *Step, vertex int) place {
 	c.places[step] = place{vertex: vertex, index: len(layout.Steps)}
 	layout.Steps = append(layout.Steps, operator.Step{
 		Name: step.name, Kind: step.kind, Label: step.label, Keyed: step.keyed, Transparent: step.Transparent,
+		Loads: step.loads, Dates: step.Timed && step.inputs == 0,
 		Inputs: step.inputs, Outputs: step.outputs, Keeper: step.keeper, Open: step.Open,
 	})
 	v.UsesClock = v.UsesClock || step.UsesClock

@@ -76,6 +76,9 @@ type Step struct {
 	Positioned bool
 	// Transparent is as in operator.Step.
 	Transparent bool
+	// LoadsByWatermark says that the step's output has loaded only once its watermark is
+	// task.MaxTime, whatever its inputs say.
+	LoadsByWatermark bool
 	// Answer serves queries on live state; see plan.Step.
 	Answer func(store state.Store, request []byte) ([]byte, error)
 	// Hear and Boundary are as in plan.Step.
@@ -88,6 +91,7 @@ type Step struct {
 	name, label    string
 	kind           string
 	keyed          bool
+	loads          bool // a later step waits for its output to load
 	keySchema      encoding.Schema
 	links          []link
 	inputs         int
@@ -122,6 +126,17 @@ func newStep(job *Job, name, label, kind string) *Step {
 // Errorf records a mistake in the step, for Compile to report.
 func (s *Step) Errorf(format string, args ...any) {
 	s.job.errs = append(s.job.errs, &operator.StepError{Step: s.label, Err: fmt.Errorf(format, args...)})
+}
+
+// TrackLoading has all steps before this one say when their output has loaded. Without
+// it, an input counts as loaded only when it ends.
+func (s *Step) TrackLoading() {
+	for _, l := range s.links {
+		if from := l.from; !from.loads && !from.LoadsByWatermark {
+			from.loads = true
+			from.TrackLoading()
+		}
+	}
 }
 
 // Codec plans the encoding of a type, which what describes in an error. After an

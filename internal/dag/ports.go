@@ -45,6 +45,12 @@ func (in Input[T]) Handle(c *operator.Context, handle operator.Emit[T]) {
 	operator.Handle(c, in.port, handle)
 }
 
+// OnLoaded is that of operator.Context, and returns whether the input has loaded already.
+func (in Input[T]) OnLoaded(c *operator.Context, run func()) (loaded bool) {
+	c.OnLoaded(in.port, run)
+	return c.InputLoaded(in.port)
+}
+
 // HandleWatched is Handle for a handler that keeps an operator.Watch.
 func (in Input[T]) HandleWatched(c *operator.Context, watch *operator.Watch[T], handle operator.Emit[T]) {
 	operator.HandleWatched(c, in.port, watch, handle)
@@ -125,6 +131,11 @@ func (in KeyedInput[K, T]) HandleWarm(c *operator.Context, lookups Lookups, hand
 	})
 }
 
+// OnLoaded is like Input.OnLoaded.
+func (in KeyedInput[K, T]) OnLoaded(c *operator.Context, run func()) (loaded bool) {
+	return in.input.OnLoaded(c, run)
+}
+
 // NewKey returns a key for the step's own use, such as to Load a timer's.
 func (in KeyedInput[K, T]) NewKey() *operator.Key[K] { return operator.NewKey(in.Codec) }
 
@@ -150,4 +161,10 @@ func (out Output[T]) Stream() Stream[T] {
 // operator's own struct, or each record allocates.
 func (out Output[T]) Open(c *operator.Context) operator.Emit[T] {
 	return operator.Emitter[T](c, out.port)
+}
+
+// Divert is Open for an output of records that the step leaves out. If no step reads it,
+// they go to dead letters or the log.
+func (out Output[T]) Divert(c *operator.Context, reason operator.Reason) operator.Emit[T] {
+	return operator.Diverting[T](c, out.port, reason)
 }

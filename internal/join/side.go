@@ -72,7 +72,7 @@ type side[T any] struct {
 
 func (p sidePlan[K, T]) open(c *operator.Context, horizon *int64) *side[T] {
 	s := &side[T]{
-		rules: p.rules, c: c, horizon: horizon, late: p.late.Open(c),
+		rules: p.rules, c: c, horizon: horizon, late: p.late.Divert(c, window.Late("its partners may have been forgotten")),
 		bags: p.bags.Open(c), rows: p.rows.Open(c), expiry: p.expiry.Open(c),
 		slots: keyed.NewTimes(p.slots.Open(c).Raw, uint64(p.Upper-p.Lower)),
 	}
@@ -122,6 +122,8 @@ func arrive[T, U any](s *side[T], other *side[U], key []byte, at int64, record *
 	switch {
 	case s.Forever:
 		s.store(key, 0, at, record, meet(other, key, 0, at, record, pair))
+	case s.Windows != nil && !s.Windows.Holds(at):
+		window.Refuse(s.c, at, record, s.late)
 	case s.Windows != nil:
 		late, windows := true, s.grid.Holding(at)
 		for i := range windows.Len {
@@ -131,10 +133,10 @@ func arrive[T, U any](s *side[T], other *side[U], key []byte, at int64, record *
 			}
 		}
 		if late {
-			s.refuse(at, record)
+			s.late(at, record)
 		}
-	case at < *s.horizon:
-		s.refuse(at, record)
+	case at < *s.horizon || at == task.MinTime:
+		s.late(at, record)
 	default:
 		s.found = other.slots.Between(s.found[:0], key, operator.Later(at, -other.reach), operator.Later(at, s.reach))
 		for _, slot := range s.found {
@@ -142,11 +144,6 @@ func arrive[T, U any](s *side[T], other *side[U], key []byte, at int64, record *
 		}
 		s.store(key, at, at, record, len(s.found) > 0)
 	}
-}
-
-func (s *side[T]) refuse(at int64, record *T) {
-	s.c.Env.Count(window.LateCounter, 1)
-	s.late(at, record)
 }
 
 // meet pairs a record with those of one bag, and reports whether there are any.

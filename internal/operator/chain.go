@@ -17,6 +17,7 @@ type chain struct {
 	stateCodec *encoding.Codec[chainState]
 
 	steps     []*Context
+	inputs    []Input
 	receivers []receiver
 	busy      []func() bool
 	writers   []*state.Writer
@@ -27,6 +28,10 @@ type chain struct {
 	// The first step's input, as the task or the chain's source reports it.
 	watermark     int64
 	drained, idle bool
+	// caughtUp says that the chain's source has read its backlog.
+	caughtUp bool
+	// tracksLoading says that some step cares when its input has loaded.
+	tracksLoading bool
 
 	completed task.Epoch
 	sentIdle  bool
@@ -108,6 +113,7 @@ func (c *chain) visit(flush bool) {
 }
 
 func (c *Context) advance(flush bool) {
+	c.hearLoaded()
 	w, drained := c.upstream()
 	if w > c.watermark || c.stale {
 		c.watermark, c.stale = max(c.watermark, w), false
@@ -116,8 +122,12 @@ func (c *Context) advance(flush bool) {
 		}
 	}
 	ending := drained && !c.drained
-	if (flush || ending) && c.hooks.Flush != nil {
+	loaded := c.owesLoaded() && !c.pending()
+	if (flush || ending || loaded) && c.hooks.Flush != nil {
 		c.hooks.Flush()
+	}
+	if loaded {
+		c.sendLoaded()
 	}
 	if ending {
 		c.drained = true

@@ -84,15 +84,20 @@ type Context struct {
 	spec  *Step
 	hooks Hooks
 
-	inputs    []any   // the Emit of each input port
-	foresight []any   // what Foresee has set for each, or nil
-	outputs   [][]any // the Emits that each output port feeds
-	parents   []*Context
-	edges     []*edge
+	inputs      []any   // the Emit of each input port
+	foresight   []any   // what Foresee has set for each, or nil
+	outputs     [][]any // the Emits that each output port feeds
+	parents     []*Context
+	parentPorts []int // the input port that each parent feeds
+	edges       []*edge
 
 	watermark, sent int64
 	stale           bool // restored Reshaped, and the Watermark hook has yet to run
 	drained, ended  bool // the inputs have ended; the output has too
+
+	loaded   bool // the step has said that its output has loaded
+	awaited  int  // the port that onLoaded waits for
+	onLoaded func()
 
 	former  any // the []S that a Kept[S] restored
 	current any // the func() S that a Kept[S] saves

@@ -14,7 +14,9 @@ type EventTime[T any] struct {
 
 	MaxSkew time.Duration
 	// Strays opens the output for records dated beyond MaxSkew.
-	Strays func(*Context) Emit[T]
+	Strays func(*Context, Reason) Emit[T]
+	// Tombstone, if set, reports whether a record is a delete, and returns it without its value.
+	Tombstone func(*T) (T, bool)
 
 	// Only a source can honour these.
 	SourceOnly  bool
@@ -23,28 +25,54 @@ type EventTime[T any] struct {
 	MaxDrift    time.Duration
 }
 
-// straysCounter counts the records that were dated too far in the future.
-const straysCounter = "future-records"
+// plain reports that dating a record takes no more than TimeOf.
+func (e *EventTime[T]) plain() bool { return e.MaxSkew <= 0 && e.Tombstone == nil }
 
-// stamper returns an Emit that dates records and raises *latest to their time.
+// stamper returns an Emit that dates records and shows their times to a clock.
 //
 //go:noinline
-func (e *EventTime[T]) stamper(c *Context, latest *int64, emit Emit[T]) Emit[T] {
+func (e *EventTime[T]) stamper(c *Context, clock *eventClock, emit Emit[T]) Emit[T] {
 	timeOf, maxSkew := e.TimeOf, int64(e.MaxSkew)
 	var stray Emit[T]
 	if maxSkew > 0 {
-		stray = e.Strays(c)
+		stray = e.Strays(c, Reason{Counter: "future-records", Text: "it is dated more than " + e.MaxSkew.String() + " ahead of the clock"})
 	}
 	return func(_ int64, record *T) {
-		at := Nanos(timeOf(*record))
-		if stray != nil && at > Later(c.Env.Now(), maxSkew) {
-			c.Env.Count(straysCounter, 1)
-			stray(at, record)
+		if e.Tombstone != nil && e.undated(record) {
+			emit(task.MinTime, record)
 			return
 		}
-		*latest = max(*latest, at)
-		emit(at, record)
+		t := timeOf(*record)
+		switch at := Nanos(t); {
+		case stray != nil && at > Later(c.Env.Now(), maxSkew):
+			stray(at, record)
+		case holdable(at):
+			clock.see(at)
+			emit(at, record)
+		default:
+			c.Reject(Describe(record), badTime(t))
+		}
 	}
+}
+
+// undated reports that a record is a delete without a time of its own. What TimeOf makes
+// of a value that is not there is no time: it may be 1970, say, or a panic.
+func (e *EventTime[T]) undated(record *T) bool {
+	bare, isDelete := e.Tombstone(record)
+	if !isDelete {
+		return false
+	}
+	at := e.timeOrNone(record)
+	return !holdable(at) || at == e.timeOrNone(&bare)
+}
+
+func (e *EventTime[T]) timeOrNone(record *T) (at int64) {
+	defer func() {
+		if recover() != nil {
+			at = task.MinTime
+		}
+	}()
+	return Nanos(e.TimeOf(*record))
 }
 
 // watermarkEvery is how many records may pass between two watermarks in
@@ -53,18 +81,18 @@ const watermarkEvery = 256
 
 // Redating is what a step that assigns event time in mid-stream keeps.
 type Redating struct {
-	Latest int64
-	Seen   int
+	Clock eventClock
+	Seen  int
 }
 
 // Redate returns the handler and hooks of such a step. It ignores the watermarks
 // of its input, which belong to other times.
 func (e *EventTime[T]) Redate(c *Context, kept Kept[Redating], emit Emit[T]) (Emit[T], Hooks) {
-	now := Redating{Latest: task.MinTime}
+	now := Redating{Clock: eventClock{Latest: task.MinTime, Suspect: task.MinTime}}
 	for _, former := range kept.Open(c, func() Redating { return now }) {
 		now = former
 	}
-	stamp := e.stamper(c, &now.Latest, emit)
+	stamp := e.stamper(c, &now.Clock, emit)
 	handle := func(at int64, record *T) {
 		stamp(at, record)
 		if now.Seen++; now.Seen >= watermarkEvery {
@@ -72,5 +100,5 @@ func (e *EventTime[T]) Redate(c *Context, kept Kept[Redating], emit Emit[T]) (Em
 			c.Moved()
 		}
 	}
-	return handle, Hooks{Hold: func() int64 { return Later(now.Latest, -int64(e.Delay)) }}
+	return handle, Hooks{Hold: func() int64 { return Later(now.Clock.Latest, -int64(e.Delay)) }}
 }

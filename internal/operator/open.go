@@ -19,7 +19,7 @@ func (l *Layout) Open(ctx plan.Context) (_ task.Chain, err error) {
 	if ctx.Lifetime == nil {
 		ctx.Lifetime = context.Background()
 	}
-	c := &chain{env: ctx.Env, logger: ctx.Logger, watermark: task.MinTime, completed: ctx.Restored.Epoch}
+	c := &chain{inputs: l.Inputs, env: ctx.Env, logger: ctx.Logger, watermark: task.MinTime, completed: ctx.Restored.Epoch}
 	if c.stateCodec, err = chainStateCodec(); err != nil {
 		return nil, err
 	}
@@ -63,11 +63,12 @@ func (l *Layout) addSteps(c *chain, ctx plan.Context) {
 		for _, send := range spec.Sends {
 			step.edges = append(step.edges, newEdge(ctx, send.Edge))
 		}
-		c.steps = append(c.steps, step)
+		c.steps, c.tracksLoading = append(c.steps, step), c.tracksLoading || spec.Loads
 	}
 	for _, step := range c.steps {
 		for _, feed := range step.spec.Feeds {
-			c.steps[feed.Step].parents = append(c.steps[feed.Step].parents, step)
+			child := c.steps[feed.Step]
+			child.parents, child.parentPorts = append(child.parents, step), append(child.parentPorts, feed.StepPort)
 		}
 	}
 	c.active = c.steps[0]
@@ -97,6 +98,10 @@ func (c *chain) open(step *Context) (err error) {
 	}
 	if hooks.Busy != nil {
 		c.busy = append(c.busy, hooks.Busy)
+	}
+	if hooks.Pending != nil && step.spec.Loads {
+		// Under steady input, its calls would never all have returned.
+		c.busy = append(c.busy, func() bool { return step.pending() && step.owesLoaded() })
 	}
 	return nil
 }

@@ -42,6 +42,14 @@ func (s *Schedule) begin(now int64) {
 	}
 }
 
+// see begins with a record's time, and again if that of the first was far too late.
+func (s *Schedule) see(at, watermark int64) {
+	if at > watermark && Later(at, maxLeap) < Later(s.Next, -int64(s.Every)) && s.Next != task.MaxTime {
+		s.Next = task.MinTime
+	}
+	s.begin(at)
+}
+
 // duePeriodic returns the callback to run first now that time has reached now, and
 // the multiple of its interval to run it for: the last one passed, or at the end of
 // input the next.

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"slices"
 	"time"
 
 	"github.com/reprise-stream/reprise/task"
@@ -42,10 +43,21 @@ func (s *source[T]) Poll(dst []byte) (event []byte, retry time.Duration) {
 	s.c.chain.active = s.c
 	s.now, s.retry = s.c.Env.Elapsed(), 0
 	var r read
-	if s.pollListing(&r) || s.pollSplits(&r) || s.pollAdvance(&r) {
+	if s.pollListing(&r) || s.pollLoaded(&r) || s.pollSplits(&r) || s.pollLoaded(&r) || s.pollAdvance(&r) {
 		return s.events.Append(dst, &r), 0
 	}
 	return dst, s.retry
+}
+
+// pollLoaded is asked before the splits, which may never rest, and after them, since a
+// read that finds nothing is no event.
+func (s *source[T]) pollLoaded(r *read) bool {
+	if !s.c.spec.Loads || s.c.outputLoaded() || !s.listed || s.c.Failed() ||
+		slices.ContainsFunc(s.active, func(sp *split[T]) bool { return !sp.caughtUp }) {
+		return false
+	}
+	*r = read{Kind: readLoaded}
+	return true
 }
 
 func (s *source[T]) pollSplits(r *read) bool {
@@ -97,6 +109,7 @@ func (s *source[T]) pollSplit(r *read, sp *split[T]) bool {
 		sp.quietSince = s.now
 	}
 	sp.quiet = !s.batch.Fetching
+	sp.caughtUp = sp.caughtUp || sp.quiet
 	if !sp.quiet || sp.Idle || s.time.IdleAfter == 0 {
 		return false
 	}
@@ -107,7 +120,7 @@ func (s *source[T]) pollSplit(r *read, sp *split[T]) bool {
 }
 
 func (s *source[T]) pollAdvance(r *read) bool {
-	if !s.time.IdleAdvance || !s.c.chain.idle || s.c.Failed() || s.fastest() == task.MinTime {
+	if !s.time.IdleAdvance || !s.c.chain.idle || s.c.Failed() || s.advanceFrom() == task.MinTime {
 		return false
 	}
 	silentSince := s.now - s.time.IdleAfter

@@ -101,7 +101,7 @@ func (p *Process[K]) Enter(at int64, key *Key[K]) {
 		p.tick(now)
 	}
 	for _, each := range p.event.periodics {
-		each.begin(at)
+		each.see(at, p.C.Watermark())
 	}
 	p.Current, p.key, p.At = key, key.Bytes, at
 }

@@ -91,6 +91,7 @@ type hostEnv struct{ *host }
 func (e hostEnv) Output(int) task.Output { return hostOutput{e.host} }
 func (e hostEnv) Now() int64             { return e.now }
 func (hostEnv) Rand() uint64             { return 1 << 40 }
+func (hostEnv) Loaded(int) bool          { return false }
 func (hostEnv) Skipped()                 {}
 func (hostEnv) Elapsed() time.Duration   { return 0 }
 func (hostEnv) Announce(int64)           {}
@@ -124,6 +125,7 @@ func (o hostOutput) Record(_ int, at int64, data []byte) {
 	o.h.next.Records(0, o.h.times[:], o.h.records[:])
 }
 func (o hostOutput) Watermark(w int64) { o.h.next.Watermark(w) }
+func (hostOutput) Loaded()             {}
 func (hostOutput) Idle(bool)           {}
 func (hostOutput) End()                {}
 

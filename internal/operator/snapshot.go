@@ -136,7 +136,7 @@ func (c *chain) Snapshot(epoch task.Epoch) task.ChainSnapshot {
 		}
 		own.Steps = append(own.Steps, saved)
 	}
-	snapshot.Steps[ownBytes] = c.stateCodec.Append(nil, &own)
+	snapshot.Steps[ownBytes] = c.appendLoaded(c.stateCodec.Append(nil, &own))
 	if len(persists) > 0 {
 		snapshot.Persist = func() error {
 			for _, persist := range persists {
@@ -157,7 +157,8 @@ func (c *chain) restore() error {
 	restored := c.steps[0].Restored
 	var own chainState
 	if data := restored.Steps[ownBytes]; !restored.Reshaped && len(data) > 0 {
-		if err := whole(c.stateCodec.DecodeCopy(data[0], &own, nil)); err != nil {
+		rest, err := c.stateCodec.DecodeCopy(data[0], &own, nil)
+		if err := whole(c.restoreLoaded(rest), err); err != nil {
 			return fmt.Errorf("restoring the chain of %q: %w", c.steps[0].Name(), err)
 		}
 		if len(own.Steps) != len(c.steps) {

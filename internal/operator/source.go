@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/reprise-stream/reprise/encoding"
@@ -53,21 +54,26 @@ type source[T any] struct {
 	unacknowledged []positions
 
 	batch  Batch[T]
-	filled bool      // Poll has read the batch that the next Apply is about
-	polled read      // that Apply's event, if filled
-	from   *split[T] // the batch's split
-	index  int       // the batch's record being emitted
-	latest int64     // the batch's highest event time
+	filled bool       // Poll has read the batch that the next Apply is about
+	polled read       // that Apply's event, if filled
+	from   *split[T]  // the batch's split
+	index  int        // the batch's record being emitted
+	clock  eventClock // that of the batch's split
+
+	// leftover is the unconfirmed time with which the last split ended.
+	leftover unconfirmed
 
 	polling
 }
 
 type split[T any] struct {
 	SplitState
-	index  int
-	reader SplitReader[T] // nil until the split is first read
+	suspect int64 // as in eventClock
+	index   int
+	reader  SplitReader[T] // nil until the split is first read
 
 	endedHere  bool // this task saw the end
+	caughtUp   bool // the reader has given all that the split held when it was opened
 	drained    bool // the reader has reported the end
 	quiet      bool // the last read found the split caught up
 	quietSince time.Duration
@@ -78,17 +84,17 @@ func OpenSource[T any](c *Context, kept Kept[SourceState], eventTime *EventTime[
 	open func(ctx context.Context, known func() []SplitState) (Reader[T], error),
 ) (_ Hooks, err error) {
 	s := &source[T]{c: c, emit: emit, known: make(map[string]*split[T])}
-	s.announced = task.MinTime
+	s.announced, s.leftover.at = task.MinTime, task.MinTime
 	if s.events, err = readCodec(); err != nil {
 		return Hooks{}, err
 	}
 	if eventTime != nil {
 		s.time = *eventTime
-		if eventTime.MaxSkew > 0 {
-			s.emit = eventTime.stamper(c, &s.latest, emit)
+		if !eventTime.plain() {
+			s.emit = eventTime.stamper(c, &s.clock, emit)
 		}
 	}
-	s.restore(kept.Open(c, s.state))
+	s.restore(kept.Open(c, func() SourceState { return s.withUnconfirmed(s.state()) }))
 	ctx, cancel := context.WithCancel(c.Lifetime)
 	s.cancel = cancel
 	if s.reader, err = open(ctx, func() []SplitState { return s.state().Splits }); err != nil {
@@ -98,6 +104,8 @@ func OpenSource[T any](c *Context, kept Kept[SourceState], eventTime *EventTime[
 	if err := s.recheckListing(); err != nil {
 		return Hooks{}, c.connectorError(errors.Join(err, s.close()))
 	}
+	// Nobody can say where the backlog of a program's pushes ends.
+	_, c.chain.caughtUp = s.reader.(*pushReader[T])
 	if c.chain.drained {
 		s.announce(task.MaxTime)
 	}
@@ -155,6 +163,10 @@ func (s *source[T]) restore(former []SourceState) {
 	reshaped := s.c.Restored.Reshaped
 	for subtask, state := range former {
 		for _, saved := range state.Splits {
+			if strings.HasPrefix(saved.Name, suspectPrefix) {
+				s.restoreUnconfirmed(saved, !reshaped || s.c.owns(subtask))
+				continue
+			}
 			sp := s.known[saved.Name]
 			if sp == nil {
 				sp = s.add(Split{Name: saved.Name, Slot: saved.Slot})
@@ -175,7 +187,7 @@ func (s *source[T]) restore(former []SourceState) {
 }
 
 func (s *source[T]) add(found Split) *split[T] {
-	sp := &split[T]{SplitState: SplitState{Name: found.Name, Slot: found.Slot, Watermark: task.MinTime}, index: len(s.splits)}
+	sp := &split[T]{SplitState: SplitState{Name: found.Name, Slot: found.Slot, Watermark: task.MinTime}, suspect: task.MinTime, index: len(s.splits)}
 	s.splits, s.known[found.Name] = append(s.splits, sp), sp
 	return sp
 }
@@ -199,6 +211,8 @@ func (s *source[T]) Apply(event []byte) bool {
 		s.list(r.Found[:r.Split], r.Last)
 		s.resume(r.Found[r.Split:][:r.Count])
 		s.forget(r.Found[r.Split+r.Count:])
+	case readLoaded:
+		s.c.chain.caughtUp = true
 	case readIdle:
 		s.splits[r.Split].Idle = true
 	case readAdvance:
@@ -214,7 +228,7 @@ func (s *source[T]) Apply(event []byte) bool {
 }
 
 func (s *source[T]) plausible(r *read) bool {
-	if r.Kind == readListing || r.Kind == readAdvance {
+	if r.Kind == readListing || r.Kind == readAdvance || r.Kind == readLoaded {
 		return true
 	}
 	if r.Kind == readChanges {
@@ -267,7 +281,7 @@ func (s *source[T]) read(sp *split[T]) bool {
 		s.c.failConnector(err)
 		return false
 	}
-	sp.drained = s.batch.Ended
+	sp.drained, sp.caughtUp = s.batch.Ended, sp.caughtUp || s.batch.CaughtUp
 	return true
 }
 
@@ -278,7 +292,8 @@ func (s *source[T]) deliver(sp *split[T], r *read) {
 		sp.Idle = false
 		chain.Idle(false)
 	}
-	s.from, s.latest, chain.origin = sp, task.MinTime, s
+	s.from, chain.origin = sp, s
+	s.clock = eventClock{Latest: Later(sp.Watermark, int64(s.time.Delay)), Suspect: sp.suspect}
 	for s.index = 0; s.index < len(records) && !chain.failed; {
 		switch {
 		case len(bad) == 0:
@@ -295,7 +310,7 @@ func (s *source[T]) deliver(sp *split[T], r *read) {
 	}
 	chain.origin = nil
 	if !s.time.SourceOnly {
-		sp.Watermark = max(sp.Watermark, Later(s.latest, -int64(s.time.Delay)))
+		sp.Watermark, sp.suspect = max(sp.Watermark, Later(s.clock.Latest, -int64(s.time.Delay))), s.clock.Suspect
 	}
 	if r.Promised {
 		sp.Watermark = max(sp.Watermark, r.Watermark)
@@ -321,12 +336,16 @@ func (s *source[T]) emitUpTo(end int) {
 			}
 		}()
 	}
-	dates := timeOf != nil && s.time.MaxSkew <= 0
+	dates := timeOf != nil && s.time.plain()
 	for ; s.index < len(records) && !chain.failed; s.index++ {
 		record, at := &records[s.index], task.MinTime
 		if dates {
-			at = Nanos(timeOf(*record))
-			s.latest = max(s.latest, at)
+			t := timeOf(*record)
+			if at = Nanos(t); !holdable(at) {
+				s.c.Reject(Describe(record), badTime(t))
+				continue
+			}
+			s.clock.see(at)
 		}
 		emit(at, record)
 	}
@@ -340,6 +359,7 @@ func (s *source[T]) position() (split string, offset int64) {
 
 func (s *source[T]) end(sp *split[T]) {
 	sp.Ended, sp.endedHere = true, true
+	s.confirmAcrossSplits(sp)
 	s.active = slices.DeleteFunc(s.active, func(other *split[T]) bool { return other == sp })
 	s.closeSplit(sp)
 }
@@ -371,7 +391,7 @@ func (s *source[T]) progress() {
 		}
 	}
 	if idle {
-		slowest = s.fastest()
+		slowest, chain.caughtUp = s.fastest(), true
 	} else {
 		chain.Idle(false)
 	}
@@ -392,9 +412,9 @@ func (s *source[T]) fastest() int64 {
 // advance moves event time on in silence. The task is active for just that
 // watermark, so it holds no other task back.
 func (s *source[T]) advance(by time.Duration) {
-	to := min(Later(s.fastest(), int64(by)), task.MaxTime-1)
+	to := min(Later(s.advanceFrom(), int64(by)), task.MaxTime-1)
 	for _, sp := range s.splits {
-		if s.c.owns(sp.Slot) && sp.Watermark > task.MinTime {
+		if s.c.owns(sp.Slot) && (sp.Watermark > task.MinTime || sp.suspect > task.MinTime) {
 			sp.Watermark = to
 		}
 	}

@@ -1,6 +1,8 @@
 package operator
 
 import (
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/reprise-stream/reprise/task"
@@ -18,6 +20,24 @@ func Nanos(t time.Time) int64 {
 	default:
 		return seconds*int64(time.Second) + int64(t.Nanosecond())
 	}
+}
+
+// Records may be dated from the start of 1678 to the end of 2261.
+const (
+	firstEventTime = -9_214_560_000 * int64(time.Second)
+	endOfEventTime = 9_214_646_400 * int64(time.Second)
+)
+
+func holdable(at int64) bool { return firstEventTime <= at && at < endOfEventTime }
+
+var errNoTime = errors.New("its event time is missing")
+
+// badTime says why a time is not holdable.
+func badTime(t time.Time) error {
+	if t.IsZero() {
+		return errNoTime
+	}
+	return fmt.Errorf("its event time %s is outside the years 1678 to 2261", t.UTC().Format(time.RFC3339))
 }
 
 // Time converts a time for users: to UTC, or to the zero Time if there is none.

@@ -28,6 +28,10 @@ type Step struct {
 	Label string
 	// Keyed says that the step's input is partitioned by key.
 	Keyed bool
+	// Loads says that a later step waits for this one's output to load.
+	Loads bool
+	// Dates says that the step is a source with event time.
+	Dates bool
 	// Transparent says that no user's code is on the stack while the step emits.
 	Transparent     bool
 	Inputs, Outputs int
@@ -52,6 +56,9 @@ func (l *Layout) Wiring() string {
 		} else {
 			// Nothing migrates what a step without a name keeps.
 			fmt.Fprintf(&text, "%s keeping %s", step.Kind, step.Keeper.Schema())
+		}
+		if step.Dates {
+			text.WriteString(" with event time")
 		}
 		for _, feed := range step.Feeds {
 			fmt.Fprintf(&text, ", %d to step %d.%d", feed.Port, feed.Step, feed.StepPort)

@@ -106,18 +106,14 @@ func (a *aggregator[K, T, A, R]) hooks() operator.Hooks {
 	return hooks
 }
 
-// take adds the current input, which stands for some records, or counts them as late.
-func (a *aggregator[K, T, A, R]) take(key *operator.Key[K], at, records int64) (onTime bool) {
+// take adds the current input, unless that is late.
+func (a *aggregator[K, T, A, R]) take(key *operator.Key[K], at int64) (onTime bool) {
 	if a.spec.ByClock && a.horizon != task.MaxTime {
 		// The clock of the task that dated the input may be behind this one's.
 		at = max(at, a.horizon)
 		a.spread = at - max(at-a.spread, a.horizon)
 	}
-	if a.layout.add(key.Bytes, at) {
-		return true
-	}
-	a.c.Env.Count(LateCounter, records)
-	return false
+	return a.layout.add(key.Bytes, at)
 }
 
 func (a *aggregator[K, T, A, R]) cellOf(key []byte, at int64) []byte {

@@ -237,7 +237,7 @@ func TestAClockThatJumpsBackMakesNoRecordLate(t *testing.T) {
 
 func TestTimesAtTheEndsOfTheRangeAreCounted(t *testing.T) {
 	for _, s := range shapes() {
-		for _, at := range []time.Time{{}, time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)} {
+		for _, at := range []time.Time{time.Date(1678, 1, 1, 0, 0, 0, 0, time.UTC), time.Date(2261, 12, 31, 23, 59, 59, 0, time.UTC)} {
 			results, err := reprisetest.Run([]time.Time{at}, func(in stream.Stream[time.Time]) stream.Stream[stream.Result[struct{}, int64]] {
 				timed := in.EventTime(func(at time.Time) time.Time { return at }, second)
 				return stream.Count(timed.Window(s.windows).Grace(time.Hour).EmitRevisions(), "count")

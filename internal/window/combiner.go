@@ -2,7 +2,6 @@ package window
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/dag"
@@ -24,6 +23,8 @@ type partial[K, A any] struct {
 	Key             K
 	Records, Spread int64
 	Acc             A
+	// Original is its one record, if that may be late and the job has dead letters.
+	Original []byte
 }
 
 // A combiner folds records into partials ahead of the shuffle. It stores none,
@@ -31,7 +32,8 @@ type partial[K, A any] struct {
 //
 // It never makes a record late. The aggregator's watermark cannot pass this task's,
 // and a partial leaves before any watermark that closes a window of its records.
-// One that may be late already leaves at once, for the aggregator to judge.
+// One that may be late already leaves at once, for the aggregator to judge. Once the task
+// has been idle that is true of all, so with dead letters it then combines no more.
 type combiner[K, T, A any] struct {
 	c     *operator.Context
 	spec  Spec
@@ -47,6 +49,12 @@ type combiner[K, T, A any] struct {
 	bursts *Grid
 	// slice is that of the last record since a flush.
 	slice Span
+
+	late      operator.Emit[T]
+	originals originals[T]
+	// traces says that late records go to dead letters, and wasIdle that any may be late.
+	traces, wasIdle bool
+	original        []byte
 
 	held    dict[held[A]]
 	records int
@@ -64,26 +72,29 @@ type held[A any] struct {
 	acc                       A
 }
 
+// combinerState is what a combiner keeps.
+type combinerState struct{ InBursts, WasIdle bool }
+
 func (d *design[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name string) dag.Keyed[K, partial[K, A]] {
 	step := dag.NewUnnamedStep(records.Job(), fmt.Sprintf("combiner of %s", name))
 	in, out := dag.Consume(step, records.Stream().Forward()), dag.Produce[partial[K, A]](step)
 	step.UsesClock = d.spec.ByClock
-	var inBursts operator.Kept[bool]
-	if d.spec.Kind.shape == Session {
-		inBursts = dag.Keep[bool](step)
-	}
+	kept := dag.Keep[combinerState](step)
+	d.originals = newOriginals[T]()
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		b := &combiner[K, T, A]{
 			c: c, spec: d.spec, keyOf: records.KeyOf(), codec: d.keyCodec, add: d.adder(c), emit: out.Open(c),
 			horizon: d.spec.horizonAt(c.Watermark()), due: task.MaxTime,
+			late: operator.Discarding[T](c, closed()), originals: d.originals, traces: d.spec.byEventTime() && c.HasDeadLetters(),
+		}
+		inBursts := !c.Restored.Reshaped
+		for _, former := range kept.Open(c, func() combinerState { return combinerState{b.bursts != nil, b.wasIdle} }) {
+			inBursts, b.wasIdle = former.InBursts, former.WasIdle
 		}
 		if grid, ok := d.spec.Kind.Grid(); ok {
 			b.grid = grid
-		} else if d.spec.Kind.shape == Session {
-			former := inBursts.Open(c, func() bool { return b.bursts != nil })
-			if gap := d.spec.Kind.size; !c.Restored.Reshaped && !slices.Contains(former, false) {
-				b.bursts, _ = Kind{shape: Tumbling, size: gap, slide: gap}.Grid()
-			}
+		} else if gap := d.spec.Kind.size; d.spec.Kind.shape == Session && inBursts {
+			b.bursts, _ = Kind{shape: Tumbling, size: gap, slide: gap}.Grid()
 		}
 		in.Handle(c, b.record)
 		hooks := operator.Hooks{Flush: b.flush, Watermark: func(w int64) { b.advance(b.spec.horizonAt(w)) }}
@@ -105,6 +116,10 @@ func (b *combiner[K, T, A]) record(at int64, record *T) {
 		b.flush()
 	}
 	if at < b.slice.Start || at >= b.slice.End || at < b.horizon {
+		if b.spec.byEventTime() && !b.spec.Kind.Holds(at) {
+			Refuse(b.c, at, record, b.late)
+			return
+		}
 		b.move(at)
 	}
 	slice := b.slice
@@ -118,7 +133,11 @@ func (b *combiner[K, T, A]) record(at int64, record *T) {
 	if h.records == 1 || at > h.latest {
 		h.latest = at
 	}
-	if b.records++; b.due <= b.horizon || b.records >= maxCombinedRecords {
+	b.records++
+	if b.traces && (b.due <= b.horizon || b.wasIdle) {
+		b.original = b.originals.append(b.original[:0], record)
+		b.send(h)
+	} else if b.due <= b.horizon || b.records >= maxCombinedRecords {
 		b.flush()
 	}
 }
@@ -164,8 +183,11 @@ func (b *combiner[K, T, A]) tick(now int64) {
 	}
 }
 
-// flush decodes each key again, as the record that it came from may be gone.
-func (b *combiner[K, T, A]) flush() {
+func (b *combiner[K, T, A]) flush() { b.send(nil) }
+
+// send emits all that is held, and the original with the partial that is traced. It decodes
+// each key again, as the record that it came from may be gone.
+func (b *combiner[K, T, A]) send(traced *held[A]) {
 	for i := range b.held.values {
 		h := &b.held.values[i]
 		if h.records == 0 {
@@ -176,11 +198,14 @@ func (b *combiner[K, T, A]) flush() {
 			break
 		}
 		b.out.Records, b.out.Spread, b.out.Acc = h.records, h.latest-h.earliest, h.acc
+		if b.out.Original = nil; h == traced && h.records == 1 {
+			b.out.Original = b.original
+		}
 		b.emit(h.latest, &b.out)
 	}
 	b.held.reset()
 	b.slice = Span{}
 	if b.records, b.due = 0, task.MaxTime; b.c.Idle() {
-		b.bursts = nil
+		b.bursts, b.wasIdle = nil, true
 	}
 }

@@ -10,9 +10,6 @@ import (
 	"github.com/reprise-stream/reprise/task"
 )
 
-// LateCounter counts the records whose windows had closed.
-const LateCounter = "late-records"
-
 // A Policy says which results are emitted before a window's final one.
 type Policy uint8
 
@@ -107,6 +104,7 @@ type design[K, T, A, R any] struct {
 	recordCodec  *encoding.Codec[T]
 	partialCodec *encoding.Codec[A]
 	resultCodec  *encoding.Codec[R]
+	originals    originals[T]
 
 	closings, revisions dag.Timers
 	horizon             operator.Kept[int64]
@@ -146,7 +144,7 @@ func (d *design[K, T, A, R]) check(step *dag.Step) {
 		step.Errorf("%w", err)
 		return
 	}
-	eventTime := s.Kind.timed() && !s.ByClock
+	eventTime := s.byEventTime()
 	for _, mistake := range []struct {
 		made bool
 		text string
@@ -194,16 +192,9 @@ func (d *design[K, T, A, R]) readRecords(step *dag.Step, keyed dag.Keyed[K, T]) 
 ) {
 	in := dag.ConsumeKeyed(step, keyed)
 	d.keyCodec = in.Codec
-	var lateOutput dag.Output[T]
-	if d.spec.KeepLate {
-		lateOutput = dag.Produce[T](step)
-		late = lateOutput.Stream()
-	}
+	lateOutput := dag.Produce[T](step)
 	return func(a *aggregator[K, T, A, R]) {
-		emitLate := func(int64, *T) {}
-		if d.spec.KeepLate {
-			emitLate = lateOutput.Open(a.c)
-		}
+		emitLate, byEventTime := lateOutput.Divert(a.c, closed()), d.spec.byEventTime()
 		var current *T
 		add := d.adder(a.c)
 		a.fold = func(acc *A) bool { return add(acc, current) }
@@ -211,11 +202,15 @@ func (d *design[K, T, A, R]) readRecords(step *dag.Step, keyed dag.Keyed[K, T]) 
 			if current = record; d.spec.ByClock {
 				at = a.c.Env.Now()
 			}
-			if !a.take(key, at, 1) {
+			if byEventTime && !d.spec.Kind.Holds(at) {
+				Refuse(a.c, at, record, emitLate)
+				return
+			}
+			if onTime := a.take(key, at); !onTime {
 				emitLate(at, record)
 			}
 		})
-	}, late
+	}, lateOutput.Stream()
 }
 
 func (d *design[K, T, A, R]) readPartials(step *dag.Step, keyed dag.Keyed[K, partial[K, A]]) func(*aggregator[K, T, A, R]) {
@@ -226,14 +221,16 @@ func (d *design[K, T, A, R]) readPartials(step *dag.Step, keyed dag.Keyed[K, par
 	}
 	return func(a *aggregator[K, T, A, R]) {
 		var current *A
-		own := newCopier(d.partialCodec, a.c.Slab)
+		own, late := newCopier(d.partialCodec, a.c.Slab), operator.NewDiscarder(a.c, closed())
 		a.fold = func(acc *A) bool {
 			*acc = d.fn.Merge(*acc, *current)
 			return true
 		}
 		in.HandleWarm(a.c, dag.Lookups{Tables: a.layout.tables(), CellOf: a.cellOf}, func(at int64, key *operator.Key[K], p *partial[K, A]) {
 			current, a.spread = own.of(&p.Acc), p.Spread
-			a.take(key, at, p.Records)
+			if onTime := a.take(key, at); !onTime {
+				late.Discard(at, p.Records, func() string { return describeLate(d.originals, at, p) })
+			}
 		})
 	}
 }
@@ -257,6 +254,8 @@ func (d *design[K, T, A, R]) adder(c *operator.Context) func(acc *A, record *T) 
 		return true
 	}
 }
+
+func (s Spec) byEventTime() bool { return s.Kind.timed() && !s.ByClock }
 
 // horizonAt returns the time up to which a watermark closes windows.
 func (s Spec) horizonAt(watermark int64) int64 {

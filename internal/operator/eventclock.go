@@ -1,0 +1,40 @@
+package operator
+
+import (
+	"time"
+
+	"github.com/reprise-stream/reprise/task"
+)
+
+// maxLeap is how far one record can move event time by itself.
+const maxLeap = int64(24 * time.Hour)
+
+// An eventClock follows the times of a series of records, so that one wrong date cannot
+// take it far. It looks at each record in turn, so batches make no difference to it.
+type eventClock struct {
+	// Latest is the highest time that is believed, or task.MinTime.
+	Latest int64
+	// Suspect is the time of the last record if that was too far beyond Latest, as a first
+	// record always is. Otherwise it is task.MinTime.
+	Suspect int64
+}
+
+// see takes a holdable time.
+func (c *eventClock) see(at int64) {
+	if c.Suspect == task.MinTime && at-maxLeap <= c.Latest {
+		c.Latest = max(c.Latest, at)
+	} else {
+		c.weigh(at)
+	}
+}
+
+// weigh believes the earlier of two records in a row, since at most one of them is wrong.
+func (c *eventClock) weigh(at int64) {
+	earlier, later := min(c.Suspect, at), max(c.Suspect, at)
+	c.Latest, c.Suspect = max(c.Latest, earlier), task.MinTime
+	if later-maxLeap <= c.Latest {
+		c.Latest = max(c.Latest, later)
+	} else if later == at {
+		c.Suspect = at
+	}
+}
