@@ -325,7 +325,7 @@ func TestTheSameCheckpointIsRestoredTwiceAfterTheTransactionTimeout(t *testing.T
 }
 
 func openAppender(c *cluster, topic string, options ...kafka.Option) stream.Appender[int] {
-	writer, err := kafka.Sink[int](c.brokers, topic, options...).Open(c.t.Context(), instance(1))
+	writer, err := kafka.Sink[int](c.brokers, topic, options...).Open(c.t.Context(), instance())
 	require.NoError(c.t, err)
 	c.t.Cleanup(func() { assert.NoError(c.t, writer.Close()) })
 	return writer.(stream.Appender[int])
@@ -365,7 +365,7 @@ func TestAClaimFindsAnOldMarkAndWaitsForNoOtherLane(t *testing.T) {
 func TestATopicThatWouldLoseMarksIsRefused(t *testing.T) {
 	t.Parallel()
 	c := anyCluster(t)
-	_, err := kafka.Sink[int](c.brokers, c.topic(1), kafka.MarksTopic(c.topic(1))).Open(t.Context(), instance(1))
+	_, err := kafka.Sink[int](c.brokers, c.topic(1), kafka.MarksTopic(c.topic(1))).Open(t.Context(), instance())
 	assert.ErrorContains(t, err, "has cleanup.policy=delete")
 }
 

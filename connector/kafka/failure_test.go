@@ -227,7 +227,7 @@ func TestAPartitionIsCaughtUpAtTheEndThatItHadWhenOpened(t *testing.T) {
 	topic := c.topic(1)
 	c.fill(topic, 0, 0, 10)
 	slow := c.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Topic: topic, Err: kerr.KafkaStorageError, Count: -1})
-	task := instance(1)
+	task := instance()
 	task.Wake = func() {}
 	reader, err := kafka.Source[int](c.brokers, topic).Open(t.Context(), task)
 	require.NoError(t, err)

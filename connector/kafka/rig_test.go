@@ -243,6 +243,6 @@ func awaitCheckpoint(t testing.TB, engine *reprise.Execution) {
 	await(t, func() bool { return engine.Status().Checkpoints > after })
 }
 
-func instance(incarnation uint64) stream.Instance {
-	return stream.Instance{Job: "test", Step: "out", Parallelism: 1, Incarnation: incarnation, Logger: slog.New(slog.DiscardHandler)}
+func instance() stream.Instance {
+	return stream.Instance{Job: "test", Step: "out", Parallelism: 1, Incarnation: 1, Logger: slog.New(slog.DiscardHandler)}
 }

@@ -62,7 +62,7 @@ func TestMarksThatAreLessSafeThanTheOutputAreRefused(t *testing.T) {
 		"set min.insync.replicas=2 on topic hasty":     c.configured("hasty", 3, "cleanup.policy=compact"),
 		"enable=false on topic unclean":                c.configured("unclean", 3, "cleanup.policy=compact", "min.insync.replicas=2", "unclean.leader.election.enable=true"),
 	} {
-		_, err := kafka.Sink[int](c.brokers, out, kafka.MarksTopic(marks)).Open(t.Context(), instance(1))
+		_, err := kafka.Sink[int](c.brokers, out, kafka.MarksTopic(marks)).Open(t.Context(), instance())
 		assert.ErrorContains(t, err, want)
 	}
 }
