@@ -198,18 +198,37 @@ func TestDeadLettersCureARefusedRecordThatACheckpointHolds(t *testing.T) {
 	target.assertEachOnce(t, 100, w.committed())
 }
 
+func TestWhatTheCommitOfAStopRefusesIsADeadLetterAfterTheRestore(t *testing.T) {
+	inBothModes(t, func(t *testing.T, cfg reprise.Config) {
+		w, target, savepoint := newWorld(2), newPicky(), t.TempDir()
+		w.addNumbers(1, 100)
+		first := startEngine(t, pickyJob(w, target, true), cfg)
+		waitUntil(t, func() bool { return first.Status().Records == 100 })
+		require.NoError(t, first.Stop(t.Context(), savepoint))
+		require.NoError(t, first.Close())
+		assert.Len(t, target.rows, 86)
+
+		w.addNumbers(101, 200)
+		w.end()
+		cfg.Restore, cfg.Parallelism = savepoint, 3
+		require.NoError(t, startEngine(t, pickyJob(w, target, true), cfg).Wait())
+		target.assertEachOnce(t, 200, w.committed())
+	})
+}
+
 func TestALostMarkIsDoubtEvenIfTheCheckpointHoldsAllOutput(t *testing.T) {
 	w, target, cfg := newWorld(1), newPicky(), engineConfig(1, time.Hour)
 	cfg.StateDir = t.TempDir()
 	w.addNumbers(1, 3)
+	w.end()
+	target.failEvery, cfg.RestartLimit = 1, 0
 	first := startEngine(t, pickyJob(w, target, false), cfg)
-	waitUntil(t, func() bool { return first.Status().Records == 3 })
-	require.NoError(t, first.Stop(t.Context(), t.TempDir()))
+	require.ErrorContains(t, first.Wait(), "the answer was lost")
 	require.NoError(t, first.Close())
 	require.Equal(t, []int{1, 2, 3}, target.rows)
 
 	clear(target.marks)
-	w.end()
+	target.failEvery = 0
 	for range 2 { // A restart does not clear it.
 		again := startEngine(t, pickyJob(w, target, false), cfg)
 		require.ErrorContains(t, again.Wait(), "has lost the mark of the output picky/out/")

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log"
 	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -81,12 +80,10 @@ func ExampleChanges() {
 	defer stop()
 
 	job := stream.NewJob("owners")
-	// With one time for all changes, the last in the topic wins.
-	changes := stream.From(job, "owner-changes", kafka.SourceOf(brokers, "owners", kafka.Changes(kafka.Text(), kafka.Text()))).
-		EventTime(func(table.Change[string, string]) time.Time { return time.Unix(0, 0) }, 0, stream.IdleAfter(10*time.Millisecond))
+	changes := stream.From(job, "owner-changes", kafka.SourceOf(brokers, "owners", kafka.Changes(kafka.Text(), kafka.Text())))
 	owners := table.FromChanges(changes, "owners")
 	payments := stream.KeyBy(stream.From(job, "payments", kafka.Source[Payment](brokers, "payments")), func(p Payment) string { return p.Card })
-	lines := table.Lookup(payments, owners, "named", func(p Payment, owner string) string { return fmt.Sprint(owner, " paid ", p.Cents) }, table.AfterLoad())
+	lines := table.Lookup(payments, owners, "named", func(p Payment, owner string) string { return fmt.Sprint(owner, " paid ", p.Cents) })
 
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()

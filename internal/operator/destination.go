@@ -32,23 +32,30 @@ type checkedAppender struct {
 	c           *Context
 	destination *Destination
 	refusals    *refusals
-	// marked has the lanes whose marks must be found, with what the checkpoint knows to be
-	// committed of each.
-	marked map[string]uint64
+	// marked has the lanes whose marks must be found.
+	marked map[string]markedLane
+}
+
+// A markedLane is what a checkpoint knows of a lane that has a mark.
+type markedLane struct {
+	position uint64
+	// written says that some of its records are committed.
+	written bool
 }
 
 func newCheckedAppender(c *Context, destination *Destination, former []SinkState, notes []laneNotes) *checkedAppender {
-	a := &checkedAppender{c: c, destination: destination, refusals: newRefusals(c, destination.Refusals), marked: map[string]uint64{}}
+	a := &checkedAppender{c: c, destination: destination, refusals: newRefusals(c, destination.Refusals), marked: map[string]markedLane{}}
 	for subtask, state := range former {
 		if c.Restored.Reshaped && !c.owns(subtask) {
 			continue
 		}
 		lane := state.Lane
 		a.refusals.restore(lane.Name, notes[subtask])
+		held := len(lane.Held) > 0
 		// A lane that gets no more records can repeat none.
-		continues := lane.Name == c.laneName() || len(lane.Held) > 0
+		continues := lane.Name == c.laneName() || held && !c.Restored.Committed
 		if continues && destination.Reclaim != nil && (notes[subtask].Marked || lane.Position > 0) {
-			a.marked[lane.Name] = lane.Position
+			a.marked[lane.Name] = markedLane{lane.Position, lane.Position > 0 || held && c.Restored.Committed}
 		}
 	}
 	return a
@@ -63,15 +70,15 @@ func (a *checkedAppender) Claim(lane string) (Mark, error) {
 }
 
 func (a *checkedAppender) claim(lane string) (Mark, error) {
-	committed, marked := a.marked[lane]
+	known, marked := a.marked[lane]
 	if !marked {
 		return a.destination.Claim(lane)
 	}
 	mark, found, err := a.destination.Reclaim(lane)
-	if err != nil || found && (mark != Mark{} || committed == 0) {
+	if err != nil || found && (mark != Mark{} || !known.written) {
 		return mark, err
 	}
-	doubt := fmt.Sprintf("the target has lost the mark of the output %s, so its records from %d on may or may not be committed", lane, committed)
+	doubt := fmt.Sprintf("the target has lost the mark of the output %s, so its records from %d on may or may not be committed", lane, known.position)
 	// To accept the doubt, the job begins new lanes, and comes back here to finish this one.
 	if lane == a.c.laneName() || !a.c.AcceptDoubt {
 		return Mark{}, &task.DoubtError{Text: doubt}
