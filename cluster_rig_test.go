@@ -44,6 +44,7 @@ func newPeers(t *testing.T, zones ...string) *peers {
 	c.job = func() *stream.Job { return smallTally.Job(c.feed, c.out) }
 	c.cfg = c.config(len(zones))
 	c.cfg.Memory, c.cfg.CheckpointInterval, c.cfg.FailureTimeout = 8<<20, 50*time.Millisecond, 20*time.Second
+	c.cfg.CloseTimeout = 0 // Close stands in for a crash.
 	for range zones {
 		c.cfg.Peers = append(c.cfg.Peers, vacantAddress(t))
 	}

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/settings"
-	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/internal/spill"
+	"github.com/reprise-stream/reprise/internal/state"
 )
 
 // A Config steers a job, and the process that it runs in. Start from [DefaultConfig], then assign fields or
@@ -59,6 +59,10 @@ type Config struct {
 	// ends. (checkpoint.patience, 5m)
 	CheckpointPatience time.Duration
 
+	// CloseTimeout is how long Close, or the end of the context, may take to hand tasks over
+	// or to commit their output. Zero ends them at once, as a failure would. (close.timeout, 3s)
+	CloseTimeout time.Duration
+
 	// FailureTimeout is how long a worker may be silent before it counts as
 	// dead. (failure.timeout, 5s)
 	FailureTimeout time.Duration
@@ -70,8 +74,12 @@ type Config struct {
 	RestartBackoff time.Duration
 
 	// StateDir is the folder for checkpoints, which all processes of a job share.
-	// Empty means a temporary folder that is removed on close. (state.dir)
+	// Empty means .reprise/JOB under the working directory. That one stays only while the job
+	// is unfinished, and has acknowledged a push or committed output. (state.dir)
 	StateDir string
+	// TemporaryState makes an empty StateDir mean a folder that is removed on close, with all
+	// that the job has acknowledged. It is for tests. (state.temporary, false)
+	TemporaryState bool
 	// StateMemory is each worker's budget for keyed state. It is mapped on
 	// demand, so what is unused costs nothing. (state.memory, 4GiB, or less in a container)
 	StateMemory int64
@@ -86,9 +94,12 @@ type Config struct {
 	// DropSteps names the steps whose stored state may be dropped, because the
 	// job no longer has them. (restore.drop-steps)
 	DropSteps []string
-	// FallBack allows an older checkpoint when the newest is damaged, which can
-	// repeat output. (restore.fall-back, false)
+	// FallBack allows an older checkpoint when the newest is damaged, which can repeat
+	// output, and what is left of a damaged journal. (restore.fall-back, false)
 	FallBack bool
+	// FormerName lets a renamed job take over the state and the output folders that it had
+	// under that name. (restore.former-name)
+	FormerName string
 
 	// InflightType says where sent frames wait for the checkpoint that covers
 	// them. (inflight.type, spillable)
@@ -203,6 +214,7 @@ func DefaultConfig() Config {
 		CheckpointInterval: s.CheckpointInterval,
 		CheckpointTimeout:  s.CheckpointTimeout,
 		CheckpointPatience: s.CheckpointPatience,
+		CloseTimeout:       s.CloseTimeout,
 		FailureTimeout:     s.FailureTimeout,
 		RestartLimit:       s.RestartLimit,
 		RestartBackoff:     s.RestartBackoff,
@@ -269,6 +281,7 @@ func (c Config) settings() settings.Settings {
 		CheckpointInterval: c.CheckpointInterval,
 		CheckpointTimeout:  c.CheckpointTimeout,
 		CheckpointPatience: c.CheckpointPatience,
+		CloseTimeout:       c.CloseTimeout,
 		FailureTimeout:     c.FailureTimeout,
 		RestartLimit:       c.RestartLimit,
 		RestartBackoff:     c.RestartBackoff,

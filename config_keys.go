@@ -43,15 +43,18 @@ func (c *Config) table() []setting {
 		row("checkpoint.interval", duration(&c.CheckpointInterval, time.Millisecond, 365*day)),
 		row("checkpoint.timeout", duration(&c.CheckpointTimeout, time.Millisecond, 365*day)),
 		row("checkpoint.patience", duration(&c.CheckpointPatience, time.Millisecond, 365*day)),
+		row("close.timeout", duration(&c.CloseTimeout, 0, day)),
 		row("failure.timeout", duration(&c.FailureTimeout, 10*time.Millisecond, day)),
 		row("restart.limit", count(&c.RestartLimit, 0, million)),
 		row("restart.backoff", duration(&c.RestartBackoff, time.Millisecond, 30*time.Second)),
 
 		row("state.dir", text(&c.StateDir)),
+		row("state.temporary", toggle(&c.TemporaryState)),
 		row("state.memory", size(&c.StateMemory, 64<<10, 64<<40)),
 		row("restore.from", text(&c.Restore)),
 		row("restore.drop-steps", list(&c.DropSteps)),
 		row("restore.fall-back", toggle(&c.FallBack)),
+		row("restore.former-name", text(&c.FormerName)),
 
 		row("inflight.type", choice(&c.InflightType, Spillable, InMemory)),
 		row("spill.dir", text(&c.SpillDir)),

@@ -41,7 +41,7 @@ func configOf(t *testing.T, lines string) Config {
 func TestEveryKeyReachesItsOwnField(t *testing.T) {
 	c := configOf(t, `parallelism=3 guarantee=at-most-once failover=full standbys=2 memory=16MiB
 		network.buffer-size=1KiB network.flush-delay=1ms time.granularity=2ms checkpoint.interval=3ms
-		checkpoint.timeout=4ms checkpoint.patience=5ms failure.timeout=6s restart.limit=4 restart.backoff=7ms
+		checkpoint.timeout=4ms checkpoint.patience=5ms close.timeout=9ms failure.timeout=6s restart.limit=4 restart.backoff=7ms
 		state.dir=State state.memory=1GiB restore.from=Save restore.drop-steps=A,b restore.fall-back=true
 		inflight.type=inmemory spill.dir=Spill inflight.spill.policy=eager inflight.spill.trigger=0.5
 		inflight.spill.poll=8ms inflight.spill.compression=zstd inflight.prefetch=5 inflight.buffers-per-channel=6
@@ -56,7 +56,7 @@ func TestEveryKeyReachesItsOwnField(t *testing.T) {
 		Prefetch: 5, BuffersPerChannel: 6, BuffersPerGate: 7,
 		CausalSteal: 0.3, CausalBufferBytes: 512, CausalBuffers: 9, CausalFlat: true, CausalDepth: 8,
 		Granularity: 2 * ms, FlushDelay: ms, CheckpointInterval: 3 * ms, CheckpointTimeout: 4 * ms,
-		CheckpointPatience: 5 * ms, FailureTimeout: 6 * time.Second, RestartLimit: 4, RestartBackoff: 7 * ms,
+		CheckpointPatience: 5 * ms, CloseTimeout: 9 * ms, FailureTimeout: 6 * time.Second, RestartLimit: 4, RestartBackoff: 7 * ms,
 	}, c.settings())
 	assert.Equal(t,
 		[]any{3, "State", int64(1 << 30), "Save", []string{"A", "b"}, true, "Spill", "W", "127.0.0.1:0", "[::1]:7400", 11},

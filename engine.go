@@ -8,12 +8,14 @@ import (
 	"sync"
 
 	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/stream"
 )
 
 // Run runs a job in this process until its input ends and its output is committed,
 // it fails, or ctx ends. It opens no port, and has given back every goroutine, file
-// and mapping when it returns. Its state does not outlast it; for that, see [Start].
+// and mapping when it returns. A job that is cut short goes on where it was at the
+// next Run in the same working directory; see Config.StateDir.
 func Run(ctx context.Context, job *stream.Job) error {
 	execution, err := Start(ctx, job, DefaultConfig())
 	if err != nil {
@@ -26,6 +28,7 @@ func Run(ctx context.Context, job *stream.Job) error {
 func Start(ctx context.Context, job *stream.Job, cfg Config) (*Execution, error) {
 	e, err := Open(cfg)
 	if err != nil {
+		failedToStart(job, err)
 		return nil, err
 	}
 	e.single = true
@@ -72,13 +75,28 @@ func Open(cfg Config) (*Engine, error) {
 }
 
 // Start checks the job, the Config and any stored state, and then runs the job in
-// the background until it ends, ctx ends or it is closed. It does not wait for other
+// the background until it ends or is closed. The end of ctx closes it. It does not wait for other
 // processes to join. If the state folder holds checkpoints, the job goes on from the
 // last one. Where the coordinator is elected, the winner checks them, and Wait tells.
 //
 // Each job has its own name, memory, checkpoints and coordinator, and fails alone. What
 // Open used of its Config must be the same in this one.
 func (e *Engine) Start(ctx context.Context, job *stream.Job, cfg Config) (*Execution, error) {
+	x, err := e.start(ctx, job, cfg)
+	if err != nil {
+		failedToStart(job, err)
+	}
+	return x, err
+}
+
+// failedToStart gives the cause to the pushes that wait for a job.
+func failedToStart(job *stream.Job, err error) {
+	if job != nil {
+		(*dag.Job)(job).FailedToStart(err)
+	}
+}
+
+func (e *Engine) start(ctx context.Context, job *stream.Job, cfg Config) (*Execution, error) {
 	if job == nil {
 		return nil, errors.New("reprise: the job is nil")
 	}
@@ -90,7 +108,7 @@ func (e *Engine) Start(ctx context.Context, job *stream.Job, cfg Config) (*Execu
 	}
 	e.starting.Lock()
 	defer e.starting.Unlock()
-	x := &Execution{engine: e, job: (*dag.Job)(job), cfg: cfg, ended: make(chan struct{})}
+	x := &Execution{engine: e, job: (*dag.Job)(job), cfg: cfg, ended: make(chan struct{}), process: process{stuck: make(chan struct{})}}
 	if err := e.checkRoom(x); err != nil {
 		return nil, err
 	}
@@ -144,8 +162,8 @@ func (e *Engine) Addr() string { return e.port.addr }
 
 // Drain hands this process's tasks to their standbys at a checkpoint, so that nothing
 // is replayed, and returns when it can close without any task restarting. Call it on
-// SIGTERM, and then Close. Where no other worker can take the tasks, it returns after
-// a checkpoint. If ctx ends first, the drain goes on. It cannot be undone.
+// SIGTERM, and then Close. Where no other worker can take the tasks, the job takes a last
+// checkpoint, commits its output and rests. If ctx ends first, the drain goes on. It cannot be undone.
 //
 // With failover=full or a weaker guarantee, all tasks restart from that checkpoint.
 func (e *Engine) Drain(ctx context.Context) error {
@@ -180,11 +198,21 @@ func (e *Engine) Drain(ctx context.Context) error {
 
 // Close closes every job, as [Execution.Close] does, and then the port.
 func (e *Engine) Close() error {
-	var err error
-	for _, x := range e.refuse(ErrClosed) {
-		err = errors.Join(err, x.Close())
+	jobs := e.refuse(ErrClosed)
+	for _, x := range jobs {
+		x.node.Close(ErrClosed)
 	}
-	return errors.Join(err, e.closePort())
+	finish := func() (err error) {
+		for _, x := range jobs {
+			err = errors.Join(err, x.awaitClosed())
+		}
+		return errors.Join(err, e.closePort())
+	}
+	if sched.Inside() {
+		go finish() //nolint:errcheck // Wait returns each job's error, and the next Close the port's.
+		return nil
+	}
+	return finish()
 }
 
 // refuse lets no more jobs start, and returns those that have.

@@ -102,10 +102,12 @@ func (w *drainWriter[T]) Commit(p stream.Pending) error {
 func (*drainWriter[T]) Discard() error { return nil }
 func (*drainWriter[T]) Close() error   { return nil }
 
-// lean returns a Config with a small pool, and no checkpoint before the end.
+// lean returns a Config with a small pool and no checkpoint before the end, under which Close
+// stands in for a crash.
 func lean(t *testing.T) reprise.Config {
 	cfg := reprise.DefaultConfig()
 	cfg.Memory, cfg.StateDir, cfg.CheckpointInterval, cfg.FailureTimeout = 4<<20, t.TempDir(), time.Hour, time.Minute
+	cfg.CloseTimeout = 0
 	return cfg
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/reprise-stream/reprise/internal/control"
 	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/internal/worker"
 )
@@ -31,9 +32,10 @@ type Execution struct {
 func (x *Execution) supervise(ctx context.Context) {
 	select {
 	case <-ctx.Done():
-		x.node.Stop(context.Cause(ctx))
+		x.node.Close(context.Cause(ctx))
 	case <-x.node.Done():
 	}
+	<-x.node.Done()
 	x.outcome, x.closeErr = x.node.Outcome(), x.cleanup.undo()
 	x.cancelled = ctx.Err() != nil && errors.Is(x.outcome, context.Cause(ctx))
 	if x.engine.single {
@@ -67,13 +69,29 @@ func (x *Execution) Wait() error {
 	return x.outcome
 }
 
-// Close ends this process's part in the job at once, and gives everything back.
-// Nothing is lost: other workers take over its tasks, or the next start on the same
-// state folder goes on from the last checkpoint. It waits for the job's functions,
-// sources and sinks to return, having cancelled their contexts.
+// Close ends this process's part in the job, and gives everything back. Other workers take
+// over its tasks. If there are none, the job takes a last checkpoint and commits its output.
+// Either way nothing is replayed or repeated.
+//
+// After close.timeout it ends as a failure would, which loses nothing either. It then waits
+// 3 s for the job's functions, whose contexts have ended, and returns an error if they have
+// not returned. Called from such a function, it only begins all that; Wait tells the end.
 func (x *Execution) Close() error {
-	x.node.Stop(ErrClosed)
-	<-x.ended
+	x.node.Close(ErrClosed)
+	if sched.Inside() {
+		return nil
+	}
+	return x.awaitClosed()
+}
+
+func (x *Execution) awaitClosed() error {
+	select {
+	case <-x.ended:
+	case <-x.stuck:
+		if !x.hasEnded() {
+			return fmt.Errorf("job %q is closed, but one of its functions, sources or sinks has not returned; its memory and files are given back when it does", x.Name())
+		}
+	}
 	return x.closeErr
 }
 

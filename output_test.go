@@ -18,6 +18,10 @@ import (
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/connector/host"
+	"github.com/reprise-stream/reprise/internal/checkpoint"
+	"github.com/reprise-stream/reprise/internal/coordinator"
+	"github.com/reprise-stream/reprise/internal/disk"
+	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -101,6 +105,10 @@ func TestLostJournalsStopTheJobUntilItIsToldToGoOn(t *testing.T) {
 	out, cfg := newLedger(), immediate(t)
 	engine := launch(t, spelling(openTap(5), out), cfg)
 	out.await(t, 5)
+	reach(t, "a record that knows of the journal", func() bool {
+		_, view, err := coordinator.ReadRecord(checkpoint.NewRepository(checkpoint.Folder(disk.OS, cfg.StateDir), &plan.Graph{}, nil))
+		return err == nil && len(view.Edges.Begun) > 0
+	})
 	require.NoError(t, engine.Close())
 	journals, err := filepath.Glob(filepath.Join(cfg.StateDir, "journal-*"))
 	require.NoError(t, err)
@@ -110,7 +118,7 @@ func TestLostJournalsStopTheJobUntilItIsToldToGoOn(t *testing.T) {
 
 	err = launch(t, spelling(finiteTap(5), out), cfg).Wait()
 	require.Error(t, err)
-	assert.Regexp(t, `records 0 to 4 of the output spelling/out/\S+/0 are committed, but the job cannot make them again; sink.in-doubt=continue`, err.Error())
+	assert.Regexp(t, `journal-\S+ is damaged: the journal's last segment is missing`, err.Error())
 	assert.Equal(t, spelled(5), out.read())
 
 	cfg.InDoubt = reprise.ContinueInDoubt
@@ -148,7 +156,7 @@ func TestAChangedJobNeedsAStopWithNothingReleasedAfterIt(t *testing.T) {
 	wider := cfg
 	wider.Parallelism = 3
 	_, err := reprise.Start(t.Context(), spelling(finiteTap(100), out), wider)
-	require.ErrorContains(t, err, "run it as it was and stop it with a savepoint")
+	require.ErrorContains(t, err, "run it as it was and close it")
 
 	numbers := openTap(1 << 40)
 	engine = launch(t, spelling(numbers, out), cfg)

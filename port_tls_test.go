@@ -129,7 +129,7 @@ func TestAProcessThatIsTurnedAwayIsNamedInBothLogs(t *testing.T) {
 		{job, func(c *reprise.Config) { c.ClusterName = "west" }, `belongs to cluster "west"`, `belongs to cluster "reprise"`},
 		{job, func(c *reprise.Config) { certify(c, testca.Files{}) }, "this process uses TLS", "the peer uses TLS"},
 		{job, func(c *reprise.Config) { certify(c, testca.New(t, "theirs").Issue(t)) }, "does not accept this process's certificate", `issuer "CN=ours") is not accepted`},
-		{otherName, func(*reprise.Config) {}, `does not run job "other"`, `its jobs are ["shuffled"]`},
+		{otherName, func(c *reprise.Config) { c.StateDir = t.TempDir() }, `does not run job "other"`, `its jobs are ["shuffled"]`},
 	} {
 		changed := cfg
 		c.change(&changed)

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
+	"time"
 
 	"github.com/reprise-stream/reprise/internal/checkpoint"
 	"github.com/reprise-stream/reprise/internal/disk"
@@ -21,7 +21,12 @@ type process struct {
 	node    *worker.Node
 	runtime *sched.Goroutines
 	cleanup cleanup
+	// stuck is closed if the job's functions do not return when it has ended.
+	stuck chan struct{}
 }
+
+// After the end of a job its stores serve for storeGrace, and Close waits for workGrace.
+const storeGrace, workGrace = time.Second, 3 * time.Second
 
 // A cleanup undoes, last first, what has been done.
 type cleanup []func() error
@@ -42,17 +47,26 @@ func (x *Execution) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	stateDir, err := p.openFolders(cfg)
+	if err := checkSpillDir(cfg.SpillDir); err != nil {
+		return err
+	}
+	stateDir, err := x.openStateFolder()
 	if err != nil {
 		return err
 	}
-	ctx, interrupt := context.WithCancel(ctx)
+	// Once the job runs, the end of ctx asks for a last checkpoint, which needs the stores.
+	starting := ctx
+	ctx, interrupt := context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(starting, interrupt)()
 	p.cleanup.add(func() error { interrupt(); return nil })
 	objects, backend, closeStores, err := cfg.openStores(ctx, stateDir)
 	if err != nil {
 		return err
 	}
 	p.cleanup.add(closeStores)
+	if _, err := checkpoint.CheckOwner(objects, x.Name(), cfg.FormerName); err != nil {
+		return err
+	}
 
 	p.runtime = sched.NewGoroutines(func(err error) { p.node.Stop(err) })
 	node := worker.Config{
@@ -60,7 +74,7 @@ func (x *Execution) open(ctx context.Context) error {
 		Repository: checkpoint.NewRepository(objects, first.Graph, backend),
 		Scratch:    func() (spill.File, error) { return disk.Scratch(cfg.SpillDir) },
 		Logger:     cfg.logger().With("job", x.Name()),
-		Name:       cfg.Name, Zone: cfg.Zone, Addr: x.engine.Addr(), Coordinator: cfg.Coordinator, Lead: cfg.lead(),
+		Name:       cfg.Name, Zone: cfg.Zone, Addr: x.engine.Addr(), Coordinator: cfg.Coordinator, Lead: cfg.lead(), FormerJob: cfg.FormerName,
 	}
 	if cfg.Cluster != nil {
 		cluster, err := registry.Connect(ctx, cfg.Cluster, cfg.ClusterName, x.Name(), node.Logger)
@@ -79,7 +93,7 @@ func (x *Execution) open(ctx context.Context) error {
 		return err
 	}
 	p.cleanup.add(leave)
-	p.cleanup.add(func() error { interrupt(); p.runtime.Wait(); return nil })
+	p.cleanup.add(func() error { p.awaitWork(interrupt); return nil })
 	p.node.Start()
 	return nil
 }
@@ -95,30 +109,26 @@ func (x *Execution) unfold(cfg Config) (*topology.Topology, error) {
 	return topology.New(graph), nil
 }
 
-func (p *process) openFolders(cfg Config) (stateDir string, err error) {
-	if cfg.SpillDir != "" {
-		// A folder that takes no files should not show only when memory runs low.
-		file, err := disk.Scratch(cfg.SpillDir)
-		if err == nil {
-			err = file.Close()
-		}
-		if err != nil {
-			return "", fmt.Errorf("spill.dir: %w", err)
-		}
+// awaitWork lets the tasks close. They may still store how far their callbacks have come.
+func (p *process) awaitWork(interrupt func()) {
+	defer time.AfterFunc(storeGrace, interrupt).Stop()
+	defer time.AfterFunc(workGrace, func() { close(p.stuck) }).Stop()
+	p.runtime.Wait()
+}
+
+// checkSpillDir finds a folder that takes no files before memory runs low.
+func checkSpillDir(dir string) error {
+	if dir == "" {
+		return nil
 	}
-	if stateDir = cfg.StateDir; stateDir == "" {
-		if stateDir, err = os.MkdirTemp("", "reprise-"); err != nil {
-			return "", fmt.Errorf("state.dir is not set, and no temporary folder can be made: %w", err)
-		}
-		p.cleanup.add(func() error { return os.RemoveAll(stateDir) })
-	} else if cfg.Coordinator == "" && !cfg.elects() {
-		unlock, err := checkpoint.Lock(disk.OS, stateDir)
-		if err != nil {
-			return "", fmt.Errorf("state.dir: %w", err)
-		}
-		p.cleanup.add(unlock)
+	file, err := disk.Scratch(dir)
+	if err == nil {
+		err = file.Close()
 	}
-	return stateDir, nil
+	if err != nil {
+		return fmt.Errorf("spill.dir: %w", err)
+	}
+	return nil
 }
 
 // lead returns nil unless this process can be the coordinator.

@@ -92,6 +92,7 @@ func startGuest(b *testing.B, rate float64) *reprise.Execution {
 		To("nowhere", file.Sink[stream.Result[int64, int64]](os.DevNull))
 	cfg := reprise.DefaultConfig()
 	cfg.Parallelism = runtime.GOMAXPROCS(0)
+	cfg.TemporaryState = true
 	guest := statetest.Start(b, job, cfg)
 	statetest.AwaitCheckpoints(b, guest, 1)
 	return guest

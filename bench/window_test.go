@@ -35,6 +35,7 @@ func runSamples[Out any](b *testing.B, build func(keyedSamples) stream.Stream[Ou
 	build(stream.KeyBy(samples, func(s sample) int64 { return s.Key })).Filter(func(Out) bool { results++; return false })
 	cfg := reprise.DefaultConfig()
 	cfg.Memory = 8 << 20
+	cfg.TemporaryState = true
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	engine, err := reprise.Start(b.Context(), job, cfg)

@@ -85,20 +85,7 @@ func (s *Store) encode(dst []byte, peer *Cursor, tasks []int, wanted func(task i
 
 // Merge stores the deltas that a peer sent: all of them, or on error none.
 // Replicas of a log are prefixes of one another, so the longest wins.
-func (s *Store) Merge(peer *Cursor, encoded []byte) error { return s.merge(peer, encoded, nil) }
-
-// Restore merges a journal's entries: the logs of only some tasks, unless that is nil.
-func (s *Store) Restore(entries [][]byte, only *roaring.Bitmap) error {
-	journal := s.NewCursor()
-	for _, entry := range entries {
-		if err := s.merge(journal, entry, only); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *Store) merge(peer *Cursor, encoded []byte, only *roaring.Bitmap) error {
+func (s *Store) Merge(peer *Cursor, encoded []byte) error {
 	var err error
 	if s.deltas, err = encoding.DecodeDeltas(s.deltas[:0], encoded); err != nil {
 		return err
@@ -110,9 +97,6 @@ func (s *Store) merge(peer *Cursor, encoded []byte, only *roaring.Bitmap) error 
 	}
 	for _, d := range s.deltas {
 		task := s.firstTask[d.Vertex] + d.Subtask
-		if only != nil && !only.ContainsInt(task) {
-			continue
-		}
 		l := &s.logs[task]
 		if d.Offset > l.end {
 			// The peer heard of a completed checkpoint before this worker did.
@@ -124,6 +108,17 @@ func (s *Store) merge(peer *Cursor, encoded []byte, only *roaring.Bitmap) error 
 		}
 		s.lowerHops(task, d.Hops)
 		peer.ends[task] = max(peer.ends[task], end)
+	}
+	return nil
+}
+
+// Restore merges a journal's entries.
+func (s *Store) Restore(entries [][]byte) error {
+	journal := s.NewCursor()
+	for _, entry := range entries {
+		if err := s.Merge(journal, entry); err != nil {
+			return err
+		}
 	}
 	return nil
 }

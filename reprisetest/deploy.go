@@ -111,7 +111,7 @@ func (l *link) credit() {
 
 func (d *Driver) undeploy() error {
 	if d.disconnect != nil {
-		d.disconnect()
+		d.disconnect(nil)
 	}
 	var errs []error
 	for _, r := range d.runners {

@@ -51,7 +51,7 @@ type Driver struct {
 	vertices   [][]*runner
 	runners    []*runner
 	background []func()
-	disconnect func()
+	disconnect func(error)
 	inputs     []interface{ end() }
 	outputs    []verifier
 

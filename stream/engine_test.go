@@ -26,6 +26,7 @@ func engineConfig(tasks int, checkpointEvery time.Duration) reprise.Config {
 	cfg := reprise.DefaultConfig()
 	cfg.Parallelism, cfg.CheckpointInterval = tasks, checkpointEvery
 	cfg.Memory, cfg.RestartBackoff = 8<<20, time.Millisecond
+	cfg.TemporaryState = true
 	return cfg
 }
 

@@ -25,6 +25,7 @@ func TestAnUpgradeMayChangeTheGraceAndPolicyOfWindowsButNotTheirSize(t *testing.
 	start := func(restore string, size time.Duration, adjust func(windowed) windowed) (*reprise.Execution, *table.WindowView[struct{}, int64], error) {
 		job, cfg := stream.NewJob("upgraded"), reprise.DefaultConfig()
 		cfg.Restore, cfg.Memory, cfg.Parallelism = restore, 16<<20, 2
+		cfg.TemporaryState = true
 		numbers := stream.From(job, "numbers", counter{dir: dir}).EventTime(func(n int) time.Time { return at(times[n]) }, 0)
 		view := table.ViewWindows(stream.Count(adjust(numbers.Window(stream.Tumbling(size))), "counts"), "windows")
 		engine, err := reprise.Start(ctx, job, cfg)

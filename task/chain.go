@@ -88,6 +88,8 @@ type ChainSnapshot struct {
 	// Visible says that the outside world would notice if this snapshot were lost: the
 	// task has made output, or taken a push.
 	Visible bool
+	// Calling says that it holds calls that are under way.
+	Calling bool
 }
 
 // An Inlet brings outside events, such as a source's records or the results of

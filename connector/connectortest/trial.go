@@ -159,6 +159,7 @@ func (t trial[T]) config(parallelism int) reprise.Config {
 	cfg := reprise.DefaultConfig()
 	cfg.Parallelism, cfg.StateDir, cfg.Memory = parallelism, t.TempDir(), 32<<20
 	cfg.CheckpointInterval, cfg.RestartBackoff = 20*time.Millisecond, time.Millisecond
+	cfg.CloseTimeout = 0 // Close stands in for a crash.
 	return cfg
 }
 

@@ -22,6 +22,7 @@ func config(dir string) reprise.Config {
 	cfg := reprise.DefaultConfig()
 	cfg.Memory, cfg.StateDir, cfg.CheckpointInterval, cfg.FailureTimeout = 4<<20, dir, time.Hour, time.Minute
 	cfg.SinkCommit, cfg.RestartBackoff = reprise.CommitImmediately, time.Millisecond
+	cfg.CloseTimeout = 0 // Close stands in for a crash.
 	return cfg
 }
 

@@ -10,11 +10,15 @@ import (
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/stream"
 )
 
-// A CallID ties a reply to its request.
-type CallID struct{ Caller, Number uint64 }
+// ErrFailed is the error of a Call whose request has gone to dead letters.
+var ErrFailed = errors.New("the request has failed")
+
+// A CallID ties a reply to its request. Its fields are Caller and Number.
+type CallID = plan.CallID
 
 // A Message is a request or its reply. A job copies the ID from one to the other.
 type Message[T any] struct {
@@ -27,12 +31,16 @@ type Message[T any] struct {
 // handles each request once, and no failure can undo what a reply says.
 type Service[Request, Reply any] struct {
 	input   *Input[Message[Request]]
-	replies *encoding.Codec[Message[Reply]]
-	replied bool
+	replies *encoding.Codec[Reply]
 
 	mu      sync.Mutex
 	last    CallID
-	waiting map[CallID]chan Reply
+	waiting map[CallID]chan answer[Reply]
+}
+
+type answer[Reply any] struct {
+	reply Reply
+	err   error
 }
 
 // NewService adds a service to a job, as the steps name and name+".reply".
@@ -41,9 +49,9 @@ func NewService[Request, Reply any](job *stream.Job, name string) *Service[Reque
 	_, _ = rand.Read(caller[:]) // documented never to fail
 	s := &Service[Request, Reply]{
 		input: NewInput[Message[Request]](job, name),
-		last:  CallID{Caller: binary.LittleEndian.Uint64(caller[:])}, waiting: map[CallID]chan Reply{},
+		last:  CallID{Caller: binary.LittleEndian.Uint64(caller[:])}, waiting: map[CallID]chan answer[Reply]{},
 	}
-	s.replies = dag.Codec[Message[Reply]](s.step(), "its replies")
+	s.replies = dag.Codec[Reply](s.step(), "its replies")
 	s.step().Hear = s.hear
 	return s
 }
@@ -58,45 +66,49 @@ func (s *Service[Request, Reply]) Requests() stream.Stream[Message[Request]] { r
 
 // Reply gives the service its replies. Only the first for each request counts.
 func (s *Service[Request, Reply]) Reply(replies stream.Stream[Message[Reply]]) {
-	s.replied = true
-	replies.To(s.input.name+".reply", Callback(func(ctx context.Context, _ string, reply Message[Reply]) error {
-		if s.deliver(reply) {
+	s.step().ReplySink = s.input.name + ".reply"
+	replies.To(s.step().ReplySink, Callback(func(ctx context.Context, _ string, reply Message[Reply]) error {
+		if s.deliver(reply.ID, answer[Reply]{reply: reply.Value}) {
 			return nil
 		}
 		courier, err := s.input.runs.Courier(ctx)
 		if err == nil {
-			courier.Notify(s.input.name, s.replies.Append(nil, &reply))
+			courier.Notify(s.input.name, plan.Notice{ID: reply.ID, Reply: s.replies.Append(nil, &reply.Value)})
 		}
 		return err
 	})).CommitImmediately()
 }
 
 // deliver reports whether the request was made through this value.
-func (s *Service[Request, Reply]) deliver(reply Message[Reply]) (own bool) {
+func (s *Service[Request, Reply]) deliver(id CallID, a answer[Reply]) (own bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if waiter := s.waiting[reply.ID]; waiter != nil {
-		delete(s.waiting, reply.ID)
-		waiter <- reply.Value
+	if waiter := s.waiting[id]; waiter != nil {
+		delete(s.waiting, id)
+		waiter <- a
 	}
-	return reply.ID.Caller == s.last.Caller
+	return id.Caller == s.last.Caller
 }
 
-func (s *Service[Request, Reply]) hear(notice []byte) {
-	var reply Message[Reply]
-	if _, err := s.replies.DecodeCopy(notice, &reply, nil); err == nil {
-		s.deliver(reply)
+func (s *Service[Request, Reply]) hear(notice plan.Notice) {
+	var a answer[Reply]
+	if notice.Failure != "" {
+		a.err = fmt.Errorf("service %q: %w: %s", s.input.name, ErrFailed, notice.Failure)
+	} else {
+		_, a.err = s.replies.DecodeCopy(notice.Reply, &a.reply, nil)
 	}
+	s.deliver(notice.ID, a)
 }
 
 // Call pushes a request and waits for its reply, in any process of the job and through
-// its recoveries. If the job may give no reply, ctx needs a deadline. After an error
-// the request may still be handled.
+// its recoveries. If a record with the request's ID goes to dead letters on its way to the
+// replies, the error is [ErrFailed], with the cause. If the job may give no reply at all,
+// ctx needs a deadline. After any other error the request may still be handled.
 func (s *Service[Request, Reply]) Call(ctx context.Context, request Request) (reply Reply, err error) {
-	if !s.replied {
+	if s.step().ReplySink == "" {
 		return reply, errors.New("the service has no replies; call Reply when you build the job")
 	}
-	waiter := make(chan Reply, 1)
+	waiter := make(chan answer[Reply], 1)
 	s.mu.Lock()
 	s.last.Number++
 	id := s.last
@@ -110,20 +122,22 @@ func (s *Service[Request, Reply]) Call(ctx context.Context, request Request) (re
 
 	run, err := s.input.runs.Courier(ctx)
 	if err == nil {
-		_, err = s.input.PushAsync(ctx, Message[Request]{id, request})
+		// A reply needs the push to be stable, so this costs it no time.
+		err = s.input.Push(ctx, Message[Request]{id, request})
 	}
-	if err != nil {
+	if err != nil && len(waiter) == 0 {
 		return reply, err
 	}
 	select {
-	case reply = <-waiter:
-		return reply, nil
+	case a := <-waiter:
+		return a.reply, a.err
 	case <-ctx.Done():
 		return reply, context.Cause(ctx)
 	case <-run.Done():
 		if len(waiter) > 0 {
-			return <-waiter, nil
+			a := <-waiter
+			return a.reply, a.err
 		}
-		return reply, fmt.Errorf("service %q: %w", s.input.name, ErrEnded)
+		return reply, fmt.Errorf("service %q: %w", s.input.name, s.input.runs.Ended())
 	}
 }

@@ -214,6 +214,7 @@ func settings(t testing.TB) reprise.Config {
 	cfg := reprise.DefaultConfig()
 	cfg.StateDir, cfg.Parallelism, cfg.Memory = t.TempDir(), 2, 8<<20
 	cfg.CheckpointInterval, cfg.RestartBackoff = 30*time.Millisecond, time.Millisecond
+	cfg.CloseTimeout = 0 // Close stands in for a crash.
 	return cfg
 }
 

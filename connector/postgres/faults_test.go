@@ -226,6 +226,7 @@ func TestAJobRidesOutServerRestarts(t *testing.T) {
 		log := new(logBuffer)
 		cfg := reprise.DefaultConfig()
 		cfg.SinkCommit, cfg.CheckpointInterval, cfg.RestartLimit, cfg.Logger = mode, 20*time.Millisecond, 0, log.logger()
+		cfg.TemporaryState = true
 		job := stream.NewJob("outage")
 		input := host.NewInput[item](job, "input")
 		input.Stream().To("items", postgres.Append[item](s.url, "items"))

@@ -36,6 +36,7 @@ const (
 	manifestMagic magic = "RPRSMAN"
 	partMagic     magic = "RPRSPRT"
 	heldMagic     magic = "RPRSHLD"
+	ownerMagic    magic = "RPRSJOB"
 )
 
 func extend(sum uint32, data []byte) uint32 {

@@ -112,8 +112,14 @@ func (f folder) Delete(name string) error {
 	return nil
 }
 
+// OnDisk reports that the files are real ones.
+func (f folder) OnDisk() bool { return f.files == disk.OS }
+
 // Begin durably makes a file that holds start, for a journal to append to.
 func (f folder) Begin(name string, start []byte) (disk.File, error) {
+	if err := f.files.MkdirAll(f.dir); err != nil {
+		return nil, err
+	}
 	file, err := f.files.Create(f.Locate(name))
 	if err != nil {
 		return nil, err

@@ -11,6 +11,8 @@ import (
 
 const (
 	lockName       = "lock"
+	ownerName      = "job"
+	committedName  = "committed"
 	savepointName  = "savepoint"
 	recordPrefix   = "record-"
 	epochPrefix    = "epoch-"

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/internal/state"
@@ -46,10 +47,15 @@ func (r *Reader) Epoch() task.Epoch { return r.manifest.Epoch }
 
 // Vertices describes the job that took the checkpoint. They cannot be run.
 func (r *Reader) Vertices() (vertices []plan.Vertex) {
-	for _, v := range r.manifest.Layout.Vertices {
+	for i, v := range r.manifest.Layout.Vertices {
 		described := plan.Vertex{Name: v.Name, Parallelism: v.Parallelism}
 		for _, s := range v.Steps {
-			described.Steps = append(described.Steps, s.planned())
+			planned := s.planned()
+			first := slices.IndexFunc(r.manifest.Layout.Edges, func(e edge) bool { return e.From == i })
+			if s.Kind == plan.PushedKind && first >= 0 {
+				planned.Records = r.manifest.Layout.Edges[first].Schema
+			}
+			described.Steps = append(described.Steps, planned)
 		}
 		vertices = append(vertices, described)
 	}
@@ -75,6 +81,20 @@ func (r *Reader) Parts(vertex, subtask int) (files int, bytes int64) {
 		bytes += part.Bytes
 	}
 	return len(parts), bytes
+}
+
+// Own returns the bytes of a step's first task, or nil if there is no such step.
+func (r *Reader) Own(step string) ([]byte, error) {
+	found, vertex := r.manifest.Layout.find(step)
+	if found == nil {
+		return nil, nil
+	}
+	h := r.manifest.history(taskID{vertex, 0})
+	last, err := readPart(r.objects, h.Task, h.own(), nil)
+	if err != nil {
+		return nil, err
+	}
+	return last.Steps[step], nil
 }
 
 // Load checks a task's files, puts its keyed state into an empty store, and returns its

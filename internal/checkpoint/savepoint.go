@@ -16,6 +16,8 @@ type Savepoint struct {
 	Epoch task.Epoch
 	// ID depends on all of the savepoint's contents, and not on where it lies.
 	ID string
+	// Committed says that all the output which it holds is visible.
+	Committed bool
 }
 
 // ReadSavepoint reads only the savepoint's manifest.
@@ -25,7 +27,18 @@ func ReadSavepoint(from Objects) (Savepoint, error) {
 		return Savepoint{}, err
 	}
 	sum := sha256.Sum256(manifestCodec.encode(m))
-	return Savepoint{Epoch: m.Epoch, ID: hex.EncodeToString(sum[:16])}, nil
+	s := Savepoint{Epoch: m.Epoch, ID: hex.EncodeToString(sum[:16])}
+	s.Committed, err = holds(from, committedName, []byte(s.ID))
+	return s, err
+}
+
+// MarkCommitted notes in a savepoint that all its output is visible.
+func MarkCommitted(in Objects) error {
+	s, err := ReadSavepoint(in)
+	if err != nil {
+		return err
+	}
+	return wrap("write the savepoint", put(in, committedName, []byte(s.ID)))
 }
 
 func hasSavepoint(objects Objects) (bool, error) {

@@ -49,7 +49,7 @@ func (t Terms) Conflict(theirs Terms) error {
 	return nil
 }
 
-const protocolVersion = 1
+const protocolVersion = 2
 
 var greetingCodec = sync.OnceValues(encoding.NewCodec[Greeting])
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/netio"
 )
 
@@ -100,7 +101,7 @@ type Pushed struct {
 // A Notice is news for a step, in every process.
 type Notice struct {
 	Step string
-	Data []byte
+	plan.Notice
 }
 
 var messageCodec = sync.OnceValues(encoding.NewCodec[Message])

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/reprise-stream/reprise/internal/journal"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -23,6 +24,8 @@ type Report struct {
 	Warm []int
 	// Draining asks to be freed of all tasks and standbys.
 	Draining bool
+	// Journal, unless zero, is the worker's, once it has an entry.
+	Journal journal.ID
 	// Hurry asks for an early checkpoint, and Throttle for the sources to pause.
 	Hurry, Throttle bool
 	// Unreachable lists members that it has had no connection with for a time-out.
@@ -67,7 +70,9 @@ type Snapshot struct {
 	// Receipt names its files.
 	Receipt   []byte
 	LogOffset uint64
-	Ended     bool
+	// Ended and Visible are as in task.Snapshot. Unsettled says that more output will come
+	// of the records before the barrier, without any more input.
+	Ended, Visible, Unsettled bool
 	// Bytes is its size, and Storing the time from the barrier until it was stored.
 	Bytes   int64
 	Storing time.Duration

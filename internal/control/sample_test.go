@@ -11,7 +11,7 @@ import (
 	"github.com/reprise-stream/reprise/internal/journal"
 )
 
-// storedView is what testdata/view-v1 holds. That file is never rewritten.
+// storedView is what the samples in testdata have in common. They are never rewritten.
 func storedView() *View {
 	return &View{
 		Run: 1, Version: 2, Number: 3, Generation: 4, Fingerprint: 5, Origin: "savepoint",
@@ -19,16 +19,30 @@ func storedView() *View {
 		Members:   []Member{{ID: 7, Name: "first", Addr: "127.0.0.1:7001", Zone: "east", Joined: 14, Draining: true}, {ID: 8, Drained: true}},
 		Tasks:     []Assignment{{Worker: 7, Incarnation: 9, Standbys: []ID{8}, Delay: time.Second, Successor: 8}},
 		Completed: 11, Previous: 10, Settled: 12, Offsets: []uint64{13},
-		Edges: Edges{History: 15, Parallelism: []int{1}, Lost: []LostJournal{{journal.ID{Since: 16, Worker: 17}, true}}, Final: true},
+		Edges: Edges{History: 15, Parallelism: []int{1}, Lost: []journal.ID{{Since: 16, Worker: 17}}, Unmarked: true, Final: true, Visible: true},
 	}
 }
 
-func TestTheRecordKeepsItsFormat(t *testing.T) {
+func TestARecordOfVersion1IsMigrated(t *testing.T) {
 	sample, err := os.ReadFile("testdata/view-v1")
 	require.NoError(t, err)
 	view, err := ParseRecord(sample)
 	require.NoError(t, err)
-	assert.Equal(t, storedView(), view)
+	want := storedView()
+	want.Fingerprint = 0 // Of its lost journal only the pushes count.
+	assert.Equal(t, want, view)
+}
+
+func TestTheRecordKeepsItsFormat(t *testing.T) {
+	want, inputs := storedView(), []Input{{Step: "orders", Vertex: 1, Schema: "int64"}}
+	e := &want.Edges
+	e.Inputs, e.Begun, e.Committed, e.Finished = inputs, e.Lost, 11, true
+	e.Abandoned = []Abandoned{{Journals: e.Lost, Parallelism: []int{2}, Offsets: []uint64{20, 21}, Inputs: inputs, History: 22}}
+	sample, err := os.ReadFile("testdata/view-v2")
+	require.NoError(t, err)
+	view, err := ParseRecord(sample)
+	require.NoError(t, err)
+	assert.Equal(t, want, view)
 	written, err := view.Record()
 	require.NoError(t, err)
 	assert.Equal(t, sample, written)

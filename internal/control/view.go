@@ -73,7 +73,7 @@ type View struct {
 	Origin string
 	// Rescaled, unless 0, replaces the parallelism that the job was started with.
 	Rescaled int
-	// Ended says that an elected coordinator has ended the job, so none need follow it.
+	// Ended says that the coordinator has ended the job, so none need follow it.
 	Ended bool
 
 	Coordinator Seat
@@ -109,7 +109,7 @@ func (v *View) Member(id ID) *Member {
 func (v *View) Clone() *View {
 	c := *v
 	c.Members, c.Tasks, c.Offsets = slices.Clone(v.Members), slices.Clone(v.Tasks), slices.Clone(v.Offsets)
-	c.Edges.Parallelism, c.Edges.Lost = slices.Clone(v.Edges.Parallelism), slices.Clone(v.Edges.Lost)
+	c.Edges = v.Edges.clone()
 	for i := range c.Tasks {
 		c.Tasks[i].Standbys = slices.Clone(c.Tasks[i].Standbys)
 	}
@@ -121,7 +121,7 @@ func (v *View) Fits(tasks int) bool {
 	return len(v.Offsets) == len(v.Tasks) && (len(v.Tasks) == 0 || len(v.Tasks) == tasks)
 }
 
-const recordVersion = 1
+const recordVersion = 2
 
 var viewCodec = sync.OnceValues(encoding.NewCodec[View])
 
@@ -138,6 +138,9 @@ func (v *View) Record() ([]byte, error) {
 func ParseRecord(record []byte) (*View, error) {
 	if len(record) == 0 {
 		return nil, errors.New("the coordinator's record is empty")
+	}
+	if record[0] == 1 {
+		return parseV1(record[1:])
 	}
 	if record[0] != recordVersion {
 		return nil, fmt.Errorf("coordinator record version %d is unknown; this build reads %d", record[0], recordVersion)

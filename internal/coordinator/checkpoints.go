@@ -37,7 +37,9 @@ type pending struct {
 	receipts     [][]byte
 	// running says that some task had not ended.
 	running bool
-	sealing bool
+	// visible and unsettled say so of some task's snapshot.
+	visible, unsettled bool
+	sealing            bool
 	// releases lists the draining members that nothing will need after it.
 	releases []control.ID
 	// passed is when the last task so far met the barrier.
@@ -49,11 +51,13 @@ func (c *Coordinator) checkpoint() {
 	timeout := c.cfg.Settings.CheckpointTimeout
 	switch p := c.pending; {
 	case p == nil:
-		if c.final == 0 && c.settled() && c.allLive() && c.due(c.nextTrigger()) {
+		if c.final == 0 && len(c.wanted.Tasks) > 0 && c.settled() && c.allLive() && c.due(c.nextTrigger()) {
 			c.trigger()
 		}
 	case c.due(c.lastTrigger + timeout):
-		c.checkpointFailed(fmt.Errorf("checkpoint %d took longer than checkpoint.timeout=%s", p.epoch, timeout))
+		// A slow sink holds barriers up for as long as it likes, so this never ends the job.
+		c.cfg.Logger.Warn("a checkpoint took longer than checkpoint.timeout; trying again", "checkpoint", p.epoch)
+		c.retryCheckpoint()
 	case !p.sealing && int(p.acknowledged.GetCardinality()) == len(c.tasks):
 		p.sealing, c.effects.Seal = true, &Seal{Epoch: p.epoch, Receipts: p.receipts}
 	}
@@ -92,6 +96,7 @@ func (c *Coordinator) acknowledge(id int, s control.Snapshot) {
 	case p.acknowledged.CheckedAdd(uint32(id)):
 		p.receipts = append(p.receipts, s.Receipt)
 		p.offsets[id], p.running = s.LogOffset, p.running || !s.Ended
+		p.visible, p.unsettled = p.visible || s.Visible, p.unsettled || s.Unsettled
 		p.passed, p.bytes = max(p.passed, c.now-s.Storing), p.bytes+s.Bytes
 	}
 }
@@ -104,10 +109,14 @@ func (c *Coordinator) abort() {
 	c.wanted.Version++
 }
 
-func (c *Coordinator) checkpointFailed(err error) {
+func (c *Coordinator) retryCheckpoint() {
 	c.abort()
 	c.notBefore, c.unpruned = c.now+retryDelay, true
 	c.failedCheckpoints++
+}
+
+func (c *Coordinator) checkpointFailed(err error) {
+	c.retryCheckpoint()
 	c.endure(&c.trouble, err)
 }
 
@@ -128,8 +137,9 @@ func (c *Coordinator) Sealed(now time.Duration, epoch task.Epoch, err error) {
 	if !p.running {
 		c.final = epoch
 	}
-	c.claimForSavepoint(epoch)
-	c.abandoned, v.Edges.Lost, v.Edges.Final = false, nil, c.final != 0
+	c.claimForSavepoint(p)
+	v.ForgetJournals()
+	c.doubted, v.Edges.Final, v.Edges.Visible = false, c.final != 0, v.Edges.Visible || p.visible
 	c.noteSealed(p)
 	c.completeHandovers(p.releases)
 }
@@ -166,23 +176,28 @@ func (c *Coordinator) Pruned(err error) {
 	}
 }
 
-// finish ends the job, or rescales it, once every sink has committed its last checkpoint.
+// committed reports that every sink has committed the job's last checkpoint.
+func (c *Coordinator) committed() bool {
+	return c.final != 0 && c.allLive() && c.everyTask(func(t *taskState) bool { return t.Committed >= c.final })
+}
+
+// finish ends, suspends or rescales the job, once its last checkpoint is committed.
 func (c *Coordinator) finish() {
-	s := c.savepoint
+	s, v := c.savepoint, c.wanted
+	stopped := s != nil && s.stopped
 	switch {
-	case c.wanted.Ended:
+	case v.Ended:
 		if c.stored.Ended {
 			c.End(nil)
 		}
-	case c.final == 0 || s != nil && s.Dir != "" && !s.exported || c.pruning || c.unpruned:
-	case !c.allLive() || !c.everyTask(func(t *taskState) bool { return t.Committed >= c.final }):
-	case s != nil && s.Rescale != nil && s.stopped:
+	case !c.committed() || s != nil && s.Dir != "" && !s.exported || c.pruning || c.unpruned:
+	case stopped && s.Rescale != nil:
 		c.rescale()
-	case c.cfg.Elected:
-		// Or a worker that missed the end would take over, and go on past a savepoint.
-		c.wanted.Ended = true
-		c.wanted.Version++
+	case stopped && s.suspends:
+		c.suspend()
 	default:
-		c.End(nil)
+		// A worker that missed the end must not take over, and go on past a savepoint.
+		v.Ended, v.Edges.Committed, v.Edges.Finished = true, c.final, !stopped
+		v.Version++
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/reprise-stream/reprise/internal/control"
 	"github.com/reprise-stream/reprise/internal/journal"
+	"github.com/reprise-stream/reprise/internal/migration"
 	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/internal/settings"
 	"github.com/reprise-stream/reprise/internal/topology"
@@ -38,11 +39,9 @@ type Config struct {
 	// Place, if set, gives each task's first worker, as an index into the members.
 	Place func(task, members int) int
 	// Releases says that output or acknowledgements leave the job between checkpoints,
-	// and Journalled that journals stand behind some of them.
-	Releases, Journalled bool
-	// Elected says that a worker would take over if this coordinator fell silent.
-	Elected bool
-	Logger  *slog.Logger
+	// Immediate that output does, and Journalled that journals stand behind some of them.
+	Releases, Immediate, Journalled bool
+	Logger                          *slog.Logger
 }
 
 // Effects is the disk work that the driver owes after a step. Each piece runs in
@@ -97,8 +96,8 @@ type Coordinator struct {
 	handovers
 	history
 
-	// abandoned says that doubt has been accepted since the last checkpoint.
-	abandoned bool
+	// doubted says that doubt has been accepted since the last checkpoint.
+	doubted bool
 
 	over    bool
 	failure error
@@ -108,7 +107,7 @@ type Coordinator struct {
 func New(cfg Config, record *control.View, now time.Duration) *Coordinator {
 	c := &Coordinator{cfg: cfg, now: now, wanted: record.Clone()}
 	c.wanted.Coordinator = control.Seat{Term: record.Coordinator.Term + 1, ID: cfg.Self.ID, Addr: cfg.Self.Addr}
-	c.wanted.Ended = false
+	c.wanted.Ended, c.wanted.Edges.Finished = false, false
 	c.newView()
 	c.inherit()
 	c.useTopology(cfg.Topology)
@@ -121,7 +120,8 @@ func (c *Coordinator) useTopology(t *topology.Topology) {
 	c.cfg.Topology, c.tasks = t, make([]taskState, len(t.Tasks))
 	c.dropMoves()
 	edges := &c.wanted.Edges
-	if edges.Stopping, edges.Final, edges.Parallelism = false, false, nil; c.cfg.Journalled {
+	edges.Stopping, edges.Final, edges.Parallelism, edges.Inputs = false, false, nil, migration.Inputs(t.Graph.Vertices)
+	if c.cfg.Journalled {
 		edges.Parallelism = t.Parallelism()
 	}
 }
@@ -150,6 +150,7 @@ func (c *Coordinator) Step(now time.Duration) *Effects {
 	if !c.over {
 		c.place()
 		c.handOver()
+		c.beginSuspending()
 		c.followRecovery()
 		c.followRescale()
 		c.checkpoint()
@@ -234,7 +235,7 @@ func (c *Coordinator) View() *control.View { return c.stored }
 
 // Orders returns what workers should do now. They must have View first.
 func (c *Coordinator) Orders() control.Orders {
-	orders := control.Orders{Trigger: c.triggered, Throttle: c.final != 0, Over: c.over}
+	orders := control.Orders{Trigger: c.triggered, Throttle: c.final != 0 || c.savepoint != nil && c.savepoint.suspends, Over: c.over}
 	for _, w := range c.workers {
 		orders.Throttle = orders.Throttle || w.throttle
 	}

@@ -116,12 +116,12 @@ func (c *Coordinator) handOver() {
 	c.named, c.owed = true, true
 }
 
-// releasable lists the draining members that have no task, or nobody to give it to.
+// releasable lists the draining members that have no task, if any other stays.
 // They may still hold the only copy of a log, until a checkpoint covers it.
 func (c *Coordinator) releasable() (ids []control.ID) {
 	for _, m := range c.wanted.Members {
 		hosts := func(a control.Assignment) bool { return a.Worker == m.ID }
-		if m.Draining && !m.Drained && (!slices.ContainsFunc(c.wanted.Tasks, hosts) || len(c.staying()) == 0) {
+		if m.Draining && !m.Drained && !slices.ContainsFunc(c.wanted.Tasks, hosts) && len(c.staying()) > 0 {
 			ids = append(ids, m.ID)
 		}
 	}

@@ -58,6 +58,10 @@ func (c *Coordinator) Report(now time.Duration, from control.Member, r *control.
 		failedAt: now, hurry: r.Hurry, throttle: r.Throttle, unreachable: r.Unreachable, warm: r.Warm, pool: r.Pool,
 		spilledBytes: r.SpilledBytes, determinantBytes: r.DeterminantBytes,
 	}
+	if edges := &c.wanted.Edges; c.wanted.Writes(r.Journal) && !slices.Contains(edges.Begun, r.Journal) {
+		edges.Begun = append(edges.Begun, r.Journal)
+		c.wanted.Version++
+	}
 	if r.Draining {
 		c.drain(from.ID)
 	}

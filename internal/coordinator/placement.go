@@ -63,7 +63,7 @@ func (c *Coordinator) start() {
 		c.wanted.Tasks[id].Worker, c.wanted.Tasks[id].Standbys = hosts[at].ID, nil
 	}
 	c.placeStandbys()
-	c.lastTrigger, c.owed = c.now, c.cfg.Releases && c.wanted.Completed > 0
+	c.lastTrigger, c.owed = c.now, c.cfg.Releases && c.wanted.Completed > 0 || len(c.wanted.Edges.Abandoned) > 0
 }
 
 // promote moves each task that has lost its worker to a standby, or else to the

@@ -18,6 +18,7 @@ func (c *Coordinator) rescale() {
 	c.newView()
 	c.savepoint, c.rescaling, c.final = nil, c.savepoint, 0
 	v.Rescaled, v.Tasks, v.Offsets, v.Edges.Lost = to.Parallelism, nil, nil, nil
+	v.Edges.History, v.Edges.Committed = 0, v.Completed
 	c.useTopology(to.Topology)
 	c.start()
 	c.owed = true

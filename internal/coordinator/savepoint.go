@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/reprise-stream/reprise/task"
 )
@@ -28,6 +29,10 @@ type Savepoint struct {
 	exporting, exported bool
 	// stopped says that the job would go on but for this request.
 	stopped bool
+	// suspends says that the request is the coordinator's own. Until settleBy it passes over
+	// the checkpoints that more output would follow.
+	suspends bool
+	settleBy time.Duration
 }
 
 // Save takes a request for a savepoint. One is served at a time.
@@ -37,6 +42,8 @@ func (c *Coordinator) Save(s *Savepoint) {
 		s.Done(cmp.Or(c.failure, errors.New("the job has ended")))
 	case c.rescaling != nil || c.savepoint != nil && c.savepoint.Rescale != nil:
 		s.Done(errors.New("a rescale is under way"))
+	case c.savepoint != nil && c.savepoint.suspends:
+		s.Done(errors.New("all workers are leaving"))
 	case c.savepoint != nil:
 		s.Done(fmt.Errorf("a savepoint to %s is under way", c.savepoint.Dir))
 	case s.Rescale != nil && slices.Equal(s.Rescale.Topology.Parallelism(), c.cfg.Topology.Parallelism()):
@@ -47,9 +54,9 @@ func (c *Coordinator) Save(s *Savepoint) {
 	}
 }
 
-func (c *Coordinator) claimForSavepoint(epoch task.Epoch) {
-	s := c.savepoint
-	if s == nil || s.Epoch != 0 || epoch <= s.after && c.final == 0 {
+func (c *Coordinator) claimForSavepoint(p *pending) {
+	s, epoch := c.savepoint, p.epoch
+	if s == nil || s.Epoch != 0 || c.final == 0 && (epoch <= s.after || p.unsettled && c.now < s.settleBy) {
 		return
 	}
 	s.Epoch = epoch
@@ -58,8 +65,9 @@ func (c *Coordinator) claimForSavepoint(epoch task.Epoch) {
 	}
 }
 
+// export waits, for a Stop, until the savepoint can say that its output is committed.
 func (c *Coordinator) export() {
-	if s := c.savepoint; s != nil && s.Dir != "" && s.Epoch != 0 && !s.exporting && c.stored.Completed >= s.Epoch {
+	if s := c.savepoint; s != nil && s.Dir != "" && s.Epoch != 0 && !s.exporting && c.stored.Completed >= s.Epoch && (!s.Stop || c.committed()) {
 		s.exporting, c.effects.Export = true, s
 	}
 }
@@ -73,13 +81,18 @@ func (c *Coordinator) Exported(err error) {
 	if s.exported = err == nil; s.exported && s.Stop {
 		return
 	}
-	if s.stopped {
+	c.goOn()
+	s.Done(err)
+}
+
+// goOn drops the savepoint, and with it the end of the job, if that was its doing.
+func (c *Coordinator) goOn() {
+	if c.savepoint.stopped {
 		c.final, c.wanted.Edges.Final = 0, false
 		c.wanted.Version++
 	}
 	c.setStopping(false)
 	c.savepoint = nil
-	s.Done(err)
 }
 
 func (c *Coordinator) abandonSavepoint() {

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"time"
@@ -114,7 +115,7 @@ func (c *Coordinator) newGeneration() (restarted []int) {
 	c.wanted.Generation = c.wanted.Number
 	if len(c.wanted.Tasks) == 0 {
 		c.wanted.Tasks, c.wanted.Offsets = make([]control.Assignment, len(c.tasks)), make([]uint64, len(c.tasks))
-		c.wanted.Edges.History = c.wanted.Number
+		c.wanted.Edges.History = cmp.Or(c.wanted.Edges.History, c.wanted.Number)
 	}
 	for id := range c.tasks {
 		c.restart(id)
@@ -128,6 +129,10 @@ func (c *Coordinator) restart(id int) {
 	c.newView()
 	a, t := &c.wanted.Tasks[id], &c.tasks[id]
 	a.Incarnation, a.Delay = c.wanted.Number, 0
+	t.forgetIncarnation()
+}
+
+func (t *taskState) forgetIncarnation() {
 	t.TaskReport, t.meter = control.TaskReport{Counters: t.Counters}, meter{}
 }
 

@@ -15,7 +15,7 @@ import (
 // one as the default. It leaves the job as it is, so it can be called again.
 func (j *Job) Compile(parallelism int) (*plan.Graph, error) {
 	errs := append(slices.Clone(j.errs), j.check(parallelism)...)
-	c := compiler{graph: &plan.Graph{Name: j.name}, places: make(map[*Step]place), parallelism: parallelism}
+	c := compiler{graph: &plan.Graph{Name: j.name}, places: make(map[*Step]place), services: j.services(), parallelism: parallelism}
 	if len(errs) == 0 {
 		for _, step := range j.steps {
 			if step != j.deadLetters {
@@ -71,6 +71,7 @@ type compiler struct {
 	graph       *plan.Graph
 	layouts     []*operator.Layout // of each vertex
 	places      map[*Step]place
+	services    map[*Step][]string
 	parallelism int
 	errs        []error
 }
@@ -151,13 +152,13 @@ func (c *compiler) place(step *Step, vertex int) place {
 	layout.Steps = append(layout.Steps, operator.Step{
 		Name: step.name, Kind: step.kind, Label: step.label, Keyed: step.keyed, Transparent: step.Transparent,
 		Loads: step.loads, Dates: step.Timed && step.inputs == 0,
-		Inputs: step.inputs, Outputs: step.outputs, Keeper: step.keeper, Open: step.Open,
+		Inputs: step.inputs, Outputs: step.outputs, Keeper: step.keeper, Open: step.Open, Services: c.services[step],
 	})
 	v.UsesClock = v.UsesClock || step.UsesClock
 	if step.name != "" {
 		v.Steps = append(v.Steps, plan.Step{
 			Name: step.name, Kind: step.kind, Tables: step.tables, Timers: step.timers,
-			Own: step.keeper.Schema(), Answer: step.Answer, Hear: step.Hear, Boundary: step.Boundary,
+			Own: step.keeper.Schema(), Answer: step.Answer, Hear: step.Hear, Boundary: step.Boundary, Records: step.Records,
 		})
 	}
 	v.Name = vertexName(v.Steps, step.kind, vertex)

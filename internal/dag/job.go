@@ -81,9 +81,12 @@ type Step struct {
 	LoadsByWatermark bool
 	// Answer serves queries on live state; see plan.Step.
 	Answer func(store state.Store, request []byte) ([]byte, error)
-	// Hear and Boundary are as in plan.Step.
-	Hear     func(notice []byte)
+	// Hear, Boundary and Records are as in plan.Step.
+	Records  encoding.Schema
+	Hear     func(plan.Notice)
 	Boundary plan.Boundary
+	// ReplySink, on the input of a service, names the sink of its replies.
+	ReplySink string
 	// EventTime is set on a source that has yet to be given event time.
 	EventTime any
 

@@ -1,6 +1,7 @@
 package dag
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,8 @@ type Runs struct {
 	// first, if anybody waits, is closed when a run connects. begun says that one has.
 	first chan struct{}
 	begun bool
+	// ended says why the last run is over, or could not begin.
+	ended error
 }
 
 // A Run is one engine's way to the job's state.
@@ -53,7 +56,7 @@ func (r *Runs) Courier(ctx context.Context) (plan.Courier, error) {
 	}
 	run := r.Latest()
 	if run == nil {
-		return nil, plan.ErrEnded
+		return nil, r.Ended()
 	}
 	if courier, ok := run.Querier.(plan.Courier); ok {
 		return courier, nil
@@ -61,19 +64,40 @@ func (r *Runs) Courier(ctx context.Context) (plan.Courier, error) {
 	return nil, errors.New("a test driver takes no pushes; give the job a test source in place of this one")
 }
 
+// Ended returns why no run is live.
+func (r *Runs) Ended() error {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return cmp.Or(r.ended, plan.ErrEnded)
+}
+
+// FailedToStart answers those who wait for the job.
+func (j *Job) FailedToStart(err error) {
+	j.runs.mutex.Lock()
+	defer j.runs.mutex.Unlock()
+	j.runs.ended = fmt.Errorf("%w: it could not start: %w", plan.ErrEnded, err)
+	j.runs.begin()
+}
+
+func (r *Runs) begin() {
+	if !r.begun && r.first != nil {
+		close(r.first)
+	}
+	r.begun = true
+}
+
 // connector returns a graph's Connect.
-func (r *Runs) connector(graph *plan.Graph) func(plan.Querier) func() {
-	return func(querier plan.Querier) func() {
+func (r *Runs) connector(graph *plan.Graph) func(plan.Querier) func(error) {
+	return func(querier plan.Querier) func(error) {
 		run := &Run{Querier: querier, graph: graph}
 		r.mutex.Lock()
 		defer r.mutex.Unlock()
-		if !r.begun && r.first != nil {
-			close(r.first)
-		}
-		r.live, r.begun = append(r.live, run), true
-		return func() {
+		r.begin()
+		r.live = append(r.live, run)
+		return func(why error) {
 			r.mutex.Lock()
 			defer r.mutex.Unlock()
+			r.ended = why
 			r.live = slices.DeleteFunc(r.live, func(other *Run) bool { return other == run })
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestALogHasOnlyZerosAheadAndNoneOnceClosed(t *testing.T) {
+func TestALogHasOnlyZerosAheadAndATellingSize(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "log")
 	created, err := OS.Create(path)
 	require.NoError(t, err)
@@ -25,11 +25,9 @@ func TestALogHasOnlyZerosAheadAndNoneOnceClosed(t *testing.T) {
 		stored, err := os.ReadFile(path)
 		require.NoError(t, err)
 		require.Equal(t, written, bytes.TrimRight(stored, "\x00"))
+		require.True(t, IsLogSize(len(stored)))
 		sizes[len(stored)] = true
 	}
 	assert.Len(t, sizes, 3, "few writes make the file longer")
 	require.NoError(t, file.Close())
-	stored, err := os.ReadFile(path)
-	require.NoError(t, err)
-	assert.Equal(t, written, stored)
 }

@@ -20,6 +20,7 @@ import (
 func TestACheckpointThatIsRemovedWhileReadIsNoDamage(t *testing.T) {
 	cfg := reprise.DefaultConfig()
 	cfg.StateDir, cfg.Memory, cfg.CheckpointInterval = t.TempDir(), 8<<20, 5*time.Millisecond
+	cfg.CloseTimeout = 0 // Close stands in for a crash.
 	feed := statetest.NewFeed(8, 16)
 	x := statetest.Start(t, statetest.Tally{Keys: 4}.Job(feed, t.TempDir()), cfg)
 	statetest.Await(t, x, feed.Drained)
@@ -67,7 +68,7 @@ func TestASealedJournalReadsAsItDidBefore(t *testing.T) {
 
 	listed, err := journal.List(objects)
 	require.NoError(t, err)
-	_, err = journal.Seal(objects, listed[0].ID)
+	_, err = journal.Seal(objects, listed[0].ID, journal.Known{})
 	require.NoError(t, err)
 	assert.Equal(t, open, read("sealed"))
 }

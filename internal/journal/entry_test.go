@@ -9,12 +9,12 @@ import (
 
 func TestZerosBehindTheLastEntryAreNoEntry(t *testing.T) {
 	file := append(appendEntry([]byte(header), len(header), []byte("only")), make([]byte, 2*segmentBytes)...)
-	entries, err := parse(file, "segment")
+	c, err := parse(file, "segment")
 	require.NoError(t, err)
-	assert.Equal(t, [][]byte{[]byte("only")}, entries)
+	assert.Equal(t, [][]byte{[]byte("only")}, c.entries)
 
 	overtaken := appendEntry(file, len(file), []byte("written while the file was read"))
-	entries, err = parse(beforeRoom(overtaken), "segment")
+	c, err = parse(beforeRoom(overtaken), "segment")
 	require.NoError(t, err)
-	assert.Len(t, entries, 1)
+	assert.Len(t, c.entries, 1)
 }

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"slices"
 	"strings"
 
@@ -35,62 +34,20 @@ func (id ID) file(suffix string) string {
 
 func (id ID) segment(number int) string { return id.file(fmt.Sprintf("%s%012d", segmentMark, number)) }
 
-// Seal fences a journal's writer and returns its entries. It may be called again, and
-// by several processes at once.
-func Seal(objects checkpoint.Objects, id ID) ([][]byte, error) {
-	name := id.file(sealedSuffix)
-	sealed, err := read(objects, name)
-	if errors.Is(err, fs.ErrNotExist) {
-		if sealed, err = gather(objects, id); err == nil {
-			err = objects.Create(name, sealed)
-		}
-		if errors.Is(err, fs.ErrExist) {
-			sealed, err = read(objects, name)
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("sealing a journal: %w", err)
-	}
-	entries, err := parse(sealed, objects.Locate(name))
-	if n := len(entries) - 1; err == nil && n >= 0 && len(entries[n]) == 0 {
-		return entries[:n], nil
-	}
-	if err == nil {
-		err = &checkpoint.DamagedError{File: objects.Locate(name), Reason: "it is cut short"}
-	}
-	return nil, err
+func (id ID) isSegment(name string) bool {
+	return strings.HasPrefix(name, id.file(segmentMark)) && len(name) == len(id.segment(0)) // or else a draft
 }
 
-// gather returns a journal's entries as one file, which an empty entry ends.
-func gather(objects checkpoint.Objects, id ID) ([]byte, error) {
-	if err := objects.Delete(id.file(leaseSuffix)); err != nil {
-		return nil, err
-	}
+func segments(objects checkpoint.Objects, id ID) ([]string, error) {
 	names, err := objects.List(id.file(segmentMark))
-	if err != nil {
-		return nil, err
+	return slices.DeleteFunc(names, func(name string) bool { return !id.isSegment(name) }), err
+}
+
+func writing(data []byte) func(io.Writer) error {
+	return func(to io.Writer) error {
+		_, err := to.Write(data)
+		return err
 	}
-	sealed := []byte(header)
-	for _, name := range names {
-		if len(name) != len(id.segment(0)) {
-			continue // a draft
-		}
-		segment, err := read(objects, name)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue // trimmed, since a checkpoint covers it
-		}
-		if err != nil {
-			return nil, err
-		}
-		entries, err := parse(segment, objects.Locate(name))
-		if err != nil {
-			return nil, err
-		}
-		for _, entry := range entries {
-			sealed = appendEntry(sealed, len(sealed), entry)
-		}
-	}
-	return appendEntry(sealed, len(sealed), nil), nil
 }
 
 func read(objects checkpoint.Objects, name string) ([]byte, error) {

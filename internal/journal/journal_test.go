@@ -49,7 +49,7 @@ func TestEveryAcknowledgedEntryOutlivesAPowerLossAtAnyPoint(t *testing.T) {
 					acknowledged++
 				}
 				sim.PowerLoss()
-				got, err := Seal(open(sim.Process()), someID)
+				got, err := Seal(open(sim.Process()), someID, Known{})
 				require.NoError(t, err)
 				require.GreaterOrEqual(t, len(got), acknowledged)
 				require.True(t, slices.EqualFunc(entries[:len(got)], got, bytes.Equal))
@@ -64,7 +64,7 @@ func TestAWriterThatWakesChangesNothing(t *testing.T) {
 		w := NewWriter(objects, someID, stillCurrent)
 		require.NoError(t, w.Append(entries[0]))
 		for range 2 {
-			got, err := Seal(objects, someID)
+			got, err := Seal(objects, someID, Known{})
 			require.NoError(t, err)
 			assert.Equal(t, entries[:1], got)
 			assert.ErrorIs(t, w.Append(entries[1]), ErrFenced)
@@ -87,7 +87,7 @@ func TestAWriterGoesOnAfterAFullDisk(t *testing.T) {
 		assert.ErrorIs(t, w.Append([]byte("torn")), syscall.ENOSPC)
 		sim.SetFull(false)
 		require.NoError(t, w.Append(entries[1]))
-		got, err := Seal(objects, someID)
+		got, err := Seal(objects, someID, Known{})
 		require.NoError(t, err)
 		assert.Equal(t, entries, got)
 	})
@@ -98,13 +98,13 @@ func TestTrimAndPruneRemoveOnlyWhatTheyAreTold(t *testing.T) {
 		objects := open(disk.NewSim(1).Process())
 		w := NewWriter(objects, someID, stillCurrent)
 		require.NoError(t, w.Append(make([]byte, segmentBytes)))
-		finished := w.Cut()
+		w.Cut()
 		require.NoError(t, w.Append([]byte("kept")))
-		require.NoError(t, Trim(objects, someID, 0, finished))
+		require.NoError(t, Trim(objects, someID, 0, w.Cut()))
 		require.NoError(t, objects.Create("journal-of-my-own.txt", nil))
 		require.NoError(t, Prune(objects, someID.Since-1, nil))
 		require.NoError(t, Prune(objects, someID.Since, []ID{someID}))
-		got, err := Seal(objects, someID)
+		got, err := Seal(objects, someID, Known{})
 		require.NoError(t, err)
 		assert.Equal(t, [][]byte{[]byte("kept")}, got)
 
@@ -116,8 +116,8 @@ func TestTrimAndPruneRemoveOnlyWhatTheyAreTold(t *testing.T) {
 }
 
 // The sample is what a release has stored. It is never rewritten.
-func sample(t testing.TB) []byte {
-	data, err := os.ReadFile("testdata/sealed-v1")
+func sample(t testing.TB, version int) []byte {
+	data, err := os.ReadFile(fmt.Sprint("testdata/sealed-v", version))
 	require.NoError(t, err)
 	return data
 }
@@ -127,11 +127,17 @@ func sealAs(name string, data []byte) ([][]byte, error) {
 	if err := objects.Create(name, data); err != nil {
 		return nil, err
 	}
-	return Seal(objects, someID)
+	return Seal(objects, someID, Known{})
 }
 
 func TestTheSampleOpensAndAnyDamageToItIsNamed(t *testing.T) {
-	name, whole := someID.file(sealedSuffix), sample(t)
+	checkSample(t, sample(t, 1))
+	checkSample(t, sample(t, 2))
+	assert.Equal(t, sample(t, 2), sealedFile(numbered(3)))
+}
+
+func checkSample(t *testing.T, whole []byte) {
+	name := someID.file(sealedSuffix)
 	got, err := sealAs(name, whole)
 	require.NoError(t, err)
 	assert.Equal(t, numbered(3), got)
@@ -146,7 +152,7 @@ func TestTheSampleOpensAndAnyDamageToItIsNamed(t *testing.T) {
 }
 
 func TestDamageBeforeTheLastEntryOfASegmentIsNoTornWrite(t *testing.T) {
-	segment := sample(t)
+	segment := sample(t, 1)
 	segment = segment[:len(segment)-entryHeaderBytes]
 	segment[len(header)+entryHeaderBytes] ^= 1
 	_, err := sealAs(someID.segment(0), segment)
@@ -154,13 +160,11 @@ func TestDamageBeforeTheLastEntryOfASegmentIsNoTornWrite(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	f.Add(sample(f))
+	f.Add(sample(f, 2))
 	f.Fuzz(func(t *testing.T, file []byte) {
-		entries, _ := parse(file, "fuzzed")
-		again := []byte(header)
-		for _, entry := range entries {
-			again = appendEntry(again, len(again), entry)
-		}
-		assert.True(t, len(entries) == 0 || bytes.HasPrefix(file, again))
+		c, _ := parse(file, "fuzzed")
+		again, err := parseSealed(sealedFile(c.entries), "again")
+		require.NoError(t, err)
+		assert.Equal(t, c.entries, again)
 	})
 }

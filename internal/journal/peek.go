@@ -35,7 +35,7 @@ func List(objects checkpoint.Objects) (journals []Listed, err error) {
 			j.Sealed = true
 		case name == id.file(leaseSuffix):
 			j.Leased = true
-		case strings.HasPrefix(name, id.file(segmentMark)) && len(name) == len(id.segment(0)):
+		case id.isSegment(name):
 			j.segments = append(j.segments, name)
 		}
 	}
@@ -57,17 +57,14 @@ func (j Listed) Peek(objects checkpoint.Objects, visit func(entry []byte) error)
 		if err != nil {
 			return err
 		}
-		entries, err := parse(beforeRoom(file), objects.Locate(name))
+		c, err := parse(beforeRoom(file), objects.Locate(name))
+		if err == nil && j.Sealed && !c.closed {
+			err = damaged(objects.Locate(name), "it is cut short")
+		}
 		if err != nil {
 			return err
 		}
-		if j.Sealed {
-			if len(entries) == 0 || len(entries[len(entries)-1]) > 0 {
-				return &checkpoint.DamagedError{File: objects.Locate(name), Reason: "it is cut short"}
-			}
-			entries = entries[:len(entries)-1]
-		}
-		for _, entry := range entries {
+		for _, entry := range c.entries {
 			if err := visit(entry); err != nil {
 				return err
 			}

@@ -3,7 +3,6 @@ package journal
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"math"
 
@@ -23,6 +22,8 @@ var ErrFenced = errors.New("the journal has been fenced")
 type growing interface {
 	// Begin durably makes a file that holds start.
 	Begin(name string, start []byte) (disk.File, error)
+	// OnDisk reports that such files keep to disk.IsLogSize.
+	OnDisk() bool
 }
 
 // A Writer appends to a journal. One goroutine at a time uses it.
@@ -34,9 +35,11 @@ type Writer struct {
 
 	// segments counts those that have been begun. file is the last, or nil.
 	segments int
-	file     disk.File
-	size     int
-	buffer   []byte
+	// kept is the number of the last that is sure to exist. It is never trimmed.
+	kept   int
+	file   disk.File
+	size   int
+	buffer []byte
 }
 
 // NewWriter touches no file. current reads from the coordinator's record whether the
@@ -48,14 +51,14 @@ func NewWriter(objects checkpoint.Objects, id ID, current func() (bool, error)) 
 // Append returns nil when an entry is sure to be among those that Seal returns. After
 // an error it may be or not, and the writer can be used again.
 func (w *Writer) Append(entry []byte) error {
-	if len(entry) == 0 || len(entry) > math.MaxInt32 {
+	if len(entry) <= len(continues) || len(entry) > math.MaxInt32 {
 		return fmt.Errorf("a journal cannot hold an entry of %d bytes", len(entry))
 	}
 	if err := w.lease(); err != nil {
 		return err
 	}
 	if err := w.write(entry); err != nil {
-		return errors.Join(err, w.Close())
+		return errors.Join(err, w.drop())
 	}
 	lease, err := w.objects.Get(w.id.file(leaseSuffix))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -73,6 +76,9 @@ func (w *Writer) lease() error {
 	if w.leased {
 		return nil
 	}
+	if err := w.open(); err != nil {
+		return err
+	}
 	if err := w.objects.Create(w.id.file(leaseSuffix), []byte(header)); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
@@ -83,21 +89,37 @@ func (w *Writer) lease() error {
 	return err
 }
 
-func (w *Writer) write(entry []byte) (err error) {
+// open begins a segment, if files can grow and none is open.
+func (w *Writer) open() (err error) {
+	if folder, grows := w.objects.(growing); grows && w.file == nil {
+		err = w.begin(folder)
+	}
+	return err
+}
+
+// begin makes a new segment the open one, and tells the one before it of that.
+func (w *Writer) begin(folder growing) error {
+	w.segments++
+	file, err := folder.Begin(w.id.segment(w.segments-1), []byte(header))
+	if err != nil {
+		return err
+	}
+	_ = w.end(continues) // All that counts has been synced.
+	w.file, w.size, w.kept = file, len(header), w.segments-1
+	return nil
+}
+
+func (w *Writer) write(entry []byte) error {
+	if err := w.open(); err != nil {
+		return err
+	}
 	if w.file == nil {
-		name := w.id.segment(w.segments)
-		w.segments, w.size = w.segments+1, len(header)
-		folder, grows := w.objects.(growing)
-		if !grows {
-			w.buffer = appendEntry(append(w.buffer[:0], header...), w.size, entry)
-			return w.objects.Put(name, func(to io.Writer) error {
-				_, err := to.Write(w.buffer)
-				return err
-			})
+		w.segments++
+		err := w.objects.Put(w.id.segment(w.segments-1), writing(sealedFile([][]byte{entry})))
+		if err == nil {
+			w.kept = w.segments - 1
 		}
-		if w.file, err = folder.Begin(name, []byte(header)); err != nil {
-			return err
-		}
+		return err
 	}
 	w.buffer = appendEntry(w.buffer[:0], w.size, entry)
 	w.size += len(w.buffer)
@@ -107,20 +129,31 @@ func (w *Writer) write(entry []byte) (err error) {
 	return w.file.Sync()
 }
 
-// Cut ends the last segment if that is worth while. It returns how many segments
-// are finished.
+// Cut begins another segment if that is worth while. It returns how many segments
+// can go, once a checkpoint covers all that has been appended.
 func (w *Writer) Cut() (finished int) {
-	if w.file != nil && w.size < segmentBytes {
-		return w.segments - 1
+	if folder, grows := w.objects.(growing); grows && w.file != nil && w.size >= segmentBytes {
+		_ = w.begin(folder) // The open one serves a little longer.
 	}
-	_ = w.Close() // All that counts has been synced.
-	return w.segments
+	return w.kept
 }
 
-// Close closes the last segment.
-func (w *Writer) Close() error {
+// Close ends the open segment.
+func (w *Writer) Close() error { return w.end(ends) }
+
+// end needs no sync. Its entry only helps to tell damage from a torn write.
+func (w *Writer) end(last string) error {
+	if w.file == nil {
+		return nil
+	}
+	_, err := w.file.Write(appendEntry(nil, w.size, []byte(last)))
+	return errors.Join(err, w.drop())
+}
+
+func (w *Writer) drop() error {
 	file := w.file
-	if w.file = nil; file == nil {
+	w.file = nil
+	if file == nil {
 		return nil
 	}
 	return file.Close()

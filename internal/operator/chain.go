@@ -48,6 +48,9 @@ type origin interface {
 }
 
 func (c *chain) Records(input int, times []int64, records [][]byte) {
+	if c.stopped() {
+		return
+	}
 	c.receivers[input](times, records)
 	c.flushWriters()
 }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/reprise-stream/reprise/internal/plan"
 )
 
 // maxDescribeDepth stops the description of a record that refers to itself.
@@ -68,6 +70,10 @@ func describeStruct(text *strings.Builder, v reflect.Value, depth int) {
 		} else {
 			text.WriteString("time.Time")
 		}
+		return
+	}
+	if v.Type() == reflect.TypeFor[plan.CallID]() {
+		text.WriteString(describeRequest(plan.CallID{Caller: v.Field(0).Uint(), Number: v.Field(1).Uint()}))
 		return
 	}
 	text.WriteByte('{')

@@ -75,6 +75,9 @@ func (c *Context) Reject(subject string, cause error) { c.chain.reject(c.Name(),
 // Try runs a user's code outside the handling of a record: for a timer or a
 // window, say. An error or a panic is treated as by Reject, and Try returns false.
 func (c *Context) Try(subject func() string, run func() error) (ok bool) {
+	if c.chain.stopped() {
+		return false
+	}
 	returned := false
 	defer func() {
 		if !returned {
@@ -129,9 +132,9 @@ func (c *chain) rejectAt(step, place, subject string, cause error) {
 	}
 	c.env.Skipped()
 	c.env.Count(deadLettersCounter, 1)
-	c.deadLetter(task.MinTime, &DeadLetter{
-		Step: step, Cause: clip(cause.Error(), maxLetterText), Record: clip(subject, maxLetterText), Place: place,
-	})
+	letter := &DeadLetter{Step: step, Cause: clip(cause.Error(), maxLetterText), Record: clip(subject, maxLetterText), Place: place}
+	c.deadLetter(task.MinTime, letter)
+	c.failRequests(letter)
 }
 
 // deadLettersCounter counts the records that went to dead letters.
@@ -142,6 +145,14 @@ func (c *chain) fail(err error) {
 		c.failed = true
 		c.env.Fail(err)
 	}
+}
+
+// stopped fails a task that is to stop, so that a long step does not hold its closing up.
+func (c *chain) stopped() bool {
+	if err := c.steps[0].Lifetime.Err(); err != nil {
+		c.fail(err)
+	}
+	return c.failed
 }
 
 func clip(text string, limit int) string {

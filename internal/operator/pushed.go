@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -10,7 +9,6 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/reprise-stream/reprise/encoding"
-	"github.com/reprise-stream/reprise/internal/plan"
 )
 
 // loggedBytes is about the most that one read takes of pushed records.
@@ -67,13 +65,7 @@ func nextPush(src []byte, last string) (p Push, rest []byte, err error) {
 func OpenPushed[T any](c *Context, kept Kept[SourceState], eventTime *EventTime[T], emit Emit[T], records *encoding.Codec[T]) (Hooks, error) {
 	reader := &pushReader[T]{c: c, records: records}
 	if c.Migration != nil {
-		for _, former := range c.Migration.Pushes[c.Name()] {
-			pushes, err := MigratePushes(former, records.Schema())
-			if err != nil {
-				return Hooks{}, err
-			}
-			reader.again = append(reader.again, pushes...)
-		}
+		reader.again = c.Migration.Pushes[c.Name()]
 	}
 	hooks, err := OpenSource(c, kept, eventTime, emit, func(context.Context, func() []SplitState) (Reader[T], error) { return reader, nil })
 	// The end is secured even in a replay, since later pushes are refused on its account.
@@ -83,27 +75,18 @@ func OpenPushed[T any](c *Context, kept Kept[SourceState], eventTime *EventTime[
 	return hooks, err
 }
 
-// LoggedPushes returns the pushes in the data of a Read determinant.
-func LoggedPushes(event []byte) ([]byte, error) {
+// LoggedPushes returns the pushes in the data of a Read determinant. They borrow it.
+func LoggedPushes(event []byte) (pushes []Push, err error) {
 	codec, err := readCodec()
 	if err != nil {
 		return nil, err
 	}
 	var r read
 	err = whole(codec.Decode(event, &r, nil))
-	return r.Logged, err
-}
-
-// MigratePushes returns a journal's pushes one by one, with their records in another schema.
-func MigratePushes(former plan.Pushes, to encoding.Schema) (pushes [][]byte, err error) {
-	migrate, err := encoding.Migration(cmp.Or(former.Schema, to), to)
-	for rest := former.Data; len(rest) > 0 && err == nil; {
+	for rest := r.Logged; len(rest) > 0 && err == nil; {
 		var p Push
 		p, rest, err = nextPush(rest, "")
-		if err == nil && migrate != nil && !p.End {
-			p.Record, err = migrate(nil, p.Record)
-		}
-		pushes = append(pushes, p.Append(nil))
+		pushes = append(pushes, p)
 	}
 	return pushes, err
 }

@@ -124,6 +124,7 @@ func (c *chain) Snapshot(epoch task.Epoch) task.ChainSnapshot {
 				snapshot.Steps[plan.FilesKey] = fmt.Appendln(snapshot.Steps[plan.FilesKey], name)
 			}
 		}
+		snapshot.Calling = snapshot.Calling || step.pending()
 		snapshot.Visible = snapshot.Visible || step.hooks.Visible != nil && step.hooks.Visible()
 		saved := stepState{Drained: step.drained, Ended: step.ended}
 		if data := step.spec.Keeper.save(step); step.spec.Name == "" {

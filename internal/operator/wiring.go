@@ -37,6 +37,8 @@ type Step struct {
 	Inputs, Outputs int
 	Keeper          Keeper
 	Open            func(*Context) (Hooks, error)
+	// Services lists the inputs of the services whose replies depend on the step.
+	Services []string
 	// Feeds lists the steps of the same chain that read this one's outputs.
 	Feeds []Feed
 	// Sends lists the edges that do.

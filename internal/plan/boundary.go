@@ -26,6 +26,9 @@ const (
 	Pushed
 )
 
+// PushedKind is the Kind of a Pushed step.
+const PushedKind = "pushed source"
+
 // Immediate reports whether this is a sink that commits immediately.
 func (b Boundary) Immediate(byDefault bool) bool { return b == ImmediateSink || b == Sink && byDefault }
 
@@ -40,6 +43,17 @@ type Inbox interface {
 // A Receipt takes the outcome of a push, once. It must not block.
 type Receipt interface{ Answer(err error) }
 
+// A CallID is that of package host.
+type CallID struct{ Caller, Number uint64 }
+
+// A Notice answers a request that may have come from another process.
+type Notice struct {
+	ID    CallID
+	Reply []byte
+	// Failure, unless empty, says why there is no reply.
+	Failure string
+}
+
 // A Courier takes the host program's records to a running job, and news back.
 type Courier interface {
 	// Push sends a push to a Pushed step, again after any failure, in the order of the
@@ -48,7 +62,7 @@ type Courier interface {
 	Push(step string, push []byte, receipt Receipt)
 	// Notify has the step's Hear called in every process of the job, at least once in
 	// those that stay within reach. It keeps notice.
-	Notify(step string, notice []byte)
+	Notify(step string, notice Notice)
 	// Done is closed when this process's part in the job has ended.
 	Done() <-chan struct{}
 }

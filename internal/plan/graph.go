@@ -19,7 +19,7 @@ type Graph struct {
 	// Edges are numbered, as a vertex's inputs and as its outputs, in this order.
 	Edges []Edge
 	// Connect, if set, gives the job a way to query its state while it runs.
-	Connect func(Querier) (disconnect func())
+	Connect func(Querier) (disconnect func(why error))
 }
 
 // A Vertex is a chain of steps that runs as Parallelism tasks. One without input
@@ -63,8 +63,10 @@ type Step struct {
 	// Answer, if set, serves a query on live state. It only reads the store.
 	Answer func(store state.Store, request []byte) ([]byte, error)
 	// Hear, if set, takes the notices of Courier.Notify. It must not block.
-	Hear     func(notice []byte)
+	Hear     func(Notice)
 	Boundary Boundary
+	// Records describes those of a Pushed step.
+	Records encoding.Schema
 }
 
 // A Table declares a table or a timer queue of the keyed store.
@@ -97,6 +99,8 @@ type Context struct {
 	HeldBytes int
 	// Migration is nil unless journals have been abandoned since the last checkpoint.
 	Migration *Migration
+	// Notify, if set, is that of a Courier.
+	Notify func(step string, notice Notice)
 	// Inbox is nil unless a Pushed step can get records.
 	Inbox Inbox
 	// Store already holds the restored keyed state.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -64,17 +63,11 @@ func ParseMarks(src []byte) (marks []Mark, err error) {
 // step by step. It lasts until the next checkpoint, which waits for it.
 type Migration struct {
 	// Pushes are fed again, in order, before any new one. The key is the input's name.
-	Pushes map[string][]Pushes
+	Pushes map[string][][]byte
 	// Marks must be reached again, with the same checksum, before a sink releases more.
 	Marks map[SinkTask]Mark
 	// Patience is how long a sink may come no closer to its mark before it is in doubt.
 	Patience time.Duration
-}
-
-// Pushes are consecutive encoded pushes. Their Schema is empty if it is not known.
-type Pushes struct {
-	Schema encoding.Schema
-	Data   []byte
 }
 
 // A SinkTask is one task of a sink.

@@ -5,8 +5,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"reflect"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -66,9 +68,25 @@ func (g *Goroutines) start(work, exited func()) {
 				exited()
 			}
 		}()
-		work()
+		own(work)
 		returned = true
 	})
+}
+
+// own marks the stack of every goroutine that a Goroutines starts.
+//
+//go:noinline
+func own(work func()) { work() }
+
+// Inside reports whether the caller runs on such a goroutine, and so must not wait for all
+// of them to end. Go gives a goroutine no other identity than its stack.
+func Inside() bool {
+	stack := make([]uintptr, 64)
+	for runtime.Callers(0, stack) == len(stack) {
+		stack = make([]uintptr, 2*len(stack))
+	}
+	mark := reflect.ValueOf(own).Pointer()
+	return slices.ContainsFunc(stack, func(pc uintptr) bool { return pc != 0 && runtime.FuncForPC(pc-1).Entry() == mark })
 }
 
 // Spawn implements Runtime.

@@ -54,6 +54,7 @@ type Settings struct {
 	CheckpointTimeout  time.Duration // checkpoint.timeout
 	CheckpointPatience time.Duration // checkpoint.patience
 
+	CloseTimeout   time.Duration // close.timeout
 	FailureTimeout time.Duration // failure.timeout
 	RestartLimit   int           // restart.limit
 	RestartBackoff time.Duration // restart.backoff
@@ -80,6 +81,7 @@ func Default() Settings {
 		CheckpointInterval: time.Second,
 		CheckpointTimeout:  10 * time.Minute,
 		CheckpointPatience: 5 * time.Minute,
+		CloseTimeout:       3 * time.Second,
 		FailureTimeout:     5 * time.Second,
 		RestartLimit:       10,
 		RestartBackoff:     100 * time.Millisecond,

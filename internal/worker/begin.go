@@ -45,7 +45,7 @@ func (r *runner) begin() time.Duration {
 	if early := r.notBefore - n.cfg.Runtime.Elapsed(); early > 0 {
 		return early
 	}
-	if n.edges.secured.ContainsInt(r.id) && !n.journalsRead() {
+	if n.needsJournals(r.id) && !n.journalsRead() {
 		return sched.Forever
 	}
 	r.reserve()
@@ -92,6 +92,8 @@ func (r *runner) taskConfig() task.Config {
 	restored := stored.Restored()
 	restored.Alone = r.incarnation != n.view.Generation
 	restored.Forsaken = r.recovery.Mute && !r.recovery.Logs
+	restored.Committed = restored.Epoch != 0 && restored.Epoch == n.view.Edges.Committed
+	migration := n.migration
 	lineage := fmt.Sprintf("%016x-%d", n.view.Run, n.view.Edges.History)
 	cfg := task.Config{
 		Name: r.info.Name, Host: host{n.cfg.Runtime, r.wake},
@@ -102,8 +104,8 @@ func (r *runner) taskConfig() task.Config {
 			return vertex.Open(plan.Context{
 				Env: env, Lifetime: r.lifetime, Subtask: r.info.Subtask, Parallelism: vertex.Parallelism,
 				Incarnation: r.incarnation, Store: stored.Store(), Restored: restored,
-				Lineage: lineage, Immediate: s.Immediate, AcceptDoubt: s.AcceptDoubt, Inbox: &r.inbox,
-				Output: r.shape.repository, HeldBytes: s.MemoryBytes / heldShare,
+				Lineage: lineage, Immediate: s.Immediate, AcceptDoubt: s.AcceptDoubt, Inbox: &r.inbox, Notify: n.Notify,
+				Output: r.shape.repository, HeldBytes: s.MemoryBytes / heldShare, Migration: migration, FormerJob: n.cfg.FormerJob,
 				Logger: n.cfg.Logger.With("task", r.info.Name),
 			})
 		},

@@ -1,7 +1,10 @@
 package worker
 
 import (
+	"time"
+
 	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -9,6 +12,37 @@ import (
 type draining struct {
 	leaving, released bool
 	drained           chan struct{}
+	// closeCause, if set, ends the node once it is drained, or else at closeBy.
+	closeCause error
+	closeBy    time.Duration
+}
+
+// Close drains the node and stops it, with a cause. After close.timeout it stops all the
+// same, and the others, or the next start, recover as from a failure.
+func (n *Node) Close(cause error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.cfg.Settings.CloseTimeout == 0 {
+		n.finish(cause)
+	} else if n.closeCause == nil {
+		n.closeCause, n.closeBy = cause, n.cfg.Runtime.Elapsed()+n.cfg.Settings.CloseTimeout
+		n.leave()
+	}
+}
+
+func (n *Node) closeWhenDue(now time.Duration) (wait time.Duration) {
+	switch {
+	case n.closeCause == nil || n.over:
+		return sched.Forever
+	case n.released:
+	case n.cfg.Lead == nil && n.coordinator == nil: // Nobody could complete a checkpoint.
+	case now < n.closeBy:
+		return n.closeBy - now
+	default:
+		n.cfg.Logger.Warn("closing without a last checkpoint, as close.timeout has passed; nothing is lost, and the rest will be replayed")
+	}
+	n.finish(n.closeCause)
+	return 0
 }
 
 // Drain asks to be freed of all tasks. The channel is closed when the process can end
@@ -16,10 +50,14 @@ type draining struct {
 func (n *Node) Drain() <-chan struct{} {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	n.leave()
+	return n.drained
+}
+
+func (n *Node) leave() {
 	n.leaving = true
 	n.checkDrained()
 	n.touch()
-	return n.drained
 }
 
 func (n *Node) checkDrained() {

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/RoaringBitmap/roaring/v2"
-
 	"github.com/reprise-stream/reprise/causallog"
 	"github.com/reprise-stream/reprise/internal/control"
 	"github.com/reprise-stream/reprise/internal/coordinator"
@@ -22,10 +20,11 @@ const journalRetry = 100 * time.Millisecond
 // journal is one more peer, with a cursor. All tasks that ask during one write share
 // the next.
 type scribe struct {
-	node   *Node
-	id     journal.ID
-	wake   func()
-	closed bool
+	node *Node
+	id   journal.ID
+	wake func()
+	// begun says that the journal has an entry.
+	begun, closed bool
 	// trimmed counts the segments that have gone, or are going.
 	trimmed int
 
@@ -95,6 +94,10 @@ func (s *scribe) step() time.Duration {
 		return journalRetry
 	default:
 		s.failing = false
+		if len(s.entry) > 0 && !s.begun {
+			s.begun = true
+			n.touch()
+		}
 		for _, served := range s.serving {
 			served.runner.onSecured(served.ticket)
 		}
@@ -169,61 +172,4 @@ func (s *scribe) trim() {
 			n.cfg.Logger.Warn("old parts of the journal could not be removed; they will go with the next", "error", err)
 		}
 	})
-}
-
-// journalReader merges the journals of lost workers into this generation's logs.
-type journalReader struct {
-	merged  []journal.ID
-	reading bool
-}
-
-// journalsRead reports whether all lost journals are in the logs, and else sees to it.
-func (n *Node) journalsRead() bool {
-	lost := n.view.Edges.Lost
-	if len(lost) == 0 {
-		n.merged = nil
-	}
-	lost = slices.DeleteFunc(slices.Clone(lost), func(l control.LostJournal) bool { return slices.Contains(n.merged, l.ID) })
-	if len(lost) == 0 || n.reading {
-		return len(lost) == 0
-	}
-	n.reading = true
-	logs, entries := n.logs, make([][][]byte, len(lost))
-	n.background(func() (err error) {
-		for i := 0; i < len(lost) && err == nil; i++ {
-			entries[i], err = journal.Seal(n.cfg.Repository.Objects(), lost[i].ID)
-		}
-		return err
-	}, func(err error) {
-		if logs == n.logs {
-			n.reading = false
-			n.mergeJournals(lost, entries, err)
-		}
-	})
-	return false
-}
-
-func (n *Node) mergeJournals(lost []control.LostJournal, entries [][][]byte, err error) {
-	for i := 0; i < len(lost) && err == nil; i++ {
-		var only *roaring.Bitmap
-		if lost[i].PushesOnly {
-			only = &n.edges.pushed
-		}
-		if err = n.logs.Restore(entries[i], only); err == nil {
-			n.merged = append(n.merged, lost[i].ID)
-		}
-	}
-	if err != nil && !lasting(err) {
-		n.cfg.Logger.Warn("the journals cannot be read; trying again", "error", err)
-	}
-	for _, r := range n.hosted {
-		switch {
-		case r.inputs != nil || !n.edges.secured.ContainsInt(r.id):
-		case lasting(err):
-			r.failed(control.NewFault(control.EndJob, err))
-		case err != nil:
-			r.notBefore = max(r.notBefore, n.cfg.Runtime.Elapsed()+journalRetry)
-		}
-		r.wake()
-	}
 }

@@ -62,7 +62,7 @@ func (n *Node) appoint() error {
 func (n *Node) prepare(stored *control.View) (*control.View, error) {
 	cfg, lead := n.cfg, n.cfg.Lead
 	return coordinator.Prepare(cfg.Repository, stored, coordinator.Start{
-		Run: uint64(n.drawID()), Fingerprint: n.terms.Fingerprint(),
+		Run: uint64(n.drawID()), Topology: cfg.Topology, Fingerprint: n.terms.Fingerprint(), FormerJob: cfg.FormerJob,
 		Savepoint: lead.Savepoint, DropSteps: lead.DropSteps, FallBack: lead.FallBack, AcceptDoubt: cfg.Settings.AcceptDoubt, Logger: cfg.Logger,
 	})
 }
@@ -76,7 +76,7 @@ func (n *Node) lead(from *succession) error {
 	}
 	machine := coordinator.New(coordinator.Config{
 		Self: n.self, Topology: s.topology, Settings: cfg.Settings, Workers: cfg.Lead.Workers, Place: cfg.Lead.Place, Logger: cfg.Logger,
-		Releases: !s.edges.secured.IsEmpty(), Journalled: s.edges.journalled, Elected: n.elects(),
+		Releases: !s.edges.secured.IsEmpty(), Immediate: !s.edges.immediate.IsEmpty(), Journalled: s.edges.journalled,
 	}, from.view, now)
 	n.leader = &leader{Coordinator: machine, node: n, record: from.record, origin: cfg.Runtime.Wall() - int64(now)}
 	for _, l := range n.links {
@@ -146,8 +146,13 @@ func (l *leader) work(fx *coordinator.Effects) {
 		}, l.Pruned)
 	}
 	if s := fx.Export; s != nil {
-		epoch, to := s.Epoch, n.cfg.Lead.Folder(s.Dir)
-		n.background(func() error { return repository.Export(epoch, to) }, l.Exported)
+		epoch, stop, to := s.Epoch, s.Stop, n.cfg.Lead.Folder(s.Dir)
+		n.background(func() error {
+			if err := repository.Export(epoch, to); err != nil || !stop {
+				return err
+			}
+			return checkpoint.MarkCommitted(to)
+		}, l.Exported)
 	}
 }
 

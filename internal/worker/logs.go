@@ -23,6 +23,7 @@ func (n *Node) follow(former *control.View) {
 	if n.logs == nil {
 		n.openLogs()
 	}
+	n.forgetJournals()
 	for id, offset := range n.view.Offsets {
 		n.logs.Truncate(id, offset)
 	}

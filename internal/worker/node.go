@@ -45,6 +45,8 @@ type Config struct {
 	// Scratch opens a file to spill to.
 	Scratch func() (spill.File, error)
 	Logger  *slog.Logger
+	// FormerJob is the name that the job had, if it has been renamed.
+	FormerJob string
 	// Addr is where the others reach this process, if they can.
 	Name, Zone, Addr string
 
@@ -65,7 +67,7 @@ type Node struct {
 	// wake asks for a round of housekeeping.
 	wake func()
 	*shape
-	disconnectHost func()
+	disconnectHost func(why error)
 	self           control.Member
 	view           *control.View // never nil; empty before the first
 	member         bool          // whether the view has this worker
@@ -102,7 +104,7 @@ func New(cfg Config) (*Node, error) {
 	}
 	n := &Node{
 		cfg: cfg, terms: termsOf(cfg, first.edges), shape: first, done: make(chan struct{}), view: &control.View{},
-		wake: func() {}, disconnectHost: func() {}, draining: draining{drained: make(chan struct{})},
+		wake: func() {}, disconnectHost: func(error) {}, draining: draining{drained: make(chan struct{})},
 	}
 	n.self, n.seat.Addr = control.Member{ID: n.drawID(), Name: cmp.Or(cfg.Name, cfg.Addr, "local"), Addr: cfg.Addr, Zone: cfg.Zone}, cfg.Coordinator
 	n.hosting.init(len(cfg.Topology.Tasks))
@@ -172,6 +174,7 @@ func (n *Node) keepHouse() time.Duration {
 	if n.leader != nil {
 		wait = min(wait, n.leader.step(now))
 	}
+	wait = min(wait, n.closeWhenDue(now))
 	if n.over {
 		return sched.Done
 	}
@@ -238,7 +241,7 @@ func (n *Node) finish(outcome error) {
 	n.failQueries(errJobEnded)
 	n.failPushes()
 	n.failRequests()
-	n.disconnectHost()
+	n.disconnectHost(n.endedError())
 	close(n.done)
 	n.wake()
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/plan"
 )
 
 // Notices are kept to be said again on a new connection: so many at most, and for as
@@ -19,10 +20,10 @@ type notice struct {
 }
 
 // Notify implements plan.Courier.
-func (n *Node) Notify(step string, data []byte) {
+func (n *Node) Notify(step string, content plan.Notice) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	news := control.Notice{Step: step, Data: data}
+	news := control.Notice{Step: step, Notice: content}
 	n.onNotice(&news)
 	for _, l := range n.links {
 		n.tell(l, control.Message{Notice: &news})
@@ -47,6 +48,6 @@ func (n *Node) forgetNotices() {
 
 func (n *Node) onNotice(m *control.Notice) {
 	if step, _ := n.topology.Step(m.Step); step != nil && step.Hear != nil {
-		step.Hear(m.Data)
+		step.Hear(m.Notice)
 	}
 }

@@ -117,6 +117,7 @@ func (r *runner) store(taken *task.Snapshot, captured *checkpoint.Snapshot) {
 			}
 		}
 		ack := control.Snapshot{Epoch: taken.Epoch, LogOffset: taken.LogOffset, Ended: taken.Ended}
+		ack.Visible, ack.Unsettled = taken.Visible, taken.Unsettled || taken.Calling
 		switch err := unlocked(&n.mu, captured.Write); {
 		case errors.Is(err, checkpoint.ErrDiscarded):
 			return

@@ -92,6 +92,9 @@ func (n *Node) report(now time.Duration) {
 		Joining: !n.member, View: n.view.Number, Hurry: n.hurry && n.member, Throttle: n.throttle && n.member,
 		Fault: n.fault, SpilledBytes: n.spilledBytes, DeterminantBytes: n.determinantBytes, Draining: n.leaving, Pool: n.poolUse(),
 	}
+	if n.scribe != nil && n.scribe.begun {
+		report.Journal = n.scribe.id
+	}
 	for _, r := range n.hosted {
 		r.passTime(now)
 		own := r.report

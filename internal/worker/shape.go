@@ -75,5 +75,5 @@ func (n *Node) connectHost() {
 	if connect := n.topology.Graph.Connect; connect != nil {
 		n.disconnectHost = connect(querier{n, n.shape})
 	}
-	former()
+	former(nil)
 }

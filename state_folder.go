@@ -1,0 +1,138 @@
+package reprise
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/reprise-stream/reprise/internal/checkpoint"
+	"github.com/reprise-stream/reprise/internal/coordinator"
+	"github.com/reprise-stream/reprise/internal/disk"
+)
+
+// defaultStates holds a folder for each job without a state.dir.
+const defaultStates = ".reprise"
+
+// openStateFolder returns the folder for a job's checkpoints, or "" if it needs none.
+func (x *Execution) openStateFolder() (string, error) {
+	cfg := x.cfg
+	switch {
+	case cfg.StateDir != "":
+		// Even the lock is a change, so another job's folder is refused first.
+		_, err := checkpoint.CheckOwner(checkpoint.Folder(disk.OS, cfg.StateDir), x.Name(), cfg.FormerName)
+		if err == nil && cfg.Coordinator == "" && !cfg.elects() {
+			err = x.lock(cfg.StateDir)
+		}
+		if err != nil {
+			return "", fmt.Errorf("state.dir: %w", err)
+		}
+		return cfg.StateDir, nil
+	case cfg.Checkpoints != nil:
+		return "", nil
+	case cfg.TemporaryState:
+		dir, err := os.MkdirTemp("", "reprise-")
+		if err != nil {
+			return "", fmt.Errorf("state.temporary: %w", err)
+		}
+		x.cleanup.add(func() error { return os.RemoveAll(dir) })
+		return dir, nil
+	}
+	dir, err := x.openDefaultFolder()
+	if err != nil {
+		return "", fmt.Errorf("state.dir is not set, and the default folder cannot be used: %w", err)
+	}
+	return dir, nil
+}
+
+func (x *Execution) lock(dir string) error {
+	unlock, err := checkpoint.Lock(disk.OS, dir)
+	if err == nil {
+		x.cleanup.add(unlock)
+	}
+	return err
+}
+
+func defaultFolder(job string) (string, error) {
+	name := url.PathEscape(job)
+	if rest, hidden := strings.CutPrefix(name, "."); hidden {
+		name = "%2E" + rest
+	}
+	return filepath.Abs(filepath.Join(defaultStates, name))
+}
+
+// openDefaultFolder keeps the folder only while it holds what cannot be had again. It looks
+// at the start too, since a process that was killed could not.
+func (x *Execution) openDefaultFolder() (string, error) {
+	dir, err := defaultFolder(x.Name())
+	if err != nil {
+		return "", err
+	}
+	if err := x.checkMoved(dir); err != nil {
+		return "", err
+	}
+	for {
+		if _, err := checkpoint.CheckOwner(checkpoint.Folder(disk.OS, dir), x.Name(), x.cfg.FormerName); err != nil {
+			return "", err
+		}
+		_, statErr := os.Stat(dir)
+		unlock, err := checkpoint.Lock(disk.OS, dir)
+		if errors.Is(err, fs.ErrNotExist) {
+			// Another job may just have removed the folder of all, which was empty.
+			unlock, err = checkpoint.Lock(disk.OS, dir)
+		}
+		if err != nil {
+			return "", err
+		}
+		if statErr == nil {
+			removed, err := removeIfSpent(dir)
+			if removed || err != nil {
+				if err := errors.Join(err, unlock()); err != nil {
+					return "", err
+				}
+				continue
+			}
+			x.cfg.logger().Warn("going on from the state that an earlier run has left; remove the folder to start afresh", "job", x.Name(), "folder", dir)
+		}
+		x.cleanup.add(func() error {
+			_, err := removeIfSpent(dir)
+			return errors.Join(err, unlock())
+		})
+		return dir, nil
+	}
+}
+
+// checkMoved refuses to start a renamed job afresh beside its former state.
+func (x *Execution) checkMoved(dir string) error {
+	former, err := defaultFolder(x.cfg.FormerName)
+	if err == nil && x.cfg.FormerName != "" && exists(former) && !exists(dir) {
+		err = fmt.Errorf("restore.former-name: move %s to %s first", former, dir)
+	}
+	return err
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// removeIfSpent needs the folder's lock. It renames the folder first, so that a crash
+// cannot leave half of it.
+func removeIfSpent(dir string) (removed bool, err error) {
+	if !coordinator.Spent(checkpoint.Folder(disk.OS, dir)) {
+		return false, nil
+	}
+	spent := dir + "%spent"
+	if err := os.RemoveAll(spent); err != nil {
+		return false, err
+	}
+	if err := os.Rename(dir, spent); err != nil {
+		return false, err
+	}
+	err = errors.Join(disk.OS.SyncDir(filepath.Dir(dir)), os.RemoveAll(spent))
+	_ = os.Remove(filepath.Dir(dir)) // It stays if another job has a folder.
+	return true, err
+}
