@@ -1,7 +1,6 @@
 package reprise
 
 import (
-	"cmp"
 	"log/slog"
 	"time"
 
@@ -192,8 +191,8 @@ type Config struct {
 	// port can then read and change the job's data. (cluster.insecure, false)
 	Insecure bool
 
-	// Logger receives the engine's log. Nil means silence. It has no key. Its
-	// handler must not block or call the Engine, whose lock may be held.
+	// Logger receives the engine's log. Nil sends warnings and errors to slog.Default().
+	// It has no key. Its handler must not block or call the Engine, whose lock may be held.
 	Logger *slog.Logger
 }
 
@@ -287,5 +286,3 @@ func (c Config) settings() settings.Settings {
 		RestartBackoff:     c.RestartBackoff,
 	}
 }
-
-func (c Config) logger() *slog.Logger { return cmp.Or(c.Logger, slog.New(slog.DiscardHandler)) }

@@ -13,6 +13,8 @@ type Status struct {
 
 	// Running says that the job has started and not ended. It stays set in a recovery.
 	Running bool
+	// Problems lists what keeps the job from committing now.
+	Problems []Problem
 	// Parallelism is how many tasks run each step that does not set its own.
 	Parallelism int
 	Workers     []WorkerStatus
@@ -35,6 +37,15 @@ type Status struct {
 	RecentCheckpoints []Checkpoint
 	// Recoveries lists the last 1,000, oldest first.
 	Recoveries []Recovery
+}
+
+// A Problem is a checkpoint, source or sink that keeps failing, or a checkpoint or commit
+// that has been held up for twice failure.timeout.
+type Problem struct {
+	Summary, Cause string
+	// MayQuote says that Cause comes from a connector or a function, and can quote a record.
+	MayQuote bool
+	Since    time.Time
 }
 
 // LocalStatus is how one process stands in a job.
@@ -112,7 +123,8 @@ type Checkpoint struct {
 type Recovery struct {
 	// Global says that the whole job went back to its last checkpoint.
 	Global bool
-	Cause  string
+	// Summary is Cause without the text of any error that can quote a record.
+	Cause, Summary string
 	// Tasks is how many restarted.
 	Tasks int
 	// Began is when the worker's connection broke, or else when it was last heard.

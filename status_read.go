@@ -57,6 +57,9 @@ func (x *Execution) Status() Status {
 			ID: uint64(c.Epoch), Began: origin.Add(c.Began), Latency: c.Latency, Duration: c.Duration, Bytes: c.Bytes,
 		})
 	}
+	for _, p := range s.Problems {
+		status.Problems = append(status.Problems, Problem{Summary: p.Summary, Cause: p.Cause, MayQuote: p.Quotes, Since: origin.Add(p.Since)})
+	}
 	for _, r := range s.Recoveries {
 		status.Recoveries = append(status.Recoveries, stages(r, origin))
 	}
@@ -128,7 +131,7 @@ func stages(r control.Recovery, origin time.Time) Recovery {
 		return to - from
 	}
 	return Recovery{
-		Global: r.Global, Cause: r.Cause, Tasks: r.Tasks, Began: origin.Add(r.Failed), Live: r.Live != 0,
+		Global: r.Global, Cause: r.Cause, Summary: r.Summary, Tasks: r.Tasks, Began: origin.Add(r.Failed), Live: r.Live != 0,
 		Detect: r.Detected - r.Failed, Restore: between(r.Detected, r.Restored),
 		Replay: between(r.Restored, r.Live), CatchUp: between(r.Live, r.Healed),
 	}

@@ -16,7 +16,8 @@ type Option func(*guard)
 
 // Token allows savepoints, rescaling and draining to requests with the header
 // "Authorization: Bearer " + token. Space around the token is ignored, and an empty one
-// leaves the API read-only. Reading never needs it.
+// leaves the API read-only. Reading needs it only for the text of errors, which can quote
+// a record.
 func Token(token string) Option {
 	return func(g *guard) { g.setToken(token) }
 }
@@ -37,14 +38,14 @@ func Hosts(names ...string) Option {
 // the root, wrap it in [http.StripPrefix]. It works only within requests, so there is
 // nothing to close.
 //
-// Whoever can reach it can read the jobs' names, figures and errors, and an error can
-// quote a record. Where that matters, put it behind the host's own authentication.
+// Whoever can reach it can read the jobs' names, addresses and figures. Without the token
+// it shows nothing of a record or a key.
 func Handler(engine *reprise.Engine, options ...Option) http.Handler {
 	g := &guard{}
 	for _, option := range options {
 		option(g)
 	}
-	j := jobs{engine}
+	j := jobs{engine, g}
 	return router{
 		// Probes tell nothing that is private, and come under any name.
 		adminapi.HealthPath: {http.MethodGet, answer(j.health)},

@@ -163,7 +163,7 @@ func TestDashboardOfSeveralJobs(t *testing.T) {
 	b.await("#notice", "has no job")
 
 	failing := monitortest.Small("a/b?c#" + markup)
-	failing.Failure = markup
+	failing.Suffix, failing.Failure = "<b>", "a secret"
 	monitortest.Small("first").Start(t, engine, monitortest.Config(t))
 	require.Error(t, failing.Start(t, engine, monitortest.Config(t)).Wait())
 	b.await("#summary", "200 records read")
@@ -171,7 +171,8 @@ func TestDashboardOfSeveralJobs(t *testing.T) {
 	b.tabTo("#jobs")
 	b.press("ArrowDown")
 	b.await("#state", "^failed$")
-	assert.Contains(t, b.texts("#notice")[0], markup)
+	assert.Contains(t, b.texts("#notice")[0], `step "score<b>" has failed`)
+	assert.NotContains(t, b.texts("#notice")[0], failing.Failure)
 	assert.Empty(t, b.texts("b, img[src=x]"))
 
 	b.visit(evaluate[string](b, "location.href") + "&again")

@@ -11,13 +11,18 @@ import (
 )
 
 // jobs does what the API's routes ask of an engine.
-type jobs struct{ engine *reprise.Engine }
+type jobs struct {
+	engine *reprise.Engine
+	guard  *guard
+}
 
-func (j jobs) list(*http.Request) (adminapi.Jobs, error) { return j.locals(), nil }
+func (j jobs) list(r *http.Request) (adminapi.Jobs, error) {
+	return j.locals(reader{j.guard.hasToken(r)}), nil
+}
 
-func (j jobs) locals() adminapi.Jobs {
+func (j jobs) locals(r reader) adminapi.Jobs {
 	return adminapi.Jobs{Jobs: convert(j.engine.Jobs(), func(x *reprise.Execution) adminapi.Local {
-		return localJSON(x.Name(), x.Local())
+		return r.localJSON(x.Name(), x.Local())
 	})}
 }
 
@@ -26,7 +31,7 @@ func (j jobs) status(r *http.Request) (adminapi.Status, error) {
 	if err != nil {
 		return adminapi.Status{}, err
 	}
-	return statusJSON(x.Name(), x.Status(), x.Local(), time.Now()), nil
+	return reader{j.guard.hasToken(r)}.statusJSON(x.Name(), x.Status(), x.Local(), time.Now()), nil
 }
 
 func (j jobs) savepoint(ctx context.Context, request adminapi.Savepoint) (adminapi.Savepoint, error) {
@@ -60,7 +65,7 @@ func (j jobs) drain(ctx context.Context, _ struct{}) (adminapi.Jobs, error) {
 	if err := j.engine.Drain(ctx); err != nil {
 		return adminapi.Jobs{}, err
 	}
-	return j.locals(), nil
+	return j.locals(reader{trusted: true}), nil
 }
 
 // find returns the job of that name, or the only one if the name is empty.

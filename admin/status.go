@@ -10,17 +10,17 @@ import (
 
 // The API has types of its own, so that its JSON outlasts changes to the Go ones.
 
-func statusJSON(job string, s reprise.Status, local reprise.LocalStatus, now time.Time) adminapi.Status {
+func (r reader) statusJSON(job string, s reprise.Status, local reprise.LocalStatus, now time.Time) adminapi.Status {
 	counters := map[string]int64{}
 	maps.Copy(counters, s.Counters)
 	return adminapi.Status{
-		Job: job, State: stateOf(s, local), Now: now.UTC(), Local: localJSON(job, local),
+		Job: job, State: stateOf(s, local), Now: now.UTC(), Local: r.localJSON(job, local), Problems: convert(s.Problems, r.problemJSON),
 		Coordinator: s.Coordinator, Term: s.Term, Parallelism: s.Parallelism,
 		Workers: convert(s.Workers, workerJSON), Chains: convert(s.Chains, chainJSON),
 		Records: s.Records, Counters: counters,
 		Checkpoints: s.Checkpoints, FailedCheckpoints: s.FailedCheckpoints, Handovers: s.Handovers,
 		SpilledBytes: s.SpilledBytes, DeterminantBytes: s.DeterminantBytes,
-		RecentCheckpoints: convert(s.RecentCheckpoints, checkpointJSON), Recoveries: convert(s.Recoveries, recoveryJSON),
+		RecentCheckpoints: convert(s.RecentCheckpoints, checkpointJSON), Recoveries: convert(s.Recoveries, r.recoveryJSON),
 	}
 }
 
@@ -34,6 +34,8 @@ func stateOf(s reprise.Status, local reprise.LocalStatus) adminapi.State {
 		return adminapi.Finished
 	case s.Coordinator == "" && !local.Coordinates:
 		return adminapi.Unreachable
+	case len(s.Problems) > 0:
+		return adminapi.Failing
 	case !s.Running:
 		return adminapi.Waiting
 	}
@@ -47,10 +49,10 @@ func stateOf(s reprise.Status, local reprise.LocalStatus) adminapi.State {
 	return adminapi.Running
 }
 
-func localJSON(job string, l reprise.LocalStatus) adminapi.Local {
+func (r reader) localJSON(job string, l reprise.LocalStatus) adminapi.Local {
 	local := adminapi.Local{Job: job, Worker: l.Name, Joined: l.Joined, Coordinates: l.Coordinates, Draining: l.Draining, Ended: l.Ended}
 	if l.Err != nil {
-		local.Error = l.Err.Error()
+		local.Error = r.jobError(l)
 	}
 	return local
 }
@@ -79,10 +81,14 @@ func checkpointJSON(c reprise.Checkpoint) adminapi.Checkpoint {
 	return adminapi.Checkpoint{ID: c.ID, Began: c.Began.UTC(), Latency: seconds(c.Latency), Duration: seconds(c.Duration), Bytes: c.Bytes}
 }
 
-func recoveryJSON(r reprise.Recovery) adminapi.Recovery {
+func (r reader) problemJSON(p reprise.Problem) adminapi.Problem {
+	return adminapi.Problem{Summary: p.Summary, Cause: r.problemCause(p), Since: p.Since.UTC()}
+}
+
+func (r reader) recoveryJSON(past reprise.Recovery) adminapi.Recovery {
 	return adminapi.Recovery{
-		Global: r.Global, Cause: r.Cause, Tasks: r.Tasks, Began: r.Began.UTC(), Live: r.Live,
-		Detect: seconds(r.Detect), Restore: seconds(r.Restore), Replay: seconds(r.Replay), CatchUp: seconds(r.CatchUp),
+		Global: past.Global, Cause: r.recoveryCause(past), Tasks: past.Tasks, Began: past.Began.UTC(), Live: past.Live,
+		Detect: seconds(past.Detect), Restore: seconds(past.Restore), Replay: seconds(past.Replay), CatchUp: seconds(past.CatchUp),
 	}
 }
 

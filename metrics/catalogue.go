@@ -16,7 +16,7 @@ type catalogue struct {
 	all []family
 
 	localState, localCoordinator                                       family
-	running, term, parallelism, workers                                family
+	running, problems, term, parallelism, workers                      family
 	records, counts, handovers, spilled, determinants                  family
 	checkpoints, failedCheckpoints                                     family
 	checkpointAt, checkpointLatency, checkpointDuration, checkpointNew family
@@ -33,6 +33,7 @@ func newCatalogue() *catalogue {
 	c.localCoordinator = c.gauge("local_coordinator", "1 if this process coordinates the job.")
 
 	c.running = c.gauge("running", "1 once the job has started, also during a recovery.")
+	c.problems = c.gauge("problems", "How many things keep the job from committing. The status says which.")
 	c.term = c.gauge("coordinator_term", "A number that rises with each coordinator.")
 	c.parallelism = c.gauge("parallelism", "Tasks for each step that does not set its own number.")
 	c.workers = c.gauge("workers", "Workers that are members of the job.")

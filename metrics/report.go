@@ -56,6 +56,7 @@ func localState(l reprise.LocalStatus) string {
 
 func (r report) job(s reprise.Status, t *totals) {
 	r.send(r.running, flag(s.Running))
+	r.send(r.problems, float64(len(s.Problems)))
 	r.send(r.term, float64(s.Term))
 	r.send(r.parallelism, float64(s.Parallelism))
 	r.send(r.workers, float64(len(s.Workers)))

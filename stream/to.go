@@ -59,6 +59,7 @@ func writeTo[T any](step *dag.Step, sink Sink[T], handle func(*operator.Context,
 	}
 	kept := dag.Keep[operator.SinkState](step)
 	step.Boundary = plan.Sink
+	_, step.Callback = sink.(operator.Callback)
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		watch := new(operator.Watch[T])
 		write, hooks, err := operator.OpenSink(c, kept, watch, step.Boundary.Immediate(c.Immediate),

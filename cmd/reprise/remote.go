@@ -25,7 +25,7 @@ type remote struct {
 	*app
 	url, tokenFile, job string
 	timeout             time.Duration
-	// changes says that the command needs the token, and may go on without us.
+	// changes says that the command may go on without us.
 	changes bool
 }
 
@@ -34,8 +34,8 @@ func (a *app) remoteOf(command *cobra.Command, changes bool) *remote {
 	r := &remote{app: a, changes: changes}
 	flags := command.Flags()
 	flags.StringVar(&r.url, "url", "", "the `address` at which a process serves the admin handler (default $REPRISE_ADMIN_URL)")
+	flags.StringVar(&r.tokenFile, "token-file", "", "read the token from this `file`, in place of $REPRISE_ADMIN_TOKEN")
 	if changes {
-		flags.StringVar(&r.tokenFile, "token-file", "", "read the token from this `file`, in place of $REPRISE_ADMIN_TOKEN")
 		flags.DurationVar(&r.timeout, "timeout", 0, "stop waiting after this long, such as 5m (default: never)")
 	} else {
 		flags.DurationVar(&r.timeout, "timeout", 30*time.Second, "stop waiting after this long; 0 means never")
@@ -78,10 +78,8 @@ func (r *remote) call(ctx context.Context, do func(context.Context, adminapi.Cli
 	// A redirect would turn a change into a GET, or take the token elsewhere.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	client := adminapi.Client{URL: address, HTTP: &http.Client{Transport: transport, CheckRedirect: stay}}
-	if r.changes {
-		if client.Token, err = r.token(); err != nil {
-			return exit(exitDenied, err)
-		}
+	if client.Token, err = r.token(); err != nil {
+		return exit(exitDenied, err)
 	}
 	if r.timeout > 0 {
 		var cancel context.CancelFunc

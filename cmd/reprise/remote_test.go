@@ -35,6 +35,7 @@ var tally = statetest.Tally{Keys: 12}
 func configIn(dir string) reprise.Config {
 	cfg := reprise.DefaultConfig()
 	cfg.StateDir, cfg.Parallelism, cfg.Memory, cfg.CheckpointInterval = dir, 2, 8<<20, 20*time.Millisecond
+	cfg.TemporaryState = true
 	return cfg
 }
 

@@ -42,7 +42,9 @@ A chain is the steps between two shuffles. Its rates are summed over its tasks. 
 			return err
 		}
 		a.printStatuses(jobs, *tasks)
-		if slices.ContainsFunc(jobs, func(s adminapi.Status) bool { return s.State == adminapi.Failed || s.State == adminapi.Unreachable }) {
+		if slices.ContainsFunc(jobs, func(s adminapi.Status) bool {
+			return s.State == adminapi.Failed || s.State == adminapi.Failing || s.State == adminapi.Unreachable
+		}) {
 			return exit(exitUnhealthy, errReported)
 		}
 		return nil
@@ -90,6 +92,9 @@ func overview(s adminapi.Status) [][]string {
 	rows := [][]string{{"Job", s.Job}, {"State", string(s.State)}}
 	if s.Local.Error != "" {
 		rows = append(rows, []string{"Error", s.Local.Error})
+	}
+	for _, p := range s.Problems {
+		rows = append(rows, []string{"Problem", fmt.Sprintf("for %s, %s: %s", rounded(s.Now.Sub(p.Since)), p.Summary, p.Cause)})
 	}
 	if s.State == adminapi.Unreachable {
 		return append(rows, []string{"Coordinator", "none answers worker " + s.Local.Worker})

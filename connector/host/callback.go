@@ -71,7 +71,7 @@ func (c *caller[T]) Encode(dst []byte, record *T, _ time.Time) ([]byte, error) {
 func (*caller[T]) Claim(string) (stream.Mark, error) { return stream.Mark{}, nil }
 
 // Delivered implements operator.Callback.
-func (c *caller[T]) Delivered(name string) uint64 { return c.lane(name).next.Load() }
+func (c *callback[T]) Delivered(name string) uint64 { return c.lane(name).next.Load() }
 
 func (c *caller[T]) Append(tranche stream.Tranche) error {
 	l := c.lane(tranche.Lane)

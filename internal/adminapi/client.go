@@ -66,9 +66,9 @@ func call[T any](ctx context.Context, c Client, method, path string, body []byte
 	request.Header.Set("Sec-Fetch-Site", "none")
 	if method == http.MethodPost {
 		request.Header.Set("Content-Type", "application/json")
-		if c.Token != "" {
-			request.Header.Set("Authorization", "Bearer "+c.Token)
-		}
+	}
+	if c.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	response, err := cmp.Or(c.HTTP, http.DefaultClient).Do(request)
 	if err != nil {

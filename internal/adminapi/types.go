@@ -68,6 +68,7 @@ type State string
 const (
 	Waiting     State = "waiting"     // for its workers
 	Running     State = "running"     // with every task live
+	Failing     State = "failing"     // something keeps it from committing
 	Recovering  State = "recovering"  // some task restores or replays
 	Unreachable State = "unreachable" // no coordinator answered
 	Finished    State = "finished"    // its input ended, or it was stopped
@@ -82,6 +83,7 @@ type Status struct {
 	// Now is the answering process's clock, against which to read the other times.
 	Now               time.Time        `json:"now"`
 	Local             Local            `json:"local"`
+	Problems          []Problem        `json:"problems"`
 	Coordinator       string           `json:"coordinator"`
 	Term              uint64           `json:"term"`
 	Parallelism       int              `json:"parallelism"`
@@ -96,6 +98,13 @@ type Status struct {
 	DeterminantBytes  int64            `json:"determinant_bytes"`
 	RecentCheckpoints []Checkpoint     `json:"recent_checkpoints"`
 	Recoveries        []Recovery       `json:"recoveries"`
+}
+
+// Problem is reprise.Problem.
+type Problem struct {
+	Summary string    `json:"summary"`
+	Cause   string    `json:"cause"`
+	Since   time.Time `json:"since"`
 }
 
 // Worker is reprise.WorkerStatus.

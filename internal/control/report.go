@@ -58,8 +58,10 @@ type TaskReport struct {
 	Committed task.Epoch
 	Snapshot  Snapshot
 	Fault     Fault
-	Counters  map[string]int64
-	Gauges    Gauges
+	// Warning is the last that its connectors have logged since Committed rose.
+	Warning  string
+	Counters map[string]int64
+	Gauges   Gauges
 }
 
 // A Snapshot acknowledges a task's part of a checkpoint, or declines it.

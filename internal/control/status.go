@@ -24,6 +24,15 @@ type Status struct {
 	SpilledBytes, DeterminantBytes            int64
 	Recent                                    []Checkpoint
 	Recoveries                                []Recovery
+	Problems                                  []Problem
+}
+
+// A Problem keeps the job from committing. Quotes says that its Cause comes from a connector
+// or a user's function, and so can quote a record.
+type Problem struct {
+	Summary, Cause string
+	Quotes         bool
+	Since          time.Duration
 }
 
 // Pool is a worker's buffers, in bytes.
@@ -54,8 +63,9 @@ type Checkpoint struct {
 // the meantime are part of it.
 type Recovery struct {
 	Global bool
-	Cause  string
-	Tasks  int
+	// Summary is Cause without the text of any error that could quote a record.
+	Cause, Summary string
+	Tasks          int
 	// These are 0 until they are reached. Healed is when the first checkpoint after it
 	// completed.
 	Failed, Detected, Restored, Live, Healed time.Duration

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -20,6 +21,8 @@ type checkpoints struct {
 	triggered   task.Epoch
 	lastTrigger time.Duration
 	notBefore   time.Duration
+	// awaitedSince is the first trigger since a checkpoint completed or a task restarted.
+	awaitedSince time.Duration
 	// owed asks for a checkpoint at once: one was aborted, or a recovery needs it.
 	owed    bool
 	trouble trouble
@@ -83,6 +86,7 @@ func (c *Coordinator) nextTrigger() time.Duration {
 
 func (c *Coordinator) trigger() {
 	c.triggered, c.lastTrigger, c.owed = c.wanted.Settled+1, c.now, false
+	c.awaitedSince = cmp.Or(c.awaitedSince, c.now)
 	c.pending = &pending{epoch: c.triggered, offsets: make([]uint64, len(c.tasks)), releases: c.releasable(), passed: c.now}
 	c.due(c.now + c.cfg.Settings.CheckpointTimeout)
 }
@@ -131,7 +135,7 @@ func (c *Coordinator) Sealed(now time.Duration, epoch task.Epoch, err error) {
 		c.checkpointFailed(fmt.Errorf("storing checkpoint %d: %w", epoch, err))
 		return
 	}
-	c.pending, c.trouble = nil, trouble{}
+	c.pending, c.trouble, c.awaitedSince = nil, trouble{}, 0
 	v.Previous, v.Completed, v.Settled, v.Offsets = v.Completed, epoch, epoch, p.offsets
 	v.Version++
 	if !p.running {

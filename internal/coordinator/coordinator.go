@@ -98,6 +98,8 @@ type Coordinator struct {
 
 	// doubted says that doubt has been accepted since the last checkpoint.
 	doubted bool
+	// stalled is the stalls that have been logged.
+	stalled []string
 
 	over    bool
 	failure error
@@ -208,15 +210,17 @@ func (c *Coordinator) announce(level slog.Level, message string, attrs ...slog.A
 
 // trouble is a run of failures of the checkpoint store.
 type trouble struct {
-	began bool
+	// cause is the latest, or nil if there is no such run.
+	cause error
 	since time.Duration
 }
 
 func (c *Coordinator) endure(t *trouble, err error) {
-	if !t.began {
-		*t = trouble{began: true, since: c.now}
+	if t.cause == nil {
+		t.since = c.now
 		c.cfg.Logger.Warn("checkpoints are failing; trying again", "error", err)
 	}
+	t.cause = err
 	if patience := c.cfg.Settings.CheckpointPatience; c.now-t.since >= patience {
 		c.End(fmt.Errorf("checkpoints have failed for longer than checkpoint.patience=%s: %w", patience, err))
 	}

@@ -30,10 +30,30 @@ type history struct {
 	restarted *roaring.Bitmap
 }
 
-func (c *Coordinator) noteRecovery(tasks []int, failedAt time.Duration, cause string, global bool) {
+// A cause keeps apart what the engine says of a failure, and an error that can quote a record.
+type cause struct {
+	summary string
+	err     error
+}
+
+func (c cause) String() string {
+	if c.err == nil {
+		return c.summary
+	}
+	return c.summary + ": " + c.err.Error()
+}
+
+func (c cause) withoutQuotes() string {
+	if c.err == nil {
+		return c.summary
+	}
+	return c.summary + " has failed"
+}
+
+func (c *Coordinator) noteRecovery(tasks []int, failedAt time.Duration, why cause, global bool) {
 	if c.restarted == nil {
 		c.restarted = roaring.New()
-		c.recoveries = append(c.recoveries, control.Recovery{Cause: cause, Failed: failedAt, Detected: c.now})
+		c.recoveries = append(c.recoveries, control.Recovery{Cause: why.String(), Summary: why.withoutQuotes(), Failed: failedAt, Detected: c.now})
 		c.recoveries = c.recoveries[max(0, len(c.recoveries)-keptRecoveries):]
 	}
 	for _, id := range tasks {
@@ -41,7 +61,7 @@ func (c *Coordinator) noteRecovery(tasks []int, failedAt time.Duration, cause st
 	}
 	r := &c.recoveries[len(c.recoveries)-1]
 	if global && !r.Global {
-		r.Global, r.Cause = true, cause
+		r.Global, r.Cause, r.Summary = true, why.String(), why.withoutQuotes()
 	}
 	r.Tasks, r.Restored, r.View = int(c.restarted.GetCardinality()), 0, c.wanted.Number
 	// Until a checkpoint completes, the failure still counts against causal.depth.

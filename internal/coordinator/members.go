@@ -107,6 +107,7 @@ func (c *Coordinator) Tick(now time.Duration) {
 	if c.now = now; c.stored == nil {
 		return // Nobody knows yet whom to report to.
 	}
+	c.watchStalls()
 	silent := control.Nobody
 	for _, m := range c.wanted.Members {
 		w := c.workers[m.ID]
@@ -172,6 +173,6 @@ func (c *Coordinator) evict(id control.ID, why string) {
 		}
 	}
 	if len(lost) > 0 {
-		c.recover(lost, w.failedAt, "worker "+gone.Name+" "+why)
+		c.recover(lost, w.failedAt, cause{summary: "worker " + gone.Name + " " + why})
 	}
 }

@@ -36,7 +36,7 @@ func (c *Coordinator) Status() *control.Status {
 		Running:     c.resumed && !c.over && (len(c.recoveries) > 0 || c.checkpointCount > 0 || c.allLive()),
 		Checkpoints: c.checkpointCount, FailedCheckpoints: c.failedCheckpoints, Handovers: c.handoverCount,
 		SpilledBytes: c.spilledBytes, DeterminantBytes: c.determinantBytes,
-		Counters: map[string]int64{}, Recent: slices.Clone(c.recent),
+		Counters: map[string]int64{}, Recent: slices.Clone(c.recent), Problems: c.problems(),
 	}
 	if c.resumed {
 		s.Recoveries = slices.Clone(c.recoveries)

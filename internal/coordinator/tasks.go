@@ -22,12 +22,17 @@ type taskState struct {
 	control.TaskReport
 	streak streak
 	meter  meter
+	// owesSince is when it was first seen to owe a commit, since it made lastCommitted.
+	owesSince     time.Duration
+	lastCommitted task.Epoch
 }
 
 // A streak is a task's connector failures with no progress between them.
 type streak struct {
 	failures int
+	since    time.Duration
 	// These say how things stood at the last one.
+	cause     string
 	at        time.Duration
 	completed task.Epoch
 	read      int64
@@ -74,7 +79,7 @@ func (c *Coordinator) progressed(id int) bool {
 func (c *Coordinator) connectorFailed(id int, err error) {
 	t, name := &c.tasks[id], c.cfg.Topology.Tasks[id].Name
 	t.streak = streak{
-		failures: t.streak.failures + 1, at: c.now, completed: c.wanted.Completed,
+		failures: t.streak.failures + 1, since: cmp.Or(t.streak.since, c.now), cause: err.Error(), at: c.now, completed: c.wanted.Completed,
 		read: max(t.streak.read, t.Counters[plan.RecordsRead]),
 	}
 	if limit := c.cfg.Settings.RestartLimit; t.streak.failures > limit {
@@ -86,27 +91,27 @@ func (c *Coordinator) connectorFailed(id int, err error) {
 		delay = min(2*delay, longestBackoff)
 	}
 	c.cfg.Logger.Warn("restarting a task", "task", name, "after", delay, "error", err)
-	c.recover([]int{id}, c.now, fmt.Sprintf("task %s: %v", name, err))
+	c.recover([]int{id}, c.now, cause{"task " + name, err})
 	c.wanted.Tasks[id].Delay = delay
 }
 
 // recover restarts lost tasks, and with failover=full all others too.
-func (c *Coordinator) recover(lost []int, failedAt time.Duration, cause string) {
+func (c *Coordinator) recover(lost []int, failedAt time.Duration, why cause) {
 	if c.cfg.Settings.FullFailover {
-		c.rollBack(failedAt, cause)
+		c.rollBack(failedAt, why)
 		return
 	}
 	for _, id := range lost {
 		c.restart(id)
 	}
-	c.noteRecovery(lost, failedAt, cause, false)
+	c.noteRecovery(lost, failedAt, why, false)
 }
 
 // rollBack abandons all that happened since the last checkpoint, but for what the
 // journals hold.
-func (c *Coordinator) rollBack(failedAt time.Duration, cause string) {
-	c.announce(slog.LevelError, "rolling the whole job back", slog.Uint64("checkpoint", uint64(c.wanted.Completed)), slog.String("cause", cause))
-	c.noteRecovery(c.newGeneration(), failedAt, cause, true)
+func (c *Coordinator) rollBack(failedAt time.Duration, why cause) {
+	c.announce(slog.LevelError, "rolling the whole job back", slog.Uint64("checkpoint", uint64(c.wanted.Completed)), slog.String("cause", why.String()))
+	c.noteRecovery(c.newGeneration(), failedAt, why, true)
 }
 
 func (c *Coordinator) newGeneration() (restarted []int) {
@@ -130,6 +135,7 @@ func (c *Coordinator) restart(id int) {
 	a, t := &c.wanted.Tasks[id], &c.tasks[id]
 	a.Incarnation, a.Delay = c.wanted.Number, 0
 	t.forgetIncarnation()
+	c.awaitedSince = 0
 }
 
 func (t *taskState) forgetIncarnation() {

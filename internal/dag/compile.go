@@ -158,7 +158,7 @@ func (c *compiler) place(step *Step, vertex int) place {
 	if step.name != "" {
 		v.Steps = append(v.Steps, plan.Step{
 			Name: step.name, Kind: step.kind, Tables: step.tables, Timers: step.timers,
-			Own: step.keeper.Schema(), Answer: step.Answer, Hear: step.Hear, Boundary: step.Boundary, Records: step.Records,
+			Own: step.keeper.Schema(), Answer: step.Answer, Hear: step.Hear, Boundary: step.Boundary, Records: step.Records, Callback: step.Callback,
 		})
 	}
 	v.Name = vertexName(v.Steps, step.kind, vertex)

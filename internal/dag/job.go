@@ -81,7 +81,8 @@ type Step struct {
 	LoadsByWatermark bool
 	// Answer serves queries on live state; see plan.Step.
 	Answer func(store state.Store, request []byte) ([]byte, error)
-	// Hear, Boundary and Records are as in plan.Step.
+	// These four are as in plan.Step.
+	Callback bool
 	Records  encoding.Schema
 	Hear     func(plan.Notice)
 	Boundary plan.Boundary

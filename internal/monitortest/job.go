@@ -106,6 +106,7 @@ func Small(name string) Job {
 func Config(t *testing.T) reprise.Config {
 	cfg := reprise.DefaultConfig()
 	cfg.Memory, cfg.StateDir, cfg.CheckpointInterval, cfg.FailureTimeout = 8<<20, t.TempDir(), 50*time.Millisecond, 10*time.Second
+	cfg.CloseTimeout = 0 // Close stands in for a crash.
 	return cfg
 }
 

@@ -65,6 +65,8 @@ type Step struct {
 	// Hear, if set, takes the notices of Courier.Notify. It must not block.
 	Hear     func(Notice)
 	Boundary Boundary
+	// Callback says that the step is a sink whose target has no place for marks.
+	Callback bool
 	// Records describes those of a Pushed step.
 	Records encoding.Schema
 }

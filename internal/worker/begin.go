@@ -2,6 +2,7 @@ package worker
 
 import (
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/reprise-stream/reprise/inflight"
@@ -106,7 +107,7 @@ func (r *runner) taskConfig() task.Config {
 				Incarnation: r.incarnation, Store: stored.Store(), Restored: restored,
 				Lineage: lineage, Immediate: s.Immediate, AcceptDoubt: s.AcceptDoubt, Inbox: &r.inbox, Notify: n.Notify,
 				Output: r.shape.repository, HeldBytes: s.MemoryBytes / heldShare, Migration: migration, FormerJob: n.cfg.FormerJob,
-				Logger: n.cfg.Logger.With("task", r.info.Name),
+				Logger: slog.New(lastWarning{n.cfg.Logger.Handler(), &r.warning}).With("task", r.info.Name),
 			})
 		},
 	}

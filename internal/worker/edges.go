@@ -13,11 +13,12 @@ import (
 // edges says which tasks let things out of the job between checkpoints: output, or the
 // acknowledgements of pushes.
 type edges struct {
-	immediate, pushed roaring.Bitmap
+	immediate roaring.Bitmap
 	// secured is those and all upstream of them. Their logs must outlive a rollback.
 	secured roaring.Bitmap
-	// journalled says that some logs go to journals.
-	journalled bool
+	// journalled is those that are secured by the journal, not by other workers. A push has no
+	// other copy, and a callback no other mark to show that too many replicas were lost.
+	journalled roaring.Bitmap
 }
 
 func edgesOf(t *topology.Topology, s settings.Settings) (*edges, error) {
@@ -26,7 +27,6 @@ func edgesOf(t *topology.Topology, s settings.Settings) (*edges, error) {
 		for _, step := range t.Graph.Vertices[info.Vertex].Steps {
 			switch {
 			case step.Boundary == plan.Pushed:
-				e.pushed.AddInt(id)
 			case !step.Boundary.Immediate(s.Immediate):
 				continue
 			case s.Guarantee != settings.ExactlyOnce:
@@ -35,13 +35,12 @@ func edgesOf(t *topology.Topology, s settings.Settings) (*edges, error) {
 				e.immediate.AddInt(id)
 			}
 			e.secured.Or(info.Past)
+			if step.Boundary == plan.Pushed || step.Callback || !s.Replicated {
+				e.journalled.AddInt(id)
+			}
 		}
 	}
-	e.journalled = !e.pushed.IsEmpty() || !e.immediate.IsEmpty() && !s.Replicated
 	return e, nil
 }
 
-// journals reports whether a task is secured by the journal, not by other workers.
-func (n *Node) journals(task int) bool {
-	return !n.cfg.Settings.Replicated || n.edges.pushed.ContainsInt(task)
-}
+func (n *Node) journals(task int) bool { return n.edges.journalled.ContainsInt(task) }

@@ -76,7 +76,7 @@ func (n *Node) lead(from *succession) error {
 	}
 	machine := coordinator.New(coordinator.Config{
 		Self: n.self, Topology: s.topology, Settings: cfg.Settings, Workers: cfg.Lead.Workers, Place: cfg.Lead.Place, Logger: cfg.Logger,
-		Releases: !s.edges.secured.IsEmpty(), Immediate: !s.edges.immediate.IsEmpty(), Journalled: s.edges.journalled,
+		Releases: !s.edges.secured.IsEmpty(), Immediate: !s.edges.immediate.IsEmpty(), Journalled: !s.edges.journalled.IsEmpty(),
 	}, from.view, now)
 	n.leader = &leader{Coordinator: machine, node: n, record: from.record, origin: cfg.Runtime.Wall() - int64(now)}
 	for _, l := range n.links {

@@ -51,6 +51,9 @@ func (r *runner) update(s task.Status) (wentLive bool) {
 	if wentLive {
 		r.report.Phase = control.Live
 	}
+	if s.Committed > r.report.Committed {
+		r.warning.Store(nil)
+	}
 	if wentLive || s.Ended != r.report.Ended || s.Committed != r.report.Committed {
 		r.report.Ended, r.report.Committed = s.Ended, s.Committed
 		r.node.touch()
@@ -98,6 +101,9 @@ func (n *Node) report(now time.Duration) {
 	for _, r := range n.hosted {
 		r.passTime(now)
 		own := r.report
+		if warning := r.warning.Load(); warning != nil {
+			own.Warning = *warning
+		}
 		if r.info.Source() {
 			own.Gauges.In = own.Counters[plan.RecordsRead]
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/checkpoint"
@@ -50,6 +51,8 @@ type runner struct {
 	securing
 	resting
 	inbox inbox
+	// warning is set on any goroutine.
+	warning atomic.Pointer[string]
 
 	// These belong to the runner's goroutine.
 	task *task.Task

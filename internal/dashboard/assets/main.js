@@ -46,14 +46,14 @@ async function refresh() {
   draw();
 }
 
-const tones = { running: "good", waiting: "warning", recovering: "warning", unreachable: "bad", failed: "bad", finished: "", closed: "" };
+const tones = { running: "good", waiting: "warning", recovering: "warning", failing: "bad", unreachable: "bad", failed: "bad", finished: "", closed: "" };
 
 function notice({ status, trouble }) {
   if (trouble) return status ? `No news since ${clock(moment(status.now))}: ${trouble}.` : `Nothing to show: ${trouble}.`;
   if (status?.state === "failed") return `The job failed: ${status.local.error}`;
   if (status?.local.ended) return "The job has ended in this process. These are its last figures.";
   if (status?.state === "unreachable") return "The job’s coordinator does not answer. Its tasks may well be running.";
-  return "";
+  return (status?.problems ?? []).map((problem) => `Since ${clock(moment(problem.since))}, ${problem.summary}: ${problem.cause}.`).join(" ");
 }
 
 function drawHeader({ jobs, status, trouble }) {
