@@ -92,7 +92,13 @@ func ExampleChanges() {
 		cancel()
 		return nil
 	})).CommitImmediately()
-	fmt.Println(errors.Is(reprise.Run(ctx, job), context.Canceled))
+	cfg := reprise.DefaultConfig()
+	cfg.TemporaryState = true // The example's topics do not outlive it.
+	execution, err := reprise.Start(ctx, job, cfg)
+	if err == nil {
+		err = execution.Wait()
+	}
+	fmt.Println(errors.Is(err, context.Canceled))
 	// Output:
 	// Amy paid 250
 	// true
