@@ -1,6 +1,7 @@
 package file_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -23,8 +24,7 @@ func copyOnce(t *testing.T) error {
 	if err != nil {
 		return err
 	}
-	defer x.Close()
-	return x.Wait()
+	return errors.Join(x.Wait(), x.Close())
 }
 
 func TestAFinishedJobNamesWhatItsInputHasGained(t *testing.T) {

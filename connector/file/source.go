@@ -113,8 +113,10 @@ func (r *reader[T]) Splits() (stream.Listing, error) {
 	if !r.watching {
 		return r.listOnce(known)
 	}
+	began := r.instance.Elapsed()
 	listing, err := r.watcher.look(known)
-	listing.Retry = r.watchEvery
+	// The interval counts from the look's start, and a slow look must leave time to read.
+	listing.Retry = max(r.watchEvery, 3*(r.instance.Elapsed()-began))
 	return listing, err
 }
 

@@ -400,3 +400,16 @@ func TestOnlyAFileThatGrowsHoldsEventTimeBack(t *testing.T) {
 	require.Len(t, out.Records(), 1)
 	assert.EqualValues(t, 5, out.Records()[0].Value)
 }
+
+func TestASlowLookLeavesTimeToRead(t *testing.T) {
+	var now time.Duration
+	in := instance(0, 1, 1, 0)
+	in.Elapsed = func() time.Duration { now += time.Second; return now }
+	r, err := file.Source[note](t.TempDir(), file.Watch(time.Second)).Open(t.Context(), in)
+	require.NoError(t, err)
+	began := now
+	listing, err := r.Splits()
+	require.NoError(t, err)
+	assert.Greater(t, listing.Retry, now-began)
+	require.NoError(t, r.Close())
+}
