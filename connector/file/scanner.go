@@ -14,7 +14,7 @@ const (
 	// blockBytes decides which stripe a line belongs to, so stored positions
 	// depend on it.
 	blockBytes = 16 << 10
-	readBytes  = 128 << 10
+	readBytes  = 2 * sniffBytes
 )
 
 // A block is the shortest run of whole rows that has at least blockBytes, or
@@ -69,7 +69,7 @@ func openScanner(v view, t *table, from mark) (*scanner, error) {
 
 // begin skips what comes before the first row.
 func (s *scanner) begin(t *table) error {
-	head, err := s.text.Peek(sniffBytes)
+	head, err := s.text.Peek(s.text.Size())
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
@@ -146,7 +146,7 @@ func countLines(text []byte, newline byte) int64 { return int64(bytes.Count(text
 // fill at least doubles what is unread, so that measuring a long row anew stays cheap.
 func (s *scanner) fill() {
 	unread := s.buffer[s.start:]
-	size := min(max(readBytes, 2*len(unread)), maxLineBytes+readBytes)
+	size := min(2*max(s.text.Size(), len(unread)), maxLineBytes+readBytes)
 	if size > cap(s.buffer) {
 		s.buffer = make([]byte, size)
 	}

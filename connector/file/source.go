@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -21,6 +22,8 @@ const (
 	maxStripes = 256
 	// maxSplits bounds the descriptors and buffers of files that are read at once.
 	maxSplits = 10_000
+	// maxLookPause bounds the time for reading that a slow look earns.
+	maxLookPause = 5 * time.Second
 )
 
 // Source reads the files that match a pattern of [filepath.Match], or the one file of
@@ -116,7 +119,8 @@ func (r *reader[T]) Splits() (stream.Listing, error) {
 	began := r.instance.Elapsed()
 	listing, err := r.watcher.look(known)
 	// The interval counts from the look's start, and a slow look must leave time to read.
-	listing.Retry = max(r.watchEvery, 3*(r.instance.Elapsed()-began))
+	took := r.instance.Elapsed() - began
+	listing.Retry = max(r.watchEvery, took+min(2*took, maxLookPause))
 	return listing, err
 }
 

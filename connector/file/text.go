@@ -33,7 +33,11 @@ type text struct {
 }
 
 func newText(raw *rawReader) *text {
-	return &text{Reader: bufio.NewReaderSize(raw, sniffBytes), raw: raw, verbatim: true, newline: '\n'}
+	size := int64(sniffBytes)
+	if raw.limit != nil && !raw.repacked {
+		size = min(size, raw.limit.size+1) // A folder may have very many small files.
+	}
+	return &text{Reader: bufio.NewReaderSize(raw, int(size)), raw: raw, verbatim: true, newline: '\n'}
 }
 
 func openText(v view) (*text, error) {
@@ -52,7 +56,7 @@ func openText(v view) (*text, error) {
 // prepare shows each step the beginning of the text, as the steps before have left it.
 func (t *text) prepare(steps ...func(head []byte) error) error {
 	for _, step := range steps {
-		head, err := t.Peek(sniffBytes)
+		head, err := t.Peek(t.Size())
 		if err == nil || errors.Is(err, io.EOF) {
 			err = step(head)
 		}
