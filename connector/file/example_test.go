@@ -84,7 +84,7 @@ func ExampleOutput_PartitionBy() {
 	// Oslo,12.5
 }
 
-// The job never ends, and shows the records of each new file without waiting for a checkpoint.
+// The job never ends, and shows the lines that its files gain without waiting for a checkpoint.
 func ExampleWatch() {
 	dir, remove := scratch("monday.csv", "city,total\nOslo,12.5\n")
 	defer remove()
@@ -92,7 +92,9 @@ func ExampleWatch() {
 	job := stream.NewJob("inbox")
 	sales := stream.From(job, "sales", file.Source[Sale](dir, file.Watch(50*time.Millisecond)))
 	sales.To("out", file.Sink[Sale](dir+"/out")).CommitImmediately()
-	execution, err := reprise.Start(context.Background(), job, reprise.DefaultConfig())
+	cfg := reprise.DefaultConfig()
+	cfg.StateDir = dir + "/state"
+	execution, err := reprise.Start(context.Background(), job, cfg)
 	check(err)
 
 	for len(matches(dir+"/out/*.jsonl")) == 0 {
