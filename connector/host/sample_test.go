@@ -9,6 +9,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/reprise-stream/reprise"
+	"github.com/reprise-stream/reprise/connector/host"
+	"github.com/reprise-stream/reprise/stream"
+	"github.com/reprise-stream/reprise/stream/agg"
 )
 
 var newSample = flag.String("new-sample", "", "add a sample with this name to testdata")
@@ -57,4 +62,48 @@ func TestTheJournalOfEveryVersionReplays(t *testing.T) {
 		require.GreaterOrEqual(t, len(got), samplePushes/2)
 		assert.Equal(t, string(want), fmt.Sprintln(got[len(got)-samplePushes/2:]), sample)
 	}
+}
+
+// Each sample has the pushes 1 to 6, of which a checkpoint covers at most three. A sum is stored
+// differently now, so their journals cannot be replayed step by step.
+func TestThePushesOfAReleaseAreFedAgain(t *testing.T) {
+	for name, mode := range map[string]reprise.SinkCommit{
+		"checkpoint": reprise.CommitAtCheckpoints, "no-checkpoint": reprise.CommitAtCheckpoints, "immediate": reprise.CommitImmediately,
+	} {
+		t.Run(name, func(t *testing.T) {
+			out, cfg := &list[stream.Result[bool, float64]]{}, defaults(t.TempDir())
+			cfg.SinkCommit = mode
+			require.NoError(t, os.CopyFS(cfg.StateDir, os.DirFS(filepath.Join("testdata", "sums-v1", name))))
+			job := stream.NewJob("sums")
+			in := host.NewInput[int](job, "in")
+			keyed := stream.KeyBy(in.Stream(), func(int) bool { return true })
+			stream.Aggregate(keyed.Running(), "sum", agg.Sum(func(n int) float64 { return float64(n) })).To("out", out.sink())
+			require.NoError(t, finish(t, job, in, cfg))
+
+			var sums []float64
+			for _, result := range out.all() {
+				sums = append(sums, result.Value)
+			}
+			require.GreaterOrEqual(t, len(sums), 4)
+			assert.Equal(t, []float64{10, 15, 21, 21}, sums[len(sums)-4:])
+		})
+	}
+}
+
+func TestAReleasesCallbackThatGotRandomNumbersIsInDoubtIfTheJobChanges(t *testing.T) {
+	out, cfg := make(chan delivery, 2*samplePushes), config(t.TempDir())
+	require.NoError(t, os.CopyFS(cfg.StateDir, os.DirFS("testdata/v1/state")))
+	changed := func() error {
+		job, in := lottery(into(out))
+		job.DeadLetters("failed", (&list[stream.DeadLetter]{}).sink())
+		return finish(t, job, in, cfg)
+	}
+	require.ErrorContains(t, changed(), `kept no marks for "draws"`)
+	require.Empty(t, out)
+
+	cfg.InDoubt = reprise.ContinueInDoubt
+	require.NoError(t, changed())
+	got := receive(t, out, len(out))
+	require.NotEmpty(t, got)
+	assert.Equal(t, [2]int{samplePushes - 1, samplePushes}, [2]int{got[len(got)-1].Number, got[len(got)-1].Turn})
 }

@@ -241,7 +241,7 @@ func (p *preparation) disband() error {
 	}
 	released, diverges := len(owed.Marks) > 0, cmp.Or(p.diverges, owed.Misfit)
 	if e.Unmarked && owed.Released {
-		released, diverges = true, "an earlier release has written its journal, without marks to compare"
+		released, diverges = true, cmp.Or(diverges, p.unmarkedDiverges(owed))
 	}
 	switch {
 	case released && diverges == "":
@@ -254,4 +254,21 @@ func (p *preparation) disband() error {
 	}
 	e.History = 0
 	return nil
+}
+
+// unmarkedDiverges is for journals of version 1, which logged no marks. A target has its own
+// to compare. A callback has none, so its records must follow from the pushes alone.
+func (p *preparation) unmarkedDiverges(owed *migration.Result) string {
+	before, now := p.view.Edges.Parallelism, p.Topology.Parallelism()
+	if len(now) < len(before) || !slices.Equal(before, now[:len(before)]) {
+		return "its tasks have changed"
+	}
+	for _, vertex := range p.Topology.Graph.Vertices {
+		for _, step := range vertex.Steps {
+			if step.Callback && owed.Chose {
+				return fmt.Sprintf("the release that wrote its journal kept no marks for %q", step.Name)
+			}
+		}
+	}
+	return ""
 }

@@ -22,8 +22,10 @@ import (
 // A Result is what a view's abandoned journals hold.
 type Result struct {
 	plan.Migration
-	// Released says that a task which is no input has had its log secured.
-	Released bool
+	// Released says that a task which is no input has had its log secured. Chose says that such
+	// a task has made a choice which it need not make again: of a time, a number, an answer
+	// or an order of its inputs.
+	Released, Chose bool
 	// Misfit, unless empty, says why the job cannot compare its output with the marks.
 	Misfit string
 }
@@ -41,7 +43,9 @@ func Read(objects checkpoint.Objects, v *control.View, job *topology.Topology, m
 		err = eachDeterminant(deltas, abandoned, func(vertex, subtask int, d causallog.Determinant) error {
 			at := slices.IndexFunc(abandoned.Inputs, func(input control.Input) bool { return input.Vertex == vertex })
 			current := abandoned.History == v.Edges.History
-			r.Released = r.Released || at < 0 && current
+			if at < 0 && current {
+				r.Released, r.Chose = true, r.Chose || isChoice(d)
+			}
 			switch {
 			case d.Kind == causallog.Read:
 				return r.addPushes(abandoned.Inputs, at, d.Data)
@@ -55,6 +59,14 @@ func Read(objects checkpoint.Objects, v *control.View, job *topology.Topology, m
 		}
 	}
 	return &r.Result, nil
+}
+
+func isChoice(d causallog.Determinant) bool {
+	switch d.Kind {
+	case causallog.Tick, causallog.Seed, causallog.Result, causallog.Completion, causallog.Read:
+		return true
+	}
+	return d.Kind == causallog.Input && d.Index > 0
 }
 
 func readDeltas(objects checkpoint.Objects, v *control.View, abandoned control.Abandoned) (deltas []encoding.Delta, err error) {
