@@ -90,8 +90,8 @@ type Config struct {
 	Checkpoints *CheckpointStore
 	// Restore is the folder of a savepoint to start from. (restore.from)
 	Restore string
-	// DropSteps names the steps whose stored state may be dropped, because the
-	// job no longer has them. (restore.drop-steps)
+	// DropSteps names the stored state that may be dropped, because the job no longer has
+	// it: a step, step/state or step:Field. (restore.drop-steps)
 	DropSteps []string
 	// FallBack allows an older checkpoint when the newest is damaged, which can repeat
 	// output, and what is left of a damaged journal. (restore.fall-back, false)

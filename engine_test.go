@@ -29,6 +29,7 @@ func shuffled[T any](numbers *tap, fn func(int64) T, out *drain[T]) *stream.Job 
 func same(n int64) int64 { return n }
 
 func TestRunEndsWithItsContext(t *testing.T) {
+	t.Chdir(t.TempDir())
 	ctx, cancel := context.WithCancelCause(t.Context())
 	cause, numbers := errors.New("the host is shutting down"), &tap{}
 	numbers.limit.Store(1)

@@ -43,7 +43,9 @@ func ExampleService() {
 		return host.Message[int]{ID: m.ID, Value: len(m.Value)}
 	}))
 
-	execution, err := reprise.Start(ctx, job, reprise.DefaultConfig())
+	cfg := reprise.DefaultConfig()
+	cfg.TemporaryState = true // A real service keeps its state.
+	execution, err := reprise.Start(ctx, job, cfg)
 	if err != nil {
 		log.Fatal(err)
 	}

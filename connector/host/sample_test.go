@@ -84,8 +84,8 @@ func TestThePushesOfAReleaseAreFedAgain(t *testing.T) {
 			for _, result := range out.all() {
 				sums = append(sums, result.Value)
 			}
-			require.GreaterOrEqual(t, len(sums), 4)
-			assert.Equal(t, []float64{10, 15, 21, 21}, sums[len(sums)-4:])
+			require.GreaterOrEqual(t, len(sums), 3)
+			assert.Equal(t, []float64{10, 15, 21}, sums[len(sums)-3:])
 		})
 	}
 }

@@ -55,6 +55,7 @@ func TestService(t *testing.T) {
 	require.NoError(t, err)
 	ctx, stop := context.WithCancel(t.Context())
 	served := make(chan error, 1)
+	t.Chdir(t.TempDir())
 	go func() { served <- serve(ctx, listener, "", reprise.DefaultConfig()) }()
 
 	for _, step := range []struct {

@@ -111,7 +111,7 @@ func New(cfg Config, record *control.View, now time.Duration) *Coordinator {
 	c.wanted.Coordinator = control.Seat{Term: record.Coordinator.Term + 1, ID: cfg.Self.ID, Addr: cfg.Self.Addr}
 	c.wanted.Ended, c.wanted.Edges.Finished = false, false
 	c.newView()
-	c.inherit()
+	c.inherit(record.Ended)
 	c.useTopology(cfg.Topology)
 	c.owed = len(record.Tasks) > 0 // The last one may have died before it healed a recovery.
 	c.announce(slog.LevelInfo, "this process is the coordinator", slog.Uint64("term", c.Term()))

@@ -19,6 +19,8 @@ type membership struct {
 type worker struct {
 	// inherited marks a member of an earlier coordinator that has yet to report.
 	inherited bool
+	// ended says that the earlier one had ended the job, so it is no failure if it is gone.
+	ended bool
 	// failedAt is when it was last heard, or when its connection broke after that.
 	failedAt     time.Duration
 	disconnected bool
@@ -32,10 +34,10 @@ type worker struct {
 }
 
 // inherit takes over an earlier coordinator's members, which may still be running.
-func (c *Coordinator) inherit() {
+func (c *Coordinator) inherit(ended bool) {
 	c.workers, c.lastEviction = map[control.ID]*worker{}, c.wanted.Number
 	for _, m := range c.wanted.Members {
-		c.workers[m.ID] = &worker{inherited: true, failedAt: c.now}
+		c.workers[m.ID] = &worker{inherited: true, ended: ended, failedAt: c.now}
 	}
 }
 
@@ -158,7 +160,7 @@ func (c *Coordinator) evict(id control.ID, why string) {
 	c.wanted.Members = slices.DeleteFunc(c.wanted.Members, func(m control.Member) bool { return m.ID == id })
 	c.lastEviction = c.wanted.Number
 	delete(c.workers, id)
-	if gone.Drained {
+	if gone.Drained || w.ended {
 		c.announce(slog.LevelInfo, "worker left", slog.String("worker", gone.Name))
 	} else {
 		c.announce(slog.LevelWarn, "worker evicted", slog.String("worker", gone.Name), slog.String("why", why))
