@@ -226,3 +226,33 @@ func TestListsMapsAndWindowsFollowAChangedType(t *testing.T) {
 	statetest.Finish(t, gathering(time.Hour, noted)(wholeFeed(4), f.out), f.config(2))
 	assert.ElementsMatch(t, slices.Repeat([]after{{"", 0}, {"", 1}, {"", 2}, {"new", 3}}, 3), statetest.Output[after](t, f.out))
 }
+
+func TestATimeToLiveThatIsAddedAppliesToWhatIsStored(t *testing.T) {
+	build := func(options ...stream.StateOption) func(*statetest.Feed, string) *stream.Job {
+		return func(feed *statetest.Feed, out string) *stream.Job {
+			job, value := stream.NewJob("expire"), stream.NewValueState[int64]("value", options...)
+			list, byNumber := stream.NewListState[int64]("list", options...), stream.NewMapState[int64, int64]("map", options...)
+			numbers := stream.From(job, "numbers", feed).EventTime(func(n int64) time.Time { return time.Unix(n, 0) }, 0)
+			stream.Process(stream.KeyBy(numbers, func(n int64) int64 { return n % 3 }), "keep", func(c *stream.Context[int64, int], n int64) error {
+				value.Set(c, n)
+				list.Append(c, n)
+				byNumber.Put(c, n, n)
+				c.SetTimer(time.Unix(60, 0))
+				c.SetTimer(time.Unix(7200, 0))
+				return nil
+			}, value, list, byNumber, stream.OnTimer(func(c *stream.Context[int64, int], _ stream.Timer) error {
+				size := list.Len(c) + byNumber.Len(c)
+				if _, found := value.Get(c); found {
+					size++
+				}
+				c.Emit(size)
+				return nil
+			})).To("sizes", file.Sink[int](out))
+			return job
+		}
+	}
+	f := jobFoldersIn(t.TempDir())
+	f.stopAt(t, 30, f.config(2), build())
+	statetest.Finish(t, build(stream.EventTTL(time.Hour))(wholeFeed(31), f.out), f.config(2))
+	assert.ElementsMatch(t, []int{23, 21, 21, 0, 0, 0}, statetest.Output[int](t, f.out))
+}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/connector/file"
+	"github.com/reprise-stream/reprise/connector/host"
 	"github.com/reprise-stream/reprise/internal/statetest"
 	"github.com/reprise-stream/reprise/reprisetest"
 	"github.com/reprise-stream/reprise/stream"
@@ -141,4 +142,37 @@ func TestEveryOrderFindsItsCustomerInALargeFile(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, execution.Wait())
 	assert.Len(t, statetest.Output[int](t, filepath.Join(dir, "out")), orders)
+}
+
+func TestALookupWaitsForAWatchedFolderAndNotForPushes(t *testing.T) {
+	const customers = 20_000
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	dir := t.TempDir()
+	var text []byte
+	for n := range customers {
+		text = fmt.Appendln(text, n)
+	}
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "customers.jsonl"), text, 0o600))
+	job, cfg := stream.NewJob("orders"), reprise.DefaultConfig()
+	cfg.StateDir, cfg.Parallelism = filepath.Join(dir, "state"), 2
+	watched := stream.From(job, "customers", file.Source[int](filepath.Join(dir, "*.jsonl"), file.Watch(time.Hour)))
+	pushed, orders := host.NewInput[int](job, "pushed"), host.NewInput[int](job, "orders")
+	known := table.From(stream.KeyBy(stream.Union(watched, pushed.Stream()), itself), "known")
+	found := make(chan bool, 1)
+	table.LeftLookup(stream.KeyBy(orders.Stream(), itself), known, "named", func(_ int, row maybe) bool { return row.OK }).
+		To("out", host.Callback(func(_ context.Context, _ string, ok bool) error {
+			found <- ok
+			return nil
+		}))
+	execution, err := reprise.Start(ctx, job, cfg)
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, execution.Close()) }()
+	require.NoError(t, orders.Push(ctx, customers-1))
+	select {
+	case ok := <-found:
+		assert.True(t, ok)
+	case <-ctx.Done():
+		t.Fatal("the order is still waiting")
+	}
 }

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"bytes"
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/state"
@@ -33,6 +34,15 @@ type Expiry struct {
 	timers state.Timers
 	lease  Lease
 	remove func(entry []byte, ownerBytes int)
+	// entries and owners are set while there are entries from before the state had a TTL.
+	entries, owners keyedTable
+}
+
+// A keyedTable is a Table of any type.
+type keyedTable interface {
+	Flush()
+	Keys() [][]byte
+	Len() int
 }
 
 // NewExpiry returns an Expiry to hand to one state.
@@ -41,10 +51,32 @@ func NewExpiry(c *Context, ttl TTL, leases *Table[Lease], timers state.Timers) *
 	return &Expiry{c: c, ttl: ttl, leases: leases, timers: timers}
 }
 
-func (e *Expiry) onExpiry(remove func(entry []byte, ownerBytes int)) {
-	if e != nil {
-		e.remove = remove
+// attach gives the Expiry its state: the table of entries, and the one with users' keys as they are.
+func (e *Expiry) attach(entries, owners keyedTable, remove func(entry []byte, ownerBytes int)) {
+	if e == nil {
+		return
 	}
+	if e.remove = remove; entries.Len() > e.leases.Len() {
+		e.entries, e.owners = entries, owners
+	}
+}
+
+// leaseOlderEntries treats those without a lease as written now, once there is a time.
+func (e *Expiry) leaseOlderEntries() {
+	now := e.c.Watermark()
+	if e.ttl.EventTime && now < firstEventTime || !e.ttl.EventTime && e.c.Env.Now() == 0 {
+		return
+	}
+	e.entries.Flush()
+	entries := e.entries.Keys()
+	for _, owner := range e.owners.Keys() {
+		for ; len(entries) > 0 && bytes.HasPrefix(entries[0], owner); entries = entries[1:] {
+			if _, leased := e.leases.Raw.Get(entries[0]); !leased {
+				e.renew(entries[0], len(owner), now)
+			}
+		}
+	}
+	e.entries, e.owners = nil, nil
 }
 
 // renew notes a write that was caused by a record of the given event time.
@@ -84,6 +116,9 @@ func (e *Expiry) Next() int64 {
 
 // Sweep removes the entries that expire up to and at a time.
 func (e *Expiry) Sweep(upTo int64) {
+	if e != nil && e.entries != nil {
+		e.leaseOlderEntries()
+	}
 	for e != nil && !e.c.Failed() {
 		_, entry, found := e.timers.Pop(upTo)
 		switch {

@@ -35,7 +35,7 @@ type List[V any] struct {
 // NewList returns a List in two tables. expiry may be nil.
 func NewList[V any](spans *Table[Span], items *Table[V], expiry *Expiry) *List[V] {
 	l := &List[V]{spans: spans, items: items, expiry: expiry}
-	expiry.onExpiry(l.expire)
+	expiry.attach(items, spans, l.expire)
 	return l
 }
 

@@ -47,7 +47,7 @@ type Map[F, V any] struct {
 // NewMap returns a Map whose fields a key codec encodes. expiry may be nil.
 func NewMap[F, V any](tables MapTables[V], codec *encoding.Codec[F], expiry *Expiry) *Map[F, V] {
 	m := &Map[F, V]{tables: tables, codec: codec, expiry: expiry}
-	expiry.onExpiry(func(entry []byte, ownerBytes int) { m.remove(entry[:ownerBytes], entry) })
+	expiry.attach(tables.Entries, tables.Sizes, func(entry []byte, ownerBytes int) { m.remove(entry[:ownerBytes], entry) })
 	return m
 }
 

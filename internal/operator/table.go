@@ -84,6 +84,9 @@ func (t *Table[V]) Flush() {
 // Delete removes a key.
 func (t *Table[V]) Delete(key []byte) { t.Raw.Delete(key) }
 
+// Len returns the number of keys.
+func (t *Table[V]) Len() int { return t.Raw.Len() }
+
 // Keys returns a copy of all keys, in an order that is the same after a restore.
 func (t *Table[V]) Keys() [][]byte {
 	keys := make([][]byte, 0, t.Raw.Len())

@@ -22,7 +22,7 @@ type Value[V any] struct {
 
 // NewValue returns a Value in a table. expiry may be nil.
 func NewValue[V any](table *Table[V], expiry *Expiry) *Value[V] {
-	expiry.onExpiry(func(entry []byte, _ int) { table.Delete(entry) })
+	expiry.attach(table, table, func(entry []byte, _ int) { table.Delete(entry) })
 	return &Value[V]{table: table, expiry: expiry}
 }
 
