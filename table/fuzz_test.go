@@ -52,7 +52,8 @@ func newWiretap(f *testing.F) *wiretap {
 	var err error
 	w.graph, err = (*dag.Job)(job).Compile(1)
 	require.NoError(f, err)
-	f.Cleanup(w.graph.Connect(w))
+	disconnect := w.graph.Connect(w)
+	f.Cleanup(func() { disconnect(nil) })
 	return w
 }
 
