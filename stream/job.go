@@ -16,6 +16,10 @@ func NewJob(name string) *Job { return (*Job)(dag.NewJob(name)) }
 // Name returns the job's name.
 func (j *Job) Name() string { return (*dag.Job)(j).Name() }
 
+// ShareRecords promises that no function of the job changes the slices, maps or pointers of a
+// record that it is given. That spares the copy which each reader of a stream otherwise gets.
+func (j *Job) ShareRecords() { (*dag.Job)(j).ShareRecords() }
+
 // A DeadLetter describes a record that a step could not handle.
 type DeadLetter struct {
 	// Step is the step's name, or else its kind and where the job's code adds it.

@@ -18,7 +18,7 @@ import (
 // Callbacks run in many tasks at once, and again in a replay. So they keep nothing
 // in variables, and get the time, random numbers and outside answers only through
 // the Context. If one returns an error or panics, its record or timer fails, as
-// [Job.DeadLetters] describes. What it had stored or emitted by then stands.
+// [Job.DeadLetters] describes, and it leaves no state, timer, count or output behind.
 func Process[K comparable, In, Out any](keyed Keyed[K, In], name string,
 	fn func(c *Context[K, Out], record In) error, options ...ProcessOption,
 ) Stream[Out] {
@@ -34,15 +34,22 @@ func Process[K comparable, In, Out any](keyed Keyed[K, In], name string,
 		parts.add(option)
 	}
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
+		attempt := c.Attempts()
 		p := operator.NewProcess(c, in.NewKey())
-		ctx := &Context[K, Out]{ref: p.Ref(), p: p, emit: out.Open(c), rand: rand.New(loggedSource{c.Env})}
+		ctx := &Context[K, Out]{ref: p.Ref(), p: p, emit: operator.Holding(c, out.Open(c)), rand: rand.New(loggedSource{c.Env})}
 		for _, open := range parts.opens {
 			open(ctx)
 		}
 		in.HandleWarm(c, dag.Lookups{Tables: p.Heads()}, func(at int64, key *operator.Key[K], record *In) {
 			p.Enter(at, key)
 			defer p.Leave()
-			if err := fn(ctx, *record); err != nil {
+			var err error
+			if attempt == nil {
+				err = fn(ctx, *record)
+			} else {
+				err = attempt.Run(func() error { return fn(ctx, *record) })
+			}
+			if err != nil {
 				c.Reject(operator.Describe(record), err)
 			}
 		})
@@ -102,7 +109,7 @@ func (c *Context[K, Out]) Now() time.Time { return operator.Time(c.p.C.Env.Now()
 func (c *Context[K, Out]) Rand() *rand.Rand { return c.rand }
 
 // Count adds to one of the job's counters. A replay does not count twice.
-func (c *Context[K, Out]) Count(counter string, delta int64) { c.p.C.Env.Count(counter, delta) }
+func (c *Context[K, Out]) Count(counter string, delta int64) { c.p.C.Count(counter, delta) }
 
 // SetTimer has [OnTimer] called for this key when the watermark reaches t, or right
 // after this callback if it has. A key has one timer for each time. At the end of

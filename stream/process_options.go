@@ -146,5 +146,5 @@ func (o *SideOutput[T]) declare(step *dag.Step) func(*operator.Context) any {
 	}
 	out := dag.Produce[T](step)
 	o.stream, o.declared = Stream[T](out.Stream()), true
-	return func(c *operator.Context) any { return &sideEmitter[T]{emit: out.Open(c)} }
+	return func(c *operator.Context) any { return &sideEmitter[T]{emit: operator.Holding(c, out.Open(c))} }
 }

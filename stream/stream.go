@@ -7,8 +7,8 @@ import (
 )
 
 // A Stream is the records that a step makes. Any number of steps may read it, and
-// each gets every record. They share what a record points to, so a function must
-// not change the slices, maps or pointers of a record that it is given.
+// each gets every record. If a record has slices, maps or pointers, each reader gets
+// a copy of its own; see [Job.ShareRecords].
 //
 // The zero Stream belongs to no job, and adding a step to it panics.
 type Stream[T any] dag.Stream[T]
@@ -125,15 +125,20 @@ func (s Stream[T]) Filter(keep func(T) bool) Stream[T] {
 // FlatMap turns each record into any number of others, which fn passes to emit
 // before it returns.
 func FlatMap[In, Out any](s Stream[In], fn func(record In, emit func(Out))) Stream[Out] {
-	return stateless(s, flatMap, fn != nil, func(_ *operator.Context, _ *operator.Watch[In], emit operator.Emit[Out]) operator.Emit[In] {
-		result, resultAt := new(Out), new(int64)
+	return stateless(s, flatMap, fn != nil, func(c *operator.Context, _ *operator.Watch[In], emit operator.Emit[Out]) operator.Emit[In] {
+		attempt, result, resultAt := c.Attempts(), new(Out), new(int64)
+		emit = operator.Holding(c, emit)
 		collect := func(value Out) {
 			*result = value
 			emit(*resultAt, result)
 		}
 		return func(at int64, record *In) {
 			*resultAt = at
-			fn(*record, collect)
+			if attempt == nil {
+				fn(*record, collect)
+				return
+			}
+			_ = attempt.Run(func() error { fn(*record, collect); return nil }) // It can only panic.
 		}
 	})
 }

@@ -31,7 +31,7 @@ func (j *Job) Compile(parallelism int) (*plan.Graph, error) {
 		return nil, fmt.Errorf("job %q: %w", j.name, errors.Join(errs...))
 	}
 	for i, layout := range c.layouts {
-		c.graph.Vertices[i].Wiring = layout.Wiring()
+		c.graph.Vertices[i].Wiring, layout.SharesRecords = layout.Wiring(), j.sharesRecords
 	}
 	c.graph.Connect = j.runs.connector(c.graph)
 	return c.graph, nil

@@ -43,6 +43,8 @@ type Job struct {
 	deadLetters *Step
 	errs        []error
 	runs        Runs
+	// sharesRecords is as in operator.Layout.
+	sharesRecords bool
 }
 
 // NewJob returns an empty job.
@@ -50,6 +52,9 @@ func NewJob(name string) *Job { return &Job{name: name} }
 
 // Name returns the job's name.
 func (j *Job) Name() string { return j.name }
+
+// ShareRecords is that of package stream.
+func (j *Job) ShareRecords() { j.sharesRecords = true }
 
 // Errorf records a mistake that belongs to no step.
 func (j *Job) Errorf(format string, args ...any) {

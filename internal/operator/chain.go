@@ -22,6 +22,8 @@ type chain struct {
 	busy      []func() bool
 	writers   []*state.Writer
 
+	sharesRecords bool
+
 	deadEdge   *edge
 	deadLetter Emit[DeadLetter]
 

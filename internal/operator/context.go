@@ -14,8 +14,8 @@ import (
 )
 
 // Emit hands on a record with its event time, which is task.MinTime if it has
-// none. The callee borrows the record until it returns, and must not change it:
-// other steps may see it next. An Emit never panics.
+// none. The callee borrows the record until it returns, and must not change it
+// but for what it points to. An Emit never panics.
 type Emit[T any] func(at int64, record *T)
 
 // Hooks are what a step does besides handling records. Any may be nil.
@@ -80,9 +80,10 @@ type Context struct {
 	// Slab is for decoding; the steps of a chain share it.
 	Slab *encoding.Slab
 
-	chain *chain
-	spec  *Step
-	hooks Hooks
+	chain   *chain
+	spec    *Step
+	hooks   Hooks
+	attempt *Attempt
 
 	inputs      []any   // the Emit of each input port
 	foresight   []any   // what Foresee has set for each, or nil

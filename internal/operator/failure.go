@@ -86,7 +86,7 @@ func (c *Context) Try(subject func() string, run func() error) (ok bool) {
 			}
 		}
 	}()
-	err := run()
+	err := c.attempt.Run(run)
 	returned = true
 	if err != nil {
 		c.Reject(subject(), err)

@@ -19,7 +19,7 @@ func (l *Layout) Open(ctx plan.Context) (_ task.Chain, err error) {
 	if ctx.Lifetime == nil {
 		ctx.Lifetime = context.Background()
 	}
-	c := &chain{inputs: l.Inputs, env: ctx.Env, logger: ctx.Logger, watermark: task.MinTime, completed: ctx.Restored.Epoch}
+	c := &chain{inputs: l.Inputs, env: ctx.Env, logger: ctx.Logger, sharesRecords: l.SharesRecords, watermark: task.MinTime, completed: ctx.Restored.Epoch}
 	if c.stateCodec, err = chainStateCodec(); err != nil {
 		return nil, err
 	}

@@ -11,6 +11,8 @@ import (
 // A Layout is a chain as the compiler describes it. Every task shares it.
 type Layout struct {
 	Job string
+	// SharesRecords is the job's promise that no step changes a record that it is given.
+	SharesRecords bool
 	// Steps are in topological order. Only the first has inputs from other tasks.
 	Steps []Step
 	// Inputs are the vertex's input edges.
@@ -208,20 +210,4 @@ func ByKey[K, T any](codec *encoding.Codec[K], keyOf func(*T) K) Router[T] {
 // record, as by Reject.
 func Handle[T any](c *Context, port int, handle Emit[T]) {
 	c.inputs[port] = guard(c.chain, c.Name(), handle)
-}
-
-// Emitter returns the function that feeds every reader of an output port.
-func Emitter[T any](c *Context, port int) Emit[T] {
-	readers := make([]Emit[T], len(c.outputs[port]))
-	for i, reader := range c.outputs[port] {
-		readers[i] = reader.(Emit[T])
-	}
-	if len(readers) == 1 {
-		return readers[0]
-	}
-	return func(at int64, record *T) {
-		for _, emit := range readers {
-			emit(at, record)
-		}
-	}
 }

@@ -100,3 +100,10 @@ func misalignment(b []byte, align int) int {
 
 // stringOf returns a string that shares b's memory.
 func stringOf(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+func addressOf(v reflect.Value) address { return address{v.Addr().UnsafePointer()} }
+
+// settable lifts the guard from an unexported field of a value on the heap.
+func settable(field reflect.Value) reflect.Value {
+	return address{unsafe.Pointer(field.UnsafeAddr())}.value(field.Type())
+}
