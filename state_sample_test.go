@@ -1,14 +1,10 @@
 package reprise_test
 
 import (
-	"context"
 	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -27,32 +23,28 @@ var newSample = flag.String("new-sample", "", "add a sample of this name to test
 const sampleStop, sampleTotal = 45, 100
 
 // sampleJob has steps with every kind of state. Its output does not depend on timing.
-func sampleJob(feed *statetest.Feed, out *heldLines) *stream.Job {
+func sampleJob(feed *statetest.Feed, out *statetest.HeldLines) *stream.Job {
 	job := stream.NewJob("sample")
 	numbers := stream.From(job, "numbers", feed).EventTime(func(n int64) time.Time { return time.Unix(n, 0) }, 0)
 	keyed := stream.KeyBy(numbers, func(n int64) int64 { return n % 8 })
 	count := func(name string, windows stream.Windows) stream.Stream[string] {
-		return labelled(name, stream.Count(keyed.Window(windows), name))
+		return statetest.Labelled(name, stream.Count(keyed.Window(windows), name))
 	}
 	stream.Union(
-		labelled("tally", statetest.Tally{Keys: 8}.Step(numbers, "tally")),
-		labelled("collections", collections(keyed)),
-		labelled("first", stream.Deduplicate(keyed, "first", stream.EventTTL(time.Hour))),
+		statetest.Labelled("tally", statetest.Tally{Keys: 8}.Step(numbers, "tally")),
+		statetest.Labelled("collections", collections(keyed)),
+		statetest.Labelled("first", stream.Deduplicate(keyed, "first", stream.EventTTL(time.Hour))),
 		count("tumbling", stream.Tumbling(30*time.Second)),
 		count("hopping", stream.Hopping(30*time.Second, 10*time.Second)),
 		count("sliding", stream.Sliding(20*time.Second)),
 		count("session", stream.Session(10*time.Second)),
 		count("counting", stream.Counting(4)),
-		labelled("join", stream.Join(keyed, keyed, "join", stream.Within(10*time.Second), func(l, r int64) [2]int64 { return [2]int64{l, r} })),
-		labelled("as of", table.LookupAsOf(keyed, table.Versions(keyed, "versions", time.Minute), "as of", func(n, version int64) int64 { return n + version })),
-		labelled("running", stream.Count(keyed.Running().EmitFinal(), "running")),
-		labelled("tables", table.Lookup(keyed, joinedSums(numbers), "look-up", func(n, sum int64) [2]int64 { return [2]int64{n, sum} }, table.AfterLoad())),
+		statetest.Labelled("join", stream.Join(keyed, keyed, "join", stream.Within(10*time.Second), func(l, r int64) [2]int64 { return [2]int64{l, r} })),
+		statetest.Labelled("as of", table.LookupAsOf(keyed, table.Versions(keyed, "versions", time.Minute), "as of", func(n, version int64) int64 { return n + version })),
+		statetest.Labelled("running", stream.Count(keyed.Running().EmitFinal(), "running")),
+		statetest.Labelled("tables", table.Lookup(keyed, joinedSums(numbers), "look-up", func(n, sum int64) [2]int64 { return [2]int64{n, sum} }, table.AfterLoad())),
 	).To("lines", out)
 	return job
-}
-
-func labelled[T any](label string, records stream.Stream[T]) stream.Stream[string] {
-	return stream.Map(records, func(record T) string { return fmt.Sprint(label, " ", record) })
 }
 
 // joinedSums depends on rows, deletes and foreign keys from both sides of the stop.
@@ -84,47 +76,10 @@ func collections(keyed stream.Keyed[int64, int64]) stream.Stream[string] {
 	}))
 }
 
-// heldLines is a sink whose output lies in the checkpoint until it is committed. So
-// a job's first checkpoint brings all earlier output along.
-type heldLines struct {
-	mu        sync.Mutex
-	committed []string
-}
-
-func (h *heldLines) Open(context.Context, stream.Instance) (stream.Writer[string], error) {
-	return &heldWriter{sink: h}, nil
-}
-
-type heldWriter struct {
-	sink *heldLines
-	held []byte
-}
-
-func (w *heldWriter) Write(line *string, _ time.Time) error {
-	w.held = fmt.Appendln(w.held, *line)
-	return nil
-}
-
-func (w *heldWriter) Prepare(uint64) (stream.Prepared, error) {
-	held := w.held
-	w.held = nil
-	return stream.Prepared{Data: held}, nil
-}
-
-func (w *heldWriter) Commit(pending stream.Pending) error {
-	w.sink.mu.Lock()
-	defer w.sink.mu.Unlock()
-	w.sink.committed = slices.AppendSeq(w.sink.committed, strings.Lines(string(pending.Data)))
-	return nil
-}
-
-func (*heldWriter) Discard() error { return nil }
-func (*heldWriter) Close() error   { return nil }
-
 func writeSample(t *testing.T, root string) string {
 	require.NoDirExists(t, root)
 	f := jobFoldersIn(root)
-	f.stopAt(t, sampleStop, f.config(2), func(feed *statetest.Feed, _ string) *stream.Job { return sampleJob(feed, &heldLines{}) })
+	f.stopAt(t, sampleStop, f.config(2), func(feed *statetest.Feed, _ string) *stream.Job { return sampleJob(feed, &statetest.HeldLines{}) })
 	require.NoError(t, os.Remove(filepath.Join(f.state, "lock")))
 	return root
 }
@@ -136,18 +91,18 @@ func TestJobsStoredByEveryVersionGoOn(t *testing.T) {
 	samples, err := filepath.Glob(filepath.Join("testdata", "jobs", "*"))
 	require.NoError(t, err)
 	require.NotEmpty(t, samples)
-	var unbroken heldLines
+	var unbroken statetest.HeldLines
 	statetest.Finish(t, sampleJob(wholeFeed(sampleTotal), &unbroken), jobFoldersIn(t.TempDir()).config(1))
 
 	for _, sample := range append(samples, writeSample(t, filepath.Join(t.TempDir(), "this build"))) {
 		t.Run(filepath.Base(sample), func(t *testing.T) {
 			f := jobFoldersIn(t.TempDir())
 			require.NoError(t, os.CopyFS(f.root, os.DirFS(sample)))
-			var resumed, restored heldLines
+			var resumed, restored statetest.HeldLines
 			statetest.Finish(t, sampleJob(wholeFeed(sampleTotal), &resumed), f.config(2))
-			require.ElementsMatch(t, unbroken.committed, resumed.committed)
+			require.ElementsMatch(t, unbroken.Committed, resumed.Committed)
 			statetest.Finish(t, sampleJob(wholeFeed(sampleTotal), &restored), f.restoring(t, 3))
-			require.ElementsMatch(t, unbroken.committed, restored.committed)
+			require.ElementsMatch(t, unbroken.Committed, restored.Committed)
 		})
 	}
 }

@@ -35,7 +35,7 @@ var layers = [][]string{
 	{"connector", "store", "cluster", "config", "admin", "metrics"},
 	// What tests use. The simulator runs jobs, so it stands above the API.
 	{"reprisetest", "internal/sim", "internal/statetest", "internal/clustertest", "internal/monitortest", "internal/endtoend"},
-	{"cmd", "examples", "bench", "perf", "deploy"},
+	{"cmd", "examples", "bench", "perf", "deploy", "test"},
 }
 
 // systems says which package alone brings in the client of each outside system.
