@@ -78,6 +78,8 @@ type Snapshot struct {
 	// Bytes is its size, and Storing the time from the barrier until it was stored.
 	Bytes   int64
 	Storing time.Duration
+	// Pause is how long the task did nothing else.
+	Pause time.Duration
 }
 
 // A Remedy is what a fault takes.

@@ -15,12 +15,18 @@ import (
 // shortestInterval is the least time between checkpoints that are asked for early.
 const shortestInterval = 10 * time.Millisecond
 
+// workPerPause is how many times as long as a checkpoint has paused a task the job works before
+// the next regular one. Otherwise a pause above the interval would leave it no time at all.
+const workPerPause = 4
+
 type checkpoints struct {
 	// pending is the one checkpoint under way, or nil.
 	pending     *pending
 	triggered   task.Epoch
 	lastTrigger time.Duration
 	notBefore   time.Duration
+	// workUntil holds the next regular checkpoint back.
+	workUntil time.Duration
 	// awaitedSince is the first trigger since a checkpoint completed or a task restarted.
 	awaitedSince time.Duration
 	// owed asks for a checkpoint at once: one was aborted, or a recovery needs it.
@@ -79,9 +85,9 @@ func (c *Coordinator) nextTrigger() time.Duration {
 	}
 	interval := c.cfg.Settings.CheckpointInterval
 	if early {
-		interval = min(interval, shortestInterval)
+		return max(c.lastTrigger+min(interval, shortestInterval), c.notBefore)
 	}
-	return max(c.lastTrigger+interval, c.notBefore)
+	return max(c.lastTrigger+interval, c.notBefore, c.workUntil)
 }
 
 func (c *Coordinator) trigger() {
@@ -100,6 +106,7 @@ func (c *Coordinator) acknowledge(id int, s control.Snapshot) {
 	case p.acknowledged.CheckedAdd(uint32(id)):
 		p.receipts = append(p.receipts, s.Receipt)
 		p.offsets[id], p.running = s.LogOffset, p.running || !s.Ended
+		c.workUntil = max(c.workUntil, c.now-s.Storing+workPerPause*s.Pause)
 		p.visible, p.unsettled = p.visible || s.Visible, p.unsettled || s.Unsettled
 		p.passed, p.bytes = max(p.passed, c.now-s.Storing), p.bytes+s.Bytes
 	}

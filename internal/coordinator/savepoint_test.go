@@ -11,7 +11,7 @@ import (
 )
 
 func TestASavepointIsRefusedOnceTheEndIsBeingStored(t *testing.T) {
-	c := New(Config{Topology: &topology.Topology{}, Elected: true, Logger: slog.New(slog.DiscardHandler)}, &control.View{}, 0)
+	c := New(Config{Topology: &topology.Topology{}, Logger: slog.New(slog.DiscardHandler)}, &control.View{}, 0)
 	c.wanted.Ended = true
 	var outcome error
 	c.Save(&Savepoint{Dir: "late", Stop: true, Done: func(err error) { outcome = err }})

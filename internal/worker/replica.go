@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/reprise-stream/reprise/internal/checkpoint"
 	"github.com/reprise-stream/reprise/internal/control"
@@ -102,7 +103,7 @@ func (s *replica) promote(epoch task.Epoch, then func(error)) {
 }
 
 // store writes a snapshot and acknowledges it, unless its checkpoint is aborted first.
-func (r *runner) store(taken *task.Snapshot, captured *checkpoint.Snapshot) {
+func (r *runner) store(taken *task.Snapshot, captured *checkpoint.Snapshot, pause time.Duration) {
 	n, s, began := r.node, r.state, r.node.cfg.Runtime.Elapsed()
 	s.snapshots = append(s.snapshots, snapshot{taken.Epoch, captured})
 	s.settle(n.view.Completed, n.view.Settled)
@@ -116,7 +117,7 @@ func (r *runner) store(taken *task.Snapshot, captured *checkpoint.Snapshot) {
 				return
 			}
 		}
-		ack := control.Snapshot{Epoch: taken.Epoch, LogOffset: taken.LogOffset, Ended: taken.Ended}
+		ack := control.Snapshot{Epoch: taken.Epoch, LogOffset: taken.LogOffset, Ended: taken.Ended, Pause: pause}
 		ack.Visible, ack.Unsettled = taken.Visible, taken.Unsettled || taken.Calling
 		switch err := unlocked(&n.mu, captured.Write); {
 		case errors.Is(err, checkpoint.ErrDiscarded):

@@ -171,7 +171,8 @@ func (r *runner) step() time.Duration {
 	}
 	if wait = r.publish(fx, began); fx.Snapshot != nil {
 		r.lastSnapshot = fx.Snapshot.Epoch
-		r.keep(fx.Snapshot, r.state.stored.Capture(fx.Snapshot.Epoch, fx.Snapshot.Engine, fx.Snapshot.Steps))
+		captured := r.state.stored.Capture(fx.Snapshot.Epoch, fx.Snapshot.Engine, fx.Snapshot.Steps)
+		r.keep(fx.Snapshot, captured, r.node.cfg.Runtime.Elapsed()-began)
 	}
 	return wait
 }
@@ -252,10 +253,10 @@ func (r *runner) publish(fx *task.Effects, began time.Duration) time.Duration {
 	return wait
 }
 
-func (r *runner) keep(taken *task.Snapshot, captured *checkpoint.Snapshot) {
+func (r *runner) keep(taken *task.Snapshot, captured *checkpoint.Snapshot, pause time.Duration) {
 	r.node.mu.Lock()
 	defer r.node.mu.Unlock()
-	r.store(taken, captured)
+	r.store(taken, captured, pause)
 }
 
 // close runs behind the snapshots that are being stored, since those use the sinks.
