@@ -29,7 +29,9 @@ type Start struct {
 	FallBack  bool
 	// AcceptDoubt lets the job go on although it cannot reproduce its output.
 	AcceptDoubt bool
-	Logger      *slog.Logger
+	// Replicated says that some output rests on replicas alone, so that no journal has its marks.
+	Replicated bool
+	Logger     *slog.Logger
 }
 
 // A preparation makes the view that a job starts from.
@@ -230,6 +232,7 @@ func (p *preparation) salvage() error {
 // so find out whether the job makes the same again.
 func (p *preparation) disband() error {
 	v, e := p.view, &p.view.Edges
+	interrupted := len(v.Tasks) > 0 && !e.Final
 	e.Lost, e.Inputs = p.unreplayed(), p.inputs()
 	v.AbandonJournals()
 	v.Members, v.Tasks, v.Offsets = nil, nil, nil
@@ -242,6 +245,9 @@ func (p *preparation) disband() error {
 	released, diverges := len(owed.Marks) > 0, cmp.Or(p.diverges, owed.Misfit)
 	if e.Unmarked && owed.Released {
 		released, diverges = true, cmp.Or(diverges, p.unmarkedDiverges(owed))
+	}
+	if p.Replicated && interrupted {
+		released, diverges = true, cmp.Or(diverges, "with sink.stability=replicated only its former workers could tell how much")
 	}
 	switch {
 	case released && diverges == "":

@@ -43,4 +43,7 @@ func edgesOf(t *topology.Topology, s settings.Settings) (*edges, error) {
 	return e, nil
 }
 
+// replicated reports that some output is secured by other workers alone.
+func (e *edges) replicated() bool { return !roaring.AndNot(&e.immediate, &e.journalled).IsEmpty() }
+
 func (n *Node) journals(task int) bool { return n.edges.journalled.ContainsInt(task) }

@@ -61,9 +61,14 @@ func (n *Node) appoint() error {
 // prepare checks the stored state, as a job's start does. It needs no lock.
 func (n *Node) prepare(stored *control.View) (*control.View, error) {
 	cfg, lead := n.cfg, n.cfg.Lead
+	edges, err := edgesOf(cfg.Topology, cfg.Settings)
+	if err != nil {
+		return nil, err
+	}
 	return coordinator.Prepare(cfg.Repository, stored, coordinator.Start{
 		Run: uint64(n.drawID()), Topology: cfg.Topology, Fingerprint: n.terms.Fingerprint(), FormerJob: cfg.FormerJob,
 		Savepoint: lead.Savepoint, DropSteps: lead.DropSteps, FallBack: lead.FallBack, AcceptDoubt: cfg.Settings.AcceptDoubt, Logger: cfg.Logger,
+		Replicated: edges.replicated(),
 	})
 }
 
