@@ -20,7 +20,7 @@ const (
 	fencing targetKind = iota
 	// comparing takes any write that starts at its mark.
 	comparing
-	// forgetful keeps no marks, like a callback. It tells repeats by their ids.
+	// forgetful keeps no marks. It tells repeats by their ids.
 	forgetful
 )
 
@@ -37,8 +37,7 @@ type target[T any] struct {
 }
 
 func (t target[T]) Open(_ context.Context, instance stream.Instance) (stream.Writer[T], error) {
-	err := t.w.connectorCall()
-	if err != nil {
+	if err := t.w.openSink(instance); err != nil {
 		return nil, err
 	}
 	return stream.Appending(&appender[T]{target: t, Instance: instance}), nil
@@ -76,7 +75,7 @@ func (a *appender[T]) Append(t stream.Tranche) error {
 		return errFenced
 	}
 	w.outside.lanes[t.Lane] = lane{mark: t.Mark, claimant: l.claimant}
-	b := &batch{step: a.Step, epoch: uint64(len(w.outside.committed))}
+	b := &batch{step: a.Step, lane: t.Lane, epoch: uint64(len(w.outside.committed))}
 	for i, data := range t.Records {
 		if before, seen := w.outside.appended[t.ID(i)]; seen {
 			if a.kind != forgetful || !bytes.Equal(before, data) {
@@ -109,8 +108,11 @@ func newSink[T any](j *job, row func(*T) item) stream.Sink[T] {
 	if kind == forgetful && j.w.Settings.Replicated {
 		kind = fencing // Beyond the depth, only a mark shows that output is in doubt.
 	}
-	if j.w.Settings.Immediate || j.random.IntN(4) == 0 {
-		return target[T]{s, kind}
+	switch {
+	case !j.w.Settings.Immediate && j.random.IntN(3) > 0:
+		return s
+	case j.random.IntN(3) == 0:
+		return newCallback(s, nil)
 	}
-	return s
+	return target[T]{s, kind}
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/reprise-stream/reprise/internal/worker"
 )
 
+const stateDir = "/state"
+
 // cluster starts processes, and starts new ones for those that end.
 type cluster struct {
 	// slots holds each machine's latest process. A fixed coordinator's is the first.
@@ -23,8 +25,9 @@ type cluster struct {
 	all         []*process
 	topology    *topology.Topology
 	leadingSlot int
-	// doubted says that the job has stopped, rightly, since output is in doubt.
-	finished, doubted bool
+	finished    bool
+	// shutdown is set while all workers are leaving.
+	shutdown *shutdown
 }
 
 func (w *world) bootAll() {
@@ -45,7 +48,7 @@ func (w *world) compile(parallelism int) {
 	if err != nil {
 		panic(err)
 	}
-	w.topology = topology.New(graph)
+	w.topology, w.parallelism = topology.New(graph), parallelism
 	for id, t := range w.topology.Tasks {
 		w.note("task %d is %s", id, t.Name)
 	}
@@ -58,8 +61,12 @@ func (w *world) boot(slot int) {
 	if w.over() {
 		return
 	}
+	if w.shutdown != nil {
+		w.after(ms, nil, func() { w.boot(slot) })
+		return
+	}
 	p := &process{
-		w: w, slot: slot, name: fmt.Sprintf("p%d.%d", slot, len(w.all)), began: w.now,
+		w: w, slot: slot, name: fmt.Sprintf("p%d.%d", slot, len(w.all)), began: w.now, code: w.code, heard: map[uint64]bool{},
 		files: w.checkpoints.Process(), spills: w.spills.Process(), budget: state.NewBudget(1 << 30),
 	}
 	// A worker comes back at its old address or at a new one.
@@ -67,7 +74,7 @@ func (w *world) boot(slot int) {
 		p.addr = p.name
 	}
 	files := &slowFiles{FS: p.files}
-	objects := checkpoint.Folder(files, "/state")
+	objects := checkpoint.Folder(files, stateDir)
 	if w.Bucket {
 		objects = struct{ checkpoint.Objects }{objects}
 	}
@@ -94,7 +101,12 @@ func (w *world) boot(slot int) {
 		cfg.Records, cfg.Lead.Election = p, &worker.Election{Leases: p}
 	}
 	var err error
-	if p.node, err = worker.New(cfg); errors.Is(err, syscall.ENOSPC) {
+	p.node, err = worker.New(cfg)
+	doubts := err != nil && w.isRightDoubt(err)
+	if doubts {
+		w.acceptDoubt(err)
+	}
+	if doubts || errors.Is(err, syscall.ENOSPC) {
 		w.after(ms, nil, func() { w.boot(slot) })
 		return
 	} else if err != nil {
@@ -117,6 +129,9 @@ func (w *world) kill(p *process, silent bool, downtime time.Duration) {
 	}
 	w.note("%s ends", p.name)
 	p.dead, p.silent = true, silent
+	if p.code != w.code {
+		w.interrupted()
+	}
 	p.missRenewals(sched.Forever)
 	p.files.Kill()
 	p.spills.Kill()
@@ -138,10 +153,11 @@ func (w *world) observe(p *process) {
 	w.result.Prefetched = max(w.result.Prefetched, p.node.Pool().Usage(bufpool.Prefetch).Held)
 	if closed(p.node.Done()) {
 		switch err := p.node.Outcome(); {
-		case err != nil && w.mayDoubt(err):
-			w.finished, w.doubted = true, true
-			w.count(Doubts, 1)
-		case errors.Is(err, syscall.ENOSPC) && w.Election != Fixed && w.savepoint != "": // It could not start.
+		case errors.Is(err, worker.ErrClosed) && p.departure != nil:
+			w.left(p)
+		case err != nil && w.isRightDoubt(err):
+			w.acceptDoubt(err)
+		case errors.Is(err, syscall.ENOSPC) && w.Election != Fixed && (w.savepoint != "" || w.view == nil): // It could not start.
 		case err != nil:
 			w.violate("the job failed in %s: %v", p.name, err)
 		case p.node.Status().Coordinator == p.name && !p.stopped:
@@ -149,10 +165,11 @@ func (w *world) observe(p *process) {
 			w.count(Milliseconds, int(w.now.Milliseconds()))
 			w.count(Events, w.events)
 		}
+		p.clean = p.clean || p.node.Outcome() == nil
 		// The coordinator lingers until all have hung up, so many must not be back at once.
 		w.kill(p, false, w.upTo(time.Duration(w.Workers*w.Workers)*ms/10))
-	} else if closed(p.drained) {
-		p.onDrained()
+	} else if d := p.departure; d != nil && !d.closes && closed(d.drained) {
+		w.left(p)
 	}
 }
 
@@ -165,8 +182,8 @@ func closed(c <-chan struct{}) bool {
 	}
 }
 
-// shutDown closes every process, and checks that each has given everything back.
-func (w *world) shutDown() {
+// releaseAll closes every process, and checks that each has given everything back.
+func (w *world) releaseAll() {
 	for _, p := range w.all {
 		w.kill(p, false, 0)
 	}

@@ -3,6 +3,8 @@ package sim
 import (
 	"slices"
 	"time"
+
+	"github.com/reprise-stream/reprise/netio"
 )
 
 // A FaultKind is a way in which the world goes wrong.
@@ -24,6 +26,22 @@ const (
 	LiveRescale FaultKind = "requests to rescale"
 	// Drain has a process hand over its tasks, and then restarts it.
 	Drain FaultKind = "drains"
+	// Close is a Drain that gives up after close.timeout.
+	Close FaultKind = "closes"
+	// Shutdown drains or closes all workers at once, and then starts them again. After an
+	// Upgrade they have other code and one more step.
+	Shutdown FaultKind = "shutdowns"
+	Upgrade  FaultKind = "upgrades after a shutdown"
+	// ChangedJob kills every process, and starts them with one more step.
+	ChangedJob FaultKind = "changed jobs after a kill"
+	// ChangedCode kills one process or all. Those that start from then on give other results.
+	ChangedCode FaultKind = "changed code after a kill"
+	// AnotherJob tries to start on the job's store.
+	AnotherJob FaultKind = "other jobs refused"
+	// KillOthers kills most workers but the one that has last begun a replay.
+	KillOthers FaultKind = "kills of most other workers"
+	// KillBeforeArrival kills a process whose last frames are held up, and arrive during its recovery.
+	KillBeforeArrival FaultKind = "kills with frames held up"
 	// RollingRestart drains every process in turn.
 	RollingRestart FaultKind = "rolling restarts"
 	// Isolation cuts a machine off from all others, and from the service.
@@ -45,7 +63,7 @@ const (
 
 // harmless reports that a fault must not restart any task.
 func (k FaultKind) harmless() bool {
-	return slices.Contains([]FaultKind{Reset, Garble, SlowLink, ClockJump, FullDisk, ServiceOutage, CutFromService}, k)
+	return slices.Contains([]FaultKind{Reset, Garble, SlowLink, ClockJump, FullDisk, ServiceOutage, CutFromService, AnotherJob}, k)
 }
 
 // A Cue is a moment that a fault waits for.
@@ -61,6 +79,11 @@ const (
 	OnChange
 	// OnElection is any coordinator's first view.
 	OnElection
+	// OnReplay is when a lost task has gathered its log.
+	OnReplay
+	// OnClaim is when a receiver has told a restarted task which frames it holds. The fault
+	// kills that receiver's process at once, which may not have sent the task's log yet.
+	OnClaim
 )
 
 // A Fault strikes at its first Cue after a time.
@@ -80,6 +103,9 @@ type faults struct {
 	// calmFrom is when the last fault so far has run its course.
 	calmFrom time.Duration
 	rescaled bool
+	struck   int
+	// replaying is where a lost task has last begun its replay.
+	replaying *process
 	// savepoint, if set, is where every coordinator is told to restore from.
 	savepoint string
 }
@@ -98,12 +124,42 @@ func (w *world) scheduleFaults() {
 	}
 }
 
-// spring sets off the first fault that waits for a cue.
+// takeArmed takes the first fault that waits for a cue.
+func (w *world) takeArmed(cue Cue) (f Fault, found bool) {
+	at := slices.IndexFunc(w.armed, func(f Fault) bool { return f.Cue == cue })
+	if at < 0 {
+		return f, false
+	}
+	f = w.armed[at]
+	w.armed = slices.Delete(w.armed, at, at+1)
+	return f, true
+}
+
+// spring sets off a fault soon after its cue.
 func (w *world) spring(cue Cue) {
-	if at := slices.IndexFunc(w.armed, func(f Fault) bool { return f.Cue == cue }); at >= 0 {
-		f := w.armed[at]
-		w.armed = slices.Delete(w.armed, at, at+1)
-		w.after(w.upTo(pick(w.random, w.Latency, 4*w.Latency, 3*time.Millisecond)), nil, func() { w.strike(f) })
+	f, found := w.takeArmed(cue)
+	if !found {
+		return
+	}
+	within := pick(w.random, w.Latency, 4*w.Latency, 3*time.Millisecond)
+	if cue == OnReplay {
+		within = w.Latency // before the task's senders have sent it anything
+	}
+	w.after(w.upTo(within), nil, func() { w.strike(f) })
+}
+
+// sawSignal looks for OnClaim in a message that has just arrived.
+func (w *world) sawSignal(from *process, head []byte) {
+	if netio.Signal(head[0]) != netio.Open {
+		return
+	}
+	if h, _, _ := netio.ParseHead(head); h.Received.Next == 0 || h.Fence <= w.view.Generation {
+		return
+	}
+	if f, found := w.takeArmed(OnClaim); found {
+		w.struck++
+		w.count(DeathsAfterClaim, 1)
+		w.after(0, nil, func() { w.die(from, f) })
 	}
 }
 
@@ -119,21 +175,38 @@ func (w *world) strike(f Fault) {
 	}
 	w.note("FAULT %s: %s for %v", f.Kind, p.name, f.Duration)
 	w.disturbed(f.Duration)
+	w.struck++
 	switch f.Kind {
 	case Kill, MachineLoss:
 		w.die(p, f)
 	case Crash:
 		p.files.CrashAfter(w.random.IntN(30), func() { w.die(p, f) })
 	case PowerLoss:
-		w.killAll(f)
+		w.count(Count(f.Kind), 1)
+		w.killAll(f.Duration)
 		w.checkpoints.PowerLoss()
 		w.outside.losePower()
 	case Rescale:
 		w.rescale(f)
 	case LiveRescale:
 		w.rescaleLive(p)
-	case Drain:
-		w.drain(p, f.Duration, func() {})
+	case Drain, Close:
+		w.leave(p, f.Kind == Close, f.Duration, func() {})
+	case Shutdown, Upgrade:
+		w.beginShutdown(f)
+	case ChangedJob:
+		w.count(Count(f.Kind), 1)
+		w.killAll(f.Duration)
+		w.interrupted()
+		w.changeJob()
+	case ChangedCode:
+		w.changeCode(p, f)
+	case AnotherJob:
+		w.intrude()
+	case KillBeforeArrival:
+		w.killBeforeArrival(p, f)
+	case KillOthers:
+		w.killOthers(f)
 	case RollingRestart:
 		w.roll(0, f.Duration)
 	case Isolation:
@@ -210,9 +283,27 @@ func (w *world) die(p *process, f Fault) {
 	w.kill(p, f.Kind == MachineLoss, f.Duration)
 }
 
-func (w *world) killAll(f Fault) {
-	w.count(Count(f.Kind), 1)
+func (w *world) killAll(downtime time.Duration) {
 	for _, p := range w.slots {
-		w.kill(p, false, w.upTo(f.Duration))
+		w.kill(p, false, w.upTo(downtime))
+	}
+}
+
+func (w *world) killBeforeArrival(p *process, f Fault) {
+	const heldFor = 6 * ms
+	for other := range w.slots {
+		if way := w.way(p.slot, other); other != w.leadingSlot {
+			way.cutUntil = max(way.cutUntil, w.now+heldFor+w.upTo(w.DiskDelay+8*w.Latency))
+		}
+	}
+	w.after(heldFor, nil, func() { w.die(p, f) })
+}
+
+func (w *world) killOthers(f Fault) {
+	w.count(Count(f.Kind), 1)
+	for _, p := range w.slots[len(w.slots)-w.Workers:] {
+		if p != w.replaying && !w.oneIn(4) {
+			w.die(p, Fault{Kind: Kill, Duration: f.Duration})
+		}
 	}
 }

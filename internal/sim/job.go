@@ -1,12 +1,14 @@
 package sim
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 
+	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/internal/settings"
 	"github.com/reprise-stream/reprise/stream"
@@ -33,6 +35,10 @@ const (
 	Join        Stage = "join"
 	Lookup      Stage = "lookup"
 	Tables      Stage = "tables"
+	// Remember keeps values, lists and maps, with TTLs.
+	Remember Stage = "remember"
+	// Stragglers has an idle split, a grace period and late records.
+	Stragglers Stage = "stragglers"
 )
 
 // A job is a random graph, written with the public API, and the checks of its output.
@@ -51,6 +57,10 @@ type job struct {
 	checks  []func() error
 	// rejected gives, for each Reject, the records that belong in dead letters.
 	rejected []func() []item
+	// records is how many the sources have. pushes are those of the step pushed, if there is one.
+	records int
+	pushed  *dag.Step
+	pushes  []item
 }
 
 // A flow is a stream, and what it must have carried.
@@ -60,14 +70,22 @@ type flow struct {
 	read bool
 }
 
-func buildJob(w *world) *job {
-	j := &job{Job: stream.NewJob("simulated"), w: w, random: rand.New(rand.NewPCG(w.Seed, 2)), padding: strings.Repeat("pad ", 150)}
+const jobName = "simulated"
+
+// buildJob makes the same choices each time.
+func buildJob(w *world, name string) *job {
+	j := &job{Job: stream.NewJob(name), w: w, random: rand.New(rand.NewPCG(w.Seed, 2)), padding: strings.Repeat("pad ", 150)}
 	for n := range w.Sources {
 		j.addSource(n)
+	}
+	j.addAdditions(j.flows[0].Stream)
+	if w.Replies {
+		j.addReplies(j.pushed, j.flows[0])
 	}
 	add := map[Stage]func(name string){
 		Stamp: j.addStamp, Call: j.addCall, Relay: j.addRelay, Shuffle: j.addShuffle, Reject: j.addReject, Window: j.addWindow,
 		ClockWindow: j.addClockWindow, Deduplicate: j.addDeduplicate, Join: j.addJoin, Lookup: j.addLookup, Tables: j.addTables,
+		Remember: j.addRemember, Stragglers: j.addStragglers,
 	}
 	for n, stage := range w.Stages {
 		add[stage](fmt.Sprint(stage, n))
@@ -83,8 +101,9 @@ func buildJob(w *world) *job {
 
 func (j *job) addSource(number int) {
 	s := j.newSource(number)
+	j.records += j.w.Records / j.w.Sources
 	if j.w.Pushed && number == 0 {
-		j.addPushed("pushed", slices.Concat(s.splits...))
+		j.addPushed(slices.Concat(s.splits...))
 		return
 	}
 	var options []stream.TimeOption
@@ -144,21 +163,27 @@ func (j *job) route(f flow) flow {
 }
 
 // keys is how many keys a stage has.
-const keys = 5
+func (j *job) keys() uint64 { return uint64(cmp.Or(j.w.Keys, 5)) }
+
+func (j *job) countKeys(keys int) {
+	if keys >= 2000 {
+		j.w.count(LargeStates, 1)
+	}
+}
 
 // keyer returns a way to key items that differs from stage to stage.
 func (j *job) keyer() func(item) uint64 {
-	salt := j.random.Uint64()
+	salt, keys := j.random.Uint64(), j.keys()
 	return func(i item) uint64 { return mix(salt, i.ID) % keys }
 }
 
 // tap writes a stream to a sink, and returns a way to read what that has committed.
 func (j *job) tap(name string, s stream.Stream[item]) func() []item {
-	if step := s.To(name, newSink(j, func(i *item) item { return *i })); j.random.IntN(4) == 0 && j.sinks > 0 {
+	if step := s.To(name, newSink(j, itself)); j.random.IntN(4) == 0 && j.sinks > 0 {
 		step.CommitAtCheckpoints()
 	}
 	j.sinks++
-	return func() []item { return j.w.outside.rows(name) }
+	return j.trustedRows(name, s)
 }
 
 // expect writes a flow to a sink, and checks that this gets what it should.
@@ -184,45 +209,13 @@ func (j *job) check() error {
 		errs = append(errs, check())
 	}
 	w := j.w
-	if read, want := w.outside.read[plan.RecordsRead], w.Records/w.Sources*w.Sources; j.exact() && !w.rescaled && read != int64(want) {
+	if read, want := w.outside.read[plan.RecordsRead], j.records; j.exact() && !w.rescaled && read != int64(want) {
 		errs = append(errs, fmt.Errorf("the job counted %d records of %d", read, want))
 	}
 	return errors.Join(errs...)
 }
 
-// compare checks that no record is lost or repeated, as far as the guarantee says,
-// and for exactly-once that each has the same past in both lists.
-func (j *job) compare(got, want []item) error {
-	type identity struct{ id, sum uint64 }
-	identify := func(i item) identity {
-		if j.exact() {
-			return identity{i.ID, i.Sum}
-		}
-		return identity{id: i.ID}
-	}
-	surplus := map[identity]int{}
-	for _, i := range got {
-		surplus[identify(i)]++
-	}
-	for _, i := range want {
-		surplus[identify(i)]--
-	}
-	for _, i := range slices.Concat(want, got) {
-		n, guarantee := surplus[identify(i)], j.w.Settings.Guarantee
-		delete(surplus, identify(i))
-		switch {
-		case n < 0 && guarantee == settings.AtMostOnce && j.w.restarts > 0:
-			j.w.count(RowsLost, -n)
-		case n > 0 && guarantee == settings.AtLeastOnce && j.w.restarts > 0:
-			j.w.count(RowsRepeated, n)
-		case n < 0:
-			return fmt.Errorf("record %#x with sum %#x is lost, or has another past; %d rows of %d", i.ID, i.Sum, len(got), len(want))
-		case n > 0:
-			return fmt.Errorf("record %#x with sum %#x is repeated, or made up; %d rows of %d", i.ID, i.Sum, len(got), len(want))
-		}
-	}
-	return nil
-}
+func itself(i *item) item { return *i }
 
 // each applies a function to a list, as a step does to a stream.
 func each(items []item, fn func(item) item) []item {

@@ -23,7 +23,7 @@ func (j *job) addJoin(name string) {
 		span = stream.SameWindow(stream.Tumbling(time.Duration(within)))
 		near = func(l, r item) bool { return l.time().Truncate(ms).Equal(r.time().Truncate(ms)) }
 	}
-	joined := stream.OuterJoin(stream.KeyBy(left.Stream, leftKey), stream.KeyBy(right.Stream, rightKey), name, span,
+	joined := stream.OuterJoin(stream.KeyBy(left.Stream, leftKey), stream.KeyBy(right.Stream, rightKey), name, span.Grace(pick(j.random, 0, 2*ms)),
 		func(l, r stream.Maybe[item]) item { return pair(l.Value, r.Value) })
 	j.expect(name+".rows", flow{Stream: joined, want: func() (want []item) {
 		rights := right.want()
@@ -87,7 +87,7 @@ func (j *job) addLookup(name string) {
 // final rows give.
 func (j *job) addTables(name string) {
 	const groups = 3
-	in, keyOf := j.input(), j.keyer()
+	in, keyOf, keys := j.input(), j.keyer(), j.keys()
 	latest := table.FromChanges(timesOf(in, keyOf), name)
 	joined := table.ForeignJoin(latest, latest, name+".join",
 		func(at uint64) (uint64, bool) { return mix(at) % keys, true }, func(l, r uint64) uint64 { return mix(l, r) })

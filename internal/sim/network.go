@@ -178,6 +178,7 @@ func (c *conn) receive(m message) {
 		c.connected = true
 		p.node.Connected(c, m.head, c.dialled)
 	case len(m.body.Data) == 0:
+		w.sawSignal(c.far.owner, m.head)
 		p.node.Received(c, m.head, bufpool.Slice{})
 	default:
 		buffer := p.node.Pool().Take(bufpool.Receive)

@@ -16,6 +16,12 @@ type outside struct {
 	lanes    map[string]lane
 	appended map[string][]byte
 	rowCodec *encoding.Codec[item]
+	// delivered is the callbacks' records, by id.
+	delivered map[string]delivery
+	// doubted is the lineages whose lanes were given up, as they appear in the lanes' names.
+	doubted    []string
+	exposures  map[uint64]exposure
+	stragglers map[string]*stragglers
 	// lastBarrier is the highest epoch that a sink has prepared.
 	lastBarrier uint64
 	// asked holds the record that the service gave each of its answers for.
@@ -29,6 +35,7 @@ type outside struct {
 func (o *outside) init() {
 	o.staged, o.committed = map[string]*batch{}, map[string]*batch{}
 	o.lanes, o.appended = map[string]lane{}, map[string][]byte{}
+	o.delivered, o.exposures, o.stragglers = map[string]delivery{}, map[uint64]exposure{}, map[string]*stragglers{}
 	var err error
 	if o.rowCodec, err = encoding.NewCodec[item](); err != nil {
 		panic(err)
@@ -61,6 +68,7 @@ func (w *world) connectorCall() error {
 
 // ask calls a service that never gives the same answer twice, and is sometimes busy.
 func (w *world) ask(id uint64) (answer uint64, err error) {
+	w.touch(id)
 	if w.oneIn(10) {
 		return 0, errBusy
 	}

@@ -36,12 +36,19 @@ type process struct {
 	// stopped says that its job has stopped with a savepoint.
 	stopped bool
 	lease   lease
-	// drained is set once it is asked to drain.
-	drained   <-chan struct{}
-	onDrained func()
-	held      []*event
-	conns     []*conn
+	// departure is set once it is asked to leave.
+	departure *departure
+	// clean says that it has ended as it should, and evicted that it was dropped while alive.
+	clean, evicted bool
+	// code is its version of the program, and heard the requests whose answers it has had.
+	code  int
+	heard map[uint64]bool
+	held  []*event
+	conns []*conn
 }
+
+func (p *process) gone() bool   { return p.dead || p.evicted }
+func (p *process) failed() bool { return p.evicted || p.dead && !p.clean && !p.stopped }
 
 func (p *process) Wall() int64            { return int64(startOfTime + p.w.now + p.skew) }
 func (p *process) Elapsed() time.Duration { return p.w.now - p.began + 1 }

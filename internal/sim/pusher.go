@@ -4,52 +4,66 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/stream"
 )
 
+const pushedStep = "pushed"
+
 // A pusher is a host program. It pushes each record through any process until one
 // acknowledges it, and then never again: so the record must survive.
 type pusher struct {
 	w      *world
-	step   string
-	codec  *encoding.Codec[item]
 	unsure int
 }
 
-func (j *job) addPushed(name string, records []item) {
-	_, pushed, codec := dag.Pushed[item]((*dag.Job)(j.Job), name)
-	p := &pusher{w: j.w, step: name, codec: codec, unsure: len(records)}
-	for _, record := range records {
-		push := operator.Push{Producer: "host", Sequence: record.ID, Record: codec.Append(nil, &record)}
-		j.w.after(time.Duration(record.At), nil, func() { p.push(push) })
-	}
+func (j *job) addPushed(records []item) {
+	step, pushed, _ := dag.Pushed[item]((*dag.Job)(j.Job), pushedStep)
 	// A push can be held up for any time, and must not be late for that.
 	j.offer(stream.Stream[item](pushed).EventTime(item.time, time.Hour), func() []item { return slices.Clone(records) })
+	j.pushed, j.pushes = step, records
 }
 
-func (p *pusher) push(push operator.Push) {
+func (w *world) schedulePushes() {
+	p := &pusher{w: w, unsure: len(w.job.pushes)}
+	for _, record := range w.job.pushes {
+		push := operator.Push{Producer: "host", Sequence: record.ID, Record: w.outside.rowCodec.Append(nil, &record)}
+		w.after(time.Duration(record.At), nil, func() { p.push(push, true) })
+	}
+}
+
+func (p *pusher) push(push operator.Push, first bool) {
 	w := p.w
 	if w.over() {
 		return
 	}
 	through := pick(w.random, w.slots...)
+	w.touch(push.Sequence)
 	w.after(0, through, func() {
-		through.node.Push(p.step, push.Append(nil), receipt(func(err error) {
+		through.node.Push(pushedStep, push.Append(nil), receipt(func(err error) {
+			w.touch(push.Sequence)
 			switch {
 			case err != nil || through.dead || w.oneIn(20):
 				w.count(PushesRepeated, 1)
-				w.after(w.upTo(10*ms), nil, func() { p.push(push) })
+				w.after(w.upTo(10*ms), nil, func() { p.push(push, false) })
 			case !push.End:
-				w.count(PushesAcknowledged, 1)
-				if p.unsure--; p.unsure == 0 {
-					w.after(0, nil, func() { p.push(operator.Push{End: true}) })
+				if first && w.Replies {
+					w.replies.calls = append(w.replies.calls, call{through, push.Sequence})
 				}
+				p.acknowledged()
 			}
 		}))
 	})
+}
+
+func (p *pusher) acknowledged() {
+	w := p.w
+	w.count(PushesAcknowledged, 1)
+	p.unsure--
+	if p.unsure == 0 {
+		w.after(0, nil, func() { w.awaitReplies(func() { p.push(operator.Push{End: true}, false) }) })
+	}
 }
 
 type receipt func(error)

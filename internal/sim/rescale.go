@@ -8,9 +8,10 @@ import (
 )
 
 // rescale starts the job again at another parallelism, from a savepoint or after a kill
-// of every process. A job that releases between checkpoints has to stop in order.
+// of every process.
 func (w *world) rescale(f Fault) {
-	if !w.Settings.Immediate && !w.Pushed && w.oneIn(2) {
+	if w.oneIn(2) {
+		w.interrupted()
 		w.restartAll(f)
 		return
 	}
@@ -44,7 +45,8 @@ func (w *world) rescaleLive(through *process) {
 }
 
 func (w *world) restartAll(f Fault) {
-	w.killAll(f)
+	w.count(Count(f.Kind), 1)
+	w.killAll(f.Duration)
 	w.rescaled = true
 	w.compile(1 + w.random.IntN(4))
 }

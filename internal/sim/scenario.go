@@ -2,6 +2,7 @@ package sim
 
 import (
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/settings"
@@ -27,8 +28,11 @@ type Scenario struct {
 	Stages           []Stage
 	Sources, Records int
 	Span             time.Duration
-	// Pushed has a host program push the records of the first source.
-	Pushed bool
+	// Keys is how many a stage has at most; 0 means five.
+	Keys int
+	// Pushed has a host program push the records of the first source. With Replies it waits
+	// for an answer to each.
+	Pushed, Replies bool
 	// Bucket keeps checkpoints and journals in a store whose files cannot grow.
 	Bucket bool
 
@@ -62,20 +66,29 @@ func Draw(seed uint64) Scenario {
 	if s.Zones = pick(r, 1, 1, 2, 3); !s.CoordinatorOnly {
 		s.Election = pick(r, Fixed, ByStore, ByService, ByService)
 	}
-	s.Pushed, s.Bucket = r.IntN(8) == 0, r.IntN(4) == 0
+	s.Pushed, s.Bucket = r.IntN(5) == 0, r.IntN(4) == 0
 	if set := &s.Settings; set.Guarantee == settings.ExactlyOnce && r.IntN(4) == 0 {
 		set.Immediate = true
 		set.Replicated = r.IntN(2) == 0 && !set.FullFailover && set.CausalDepth >= 1 && set.CausalDepth < s.Workers
 	}
+	s.Replies = s.Pushed && s.Settings.Guarantee == settings.ExactlyOnce && r.IntN(2) == 0
 	stages := []Stage{Stamp, Stamp, Stamp, Call, Relay, Reject}
 	if s.Settings.Guarantee == settings.ExactlyOnce {
-		stages = append(stages, Stamp, Window, ClockWindow, Deduplicate, Join, Lookup, Tables)
+		stages = append(stages, Stamp, Window, ClockWindow, Deduplicate, Join, Lookup, Tables, Remember, Remember, Stragglers)
 	}
 	for range 1 + r.IntN(4) {
 		s.Stages = append(s.Stages, pick(r, stages...))
 	}
 	s.drawFaults(r)
+	if s.Settings.Guarantee == settings.ExactlyOnce {
+		s.steer(r)
+	}
 	return s
+}
+
+// has reports whether any fault is of one of these kinds.
+func (s *Scenario) has(kinds ...FaultKind) bool {
+	return slices.ContainsFunc(s.Faults, func(f Fault) bool { return slices.Contains(kinds, f.Kind) })
 }
 
 func drawSettings(r *rand.Rand) settings.Settings {
@@ -105,12 +118,13 @@ func drawSettings(r *rand.Rand) settings.Settings {
 	s.Granularity, s.FlushDelay = pick(r, ms/10, ms, 5*ms), pick(r, ms/10, 2*ms)
 	s.CheckpointInterval, s.CheckpointTimeout = pick(r, 10*ms, 25*ms, 60*ms, time.Minute), pick(r, 150*ms, time.Minute)
 	s.FailureTimeout, s.RestartBackoff = pick(r, 50*ms, 100*ms), pick(r, ms/10, 5*ms)
+	s.CloseTimeout, s.AcceptDoubt = 500*ms, r.IntN(4) == 0
 	return s
 }
 
 func (s *Scenario) drawFaults(r *rand.Rand) {
-	harmless := []FaultKind{Reset, Reset, Garble, SlowLink, ClockJump, FullDisk}
-	kinds := append([]FaultKind{Kill, Kill, Kill, Kill, MachineLoss, Crash, Crash, Pause, Pause, Partition, Partition, ConnectorFailure, ConnectorFailure, Drain, Drain, RollingRestart, Isolation}, harmless...)
+	harmless := []FaultKind{Reset, Reset, Garble, SlowLink, ClockJump, FullDisk, AnotherJob}
+	kinds := append([]FaultKind{Kill, Kill, Kill, Kill, KillBeforeArrival, MachineLoss, Crash, Crash, Pause, Pause, Partition, Partition, ConnectorFailure, ConnectorFailure, Drain, Close, Shutdown, RollingRestart, Isolation}, harmless...)
 	if s.Election == ByService {
 		kinds, harmless = append(kinds, ServiceOutage, CutFromService, CutFromService), append(harmless, ServiceOutage, CutFromService)
 	}
@@ -122,6 +136,10 @@ func (s *Scenario) drawFaults(r *rand.Rand) {
 		kinds = harmless
 	case 1, 2:
 		kinds = []FaultKind{Kill}
+	case 5:
+		kinds = []FaultKind{Shutdown, Upgrade, Upgrade, Close}
+	case 6:
+		kinds = append(kinds, slices.Repeat([]FaultKind{ChangedJob, ChangedCode, Upgrade}, 8)...)
 	case 3, 4:
 		kinds = append(kinds, PowerLoss, PowerLoss, PowerLoss)
 		if s.Settings.Guarantee == settings.ExactlyOnce {

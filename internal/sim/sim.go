@@ -43,6 +43,8 @@ type world struct {
 	cluster
 	watch
 	faults
+	changes
+	replies             replies
 	service             service
 	checkpoints, spills *disk.Sim
 	job                 *job
@@ -62,12 +64,14 @@ func Run(s Scenario, trace io.Writer) (result Result) {
 		result = w.result
 	}()
 	w.outside.init()
-	w.job = buildJob(w)
+	w.replies.senders = map[uint64]*process{}
+	w.job = buildJob(w, jobName)
+	w.schedulePushes()
 	w.bootAll()
 	w.scheduleFaults()
 	w.play()
-	w.shutDown()
-	if w.result.Violation == nil && !w.doubted {
+	w.releaseAll()
+	if w.result.Violation == nil {
 		w.result.Violation = errors.Join(w.job.check(), w.checkRestarts())
 	}
 	return w.result

@@ -24,7 +24,8 @@ func TestSeeds(t *testing.T) {
 		return
 	}
 	for _, kind := range []FaultKind{Kill, MachineLoss, Crash, PowerLoss, Rescale, Pause, Partition, ConnectorFailure, Reset, Garble, SlowLink, ClockJump, FullDisk,
-		Drain, LiveRescale, Isolation, ServiceOutage, CutFromService} {
+		Drain, LiveRescale, Isolation, ServiceOutage, CutFromService,
+		Close, Upgrade, ChangedJob, ChangedCode, AnotherJob, KillOthers, KillBeforeArrival} {
 		assert.Positive(t, survey.Tally[Count(kind)], kind)
 	}
 	for _, reached := range []Count{
@@ -32,6 +33,8 @@ func TestSeeds(t *testing.T) {
 		DeathsInRecovery, DeathsInCheckpoint, DeathsAtCompletion, SpillsRefused, BytesUnspilled, RowsLost, RowsRepeated,
 		RowsImmediate, PushesAcknowledged, PushesRepeated, Savepoints,
 		Takeovers, TakeoversFromTheLiving, SwapsRefused, Handovers, Rescales,
+		DeathsAfterClaim, CleanEnds, Doubts, DoubtsAccepted, RowsInDoubt, RollbacksByChange, RowsCalledBack, CallbacksRepeated,
+		RepliesHeard, FailuresHeard, EntriesExpired, RowsLate, LargeStates,
 	} {
 		assert.Positive(t, survey.Tally[reached], reached)
 	}

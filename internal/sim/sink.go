@@ -13,7 +13,8 @@ import (
 
 // A batch is what one task of a sink has prepared for one checkpoint.
 type batch struct {
-	step               string
+	// lane is set by the sinks that append.
+	step, lane         string
 	subtask            int
 	epoch, incarnation uint64
 	rows               []item
@@ -27,7 +28,16 @@ type sink[T any] struct {
 }
 
 func (s sink[T]) Open(_ context.Context, instance stream.Instance) (stream.Writer[T], error) {
-	return &writer[T]{sink: s, Instance: instance}, s.w.connectorCall()
+	return &writer[T]{sink: s, Instance: instance}, s.w.openSink(instance)
+}
+
+// openSink is how the simulator sees that a lost task has its log, and begins its replay.
+func (w *world) openSink(instance stream.Instance) error {
+	if p := w.current; !p.dead && instance.Incarnation > p.node.View().Generation {
+		w.replaying = p
+		w.spring(OnReplay)
+	}
+	return w.connectorCall()
 }
 
 type writer[T any] struct {
@@ -100,10 +110,12 @@ func (s *writer[T]) Discard() error {
 func (s *writer[T]) Close() error { return nil }
 
 // rows returns a sink's committed output, each task's in the order of its writing.
-func (o *outside) rows(step string) (rows []item) {
+func (o *outside) rows(step string) []item { return o.rowsOf(step, func(*batch) bool { return true }) }
+
+func (o *outside) rowsOf(step string, keep func(*batch) bool) (rows []item) {
 	var batches []*batch
 	for _, b := range o.committed {
-		if b.step == step {
+		if b.step == step && keep(b) {
 			batches = append(batches, b)
 		}
 	}

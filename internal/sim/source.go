@@ -31,11 +31,15 @@ const disorder = 3 * time.Millisecond
 type source struct {
 	w      *world
 	splits [][]item
+	// silent, if set, says that a split with so many records left has none to read for now.
+	// onRead sees each record.
+	silent func(split, left int) bool
+	onRead func(item)
 }
 
 func (j *job) newSource(number int) *source {
 	w, r := j.w, j.random
-	s := &source{w: w, splits: make([][]item, 1+r.IntN(4))}
+	s := &source{w: w, splits: make([][]item, 1+r.IntN(4)), onRead: func(i item) { w.touch(i.ID) }}
 	records, span := w.Records/w.Sources, w.Span/time.Duration(pick(r, 1, 1, 2))
 	for n := range records {
 		due := span * time.Duration(n) / time.Duration(records)
@@ -62,13 +66,14 @@ func (s *source) Splits() (stream.Listing, error) {
 func (s *source) OpenSplit(name string, position []byte) (stream.SplitReader[item], error) {
 	i, err := strconv.Atoi(name)
 	next, _ := binary.Uvarint(position)
-	return &split{w: s.w, records: s.splits[i], next: int(next)}, err
+	return &split{source: s, number: i, records: s.splits[i], next: int(next)}, err
 }
 
 func (s *source) Close() error { return nil }
 
 type split struct {
-	w       *world
+	*source
+	number  int
 	records []item
 	next    int
 }
@@ -81,12 +86,17 @@ func (s *split) Read(batch *stream.Batch[item]) error {
 			return nil // still fetching
 		}
 	}
-	for range min(batch.Room(), 1+w.random.IntN(8), len(s.records)-s.next) {
+	for range min(batch.Room(), 1+w.random.IntN(max(8, w.Records/32)), len(s.records)-s.next) {
+		if s.silent != nil && !batch.Replay() && s.silent(s.number, len(s.records)-s.next) {
+			batch.RetryAfter(ms)
+			break
+		}
 		if wait := time.Duration(s.records[s.next].At) - w.now; wait > 0 {
 			batch.RetryAfter(wait + w.upTo(2*time.Millisecond))
 			break
 		}
 		*batch.Add(int64(s.next)) = s.records[s.next]
+		s.onRead(s.records[s.next])
 		s.next++
 	}
 	if s.next == len(s.records) {

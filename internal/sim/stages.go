@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -73,12 +72,17 @@ func (j *job) addDeadLetters() {
 		return
 	}
 	const name = "dead letters"
-	j.DeadLetters(name, newSink(j, func(letter *stream.DeadLetter) (i item) {
+	row := func(letter *stream.DeadLetter) (i item) {
 		if _, err := fmt.Fscanf(strings.NewReader(letter.Cause), rejection, &i.ID, &i.Sum); err != nil {
 			j.w.violate("step %s failed: %s", letter.Step, letter.Cause)
 		}
 		return i
-	}))
+	}
+	if j.w.canDoubt() { // Dead letters can have no twin.
+		j.DeadLetters(name, sink[stream.DeadLetter]{j.w, row}).CommitAtCheckpoints()
+	} else {
+		j.DeadLetters(name, newSink(j, row))
+	}
 	j.verify(name, func() error {
 		var want []item
 		for _, rejected := range j.rejected {
@@ -95,12 +99,13 @@ func (j *job) addDeduplicate(name string) {
 	j.offer(out, rows)
 	j.verify(name, func() error {
 		kept, copies := rows(), in.want()
-		for _, row := range kept {
-			if !slices.ContainsFunc(copies, func(i item) bool { return i.ID == row.ID && i.Sum == row.Sum }) {
-				return fmt.Errorf("record %#x is repeated, or made up", row.ID)
-			}
-			copies = only(copies, func(i item) bool { return i.ID != row.ID })
+		if surplus := j.without(kept, copies); len(surplus) > 0 {
+			return fmt.Errorf("record %#x is made up", surplus[0].ID)
 		}
-		return j.compare(nil, copies)
+		ids := idsOf(kept)
+		if len(ids) < len(kept) {
+			return errors.New("a record is repeated")
+		}
+		return j.compare(nil, only(copies, func(i item) bool { return !ids[i.ID] }))
 	})
 }

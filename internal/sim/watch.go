@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,8 +18,12 @@ type watch struct {
 	// inherited are the members that began this generation, or that a later coordinator found.
 	inherited []control.Member
 	// allLost says that none of those has lived to hand on this generation.
-	allLost  bool
-	restarts int
+	allLost bool
+	// completions counts the checkpoints, and restarts has that count at each restart of tasks.
+	completions int
+	restarts    []int
+	// replayedAtRest is how many reads had been replayed at the last clean end.
+	replayedAtRest *int64
 	// recovering lasts from an eviction until a task passes a barrier.
 	recovering bool
 	// ended says that a view has ended the job. If its coordinator never heard so, the
@@ -55,9 +60,11 @@ func (w *world) sawView(at *process, v *control.View) {
 		}
 	}
 	if v.Completed > former.Completed {
+		w.completions++
 		w.count(Checkpoints, 1)
 		w.spring(OnCheckpoint)
 	}
+	w.followLineage(former, v)
 	if hasSuccessors(v) != hasSuccessors(former) {
 		w.spring(OnChange)
 	}
@@ -69,7 +76,7 @@ func (w *world) sawView(at *process, v *control.View) {
 	case v.Generation == former.Generation:
 		w.restarted(former, v)
 	case !w.Settings.ReplaysExactly() && hasSuccessors(former) && v.Completed > former.Completed:
-	case former.Generation != 0:
+	case len(former.Tasks) > 0:
 		w.rolledBack(former, v)
 	}
 	if v.Generation != former.Generation {
@@ -112,6 +119,7 @@ func (w *world) alive(m control.Member) bool {
 
 func (w *world) countEviction(m control.Member, from *control.View) {
 	if w.alive(m) {
+		w.slots[slices.IndexFunc(w.slots, func(p *process) bool { return p.name == m.Name })].evicted = true
 		w.count(WrongEvictions, 1)
 	}
 	if slices.ContainsFunc(from.Tasks, func(a control.Assignment) bool { return slices.Contains(a.Standbys, m.ID) }) {
@@ -136,7 +144,7 @@ func (w *world) restarted(former, v *control.View) {
 		tasks++
 	}
 	if tasks > 0 {
-		w.restarts++
+		w.restarts = append(w.restarts, w.completions)
 		w.count(LocalRecoveries, 1)
 		w.spring(OnRecovery)
 	}
@@ -144,7 +152,7 @@ func (w *world) restarted(former, v *control.View) {
 
 // rolledBack checks that the whole job went back only because it had to.
 func (w *world) rolledBack(former, v *control.View) {
-	w.restarts++
+	w.restarts = append(w.restarts, w.completions)
 	w.spring(OnRecovery)
 	failures := 0
 	for _, number := range w.evictions {
@@ -161,7 +169,9 @@ func (w *world) rolledBack(former, v *control.View) {
 		w.count(WholeRestarts, 1)
 	case s.FullFailover:
 		w.count(FullFailovers, 1)
-	case s.Guarantee != settings.ExactlyOnce || s.CausalDepth < 0 || s.Immediate || failures <= s.CausalDepth:
+	case w.changing() || s.AcceptDoubt && w.mayDoubt():
+		w.count(RollbacksByChange, 1)
+	case s.Guarantee != settings.ExactlyOnce || s.CausalDepth < 0 || w.immediate() || failures <= s.CausalDepth:
 		w.violate("the whole job rolled back after %d failures at causal.depth=%d: %s", failures, s.CausalDepth, cause)
 	case strings.Contains(cause, "not deterministic"):
 		w.violate("deterministic code was blamed for a rollback: %s", cause)
@@ -170,16 +180,14 @@ func (w *world) rolledBack(former, v *control.View) {
 	}
 }
 
-// mayDoubt reports whether an error is the right end for a job whose replicas are lost.
-func (w *world) mayDoubt(err error) bool {
-	since, _ := slices.BinarySearch(w.evictions, uint64(w.view.Completed)+1)
-	return w.Settings.Replicated && len(w.evictions)-since > w.Settings.CausalDepth && strings.Contains(err.Error(), "sink.in-doubt=continue")
-}
-
-// checkRestarts checks that faults which harm no process restarted no task.
+// checkRestarts checks that faults which harm no process restarted no task, and that
+// a clean end left nothing to replay.
 func (w *world) checkRestarts() error {
-	if w.restarts > 0 && !w.ended && !slices.ContainsFunc(w.Faults, func(f Fault) bool { return !f.Kind.harmless() }) {
-		return fmt.Errorf("tasks restarted %d times, though no process failed", w.restarts)
+	if w.replayedAtRest != nil && w.struck == 1 && w.result.Tally[ReplayedSourceReads] > *w.replayedAtRest {
+		return errors.New("a source was replayed after a clean end")
+	}
+	if len(w.restarts) > 0 && !w.ended && !slices.ContainsFunc(w.Faults, func(f Fault) bool { return !f.Kind.harmless() }) {
+		return fmt.Errorf("tasks restarted %d times, though no process failed", len(w.restarts))
 	}
 	return nil
 }

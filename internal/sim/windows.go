@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -41,7 +42,7 @@ func (j *job) addWindow(name string) {
 	shape := pick(j.random,
 		windowShape{stream.Tumbling(size), hops(size, size)}, windowShape{stream.Hopping(size, size/3), hops(size, size/3)},
 		windowShape{stream.Session(size), sessions}, windowShape{stream.Sliding(size), slides}, windowShape{stream.Days(time.UTC), hops(day, day)})
-	windowed := stream.KeyBy(in.Stream, keyOf).Window(shape.windows)
+	windowed := stream.KeyBy(in.Stream, keyOf).Window(shape.windows).Grace(pick(j.random, 0, 0, size))
 	windowed = pick(j.random, windowed, windowed, windowed.EmitRevisions(), windowed.EmitEvery(2*time.Millisecond))
 	var results stream.Stream[stream.Result[uint64, uint64]]
 	if j.random.IntN(2) == 0 {
@@ -54,12 +55,19 @@ func (j *job) addWindow(name string) {
 			emit(total(r.Key, r.Start.UnixNano(), r.End.UnixNano(), r.Value))
 		}
 	})
-	j.offer(finals, func() (want []item) {
-		for key := range uint64(keys) {
-			want = append(want, shape.batch(key, only(in.want(), func(i item) bool { return keyOf(i) == key }))...)
-		}
-		return want
-	})
+	j.offer(finals, func() []item { return byKey(in.want(), keyOf, shape.batch) })
+}
+
+// byKey joins up what a function makes of each key's items.
+func byKey(items []item, keyOf func(item) uint64, batch func(key uint64, items []item) []item) (results []item) {
+	groups := map[uint64][]item{}
+	for _, i := range items {
+		groups[keyOf(i)] = append(groups[keyOf(i)], i)
+	}
+	for _, key := range slices.Sorted(maps.Keys(groups)) {
+		results = append(results, batch(key, groups[key])...)
+	}
+	return results
 }
 
 func hops(size, slide time.Duration) func(uint64, []item) []item {

@@ -1,0 +1,38 @@
+package sim
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+// serving is a busy scenario with requests and replies, and no checkpoint before its faults.
+func serving(seed uint64, faults ...Fault) Scenario {
+	s := busy(seed, faults...)
+	s.CoordinatorOnly, s.Pushed, s.Replies, s.Stages, s.Records = false, true, true, []Stage{Relay}, 60
+	return s
+}
+
+func TestAnUpgradeAfterACleanEndRepeatsAndDoubtsNothing(t *testing.T) {
+	got := tally(t, func(seed uint64) Scenario { return serving(seed, Fault{Kind: Upgrade, At: 50 * ms, Duration: ms}) })
+	assert.Equal(t, int64(4), got[CleanEnds])
+	assert.Zero(t, got[Doubts]+got[CallbacksRepeated]+got[LocalRecoveries])
+}
+
+func TestAReplyThatAChangeWouldContradictStopsTheJobAndNoPushIsLost(t *testing.T) {
+	for _, kind := range []FaultKind{ChangedCode, ChangedJob} {
+		got := tally(t, func(seed uint64) Scenario { return serving(seed, Fault{Kind: kind, At: 50 * ms, Duration: ms}) })
+		assert.Positive(t, got[Doubts], kind)
+		assert.Equal(t, got[Doubts], got[DoubtsAccepted], kind)
+	}
+}
+
+// No journal has the marks of such output, so the changed job once took new lanes and repeated it.
+func TestAChangedJobDoubtsOutputThatRestedOnReplicas(t *testing.T) {
+	got := tally(t, func(seed uint64) Scenario {
+		s := busy(seed, Fault{Kind: ChangedJob, At: 50 * ms, Duration: ms})
+		s.Stages, s.Settings.Immediate, s.Settings.Replicated = []Stage{Tables}, true, true
+		return s
+	})
+	assert.Equal(t, int64(4), got[Doubts])
+}

@@ -1,0 +1,114 @@
+package sim
+
+import (
+	"encoding/binary"
+	"fmt"
+	"strings"
+
+	"github.com/reprise-stream/reprise/connector/host"
+	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/stream"
+)
+
+// A host.Service blocks its caller, and knows of one process only. So the simulator wires
+// the same parts itself: a pushed request, an immediate callback, and a notice to the caller.
+
+// replies is what the callers have heard.
+type replies struct {
+	heard []plan.Notice
+	// senders has the process that last answered each request.
+	senders map[uint64]*process
+	// calls are the requests that were acknowledged at the first try, and may have no answer yet.
+	calls []call
+}
+
+type call struct {
+	caller  *process
+	request uint64
+}
+
+// addReplies answers each request with what a Stamp has chosen and stored, or fails it.
+func (j *job) addReplies(input *dag.Step, requests *flow) {
+	type message = host.Message[item]
+	const name = "replies"
+	w := j.w
+	requests.read = true
+	j.stamp("decide", *requests)
+	decided := j.flows[len(j.flows)-1]
+	decided.read = true
+	bad := func(i item) bool { return mix(i.ID, w.Seed)%7 == 0 }
+	good := func(i item) bool { return !bad(i) }
+	messages := stream.Map(j.routeOnce(decided.Stream), func(i item) message { return message{ID: host.CallID{Caller: 1, Number: i.ID}, Value: i} })
+	messages = stream.TryMap(messages, func(m message) (message, error) {
+		if good(m.Value) {
+			return m, nil
+		}
+		w.replies.senders[m.ID.Number] = w.current
+		return m, fmt.Errorf(rejection, m.Value.ID, m.Value.Sum)
+	})
+	j.rejected = append(j.rejected, func() []item { return only(decided.want(), bad) })
+
+	input.ReplySink, input.Hear = name, w.hear
+	messages.To(name, newCallback(sink[message]{w, func(m *message) item { return m.Value }}, func(m message) {
+		w.replies.senders[m.ID.Number] = w.current
+		w.current.node.Notify(pushedStep, plan.Notice{ID: m.ID, Reply: binary.LittleEndian.AppendUint64(nil, m.Value.Sum)})
+	})).CommitImmediately()
+	sent := j.trustedRows(name, stream.Map(messages, func(m message) item { return m.Value }))
+	j.verify(name, func() error { return j.compare(sent(), only(decided.want(), good)) })
+	j.verify(name, func() error { return w.checkReplies(decided.want(), bad) })
+}
+
+func (j *job) routeOnce(s stream.Stream[item]) stream.Stream[item] {
+	return pick(j.random, s, s.Rebalance())
+}
+
+func (w *world) hear(notice plan.Notice) {
+	if p := w.current; !p.dead {
+		p.heard[notice.ID.Number] = true
+		w.replies.heard = append(w.replies.heard, notice)
+	}
+}
+
+// checkReplies checks that all that any caller has heard is what the job has stored.
+func (w *world) checkReplies(decided []item, bad func(item) bool) error {
+	stored := map[uint64]item{}
+	for _, i := range decided {
+		stored[i.ID] = i
+	}
+	for _, notice := range w.replies.heard {
+		i, found := stored[notice.ID.Number]
+		switch {
+		case !found || bad(i) != (notice.Failure != ""):
+			return fmt.Errorf("request %#x got an answer of the wrong kind, or was never made", notice.ID.Number)
+		case bad(i) && !strings.Contains(notice.Failure, fmt.Sprint("rejected ", i.ID)):
+			return fmt.Errorf("request %#x failed without its cause: %s", i.ID, notice.Failure)
+		case bad(i):
+			w.count(FailuresHeard, 1)
+		case binary.LittleEndian.Uint64(notice.Reply) != i.Sum && len(w.outside.doubted) == 0:
+			return fmt.Errorf("request %#x got a reply that the job has since contradicted", i.ID)
+		default:
+			w.count(RepliesHeard, 1)
+		}
+	}
+	return nil
+}
+
+// awaitReplies calls then once every caller has its answer. A notice is not stored, so one
+// whose sender or caller has gone is not waited for.
+func (w *world) awaitReplies(then func()) {
+	for r := &w.replies; len(r.calls) > 0; r.calls = r.calls[1:] {
+		c := r.calls[0]
+		sender := r.senders[c.request]
+		switch {
+		case c.caller.heard[c.request] || c.caller.gone() || sender != nil && sender.gone() || w.over():
+			continue
+		case w.now > w.calmFrom+patience/2:
+			w.violate("request %#x of %s got no answer", c.request, c.caller.name)
+		default:
+			w.after(ms, nil, func() { w.awaitReplies(then) })
+		}
+		return
+	}
+	then()
+}
