@@ -90,6 +90,7 @@ func TestEveryWorkerIsKilledInTurn(t *testing.T) {
 			"--kill=worker2@1.5s", "--kill=worker0@500ms", "--kill=worker1@1s")
 		require.NotEmpty(t, r.Recoveries)
 		assert.Contains(t, r.Recoveries[0].Cause, "worker0")
+		assert.NotContains(t, kinds(r), "global", "at full depth any number of deaths is local")
 	})
 }
 
