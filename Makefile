@@ -30,7 +30,7 @@ apidiff:
 
 # Breaks the engine on purpose, to show that the checks notice.
 sabotage:
-	go run ./perf sabotage
+	go run -tags invariants ./perf sabotage
 
 lint: tools
 	GOOS=darwin go build . ./connector/file ./perf/internal/fleet

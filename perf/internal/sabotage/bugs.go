@@ -2,10 +2,11 @@ package sabotage
 
 // Bugs lists the deliberate bugs.
 func Bugs() []Bug {
+	freshSeed := Edit{"task/env.go", "e.random.Seed(seed.Value, ", "if $BUG { seed.Value ^= e.cfg.Host.Entropy() }\n$OLD"}
 	return []Bug{
 		{Name: "depth counted in tasks", Edits: []Edit{{
 			"internal/worker/logs.go", "return topology.Tasks[id].Past }", `
-				if s.CausalDepth < 0 {
+				if !$BUG || s.CausalDepth < 0 {
 					return topology.Tasks[id].Past
 				}
 				near := roaring.BitmapOf(uint32(id))
@@ -20,64 +21,75 @@ func Bugs() []Bug {
 			}`,
 		}}},
 		{Name: "no fencing", Edits: []Edit{
-			{"internal/worker/view.go", "l.member = n.member && n.view.Has(l.peer.ID)", "l.member = n.member && (was || n.view.Has(l.peer.ID))"},
-			{"internal/worker/channels.go", "r.inputs == nil || r.inputs[channel].route != came", "r.inputs == nil"},
+			{"internal/worker/view.go", "l.member = n.member && n.view.Has(l.peer.ID)", "$OLD || $BUG && n.member && was"},
+			{"internal/worker/channels.go", "r.inputs[channel].route != came", "$OLD && !$BUG"},
 		}},
 		{Name: "dedup by what was logged", Edits: []Edit{
-			{"task/replay.go", "t.writers[i].log.Forgive()", "t.writers[i].log.Resume(t.writers[i].position.Next)"},
+			{"task/replay.go", "t.writers[i].log.Forgive()", "if $BUG { t.writers[i].log.Resume(t.writers[i].position.Next) } else { $OLD }"},
 		}},
 		{Name: "a watermark left out of the snapshot", Edits: []Edit{
-			{"task/checkpoint.go", "t.gate.channels[i].channelState = input", "input.Progress.Watermark = MinTime; t.gate.channels[i].channelState = input"},
+			{"task/checkpoint.go", "t.gate.channels[i].channelState = input", "if $BUG { input.Progress.Watermark = MinTime }\n$OLD"},
 		}},
 		{Name: "the clock left out of the snapshot", Edits: []Edit{
-			{"task/checkpoint.go", "stored{Clock: t.clock, ", "stored{"},
+			{"task/checkpoint.go", "stored{Clock: t.clock, ", "stored{Clock: func() int64 { if $BUG { return 0 }; return t.clock }(), "},
 		}},
 		{Name: "the in-flight log truncated too early", Edits: []Edit{
-			{"task/checkpoint.go", "	t.flush()\n", "	t.flush()\n	t.log.Truncate(uint64(t.epoch))\n"},
+			{"task/checkpoint.go", "	t.flush()\n", "$OLD if $BUG { t.log.Truncate(uint64(t.epoch)) }\n"},
 		}},
 		{Name: "causal logs truncated too early", Edits: []Edit{
-			{"internal/worker/replica.go", "		r.report.Snapshot = ack\n", "		if r.report.Snapshot = ack; !r.stopped {\n n.logs.Truncate(r.id, taken.LogOffset)\n}\n"},
+			{"internal/worker/replica.go", "r.report.Snapshot = ack\n", "$OLD if $BUG && !r.stopped { n.logs.Truncate(r.id, taken.LogOffset) }\n"},
 		}},
-		{Name: "a fresh seed in replay", Edits: []Edit{
-			{"task/env.go", "e.random.Seed(seed.Value, ", "e.random.Seed(seed.Value^e.cfg.Host.Entropy(), "},
-		}},
+		{Name: "a fresh seed in replay", Edits: []Edit{freshSeed}},
 		{Name: "aborts not logged", Edits: []Edit{
-			{"task/live.go", "	if !t.cfg.Recovery.Logs {", "	if !t.cfg.Recovery.Logs || d.Kind == causallog.Abort {"},
+			{"task/live.go", "	if !t.cfg.Recovery.Logs {", "	if !t.cfg.Recovery.Logs || $BUG && d.Kind == causallog.Abort {"},
 		}},
 		{Name: "no check for orphans", Edits: []Edit{
-			{"replay/session.go", "max(out.claim.Received.Next, out.claim.Consumed); at.Next < owed", "uint64(0); at.Next < owed"},
+			{"replay/session.go", "at.Next < owed", "$OLD && !$BUG"},
 		}},
 		{Name: "a dead receiver's claim believed", Edits: []Edit{
-			{"task/replay.go", "t.session.Forget(channel)", "_ = channel"},
+			{"task/replay.go", "t.session.Forget(channel)", "if !$BUG { $OLD }"},
 		}},
 		{Name: "the first gathered log wins, not the longest", Edits: []Edit{
-			{"replay/round.go", "delete(r.waiting, worker)", "clear(r.waiting)"},
+			{"replay/round.go", "delete(r.waiting, worker)", "$OLD\nif $BUG { clear(r.waiting) }"},
 		}},
 		{Name: "logs gathered without their upstream deltas", Edits: []Edit{
-			{"causallog/share.go", "past.Or(s.cfg.Past(task))", "past.AddInt(task)"},
+			{"causallog/share.go", "past.Or(s.cfg.Past(task))", "if $BUG { past.AddInt(task) } else { $OLD }"},
 		}},
 		{Name: "output committed before its checkpoint is complete", Edits: []Edit{
-			{"task/checkpoint.go", "	engine, err := t.encodeEngine()\n", "	t.chain.Completed(epoch)\n	engine, err := t.encodeEngine()\n"},
+			{"task/checkpoint.go", "engine, err := t.encodeEngine()\n", "if $BUG { t.chain.Completed(epoch) }\n$OLD"},
 		}},
 		{Name: "a view shown before it is stored", Edits: []Edit{
-			{"internal/coordinator/coordinator.go", "*control.View { return c.stored }", "*control.View {\nif c.writing != nil {\nreturn c.writing\n}\nreturn c.stored\n}"},
+			{"internal/coordinator/coordinator.go", "*control.View { return c.stored }", "*control.View {\nif $BUG && c.writing != nil { return c.writing }\nreturn c.stored\n}"},
 		}},
 		{Name: "checkpoint files not synced", Edits: []Edit{
-			{"internal/checkpoint/folder.go", "write(file); err == nil {", "write(file); false {"},
+			{"internal/checkpoint/folder.go", "write(file); err == nil", "$OLD && !$BUG"},
 		}},
 		{Name: "output released before it is stable", Edits: []Edit{
-			{"internal/operator/release.go", "due(&r.tickets, r.c.Env.Secured())", "due(&r.tickets, 1<<63)"},
+			{"internal/operator/release.go", "r.c.Env.Secured()", "func() uint64 { if $BUG { return 1 << 63 }; return $OLD }()"},
 		}},
 		{Name: "the journal not synced", Edits: []Edit{
-			{"internal/journal/writer.go", "return w.file.Sync()", "return nil"},
+			{"internal/journal/writer.go", "return w.file.Sync()", "if $BUG { return nil }\n$OLD"},
 		}},
 		{Name: "a stopped task keeps its mail", Edits: []Edit{
-			{"internal/worker/runner.go", "		m.Frames.Release()\n", "		_ = m\n"},
+			{"internal/worker/runner.go", "		m.Frames.Release()\n", "if !$BUG { $OLD }\n"},
 		}},
-		{Name: "the seed not logged and the replay not checked, with real processes", Test: "TestBranchesAgreeAfterKills", Edits: []Edit{
-			{"task/env.go", "e.random.Seed(seed.Value, ", "e.random.Seed(seed.Value^e.cfg.Host.Entropy(), "},
-			{"task/replay.go", "arrived && uint64(frame.Checksum) != d.Value", "false"},
-			{"internal/worker/begin.go", "Exact: true", "Exact: false"},
+		{Name: "the pushes of an abandoned journal dropped", Edits: []Edit{
+			{"internal/operator/pushed.go", "reader.again = c.Migration.Pushes[c.Name()]", "$OLD\nif $BUG && len(reader.again) > 1 { reader.again = reader.again[len(reader.again)-1:] }"},
 		}},
+		{Name: "no marks for replies and callbacks", Edits: []Edit{
+			{"internal/operator/release.go", "fresh := r.asked > r.marked", "$OLD && (!$BUG || r.claim.target.Delivered() == nil)"},
+		}},
+		{Name: "a store's owner not checked", Edits: []Edit{
+			{"internal/checkpoint/owner.go", "owner != job && owner != former", "$OLD && !$BUG"},
+		}},
+		{
+			Name:    "the seed not logged and the replay not checked, with real processes",
+			Command: []string{"chaos", "--gentle", "--faults", "4", "--workers", "3", "--rate", "500"},
+			Edits: []Edit{
+				freshSeed,
+				{"task/replay.go", "arrived && uint64(frame.Checksum) != d.Value", "$OLD && !$BUG"},
+				{"internal/worker/begin.go", "Exact: true", "Exact: !$BUG"},
+			},
+		},
 	}
 }

@@ -9,13 +9,11 @@ import (
 const module = "../../.."
 
 func TestEveryBugStillFitsTheSource(t *testing.T) {
-	for _, bug := range Bugs() {
-		_, err := bug.Overlay(module, t.TempDir())
-		assert.NoError(t, err)
-	}
+	_, err := Overlay(Bugs(), module, t.TempDir())
+	assert.NoError(t, err)
 }
 
 func TestABugThatNoLongerFitsIsRefused(t *testing.T) {
-	_, err := Bug{Name: "stale", Edits: []Edit{{"go.mod", "no such text", ""}}}.Overlay(module, t.TempDir())
+	_, err := Overlay([]Bug{{Name: "stale", Edits: []Edit{{"go.mod", "no such text", ""}}}}, module, t.TempDir())
 	assert.ErrorContains(t, err, `go.mod has "no such text" 0 times`)
 }
