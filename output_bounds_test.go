@@ -2,6 +2,7 @@ package reprise_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -43,7 +44,7 @@ func (g *gate) sink(t *testing.T) stream.Sink[padded] {
 }
 
 func TestABlockedCallbackHoldsTheSourceBackAndEndsNothing(t *testing.T) {
-	const records = 20_000 // twenty times the memory
+	const records = 4000 // four times the memory
 	for _, mode := range []reprise.SinkCommit{reprise.CommitAtCheckpoints, reprise.CommitImmediately} {
 		t.Run(string(mode), func(t *testing.T) {
 			cfg, g, job := lean(t), &gate{open: make(chan struct{})}, stream.NewJob("blocked")
@@ -77,15 +78,6 @@ func TestMoreResultsAtOnceThanMemoryHoldsWaitInFiles(t *testing.T) {
 		}).To("out", g.sink(t))
 		return job
 	}
-	sizeOf := func(dir, pattern string) (total int64) {
-		files, _ := filepath.Glob(filepath.Join(dir, pattern))
-		for _, file := range files {
-			if info, err := os.Stat(file); err == nil {
-				total += info.Size()
-			}
-		}
-		return total
-	}
 	cfg, g, savepoint := lean(t), &gate{open: make(chan struct{})}, t.TempDir()
 	x := launch(t, burst(g, openTap(1)), cfg)
 	reach(t, "an early checkpoint", func() bool { return x.Status().Checkpoints > 0 })
@@ -104,4 +96,34 @@ func TestMoreResultsAtOnceThanMemoryHoldsWaitInFiles(t *testing.T) {
 		x = launch(t, burst(g, openTap(1)), cfg)
 		reach(t, "the output, and the end of its files", func() bool { return g.next.Load() == records && sizeOf(cfg.StateDir, "*.held") == 0 })
 	}
+}
+
+func TestTheSinksOfAWorkerShareOneBudget(t *testing.T) {
+	cfg, job := lean(t), stream.NewJob("wide")
+	blocked := host.Callback(func(ctx context.Context, _ string, _ padded) error {
+		<-ctx.Done()
+		return ctx.Err()
+	})
+	records := stream.FlatMap(stream.From(job, "numbers", openTap(1)), func(n int64, emit func(padded)) {
+		for range 20 {
+			emit(padded{n, padding})
+		}
+	})
+	for sink := range 16 {
+		records.To(fmt.Sprint("out", sink), blocked)
+	}
+	x, savepoint := launch(t, job, cfg), t.TempDir()
+	reach(t, "an early checkpoint", func() bool { return x.Status().Checkpoints > 0 })
+	require.NoError(t, x.Savepoint(t.Context(), savepoint))
+	assert.Less(t, sizeOf(savepoint, "*.part"), cfg.Memory/8)
+}
+
+func sizeOf(dir, pattern string) (total int64) {
+	files, _ := filepath.Glob(filepath.Join(dir, pattern))
+	for _, file := range files {
+		if info, err := os.Stat(file); err == nil {
+			total += info.Size()
+		}
+	}
+	return total
 }

@@ -124,6 +124,7 @@ func (t *Task) logMarks() {
 	}
 	t.marks = t.chain.AppendMarks(t.marks[:0])
 	if len(t.marks) > 0 {
+		t.effects.Marked = true
 		t.record(causallog.Determinant{Kind: causallog.Mark, Data: t.marks})
 	}
 }

@@ -64,6 +64,8 @@ type Effects struct {
 	// Secure, unless 0, is the ticket of a request to make stable the task's log and
 	// the logs that it depends on.
 	Secure uint64
+	// Marked says that output waits for that, so the task must hear when it is done.
+	Marked bool
 	// Announced, if Announce is set, goes to the other tasks of the vertex.
 	Announce  bool
 	Announced int64

@@ -211,3 +211,14 @@ func TestAPushLearnsWhyTheJobDoesNotRun(t *testing.T) {
 	require.Error(t, err)
 	assert.ErrorContains(t, <-waiting, "its sink is nil")
 }
+
+func TestACloseStraightAfterTheStartCommitsWhatACrashHasLeft(t *testing.T) {
+	for _, changes := range [][]step{nil, {deduplicated}} {
+		out, dir := &list[int]{}, t.TempDir()
+		x, _ := crash(t, out, crashing(dir), 0)
+		require.NoError(t, x.Close())
+		job, _ := copying(out.sink(), changes...)
+		require.NoError(t, start(t, job, defaults(dir)).Close())
+		assert.Equal(t, upTo(20), out.all())
+	}
+}

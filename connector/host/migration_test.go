@@ -178,7 +178,7 @@ func deciding(verdict string) (*stream.Job, *host.Service[int, string]) {
 	service := host.NewService[int, string](job, "pay")
 	byPayment := stream.KeyBy(service.Requests(), func(m host.Message[int]) int { return m.Value })
 	service.Reply(stream.Process(byPayment, "decide", func(c *stream.Context[int, host.Message[string]], m host.Message[int]) error {
-		if m.Value < 0 {
+		if m.Value < 0 && verdict != "anything goes" {
 			return errNegative
 		}
 		answer, found := decided.Get(c)
@@ -250,4 +250,45 @@ func TestAProducerPastTheLimitIsRefusedAndARetryIsStillDropped(t *testing.T) {
 	require.NoError(t, in.Push(t.Context(), producers))
 	require.NoError(t, x.Close())
 	assert.True(t, slices.Equal(upTo(producers+1), out.all()))
+}
+
+func TestChangedCodeCannotApplyARequestThatWasAnsweredAsFailed(t *testing.T) {
+	for name, addsStep := range map[string]bool{"a function": false, "a step": true} {
+		t.Run(name, func(t *testing.T) {
+			cfg := crashing(t.TempDir())
+			ask := func(verdict string, addsStep bool, payment int) error {
+				job, service := deciding(verdict)
+				job.DeadLetters("failed", (&list[stream.DeadLetter]{}).sink())
+				if addsStep {
+					service.Requests().To("audit", (&list[host.Message[int]]{}).sink())
+				}
+				x, err := reprise.Start(t.Context(), job, cfg)
+				if err == nil {
+					defer func() { require.NoError(t, x.Close()) }()
+					_, err = service.Call(t.Context(), payment)
+				}
+				return err
+			}
+			require.ErrorIs(t, ask("approved", false, -1), host.ErrFailed)
+			require.ErrorIs(t, ask("approved", false, -2), host.ErrFailed)
+			require.ErrorContains(t, ask("anything goes", addsStep, 1), "which was answered as failed")
+			cfg.InDoubt = reprise.ContinueInDoubt
+			require.NoError(t, ask("anything goes", addsStep, 1))
+		})
+	}
+}
+
+func TestAJournalWithoutItsRecordIsNotDropped(t *testing.T) {
+	t.Chdir(t.TempDir())
+	x, _ := crash(t, &list[int]{}, crashing(""), 0)
+	require.NoError(t, x.Close())
+	records, err := filepath.Glob(".reprise/copy/record-*")
+	require.NoError(t, err)
+	for _, record := range records {
+		require.NoError(t, os.Remove(record))
+	}
+	for range 2 {
+		job, in := copying((&list[int]{}).sink())
+		require.ErrorContains(t, finish(t, job, in, defaults("")), "record is missing")
+	}
 }

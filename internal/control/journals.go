@@ -92,6 +92,9 @@ func (v *View) LoseJournals(members ...Member) {
 	}
 }
 
+// Unfinished reports that the tasks' last run may have left something to replay or to commit.
+func (v *View) Unfinished() bool { return len(v.Tasks) > 0 || len(v.Edges.Abandoned) > 0 }
+
 // AbandonJournals gives up on replaying the lost journals.
 func (v *View) AbandonJournals() {
 	e := &v.Edges

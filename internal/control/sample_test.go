@@ -29,6 +29,7 @@ func TestARecordOfVersion1IsMigrated(t *testing.T) {
 	view, err := ParseRecord(sample)
 	require.NoError(t, err)
 	want := storedView()
+	want.Edges.Committed = want.Completed
 	want.Fingerprint = 0 // Of its lost journal only the pushes count.
 	assert.Equal(t, want, view)
 }

@@ -45,6 +45,9 @@ func parseV1(src []byte) (*View, error) {
 	if len(v.Tasks) == 0 {
 		v.Edges.History = 0
 	}
+	if old.Ended && old.Final {
+		v.Edges.Committed = old.Completed
+	}
 	for _, lost := range old.Lost {
 		v.Edges.Lost = append(v.Edges.Lost, lost.ID)
 		if lost.PushesOnly {

@@ -48,7 +48,8 @@ func (c *Coordinator) Report(now time.Duration, from control.Member, r *control.
 	if w == nil {
 		// A worker that has not seen the last eviction may be its subject, and may
 		// yet start tasks on an older view that reaches it late.
-		if r.Joining && !r.Draining && r.View >= c.lastEviction {
+		if r.Joining && r.View >= c.lastEviction {
+			from.Draining = r.Draining
 			c.admit(from)
 		}
 		return

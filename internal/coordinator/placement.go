@@ -15,9 +15,10 @@ func (c *Coordinator) place() {
 	}
 	switch {
 	case !c.resumed:
-		if len(c.staying()) >= c.cfg.Workers {
+		switch unfinished := c.wanted.Unfinished(); {
+		case len(c.staying()) >= c.cfg.Workers, unfinished && len(c.wanted.Members) >= c.cfg.Workers:
 			c.start()
-		} else {
+		case !unfinished:
 			c.releaseIdle()
 		}
 	case len(c.wanted.Members) == 0:

@@ -2,7 +2,7 @@ package coordinator
 
 import (
 	"errors"
-	"io/fs"
+	"fmt"
 
 	"github.com/reprise-stream/reprise/internal/checkpoint"
 	"github.com/reprise-stream/reprise/internal/control"
@@ -70,17 +70,19 @@ func Spent(objects checkpoint.Objects) bool {
 	case err != nil:
 		return false
 	case v == nil:
-		if repository.CheckUnused() != nil {
-			return false
-		}
-	case v.Edges.Finished:
-		return true
-	case v.Edges.Visible || len(v.Edges.Begun) > 0:
-		return false
+		return repository.CheckUnused() == nil && checkNoJournal(objects) == nil
 	}
+	return v.Edges.Finished || !v.Edges.Visible && len(v.Edges.Begun) == 0 && checkNoJournal(objects) == nil
+}
+
+// checkNoJournal fails, as for a missing record, if a place has a journal with an entry.
+func checkNoJournal(objects checkpoint.Objects) error {
 	journals, err := journal.List(objects)
 	for i := 0; i < len(journals) && err == nil; i++ {
-		err = journals[i].Peek(objects, func([]byte) error { return fs.ErrExist })
+		err = journals[i].Peek(objects, func([]byte) error {
+			return fmt.Errorf("the coordinator's record is missing beside %s, which can hold acknowledged pushes; put %s back, or use an empty folder",
+				objects.Locate("journal-*"), objects.Locate("record-*"))
+		})
 	}
-	return err == nil
+	return err
 }

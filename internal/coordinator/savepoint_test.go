@@ -7,11 +7,12 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/internal/topology"
 )
 
 func TestASavepointIsRefusedOnceTheEndIsBeingStored(t *testing.T) {
-	c := New(Config{Topology: &topology.Topology{}, Logger: slog.New(slog.DiscardHandler)}, &control.View{}, 0)
+	c := New(Config{Topology: topology.New(&plan.Graph{}), Logger: slog.New(slog.DiscardHandler)}, &control.View{}, 0)
 	c.wanted.Ended = true
 	var outcome error
 	c.Save(&Savepoint{Dir: "late", Stop: true, Done: func(err error) { outcome = err }})

@@ -55,6 +55,9 @@ func Prepare(repository *checkpoint.Repository, stored *control.View, start Star
 	if err == nil && stored == nil && start.Savepoint == nil {
 		err = repository.CheckUnused()
 	}
+	if err == nil && stored == nil {
+		err = checkNoJournal(repository.Objects())
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -242,7 +245,7 @@ func (p *preparation) disband() error {
 	if err != nil {
 		return err
 	}
-	released, diverges := len(owed.Marks) > 0, cmp.Or(p.diverges, owed.Misfit)
+	released, diverges := len(owed.Marks) > 0 || owed.Misfit != "", cmp.Or(p.diverges, owed.Misfit)
 	if e.Unmarked && owed.Released {
 		released, diverges = true, cmp.Or(diverges, p.unmarkedDiverges(owed))
 	}

@@ -174,6 +174,10 @@ func (r *reader) migrationOf(input control.Input) (func(dst, src []byte) ([]byte
 func (r *reader) addMarks(data []byte, subtask, parallelism int) error {
 	marks, err := plan.ParseMarks(data)
 	for _, mark := range marks {
+		if mark.OfFailure() {
+			r.Misfit = fmt.Sprintf("a request to %q, which was answered as failed, might now succeed", mark.Step)
+			continue
+		}
 		if sink := (plan.SinkTask{Step: mark.Step, Subtask: subtask}); mark.Position > r.Marks[sink].Position {
 			r.Marks[sink] = mark
 		}

@@ -26,6 +26,7 @@ type chain struct {
 
 	deadEdge   *edge
 	deadLetter Emit[DeadLetter]
+	requests   failedRequests
 
 	// The first step's input, as the task or the chain's source reports it.
 	watermark     int64
@@ -96,7 +97,10 @@ func (c *chain) Tick(now int64) {
 
 // Flush settles each step straight after flushing it, so that what a rising
 // watermark releases into a later step's batch is flushed too.
-func (c *chain) Flush() { c.visit(true) }
+func (c *chain) Flush() {
+	c.visit(true)
+	c.secureFailures()
+}
 
 func (c *chain) settle() { c.visit(false) }
 
@@ -265,6 +269,7 @@ func (c *chain) Completed(epoch task.Epoch) {
 }
 
 func (c *chain) Committed() task.Epoch {
+	c.answerFailures()
 	committed := c.completed
 	for _, step := range c.steps {
 		if step.hooks.Committed != nil {

@@ -18,7 +18,7 @@ const (
 	lengthBytes = 4
 	inFile      = math.MaxUint32
 
-	spareChunks = 8
+	spareChunks = 4
 )
 
 // A place lies between two records of a lane.

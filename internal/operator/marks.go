@@ -9,6 +9,9 @@ import (
 
 // AppendMarks implements task.Chain.
 func (c *chain) AppendMarks(dst []byte) []byte {
+	if service := c.requests.unmarked; service != "" {
+		dst, c.requests.unmarked = plan.Mark{Step: service}.Append(dst), ""
+	}
 	for _, step := range c.steps {
 		if step.hooks.Mark == nil {
 			continue
@@ -27,6 +30,9 @@ func (c *chain) CheckMarks(logged []byte) {
 		c.fail(err)
 	}
 	for _, mark := range marks {
+		if mark.OfFailure() {
+			continue // The log's Skips have shown that the requests failed again.
+		}
 		at := slices.IndexFunc(c.steps, func(step *Context) bool { return step.Name() == mark.Step && step.hooks.CheckMark != nil })
 		if at < 0 {
 			c.fail(fmt.Errorf("the causal log has a mark of %q, which is no immediate sink of this task", mark.Step))

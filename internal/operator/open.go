@@ -23,6 +23,7 @@ func (l *Layout) Open(ctx plan.Context) (_ task.Chain, err error) {
 	if c.stateCodec, err = chainStateCodec(); err != nil {
 		return nil, err
 	}
+	c.requests.lastSnapshot = ctx.Restored.Epoch
 	l.addSteps(c, ctx)
 	defer func() {
 		if value := recover(); value != nil {

@@ -42,9 +42,10 @@ type release struct {
 	// cutBytes is the size at which the open chunk is cut. overflows says that it goes to a file.
 	cutBytes  int
 	overflows bool
-	// asked is the last position for which stability has been asked, and marked the last
-	// that the causal log has.
-	asked, marked uint64
+	// asked is the last position for which stability has been asked. unmarked says that the
+	// causal log has yet to hear of that.
+	asked    uint64
+	unmarked bool
 	// tickets and snapshots say which positions will become stable with each.
 	tickets, snapshots []promise
 	// owed is the positions of completed checkpoints that are not committed yet.
@@ -217,15 +218,13 @@ func (r *release) secure() {
 	}
 	if position := r.open.end.position; position > max(r.asked, r.claim.found.Position) {
 		r.check(r.cut())
-		r.asked, r.tickets = position, append(r.tickets, promise{r.c.Env.Secure(), position})
+		r.asked, r.unmarked, r.tickets = position, true, append(r.tickets, promise{r.c.Env.Secure(), position})
 	}
 }
 
 func (r *release) mark() (plan.Mark, bool) {
-	fresh := r.asked > r.marked
-	if fresh {
-		r.marked = r.open.end.position
-	}
+	fresh := r.unmarked
+	r.unmarked = false
 	return plan.Mark{Step: r.c.Name(), Position: r.open.end.position, Sum: r.open.end.sum}, fresh
 }
 
@@ -304,8 +303,9 @@ func (r *release) report() task.Epoch {
 func (r *release) busy() bool {
 	r.queue.mu.Lock()
 	defer r.queue.mu.Unlock()
-	_, bytes := r.queue.ready(r.limitBytes / 2)
-	return bytes >= r.limitBytes/2
+	half := r.limitBytes/2 + 1
+	_, bytes := r.queue.ready(half)
+	return bytes >= half
 }
 
 // run appends in the background. All that becomes stable during one write goes into
@@ -315,7 +315,7 @@ func (r *release) run() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for r.err == nil {
-		n, _ := q.ready(trancheBytes)
+		n, _ := q.ready(min(trancheBytes, r.limitBytes))
 		if n == 0 {
 			break
 		}

@@ -30,6 +30,10 @@ type Mark struct {
 	Position, Sum uint64
 }
 
+// OfFailure reports that the mark only says that a request has failed, and its caller was told.
+// Its Step is then the service.
+func (m Mark) OfFailure() bool { return m.Position == 0 }
+
 // Append appends the mark as a Mark determinant holds it:
 //
 //	length (varint) | step | position (varint) | sum (8)

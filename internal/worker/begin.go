@@ -18,8 +18,22 @@ import (
 // its task stops taking input.
 const backlogBuffers = 2
 
-// heldShare divides the setting memory into what one task of a sink may hold of its output.
-const heldShare = 8
+// heldShare divides the setting memory into what a worker's sinks may hold of their output. A
+// checkpoint copies that several times over.
+const heldShare = 16
+
+// heldBytes is the part of that for one task of a sink.
+func (n *Node) heldBytes() int {
+	sinks := 0
+	for _, r := range n.hosted {
+		for _, step := range n.topology.Graph.Vertices[r.info.Vertex].Steps {
+			if step.Boundary != 0 && step.Boundary != plan.Pushed {
+				sinks++
+			}
+		}
+	}
+	return max(n.cfg.Settings.MemoryBytes/heldShare/max(sinks, 1), 1)
+}
 
 // recoveryOf turns the guarantee and the failover into what a task must do.
 func (n *Node) recoveryOf(id int, incarnation uint64) task.Recovery {
@@ -94,7 +108,7 @@ func (r *runner) taskConfig() task.Config {
 	restored.Alone = r.incarnation != n.view.Generation
 	restored.Forsaken = r.recovery.Mute && !r.recovery.Logs
 	restored.Committed = restored.Epoch != 0 && restored.Epoch == n.view.Edges.Committed
-	migration := n.migration
+	migration, heldBytes := n.migration, n.heldBytes()
 	lineage := fmt.Sprintf("%016x-%d", n.view.Run, n.view.Edges.History)
 	cfg := task.Config{
 		Name: r.info.Name, Host: host{n.cfg.Runtime, r.wake},
@@ -106,7 +120,7 @@ func (r *runner) taskConfig() task.Config {
 				Env: env, Lifetime: r.lifetime, Subtask: r.info.Subtask, Parallelism: vertex.Parallelism,
 				Incarnation: r.incarnation, Store: stored.Store(), Restored: restored,
 				Lineage: lineage, Immediate: s.Immediate, AcceptDoubt: s.AcceptDoubt, Inbox: &r.inbox, Notify: n.Notify,
-				Output: r.shape.repository, HeldBytes: s.MemoryBytes / heldShare, Migration: migration, FormerJob: n.cfg.FormerJob,
+				Output: r.shape.repository, HeldBytes: heldBytes, Migration: migration, FormerJob: n.cfg.FormerJob,
 				Logger: slog.New(lastWarning{n.cfg.Logger.Handler(), &r.warning}).With("task", r.info.Name),
 			})
 		},

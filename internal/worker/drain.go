@@ -61,7 +61,10 @@ func (n *Node) leave() {
 }
 
 func (n *Node) checkDrained() {
-	if m := n.view.Member(n.self.ID); n.leaving && !n.released && (m == nil || m.Drained) {
+	// One that is no member yet joins first, since a crash may have left it something to commit.
+	m := n.view.Member(n.self.ID)
+	cannotJoin := n.cfg.Lead == nil && n.coordinator == nil || n.cfg.Lead != nil && n.cfg.Lead.Only
+	if n.leaving && !n.released && (m == nil && cannotJoin || m != nil && m.Drained) {
 		n.released = true
 		close(n.drained)
 	}

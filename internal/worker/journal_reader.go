@@ -1,12 +1,14 @@
 package worker
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/reprise-stream/reprise/internal/control"
 	"github.com/reprise-stream/reprise/internal/journal"
 	"github.com/reprise-stream/reprise/internal/migration"
 	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/task"
 )
 
 // catchUpTimeouts is how many failure time-outs a sink may come no closer to its mark.
@@ -63,7 +65,9 @@ func (n *Node) journalsRead() bool {
 		if view.Completed != n.view.Completed { // They may have been pruned meanwhile.
 			lost, owed, err = nil, nil, nil
 		}
-		if owed != nil {
+		if owed != nil && owed.Misfit != "" {
+			err = &task.DoubtError{Text: "the journals cannot be replayed, and " + owed.Misfit}
+		} else if owed != nil {
 			n.migration, owed.Patience = &owed.Migration, catchUpTimeouts*n.cfg.Settings.FailureTimeout
 		}
 		n.mergeJournals(lost, entries, err)
@@ -77,14 +81,15 @@ func (n *Node) mergeJournals(lost []journal.ID, entries [][][]byte, err error) {
 			n.merged = append(n.merged, lost[i])
 		}
 	}
-	if err != nil && !lasting(err) {
+	final := lasting(err) || errors.As(err, new(*task.DoubtError))
+	if err != nil && !final {
 		n.cfg.Logger.Warn("the journals cannot be read; trying again", "error", err)
 	}
 	for _, r := range n.hosted {
 		switch {
 		case r.inputs != nil || !n.needsJournals(r.id):
-		case lasting(err):
-			r.failed(control.NewFault(control.EndJob, err))
+		case final:
+			r.failed(classify(err, control.EndJob))
 		case err != nil:
 			r.notBefore = max(r.notBefore, n.cfg.Runtime.Elapsed()+journalRetry)
 		}

@@ -190,6 +190,7 @@ func (n *Node) tick(now time.Duration) {
 	n.tickLinks(now)
 	n.routeQueries()
 	n.forgetNotices()
+	n.checkDrained()
 	for _, r := range n.hosted {
 		r.tickRest()
 	}

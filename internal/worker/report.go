@@ -92,7 +92,7 @@ func (n *Node) report(now time.Duration) {
 	}
 	n.changed = false
 	report := &control.Report{
-		Joining: !n.member, View: n.view.Number, Hurry: n.hurry && n.member, Throttle: n.throttle && n.member,
+		Joining: !n.member && !n.released, View: n.view.Number, Hurry: n.hurry && n.member, Throttle: n.throttle && n.member,
 		Fault: n.fault, SpilledBytes: n.spilledBytes, DeterminantBytes: n.determinantBytes, Draining: n.leaving, Pool: n.poolUse(),
 	}
 	if n.scribe != nil && n.scribe.begun {

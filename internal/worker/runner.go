@@ -233,7 +233,7 @@ func (r *runner) publish(fx *task.Effects, began time.Duration) time.Duration {
 		r.send(s)
 	}
 	if r.inbox.settle(r.lastSnapshot); fx.Secure != 0 {
-		r.secure(fx.Secure)
+		r.secure(fx.Secure, fx.Marked)
 	}
 	if status.Ended && status.Live && len(r.inbox.offered) > 0 {
 		r.refuseLate()

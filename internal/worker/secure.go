@@ -11,12 +11,17 @@ import (
 // If they cannot be met, the next checkpoint serves instead.
 type securing struct {
 	wanted, secured uint64
+	// marked is the last ticket that output waits for.
+	marked uint64
 	// holders has the last ticket that each other worker has acknowledged.
 	holders map[control.ID]uint64
 }
 
-func (r *runner) secure(ticket uint64) {
+func (r *runner) secure(ticket uint64, marked bool) {
 	r.wanted = ticket
+	if marked {
+		r.marked = ticket
+	}
 	r.inbox.stamp(ticket)
 	if r.node.journals(r.id) {
 		r.node.writeJournal()
@@ -27,9 +32,10 @@ func (r *runner) secure(ticket uint64) {
 
 func (r *runner) onSecured(ticket uint64) {
 	if ticket > r.secured && !r.stopped {
+		awaited := r.marked > r.secured
 		r.secured = ticket
 		r.acknowledge()
-		if r.node.edges.immediate.ContainsInt(r.id) {
+		if awaited {
 			r.post(task.Mail{Kind: task.Secured, Ticket: ticket})
 		}
 	}
