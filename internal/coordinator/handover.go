@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"cmp"
+	"log/slog"
 	"slices"
 
 	"github.com/reprise-stream/reprise/internal/control"
@@ -46,6 +47,9 @@ func (c *Coordinator) releaseIdle() {
 		if m := &c.wanted.Members[i]; m.Draining && !m.Drained {
 			m.Drained = true
 			c.wanted.Version++
+			if c.wanted.Unfinished() {
+				c.announce(slog.LevelWarn, "a worker is leaving before the job has all its workers; what its last run has left waits for the next start")
+			}
 		}
 	}
 }

@@ -15,10 +15,10 @@ func (c *Coordinator) place() {
 	}
 	switch {
 	case !c.resumed:
-		switch unfinished := c.wanted.Unfinished(); {
-		case len(c.staying()) >= c.cfg.Workers, unfinished && len(c.wanted.Members) >= c.cfg.Workers:
+		// Workers that are leaving already still finish what a crash has left, if there are enough.
+		if len(c.staying()) >= c.cfg.Workers || c.wanted.Unfinished() && len(c.wanted.Members) >= c.cfg.Workers {
 			c.start()
-		case !unfinished:
+		} else {
 			c.releaseIdle()
 		}
 	case len(c.wanted.Members) == 0:
