@@ -79,3 +79,15 @@ func TestARunningJobRescales(t *testing.T) {
 	assert.Equal(t, int64(4*2), got[Rescales])
 	assert.Zero(t, got[LocalRecoveries]+got[Rollbacks]+got[Evictions])
 }
+
+// Such a handover begins a new generation, whose tasks once started while their predecessors
+// were still calling back.
+func TestAHandoverWithFullFailoverRepeatsNoCallback(t *testing.T) {
+	got := tallyOf(t, 32, func(seed uint64) Scenario {
+		s := serving(seed, Fault{Kind: RollingRestart, At: 10 * ms, Duration: ms})
+		s.Settings.FullFailover, s.Settings.Immediate, s.DiskDelay, s.Span = true, true, 8*ms, 300*ms
+		return s
+	})
+	assert.Positive(t, got[RowsCalledBack])
+	assert.Zero(t, got[CallbacksRepeated])
+}

@@ -19,12 +19,17 @@ type edges struct {
 	// journalled is those that are secured by the journal, not by other workers. A push has no
 	// other copy, and a callback no other mark to show that too many replicas were lost.
 	journalled roaring.Bitmap
+	// callbacks is the tasks that have one, in either commit mode.
+	callbacks roaring.Bitmap
 }
 
 func edgesOf(t *topology.Topology, s settings.Settings) (*edges, error) {
 	e := &edges{}
 	for id, info := range t.Tasks {
 		for _, step := range t.Graph.Vertices[info.Vertex].Steps {
+			if step.Callback {
+				e.callbacks.AddInt(id)
+			}
 			switch {
 			case step.Boundary == plan.Pushed:
 			case !step.Boundary.Immediate(s.Immediate):

@@ -78,7 +78,8 @@ func (n *Node) newRunner(id int, state *replica) *runner {
 	}
 	r.lifetime, r.cancel = context.WithCancel(context.Background())
 	r.wake = n.cfg.Runtime.Spawn(r.step)
-	if r.recovery.Logs && a.Incarnation != n.view.Generation {
+	// Even with no log to gather, a round waits until a callback's predecessor has noted how far it came.
+	if r.recovery.Logs && a.Incarnation != n.view.Generation || n.edges.callbacks.ContainsInt(id) {
 		r.round = n.newRound()
 	}
 	state.promote(n.view.Completed, func(err error) {
