@@ -20,6 +20,8 @@ func (s *Scenario) steer(r *rand.Rand) {
 		s.killAfterAbort(r)
 	case n < 46:
 		s.killBeforeArrival(r)
+	case n < 50:
+		s.shutDownEarly(r)
 	}
 }
 
@@ -36,6 +38,14 @@ func (s *Scenario) changeBetweenCheckpoints(r *rand.Rand) {
 	s.Settings.CheckpointInterval = pick(r, 25*ms, time.Minute)
 	s.Stages = s.Stages[:1]
 	s.Faults[0] = Fault{Kind: pick(r, ChangedJob, ChangedCode), At: s.Span * 3 / 4, Duration: 5 * ms}
+}
+
+// shutDownEarly gives the job so much to do that it cannot finish in place of a clean end.
+func (s *Scenario) shutDownEarly(r *rand.Rand) {
+	s.Span, s.Settings.CheckpointInterval = 5*s.Settings.CloseTimeout, time.Minute
+	s.Settings.FailureTimeout, s.Settings.Granularity, s.Settings.SpillPoll = time.Second, 5*ms, 100*ms
+	s.Records, s.Stages = 30, s.Stages[:1]
+	s.Faults = []Fault{{Kind: pick(r, Shutdown, Upgrade), At: s.Span / 10, Duration: 5 * ms}}
 }
 
 // localOnly makes a small cluster in which every recovery must be local, so that a log which

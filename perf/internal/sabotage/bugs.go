@@ -82,6 +82,27 @@ func Bugs() []Bug {
 		{Name: "a store's owner not checked", Edits: []Edit{
 			{"internal/checkpoint/owner.go", "owner != job && owner != former", "$OLD && !$BUG"},
 		}},
+		{Name: "a failed request not answered", Edits: []Edit{
+			{"internal/operator/failure.go", "c.failRequests(letter)", "if !$BUG { $OLD }"},
+		}},
+		{Name: "a callback's progress not noted when its task closes", Edits: []Edit{
+			{"internal/operator/lane.go", "delivered == nil || ", "$BUG || $OLD"},
+		}},
+		{Name: "no last checkpoint when all workers leave", Edits: []Edit{
+			{"internal/coordinator/coordinator.go", "c.beginSuspending()", "if !$BUG { $OLD }"},
+		}},
+		{Name: "some clock timers lost", Edits: []Edit{
+			{"internal/operator/process.go", "p.timers(clock).Add(at, p.Key())", "if $BUG && clock && at%3 == 0 { return }\n$OLD"},
+		}},
+		{Name: "a TTL not renewed by a write", Edits: []Edit{
+			{"internal/operator/expiry.go", "case e.lease.Expires > upTo:", "case e.lease.Expires > upTo && !$BUG:"},
+		}},
+		{Name: "a split that never goes idle", Edits: []Edit{
+			{"internal/operator/poll.go", "s.time.IdleAfter == 0 {", "$BUG || $OLD"},
+		}},
+		{Name: "the grace period ignored", Edits: []Edit{
+			{"stream/window.go", "w.spec.Grace = period", "if !$BUG { $OLD }"},
+		}},
 		{
 			Name:    "the seed not logged and the replay not checked, with real processes",
 			Command: []string{"chaos", "--gentle", "--faults", "4", "--workers", "3", "--rate", "500"},
