@@ -41,6 +41,15 @@ func (d *Driver) Crash(steps ...string) {
 	})
 }
 
+// Restart kills the whole job and starts it again. Unlike after a [Driver.Crash], its
+// look-ups then wait for their tables to load.
+func (d *Driver) Restart() {
+	d.act(func() {
+		d.restarts++
+		d.crash(d.runners)
+	})
+}
+
 func (d *Driver) crash(victims []*runner) {
 	if d.pending != 0 {
 		d.aborted, d.pending = d.pending, 0

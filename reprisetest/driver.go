@@ -58,6 +58,8 @@ type Driver struct {
 	wall    int64
 	elapsed time.Duration
 
+	restarts uint64 // of the whole job
+
 	// Epochs after completed and up to aborted never will complete.
 	completed, aborted, pending task.Epoch
 	incarnation                 uint64

@@ -75,7 +75,7 @@ func (r *runner) start() (err error) {
 func (r *runner) open(env task.Env) (_ task.Chain, err error) {
 	r.chain, err = r.vertex.Open(plan.Context{
 		Env: wakingEnv{env}, Subtask: r.subtask, Parallelism: r.vertex.Parallelism, Incarnation: r.incarnation,
-		Store: r.store, Restored: r.saved.restored,
+		Generation: r.d.restarts + 1, Store: r.store, Restored: r.saved.restored,
 	})
 	if err != nil {
 		return nil, err

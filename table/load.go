@@ -6,42 +6,40 @@ import (
 	"github.com/reprise-stream/reprise/task"
 )
 
-// A step has one watermark, the least of its inputs'. So a look-up fixes its table's: at
-// the start of time while records wait, which keeps their results from being late; then
-// at the end of time, which leaves the stream's. These are the ways to say when.
+// A step has one watermark, the least of its inputs'. So a look-up puts its table's at the
+// end of time, which leaves the stream's. These are the ways to do so.
 
-// untilLoaded waits for the backlog of the table's sources, and again in a changed job.
+// untilLoaded passes on the news that the table's sources have given their backlog.
 func untilLoaded[T any](s dag.Stream[T]) dag.Stream[T] {
 	step := dag.NewUnnamedStep(s.Job(), "load")
-	loading := holdWatermark(step, s, func(c *operator.Context, in dag.Input[T]) func() bool {
-		var loaded bool
-		in.OnLoaded(c, func() { loaded = true })
-		return func() bool { return loaded }
-	})
+	out := endWatermark(step, s, always)
 	step.TrackLoading()
-	return loading
+	return out
 }
 
-// untilIdle waits until the table ends or first goes idle. The step has a name so that
+// untilIdle has loaded when the table ends or first goes idle. The step has a name so that
 // it does not start over after a rescale.
 func untilIdle[T any](s dag.Stream[T], name string) dag.Stream[T] {
-	return holdWatermark(dag.NewStep(s.Job(), name+".load", "load"), s, func(c *operator.Context, _ dag.Input[T]) func() bool { return c.Idle })
+	step := dag.NewStep(s.Job(), name+".load", "load")
+	step.LoadsByWatermark = true
+	return endWatermark(step, s, (*operator.Context).Idle)
 }
 
 func atOnce[T any](s dag.Stream[T]) dag.Stream[T] {
-	return holdWatermark(dag.NewUnnamedStep(s.Job(), "fixed watermark"), s, func(*operator.Context, dag.Input[T]) func() bool {
-		return func() bool { return true }
-	})
+	step := dag.NewUnnamedStep(s.Job(), "fixed watermark")
+	step.LoadsByWatermark = true
+	return endWatermark(step, s, always)
 }
 
-func holdWatermark[T any](step *dag.Step, s dag.Stream[T], open func(*operator.Context, dag.Input[T]) (ready func() bool)) dag.Stream[T] {
+func always(*operator.Context) bool { return true }
+
+// endWatermark keeps the watermark at the start of time until ready, and then at the end.
+func endWatermark[T any](step *dag.Step, s dag.Stream[T], ready func(*operator.Context) bool) dag.Stream[T] {
 	in, out := dag.Consume(step, s), dag.Produce[T](step)
-	step.LoadsByWatermark = true
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		in.Handle(c, out.Open(c))
-		ready := open(c, in)
 		return operator.Hooks{Hold: func() int64 {
-			if ready() {
+			if ready(c) {
 				return task.MaxTime
 			}
 			return task.MinTime

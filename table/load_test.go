@@ -3,9 +3,11 @@ package table_test
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -24,7 +26,10 @@ import (
 
 // A backlog is a source whose one split has a row for each key below present. Only those
 // below fetched have arrived, and those from present on are news.
-type backlog struct{ present, fetched int }
+type backlog struct {
+	present, fetched int
+	ends             bool
+}
 
 func (b *backlog) Open(context.Context, stream.Instance) (stream.Reader[write], error) { return b, nil }
 func (*backlog) Close() error                                                          { return nil }
@@ -50,6 +55,10 @@ func (r *backlogReader) Position(dst []byte) []byte { return binary.AppendUvarin
 func (r *backlogReader) Read(batch *stream.Batch[write]) error {
 	for ; r.next < r.fetched && batch.Room() > 0; r.next++ {
 		*batch.Add(int64(r.next)) = write{Key: r.next, Value: r.next + 1, At: r.next}
+	}
+	if r.next >= r.present && r.ends {
+		batch.End()
+		return nil
 	}
 	if r.next >= r.present {
 		batch.CaughtUp()
@@ -107,9 +116,109 @@ func TestALookupWaitsForTheBacklogOfItsTable(t *testing.T) {
 				r.Crash()
 				in.Send(write{Key: 1, At: 31})
 				assert.Len(t, out.Take(), 1, "a table stays loaded")
+
+				r.Restart()
+				in.Send(write{Key: 2*rows - 1, At: 32}, write{Key: 2, At: 50})
+				r.Advance(3 * time.Second)
+				if seed%2 == 0 {
+					r.Checkpoint()
+				}
+				r.Crash("look-up")
+				require.Len(t, counts.Records(), 1, "the watermark waits too")
+				source.fetched = 2 * rows
+				r.Advance(3 * time.Second)
+				assert.ElementsMatch(t, []lookedUp{{write{Key: 2*rows - 1, At: 32}, 2 * rows}, {write{Key: 2, At: 50}, 3}}, out.Take())
+				require.Len(t, counts.Records(), 2)
+				assert.EqualValues(t, 3, counts.Records()[1].Value)
 			})
 		}
 	}
+}
+
+func TestALookupWaitsForResultsThatAnAggregateHolds(t *testing.T) {
+	type windows = stream.Windowed[int, write]
+	tens := stream.Tumbling(10 * time.Second)
+	for name, test := range map[string]struct {
+		window func(stream.Keyed[int, write]) windows
+		ends   bool
+		want   int
+	}{
+		"final":             {func(k stream.Keyed[int, write]) windows { return k.Running().EmitFinal() }, true, 1},
+		"final and endless": {func(k stream.Keyed[int, write]) windows { return k.Running().EmitFinal() }, false, 0},
+		"every":             {func(k stream.Keyed[int, write]) windows { return k.Running().EmitEvery(time.Hour) }, true, 1},
+		"every and endless": {func(k stream.Keyed[int, write]) windows { return k.Running().EmitEvery(time.Hour) }, false, 1},
+		"open window":       {func(k stream.Keyed[int, write]) windows { return k.Window(stream.Days(time.UTC)).EmitEvery(time.Hour) }, false, 1},
+		"closed window":     {func(k stream.Keyed[int, write]) windows { return k.Window(tens) }, false, 1},
+	} {
+		for seed := range uint64(6) {
+			t.Run(fmt.Sprint(name, " ", seed), func(t *testing.T) {
+				r := rig{reprisetest.New(t, reprisetest.Faults(), reprisetest.Seed(seed), reprisetest.Parallelism(1+int(seed%3))), stream.NewJob("test")}
+				source := &backlog{present: 30, ends: test.ends}
+				in, records := r.input("records")
+				writes := stream.From(r.job, "table", source).EventTime(timeOf, 0)
+				if seed >= 3 {
+					writes = writes.Rebalance()
+				}
+				counts := table.FromResults(stream.Count(test.window(stream.KeyBy(writes, keyOf)), "count"), "counts")
+				out := output(r, "out", table.LeftLookup(stream.KeyBy(records, keyOf), counts, "look-up",
+					func(_ write, count stream.Maybe[int64]) int { return int(count.Value) }))
+				r.Start(r.job)
+				in.Send(write{Key: 0}, write{Key: 1}, write{Key: 2}, write{Key: 19})
+				source.fetched = source.present
+				r.Advance(2 * time.Second)
+				assert.Equal(t, slices.Repeat([]int{test.want}, 4), out.Records())
+			})
+		}
+	}
+}
+
+func TestALookupWaitsForWhatAWatchedFileGainedWhileTheJobWasDown(t *testing.T) {
+	dir := t.TempDir()
+	grow := func(name string, from, to, step int) {
+		var text []byte
+		for n := from; n < to; n += step {
+			text = fmt.Appendln(text, n)
+		}
+		f, err := os.OpenFile(filepath.Join(dir, name), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+		require.NoError(t, err)
+		_, err = f.Write(text)
+		require.NoError(t, errors.Join(err, f.Close()))
+	}
+	run := func(orders int) (found int) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		job, cfg := stream.NewJob("orders"), reprise.DefaultConfig()
+		cfg.StateDir, cfg.Parallelism = filepath.Join(dir, "state"), 2
+		watch := func(name string) stream.Keyed[int, int] {
+			return stream.KeyBy(stream.From(job, name, file.Source[int](filepath.Join(dir, name+".jsonl"), file.Watch(time.Hour))), itself)
+		}
+		results := make(chan bool, orders)
+		table.LeftLookup(watch("orders"), table.From(watch("customers"), "known"), "named", func(_ int, row maybe) bool { return row.OK }).
+			To("out", host.Callback(func(_ context.Context, _ string, ok bool) error {
+				results <- ok
+				return nil
+			}))
+		execution, err := reprise.Start(ctx, job, cfg)
+		require.NoError(t, err)
+		defer func() { assert.NoError(t, execution.Close()) }()
+		for range orders {
+			select {
+			case ok := <-results:
+				if ok {
+					found++
+				}
+			case <-ctx.Done():
+				t.Fatal("an order is still waiting")
+			}
+		}
+		return found
+	}
+	grow("customers.jsonl", 0, 100, 1)
+	grow("orders.jsonl", 0, 100, 50)
+	require.Equal(t, 2, run(2))
+	grow("customers.jsonl", 100, 50_000, 1)
+	grow("orders.jsonl", 100, 50_000, 50)
+	assert.Equal(t, 998, run(998))
 }
 
 func TestALookupWithNoWaitTakesTheTableAsItIs(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 // and drops it if there is none. A later change of the row revises nothing. Results
 // have the stream's times and watermark: a quiet table holds nothing back.
 //
-// At first, records wait in state until the table has all that its sources held when the
-// job started. After that, which comes first, a record or a change, is up to their sources.
+// Whenever the job starts, records wait in state until the table has all that its sources
+// held then. After that, which comes first, a record or a change, is up to their sources.
 // To fix that, use [LookupAsOf].
 func Lookup[K comparable, T, V, Out any](records stream.Keyed[K, T], t Table[K, V], name string,
 	combine func(T, V) Out, opts ...Option,
@@ -62,15 +62,11 @@ func lookup[K comparable, T, V, Out any](records dag.Keyed[K, T], t Table[K, V],
 		if t.broadcast {
 			release = func(at int64, filed []byte, record *T) { enrich(at, filed[state.GroupBytes:], record) }
 		}
-		var loaded bool
-		loaded = updateIn.OnLoaded(c, func() {
-			loaded = true
-			held.release(task.MaxTime, release)
-		})
+		wait := updateIn.AwaitLoad(c, afterLoad || noWait, func() { held.release(task.MaxTime, release) })
 		updateIn.Handle(c, func(at int64, key *operator.Key[K], u *update[K, V]) { save(rows, key.Bytes, at, &u.New) })
 		recordIn.Handle(c, func(at int64, key *operator.Key[K], record *T) {
 			switch {
-			case loaded || noWait:
+			case wait.Over() || noWait:
 				enrich(at, key.Bytes, record)
 			case t.broadcast:
 				filed = append(home.Append(filed[:0]), key.Bytes...)
@@ -79,7 +75,12 @@ func lookup[K comparable, T, V, Out any](records dag.Keyed[K, T], t Table[K, V],
 				held.add(key.Bytes, held.arrivals, at, record)
 			}
 		})
-		return operator.Hooks{}, nil
+		return operator.Hooks{Hold: func() int64 {
+			if wait.Over() || noWait {
+				return c.Watermark()
+			}
+			return task.MinTime // so that no result is late for having waited
+		}}, nil
 	}
 	return stream.Stream[Out](out.Stream())
 }
@@ -101,7 +102,7 @@ func enricher[T, V, Out any](c *operator.Context, join joiner[T, V, Out], emit o
 // A keyedInput is an input whose records have keys.
 type keyedInput[K, T any] interface {
 	Handle(*operator.Context, func(at int64, key *operator.Key[K], record *T))
-	OnLoaded(c *operator.Context, run func()) (loaded bool)
+	AwaitLoad(c *operator.Context, byWatermark bool, release func()) *operator.Wait
 }
 
 // consumeBoth brings each record and the row of its key to one task.

@@ -9,6 +9,15 @@ import (
 // state that a job starts from.
 type Epoch uint64
 
+// Start numbers a start of the whole job. The numbers rise and may have gaps; 0 is none.
+type Start uint64
+
+// The least Start, and one beyond all.
+const (
+	FirstStart Start = 1
+	EveryStart Start = math.MaxUint64
+)
+
 // Event times, watermarks and clock values are nanoseconds since 1970.
 const (
 	// MinTime is the watermark before any has arrived.
@@ -29,7 +38,8 @@ type Chain interface {
 	Watermark(w int64)
 	// Idle reports that every input is idle, or that one is active again.
 	Idle(idle bool)
-	// Loaded reports that Env.Loaded has become true of some input.
+	// Loaded reports that the start in Env.Loaded has risen for some input, or its
+	// watermark has become MaxTime.
 	Loaded()
 	// End reports that every input has ended, after Watermark(MaxTime). At least
 	// once, the records of a restarted sender can still follow.
@@ -116,9 +126,9 @@ type Inlet interface {
 type Env interface {
 	// Output returns the writer for one of the vertex's output edges.
 	Output(edge int) Output
-	// Loaded reports that every sender of an input edge has called Output.Loaded, or
-	// has sent the watermark MaxTime.
-	Loaded(input int) bool
+	// Loaded returns the least that the senders of an input edge have given to
+	// Output.Loaded, and their least watermark. One that has ended counts as EveryStart.
+	Loaded(input int) (start Start, watermark int64)
 	// Now returns the logged clock. It never falls, and stands still in a step.
 	Now() int64
 	// Rand returns the next number from the logged generator.
@@ -174,8 +184,9 @@ type Output interface {
 	Watermark(w int64)
 	// Idle tells every receiver to stop, or start again, waiting for watermarks.
 	Idle(idle bool)
-	// Loaded tells every receiver that it has all that follows from the sources' backlog.
-	Loaded()
+	// Loaded tells every receiver that it has all that follows from the sources' backlog
+	// at a start.
+	Loaded(start Start)
 	// End tells every receiver that no record follows.
 	End()
 }

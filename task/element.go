@@ -24,10 +24,8 @@ const (
 	tagRecord tag = iota
 	tagWatermark
 	tagIdle // time is 1 for idle and 0 for active
-	tagEnd  // time is 0 for the end of input, and endOfBacklog for Output.Loaded
+	tagEnd  // time is 0 for the end of input, or else the Start of Output.Loaded
 )
-
-const endOfBacklog = 1
 
 func putElementHeader(dst []byte, t tag, at int64, length int) {
 	binary.LittleEndian.PutUint64(dst[4:], uint64(at))
@@ -43,29 +41,39 @@ func elementBytes(src []byte) int {
 type progress struct {
 	Watermark   int64
 	Idle, Ended bool
-	Loaded      bool
+	Loaded      Start
 }
-
-func (p progress) loaded() bool { return p.Loaded || p.Watermark == MaxTime }
 
 // A barrier's payload repeats the channel's progress, for a receiver that runs at
 // most once and has missed the elements that told it.
 //
-//	0       8           16                   17
-//	| epoch | watermark | loaded << 1 | idle | ended
-const barrierBytes = 18
+//	0       8           16     17      18
+//	| epoch | watermark | idle | ended | loaded, unless that is 0
+const (
+	barrierBytes       = 18
+	loadedBarrierBytes = barrierBytes + 8
+)
 
-func putBarrier(dst []byte, epoch Epoch, p progress) {
+// putBarrier returns how much of dst it has used.
+func putBarrier(dst []byte, epoch Epoch, p progress) int {
 	binary.LittleEndian.PutUint64(dst, uint64(epoch))
 	binary.LittleEndian.PutUint64(dst[8:], uint64(p.Watermark))
-	dst[16], dst[17] = flag(p.Loaded)<<1|flag(p.Idle), flag(p.Ended)
+	dst[16], dst[17] = flag(p.Idle), flag(p.Ended)
+	if p.Loaded == 0 {
+		return barrierBytes
+	}
+	binary.LittleEndian.PutUint64(dst[barrierBytes:], uint64(p.Loaded))
+	return loadedBarrierBytes
 }
 
 func parseBarrier(src []byte) (Epoch, progress, error) {
-	if len(src) != barrierBytes {
+	if len(src) != barrierBytes && len(src) != loadedBarrierBytes {
 		return 0, progress{}, errors.New("a barrier has the wrong size")
 	}
-	p := progress{Watermark: int64(binary.LittleEndian.Uint64(src[8:])), Idle: src[16]&1 != 0, Loaded: src[16]&2 != 0, Ended: src[17] != 0}
+	p := progress{Watermark: int64(binary.LittleEndian.Uint64(src[8:])), Idle: src[16] != 0, Ended: src[17] != 0}
+	if len(src) == loadedBarrierBytes {
+		p.Loaded = Start(binary.LittleEndian.Uint64(src[barrierBytes:]))
+	}
 	return Epoch(binary.LittleEndian.Uint64(src)), p, nil
 }
 

@@ -76,12 +76,13 @@ func (e *env) Secure() uint64 {
 	return e.effects.Secure
 }
 
+func (e *env) Loaded(input int) (Start, int64) { return e.gate.loaded(input) }
+
 func (e *env) Secured() uint64                { return e.secured }
 func (e *env) Hurry()                         { e.status.Hurry = true }
 func (e *env) Live() bool                     { return e.session == nil }
 func (e *env) Count(name string, delta int64) { e.counters[name] += delta }
 func (e *env) Output(edge int) Output         { return &e.edges[edge] }
-func (e *env) Loaded(input int) bool          { return e.gate.loaded(input) }
 func (e *env) Now() int64                     { return e.clock }
 func (e *env) Fail(err error)                 { (*Task)(e).fail(err) }
 func (e *env) Elapsed() time.Duration         { return e.cfg.Host.Elapsed() }

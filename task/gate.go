@@ -118,13 +118,14 @@ func (g *gate) merge() progress {
 	return progress{Watermark: slowestActive, Ended: ended}
 }
 
-func (g *gate) loaded(edge int) bool {
+func (g *gate) loaded(edge int) (start Start, watermark int64) {
+	start, watermark = EveryStart, MaxTime
 	for i := range g.channels {
-		if c := &g.channels[i]; c.edge == edge && !c.Progress.loaded() {
-			return false
+		if c := &g.channels[i]; c.edge == edge && !c.Progress.Ended {
+			start, watermark = min(start, c.Progress.Loaded), min(watermark, c.Progress.Watermark)
 		}
 	}
-	return true
+	return start, watermark
 }
 
 func (g *gate) close() {

@@ -92,8 +92,8 @@ func (p progress) after(kind tag, at int64) progress {
 	case tagIdle:
 		p.Idle = at != 0
 	case tagEnd:
-		if at == endOfBacklog {
-			p.Loaded = true
+		if at != 0 {
+			p.Loaded = Start(at)
 		} else {
 			p.Ended = true
 		}
@@ -121,7 +121,7 @@ func (t *Task) part(c *channel, frame encoding.Frame) error {
 
 // progressed moves a channel forward, and tells the chain what that changes.
 func (t *Task) progressed(c *channel, to progress) {
-	to.Ended, to.Loaded = to.Ended || c.Progress.Ended, to.Loaded || c.Progress.Loaded
+	to.Ended, to.Loaded = to.Ended || c.Progress.Ended, max(to.Loaded, c.Progress.Loaded)
 	to.Watermark = max(to.Watermark, c.Progress.Watermark)
 	if to.Ended {
 		to.Watermark = MaxTime
@@ -129,11 +129,8 @@ func (t *Task) progressed(c *channel, to progress) {
 	if to == c.Progress {
 		return
 	}
-	wasLoaded := c.Progress.loaded()
+	from := c.Progress
 	c.Progress = to
-	if !wasLoaded && to.loaded() && t.gate.loaded(c.edge) {
-		t.chain.Loaded()
-	}
 	told, now := &t.gate.merged, t.gate.merge()
 	if told.Idle && !now.Idle {
 		told.Idle = false
@@ -150,5 +147,12 @@ func (t *Task) progressed(c *channel, to progress) {
 	if now.Ended && !told.Ended {
 		told.Ended = true
 		t.chain.End()
+	}
+	// Last, so that what the watermark and the end release is ahead of this news.
+	if to.Loaded > from.Loaded || to.Watermark == MaxTime {
+		start, watermark := t.gate.loaded(c.edge)
+		if start > from.Loaded || watermark == MaxTime && from.Watermark < MaxTime {
+			t.chain.Loaded()
+		}
 	}
 }

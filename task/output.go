@@ -78,9 +78,9 @@ func (e *edge) Idle(idle bool) {
 	}
 }
 
-func (e *edge) Loaded() {
-	if !e.progress.loaded() {
-		e.broadcast(tagEnd, endOfBacklog)
+func (e *edge) Loaded(start Start) {
+	if start > e.progress.Loaded {
+		e.broadcast(tagEnd, int64(start))
 	}
 }
 
@@ -158,11 +158,10 @@ func (w *writer) cut(kind encoding.FrameKind) {
 
 // barrier follows a flush.
 func (w *writer) barrier(epoch Epoch, p progress) {
-	if w.end+barrierBytes > len(w.buffer) {
+	if w.end+loadedBarrierBytes > len(w.buffer) {
 		w.begin()
 	}
-	putBarrier(w.buffer[w.end:], epoch, p)
-	w.end += barrierBytes
+	w.end += putBarrier(w.buffer[w.end:], epoch, p)
 	w.cut(encoding.FrameBarrier)
 	w.log.Seal()
 	w.buffer, w.frame, w.end = nil, 0, 0

@@ -32,6 +32,6 @@ func TestASnapshotKeepsItsFormat(t *testing.T) {
 	require.NoError(t, err)
 	decoded, err = decodeEngine(sample)
 	require.NoError(t, err)
-	want.Inputs[0].Progress.Loaded = true
+	want.Inputs[0].Progress.Loaded = FirstStart
 	assert.Equal(t, want, decoded)
 }

@@ -137,14 +137,15 @@ func (s *Step) Errorf(format string, args ...any) {
 	s.job.errs = append(s.job.errs, &operator.StepError{Step: s.label, Err: fmt.Errorf(format, args...)})
 }
 
-// TrackLoading has all steps before this one say when their output has loaded. Without
+// TrackLoading has this step and all before it say when their output has loaded. Without
 // it, an input counts as loaded only when it ends.
 func (s *Step) TrackLoading() {
+	if s.loads || s.LoadsByWatermark {
+		return
+	}
+	s.loads = true
 	for _, l := range s.links {
-		if from := l.from; !from.loads && !from.LoadsByWatermark {
-			from.loads = true
-			from.TrackLoading()
-		}
+		l.from.TrackLoading()
 	}
 }
 

@@ -45,10 +45,9 @@ func (in Input[T]) Handle(c *operator.Context, handle operator.Emit[T]) {
 	operator.Handle(c, in.port, handle)
 }
 
-// OnLoaded is that of operator.Context, and returns whether the input has loaded already.
-func (in Input[T]) OnLoaded(c *operator.Context, run func()) (loaded bool) {
-	c.OnLoaded(in.port, run)
-	return c.InputLoaded(in.port)
+// AwaitLoad is that of operator.Context.
+func (in Input[T]) AwaitLoad(c *operator.Context, byWatermark bool, release func()) *operator.Wait {
+	return c.AwaitLoad(in.port, byWatermark, release)
 }
 
 // HandleWatched is Handle for a handler that keeps an operator.Watch.
@@ -131,9 +130,9 @@ func (in KeyedInput[K, T]) HandleWarm(c *operator.Context, lookups Lookups, hand
 	})
 }
 
-// OnLoaded is like Input.OnLoaded.
-func (in KeyedInput[K, T]) OnLoaded(c *operator.Context, run func()) (loaded bool) {
-	return in.input.OnLoaded(c, run)
+// AwaitLoad is like Input.AwaitLoad.
+func (in KeyedInput[K, T]) AwaitLoad(c *operator.Context, byWatermark bool, release func()) *operator.Wait {
+	return in.input.AwaitLoad(c, byWatermark, release)
 }
 
 // NewKey returns a key for the step's own use, such as to Load a timer's.

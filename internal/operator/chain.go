@@ -31,10 +31,12 @@ type chain struct {
 	// The first step's input, as the task or the chain's source reports it.
 	watermark     int64
 	drained, idle bool
-	// caughtUp says that the chain's source has read its backlog.
-	caughtUp bool
-	// tracksLoading says that some step cares when its input has loaded.
-	tracksLoading bool
+	// caughtUp is the last start whose backlog the chain's source has read, and started
+	// the last that the chain has logged.
+	caughtUp, started task.Start
+	// tracksLoading says that some step cares when its input has loaded, and awaitsStarts
+	// that one waits for that after every start.
+	tracksLoading, awaitsStarts bool
 
 	completed task.Epoch
 	sentIdle  bool
@@ -135,8 +137,8 @@ func (c *Context) advance(flush bool) {
 	if (flush || ending || loaded) && c.hooks.Flush != nil {
 		c.hooks.Flush()
 	}
-	if loaded {
-		c.sendLoaded()
+	if loaded && c.hooks.Loaded != nil {
+		c.hooks.Loaded()
 	}
 	if ending {
 		c.drained = true
@@ -162,6 +164,9 @@ func (c *Context) advance(flush bool) {
 			e.out.End()
 		}
 	}
+	if loaded && !c.ended {
+		c.sendLoaded() // last, since the watermark may release results in later tasks
+	}
 }
 
 // upstream returns how far the step's inputs have come.
@@ -185,7 +190,7 @@ func (c *chain) sendIdle() {
 		return
 	}
 	for _, step := range c.steps {
-		if c.idle && step.pending() {
+		if c.idle && (step.pending() || step.awaitsLoad()) {
 			return
 		}
 	}
@@ -239,6 +244,9 @@ func (c *chain) Inlets() []task.Inlet {
 		if step.hooks.Refusals != nil {
 			inlets = append(inlets, settlingInlet{step.hooks.Refusals, step})
 		}
+	}
+	if c.awaitsStarts {
+		inlets = append(inlets, settlingInlet{startInlet{c.steps[0]}, c.steps[0]})
 	}
 	return inlets
 }

@@ -34,6 +34,9 @@ type Hooks struct {
 	// Flush emits what is held back for batching. It precedes every snapshot,
 	// and the news that the chain is idle.
 	Flush func()
+	// Loaded emits what is held back for a while, before a look-up hears that the step's
+	// output has loaded.
+	Loaded func()
 	// End runs after Watermark(task.MaxTime) when every input has ended. It runs
 	// again if an ended job is restored Reshaped.
 	End func()
@@ -96,9 +99,8 @@ type Context struct {
 	stale           bool // restored Reshaped, and the Watermark hook has yet to run
 	drained, ended  bool // the inputs have ended; the output has too
 
-	loaded   bool // the step has said that its output has loaded
-	awaited  int  // the port that onLoaded waits for
-	onLoaded func()
+	loaded task.Start // the last for which the step has said that its output has loaded
+	wait   *Wait
 
 	former  any // the []S that a Kept[S] restored
 	current any // the func() S that a Kept[S] saves

@@ -52,11 +52,15 @@ func (s *source[T]) Poll(dst []byte) (event []byte, retry time.Duration) {
 // pollLoaded is asked before the splits, which may never rest, and after them, since a
 // read that finds nothing is no event.
 func (s *source[T]) pollLoaded(r *read) bool {
-	if !s.c.spec.Loads || s.c.outputLoaded() || !s.listed || s.c.Failed() ||
-		slices.ContainsFunc(s.active, func(sp *split[T]) bool { return !sp.caughtUp }) {
+	if !s.c.spec.Loads || s.c.loaded >= s.c.start() || !s.listed || s.c.Failed() {
 		return false
 	}
-	*r = read{Kind: readLoaded}
+	// Nobody can say where the backlog of a program's pushes ends.
+	_, pushed := s.reader.(*pushReader[T])
+	if !pushed && slices.ContainsFunc(s.active, func(sp *split[T]) bool { return !sp.caughtUp }) {
+		return false
+	}
+	*r = read{Kind: readLoaded, Sum: uint64(s.c.start())}
 	return true
 }
 
@@ -96,6 +100,7 @@ func (s *source[T]) pollSplit(r *read, sp *split[T]) bool {
 	if !sp.drained && !s.read(sp) {
 		return false
 	}
+	sp.caughtUp = sp.caughtUp || s.batch.CaughtUp
 	if promised := s.batch.Watermark > sp.Watermark; len(s.batch.Records)+len(s.batch.Logged) > 0 || sp.drained || promised {
 		*r = read{Kind: readRecords, Split: sp.index, Count: len(s.batch.Records), Sum: s.batch.sum(), Last: sp.drained, Logged: s.batch.Logged}
 		if promised {

@@ -39,6 +39,7 @@ const (
 	// readChanges is a listing that changes known splits too. Its Found has Split new
 	// splits, then Count to resume, and then those to forget.
 	readChanges
-	// readLoaded says that all of the task's splits have given their backlog.
+	// readLoaded says that all of the task's splits have given their backlog. Its Sum is
+	// the task.Start.
 	readLoaded
 )

@@ -88,21 +88,21 @@ type host struct {
 // hostEnv keeps the methods of task.Env apart from those of task.Chain.
 type hostEnv struct{ *host }
 
-func (e hostEnv) Output(int) task.Output { return hostOutput{e.host} }
-func (e hostEnv) Now() int64             { return e.now }
-func (hostEnv) Rand() uint64             { return 1 << 40 }
-func (hostEnv) Loaded(int) bool          { return false }
-func (hostEnv) Skipped()                 {}
-func (hostEnv) Elapsed() time.Duration   { return 0 }
-func (hostEnv) Announce(int64)           {}
-func (hostEnv) Secure() uint64           { return 1 }
-func (hostEnv) Hurry()                   {}
-func (hostEnv) Secured() uint64          { return 0 }
-func (hostEnv) Live() bool               { return true }
-func (hostEnv) Slowest() int64           { return task.MaxTime }
-func (hostEnv) Count(string, int64)      {}
-func (hostEnv) Go(work func())           { work() }
-func (hostEnv) Wake()                    {}
+func (e hostEnv) Output(int) task.Output       { return hostOutput{e.host} }
+func (e hostEnv) Now() int64                   { return e.now }
+func (hostEnv) Rand() uint64                   { return 1 << 40 }
+func (hostEnv) Loaded(int) (task.Start, int64) { return 0, task.MinTime }
+func (hostEnv) Skipped()                       {}
+func (hostEnv) Elapsed() time.Duration         { return 0 }
+func (hostEnv) Announce(int64)                 {}
+func (hostEnv) Secure() uint64                 { return 1 }
+func (hostEnv) Hurry()                         {}
+func (hostEnv) Secured() uint64                { return 0 }
+func (hostEnv) Live() bool                     { return true }
+func (hostEnv) Slowest() int64                 { return task.MaxTime }
+func (hostEnv) Count(string, int64)            {}
+func (hostEnv) Go(work func())                 { work() }
+func (hostEnv) Wake()                          {}
 
 func (e hostEnv) Logged(call func() []byte) []byte {
 	if e.logged != nil {
@@ -125,7 +125,7 @@ func (o hostOutput) Record(_ int, at int64, data []byte) {
 	o.h.next.Records(0, o.h.times[:], o.h.records[:])
 }
 func (o hostOutput) Watermark(w int64) { o.h.next.Watermark(w) }
-func (hostOutput) Loaded()             {}
+func (hostOutput) Loaded(task.Start)   {}
 func (hostOutput) Idle(bool)           {}
 func (hostOutput) End()                {}
 

@@ -73,7 +73,7 @@ type split[T any] struct {
 	reader  SplitReader[T] // nil until the split is first read
 
 	endedHere  bool // this task saw the end
-	caughtUp   bool // the reader has given all that the split held when it was opened
+	caughtUp   bool // a live read has given all that the split held when it was opened
 	drained    bool // the reader has reported the end
 	quiet      bool // the last read found the split caught up
 	quietSince time.Duration
@@ -104,8 +104,6 @@ func OpenSource[T any](c *Context, kept Kept[SourceState], eventTime *EventTime[
 	if err := s.recheckListing(); err != nil {
 		return Hooks{}, c.connectorError(errors.Join(err, s.close()))
 	}
-	// Nobody can say where the backlog of a program's pushes ends.
-	_, c.chain.caughtUp = s.reader.(*pushReader[T])
 	if c.chain.drained {
 		s.announce(task.MaxTime)
 	}
@@ -212,7 +210,7 @@ func (s *source[T]) Apply(event []byte) bool {
 		s.resume(r.Found[r.Split:][:r.Count])
 		s.forget(r.Found[r.Split+r.Count:])
 	case readLoaded:
-		s.c.chain.caughtUp = true
+		s.c.chain.caughtUp = task.Start(r.Sum)
 	case readIdle:
 		s.splits[r.Split].Idle = true
 	case readAdvance:
@@ -281,7 +279,7 @@ func (s *source[T]) read(sp *split[T]) bool {
 		s.c.failConnector(err)
 		return false
 	}
-	sp.drained, sp.caughtUp = s.batch.Ended, sp.caughtUp || s.batch.CaughtUp
+	sp.drained = s.batch.Ended
 	return true
 }
 
@@ -391,7 +389,7 @@ func (s *source[T]) progress() {
 		}
 	}
 	if idle {
-		slowest, chain.caughtUp = s.fastest(), true
+		slowest = s.fastest()
 	} else {
 		chain.Idle(false)
 	}

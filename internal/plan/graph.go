@@ -90,6 +90,8 @@ type Context struct {
 	// Incarnation is higher for every restart of the task, also across restarts
 	// of the whole job. Sinks fence their predecessors with it.
 	Incarnation uint64
+	// Generation is higher for every start of the whole job. All tasks have the same.
+	Generation uint64
 	// Lineage changes whenever the job's output stops following from its past.
 	Lineage string
 	// Immediate and AcceptDoubt are the settings sink.commit and sink.in-doubt.

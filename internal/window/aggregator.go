@@ -95,6 +95,7 @@ func (a *aggregator[K, T, A, R]) hooks() operator.Hooks {
 	hooks := operator.Hooks{
 		Watermark: a.watermark,
 		Hold:      a.hold,
+		Loaded:    func() { a.reviseDue(task.MaxTime) },
 		Prepare: func(task.Epoch) func() error {
 			a.layout.writeBack()
 			return nil

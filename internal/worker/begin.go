@@ -108,7 +108,7 @@ func (r *runner) taskConfig() task.Config {
 	restored.Alone = r.incarnation != n.view.Generation
 	restored.Forsaken = r.recovery.Mute && !r.recovery.Logs
 	restored.Committed = restored.Epoch != 0 && restored.Epoch == n.view.Edges.Committed
-	migration, heldBytes := n.migration, n.heldBytes()
+	migration, heldBytes, generation := n.migration, n.heldBytes(), n.view.Generation
 	lineage := fmt.Sprintf("%016x-%d", n.view.Run, n.view.Edges.History)
 	cfg := task.Config{
 		Name: r.info.Name, Host: host{n.cfg.Runtime, r.wake},
@@ -118,7 +118,7 @@ func (r *runner) taskConfig() task.Config {
 		Open: func(env task.Env) (task.Chain, error) {
 			return vertex.Open(plan.Context{
 				Env: env, Lifetime: r.lifetime, Subtask: r.info.Subtask, Parallelism: vertex.Parallelism,
-				Incarnation: r.incarnation, Store: stored.Store(), Restored: restored,
+				Incarnation: r.incarnation, Generation: generation, Store: stored.Store(), Restored: restored,
 				Lineage: lineage, Immediate: s.Immediate, AcceptDoubt: s.AcceptDoubt, Inbox: &r.inbox, Notify: n.Notify,
 				Output: r.shape.repository, HeldBytes: heldBytes, Migration: migration, FormerJob: n.cfg.FormerJob,
 				Logger: slog.New(lastWarning{n.cfg.Logger.Handler(), &r.warning}).With("task", r.info.Name),
