@@ -77,6 +77,15 @@ func TestALeapCountsOnceTheNextRecordAgrees(t *testing.T) {
 	whateverFails(t, script(func(s notes) notes { return s.Filter(func(note) bool { return true }) }))
 }
 
+func TestARepeatOfAWrongDateIsNoAgreement(t *testing.T) {
+	inSourceAndMidStream(t, func(t *testing.T, place func(notes) notes) {
+		r := newTrial(t, reprisetest.Faults())
+		r.start(func(s notes) lines { return countByTens(place(s).EventTime(noteTime, 0)) })
+		r.send(notesAt(1, 2, in2204, in2204, in2204, 3, 11)...)
+		r.expect("0:3")
+	})
+}
+
 func TestSplitsOfOneRecordAgreeWithEachOther(t *testing.T) {
 	for saved := range 4 {
 		r := newTrial(t)

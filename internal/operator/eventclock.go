@@ -29,7 +29,11 @@ func (c *eventClock) see(at int64) {
 }
 
 // weigh believes the earlier of two records in a row, since at most one of them is wrong.
+// The very same time may come from the same wrong line, so it is no second opinion.
 func (c *eventClock) weigh(at int64) {
+	if at == c.Suspect {
+		return
+	}
 	earlier, later := min(c.Suspect, at), max(c.Suspect, at)
 	c.Latest, c.Suspect = max(c.Latest, earlier), task.MinTime
 	if later-maxLeap <= c.Latest {
