@@ -99,6 +99,7 @@ func answerRequests[K, F comparable, R any](requests dag.Stream[request[K, F]], 
 	requestIn := dag.ConsumeKeyed(step, dag.KeyBy(requests, func(r *request[K, F]) F { return r.Foreign }))
 	rightIn, out := dag.ConsumeKeyed(step, right.byKey()), dag.Produce[foreignAnswer[K, R]](step)
 	rights, openSubscribers := dag.NewTable[F, dated[R]](step, "right"), newSubscribers[K, F](step)
+	step.UsesClock = step.Timed
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		rights, subscribers, emit := rights.Open(c), openSubscribers(c), out.Open(c)
 		answer, r := new(foreignAnswer[K, R]), new(dated[R])
@@ -109,7 +110,7 @@ func answerRequests[K, F comparable, R any](requests dag.Stream[request[K, F]], 
 			}
 			subscribers.put(foreign.Bytes, &req.Asker)
 			answer.Asker = req.Asker
-			emit(max(at, load(rights, foreign.Bytes, r, &answer.Right)), answer)
+			emit(c.Latest(load(rights, foreign.Bytes, r, &answer.Right), at), answer)
 		})
 		rightIn.Handle(c, func(at int64, foreign *operator.Key[F], u *update[F, R]) {
 			save(rights, foreign.Bytes, at, &u.New)
@@ -153,7 +154,7 @@ func resolve[K comparable, L, R, Out any](revisions dag.Stream[revision[K, L]], 
 			if earlyKey = keyed.With(earlyKey, key.Bytes, rev.Asker.Number); early.Get(earlyKey, r) {
 				early.Delete(earlyKey)
 				p.Right = r.Value
-				rows.set(max(at, r.At), key, join.try(c, p))
+				rows.set(c.Latest(r.At, at), key, join.try(c, p))
 			}
 		})
 		answerIn.Handle(c, func(at int64, key *operator.Key[K], answer *foreignAnswer[K, R]) {
@@ -162,7 +163,7 @@ func resolve[K comparable, L, R, Out any](revisions dag.Stream[revision[K, L]], 
 				early.Put(earlyKey, &dated[stream.Maybe[R]]{At: at, Value: answer.Right})
 			} else if lefts.Get(key.Bytes, l) && l.Number == number {
 				*p = pair[L, R]{Left: some(l.Left), Right: answer.Right}
-				rows.set(max(at, l.At), key, join.try(c, p))
+				rows.set(c.Latest(l.At, at), key, join.try(c, p))
 			}
 		})
 		return rows.hooks(), nil

@@ -8,12 +8,18 @@ import (
 	"github.com/reprise-stream/reprise/task"
 )
 
-// outdatedCounter counts the records that were older than their key's row or delete.
-const outdatedCounter = "outdated-records"
+func outdated() operator.Reason {
+	return operator.Reason{Counter: "outdated-records", Text: "it is older than its key's row or delete"}
+}
+
+func misdated() operator.Reason {
+	return operator.Reason{Counter: "misdated-records", Text: "it is dated more than a day ahead of the clock, and its key has a new record that is not"}
+}
 
 // From returns the table of each key's latest record by event time. An older record
 // changes nothing, and adds to the counter "outdated-records". Among records of one
-// time, or without event time, the last to arrive wins.
+// time, or without event time, the last to arrive wins. A row that is dated more than a
+// day ahead of both the clock and the watermark yields to a record that is not.
 func From[K comparable, V any](records stream.Keyed[K, V], name string, opts ...Option) Table[K, V] {
 	return latest(dag.Keyed[K, V](records), name, upsert[V], opts)
 }
@@ -49,18 +55,27 @@ func latest[K comparable, T, V any](records dag.Keyed[K, T], name string, valueO
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		rows, late := stored.open(c), lateOut.Divert(c, window.Late("it may be older than a delete that has been forgotten"))
 		horizon := func() int64 { return operator.Later(c.Watermark(), -int64(grace.duration)) }
+		older, wrong := operator.NewDiscarder(c, outdated()), operator.NewDiscarder(c, misdated())
 		in.Handle(c, func(at int64, key *operator.Key[K], record *T) {
 			value := valueOf(record)
 			switch since, exact := rows.find(at, key); {
 			case at >= since:
 				rows.replace(at, key, value)
+			case c.Misdated(since, at):
+				wrong.Note(since)
+				rows.replace(at, key, value)
 			case !value.OK && (at == task.MinTime || at < horizon()):
-				// The time of this delete says nothing of its order, so it takes that of the row.
+				// The time of this delete says nothing of its order, so it takes that of the row,
+				// or the watermark if the row's is wrong.
 				if rows.update.Old.OK {
+					if c.Misdated(since, c.Watermark()) {
+						wrong.Note(since)
+						since = c.Watermark()
+					}
 					rows.replace(since, key, value)
 				}
 			case exact:
-				c.Env.Count(outdatedCounter, 1)
+				older.Note(at)
 			default:
 				late(at, record)
 			}

@@ -76,12 +76,12 @@ func joinTables[K comparable, L, R, Out any](left Table[K, L], right Table[K, R]
 		p, l, r := new(pair[L, R]), new(dated[L]), new(dated[R])
 		leftIn.Handle(c, func(at int64, key *operator.Key[K], u *update[K, L]) {
 			save(lefts, key.Bytes, at, &u.New)
-			p.Left, at = u.New, max(at, load(rights, key.Bytes, r, &p.Right))
+			p.Left, at = u.New, c.Latest(load(rights, key.Bytes, r, &p.Right), at)
 			rows.set(at, key, join.try(c, p))
 		})
 		rightIn.Handle(c, func(at int64, key *operator.Key[K], u *update[K, R]) {
 			save(rights, key.Bytes, at, &u.New)
-			p.Right, at = u.New, max(at, load(lefts, key.Bytes, l, &p.Left))
+			p.Right, at = u.New, c.Latest(load(lefts, key.Bytes, l, &p.Left), at)
 			rows.set(at, key, join.try(c, p))
 		})
 		return rows.hooks(), nil

@@ -46,6 +46,7 @@ type storedRows[K comparable, V any] struct {
 }
 
 func storeRows[K comparable, V any](step *dag.Step) *storedRows[K, V] {
+	step.UsesClock = step.UsesClock || step.Timed
 	return &storedRows[K, V]{
 		step: step, rows: dag.NewTable[K, dated[V]](step, "rows"), out: dag.Produce[update[K, V]](step),
 		openDeletes: newTombstones[K](step),
@@ -57,7 +58,8 @@ func (s *storedRows[K, V]) table() Table[K, V] {
 }
 
 // rows is one task's share of a stored table. The times of a key's updates never
-// fall, across deletes too, so a table made from its changes takes them all.
+// fall, across deletes too, but after a wrong date. So a table made from its changes
+// takes them all.
 type rows[K comparable, V any] struct {
 	c       *operator.Context
 	table   *operator.Table[dated[V]]
@@ -80,7 +82,7 @@ func (r *rows[K, V]) hooks() operator.Hooks { return operator.Hooks{Watermark: r
 // set stores or deletes a row and emits the update, at a later time if it must.
 func (r *rows[K, V]) set(at int64, key *operator.Key[K], value stream.Maybe[V]) {
 	if since, _ := r.find(at, key); r.update.Old.OK || value.OK {
-		r.replace(max(at, since), key, value)
+		r.replace(r.c.Latest(since, at), key, value)
 	}
 }
 

@@ -53,6 +53,7 @@ func versions[K comparable, T, V any](records dag.Keyed[K, T], name string, leng
 	if !step.Timed {
 		step.Errorf("its input needs EventTime")
 	}
+	step.UsesClock = true
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		h, emit, late, v := stored.open(c), out.Open(c), lateOut.Divert(c, beyondHistory()), new(version[K, V])
 		in.Handle(c, func(at int64, key *operator.Key[K], record *T) {
@@ -115,10 +116,14 @@ func (s storedHistory[V]) open(c *operator.Context) *history[V] {
 // horizon returns the earliest time that can be looked up.
 func (h *history[V]) horizon() int64 { return operator.Later(h.c.Watermark(), -int64(h.length)) }
 
-// afterAll dates a tombstone: after its key's versions, and not behind the watermark.
+// afterAll dates a tombstone: after its key's rightly dated versions, and not behind the watermark.
 func (h *history[V]) afterAll(key []byte) int64 {
 	at := min(h.c.Watermark(), task.MaxTime-1)
-	if latest, found := h.times.Floor(key, task.MaxTime); found {
+	latest, found := h.times.Floor(key, task.MaxTime)
+	if found && h.c.Misdated(latest, at) {
+		latest, found = h.times.Floor(key, h.c.LastPlausible())
+	}
+	if found {
 		at = max(at, operator.Later(latest, 1))
 	}
 	return at

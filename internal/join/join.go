@@ -51,6 +51,7 @@ func Build[K, L, R, Out any](step *dag.Step, left dag.Keyed[K, L], right dag.Key
 	out, kept := dag.Produce[Out](step), dag.Keep[int64](step)
 	leftPlan := planSide(step, "left", left, spec.Span, spec.Upper, spec.KeepLeft)
 	rightPlan := planSide(step, "right", right, spec.Span, -spec.Lower, spec.KeepRight)
+	step.UsesClock = step.UsesClock || spec.Forever && step.Timed
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		// The horizon is kept, so that a longer grace after an upgrade reopens nothing.
 		horizon := task.MinTime

@@ -160,7 +160,7 @@ func meet[T, U any](s *side[U], key []byte, slot, at int64, record *T, pair func
 	s.rows.Flush()
 	for i := range b.Rows {
 		if s.rows.Borrow(s.rowOf(s.bagKey, i, b.Rows), &s.row) {
-			pair(max(at, s.row.At), record, &s.row.Record)
+			pair(s.pairedAt(at), record, &s.row.Record)
 		}
 	}
 	return true
@@ -205,4 +205,13 @@ func expire[T, U any](s *side[T], pair func(int64, *T, *U)) {
 			s.slots.Remove(keyed.Cut(bagKey))
 		}
 	}
+}
+
+// pairedAt dates the pair of the current row and a new record. Only a join without bounds
+// can pair a wrong date with a right one.
+func (s *side[T]) pairedAt(at int64) int64 {
+	if s.Forever {
+		return s.c.Latest(s.row.At, at)
+	}
+	return max(s.row.At, at)
 }

@@ -34,6 +34,17 @@ func (d *Discarder) Discard(at, records int64, subject func() string) {
 		c.Reject(subject(), d.cause)
 		return
 	}
+	d.log("a record was left out; only the first are logged, so add dead letters to keep them all", at, records)
+}
+
+// Note counts a record that is no failure, and so no dead letter, and logs the first.
+func (d *Discarder) Note(at int64) {
+	d.c.Env.Count(d.reason.Counter, 1)
+	d.log("a record was overruled; only the first are logged", at, 1)
+}
+
+func (d *Discarder) log(message string, at, records int64) {
+	c := d.c
 	if d.seen == maxLoggedDiscards {
 		return
 	}
@@ -47,7 +58,7 @@ func (d *Discarder) Discard(at, records int64, subject func() string) {
 	if origin := c.chain.origin; origin != nil {
 		attributes = append(attributes, "place", origin.place())
 	}
-	c.chain.logger.Warn("a record was left out; only the first are logged, so add dead letters to keep them all", attributes...)
+	c.chain.logger.Warn(message, attributes...)
 }
 
 // HasDeadLetters reports whether the job has dead letters.

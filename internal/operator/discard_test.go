@@ -33,3 +33,19 @@ func TestOnlyTheFirstDiscardsAreLoggedAndNotAgainInAReplay(t *testing.T) {
 		assert.NotContains(t, log.String(), "card")
 	}
 }
+
+func TestOverruledRecordsAreLoggedEvenInAJobWithDeadLetters(t *testing.T) {
+	var log strings.Builder
+	env, letters := &replayingEnv{}, 0
+	c := &Context{spec: &Step{Label: "rows"}, chain: &chain{
+		logger: slog.New(slog.NewTextHandler(&log, nil)), deadLetter: func(int64, *DeadLetter) { letters++ },
+	}}
+	c.Env = env
+	outdated := NewDiscarder(c, Reason{Counter: "outdated-records", Text: "it is older"})
+	for range 3 * maxLoggedDiscards {
+		outdated.Note(0)
+	}
+	assert.EqualValues(t, 3*maxLoggedDiscards, env.counted)
+	assert.Equal(t, maxLoggedDiscards, strings.Count(log.String(), `step=rows cause="it is older"`))
+	assert.Zero(t, letters)
+}

@@ -78,7 +78,7 @@ type combinerState struct{ InBursts, WasIdle bool }
 func (d *design[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name string) dag.Keyed[K, partial[K, A]] {
 	step := dag.NewUnnamedStep(records.Job(), fmt.Sprintf("combiner of %s", name))
 	in, out := dag.Consume(step, records.Stream().Forward()), dag.Produce[partial[K, A]](step)
-	step.UsesClock = d.spec.ByClock
+	step.UsesClock = d.spec.ByClock || step.Timed && !d.spec.Kind.timed()
 	kept := dag.Keep[combinerState](step)
 	d.originals = newOriginals[T]()
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
@@ -130,7 +130,7 @@ func (b *combiner[K, T, A]) record(at int64, record *T) {
 			b.due = min(b.due, b.deadline(slice, at))
 		}
 	}
-	if h.records == 1 || at > h.latest {
+	if h.records == 1 || at > h.latest || at < h.latest && !b.spec.Kind.timed() && b.c.Misdated(h.latest, at) {
 		h.latest = at
 	}
 	b.records++

@@ -81,7 +81,7 @@ func Aggregate[K, T, A, R, Out any](
 	d.check(step)
 	d.declare(step)
 	step.Timed = step.Timed || spec.ByClock
-	step.UsesClock = spec.ByClock || spec.Policy == AtIntervals
+	step.UsesClock = spec.ByClock || spec.Policy == AtIntervals || step.Timed && !spec.Kind.timed()
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		emit, result := out.Open(c), new(Out)
 		a := d.open(c, func(at int64, key *K, window Span, value *R, phase Phase) {

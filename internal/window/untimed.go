@@ -15,7 +15,7 @@ type untimed[A any] struct {
 }
 
 type tally[A any] struct {
-	// Latest dates the results, so that none is older than the one it replaces.
+	// Latest dates the results, so that none is older than a rightly dated one that it replaces.
 	Latest int64
 	// Records is kept only for counting windows.
 	Records int64
@@ -38,7 +38,7 @@ func (u *untimed[A]) add(key []byte, at int64) bool {
 		t.Latest = task.MinTime
 	}
 	changed := u.fold(&t.Acc) || !found
-	t.Latest = max(t.Latest, at)
+	t.Latest = u.c.Latest(t.Latest, at)
 	if u.spec.Kind.shape == Counting {
 		if t.Records++; t.Records >= u.spec.Kind.size {
 			u.closeTally(key)
