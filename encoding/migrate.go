@@ -19,10 +19,10 @@ import (
 // name, and a new one is zero. A value that is no struct may become the field of one
 // that is tagged reprise:"_".
 //
-// A field may be removed only if drop has its name, since it may just have been
-// renamed. Otherwise the error is a [*RemovedError]. Any other change is an error that
-// names the field and both types. So are a struct that keeps none of its fields,
-// and a map key that loses one.
+// A field may be removed only if drop has its path, such as Items[].Price, since it may
+// just have been renamed. Otherwise the error is a [*RemovedError]. Any other change is an
+// error that names the field and both types. So are a struct that keeps none of its
+// fields, and a map key that loses one.
 func Migration(from, to Schema, drop ...string) (func(dst, src []byte) ([]byte, error), error) {
 	if from == to {
 		return nil, nil
@@ -43,11 +43,14 @@ func Migration(from, to Schema, drop ...string) (func(dst, src []byte) ([]byte, 
 		return nil, fmt.Errorf("encoding: %w", err)
 	}
 	var removed []RemovedField
-	step.Removed(func(path, name string) {
-		if !slices.Contains(drop, name) {
+	err = step.Removed(func(path, name string) {
+		if !slices.Contains(drop, path) {
 			removed = append(removed, RemovedField{Path: path, Name: name})
 		}
 	})
+	if err != nil {
+		return nil, fmt.Errorf("encoding: %w", err)
+	}
 	if len(removed) > 0 {
 		return nil, &RemovedError{Fields: removed}
 	}

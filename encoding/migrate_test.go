@@ -57,10 +57,10 @@ func TestFieldsCanBeAddedRemovedAndReordered(t *testing.T) {
 	}
 	old, wanted := before{"a", sample(), 3}, after{Count: 3, Name: "a"}
 	becomes(t, old, wanted, "Gone")
-	becomes(t, []*before{&old, nil}, []*after{&wanted, nil}, "Gone")
-	becomes(t, map[string][1]before{"k": {old}}, map[string][1]after{"k": {wanted}}, "Gone")
+	becomes(t, []*before{&old, nil}, []*after{&wanted, nil}, "[].Gone")
+	becomes(t, map[string][1]before{"k": {old}}, map[string][1]after{"k": {wanted}}, "[][].Gone")
 	becomes(t, []struct{}{{}, {}}, []point{{}, {}})
-	becomes(t, []point{{1, 2}, {3, 4}}, []struct{}{{}, {}}, "X", "Y")
+	becomes(t, []point{{1, 2}, {3, 4}}, []struct{}{{}, {}}, "[].X", "[].Y")
 
 	type longer struct {
 		Next  *longer
@@ -87,11 +87,23 @@ func TestAFieldIsRemovedOnlyIfItIsNamed(t *testing.T) {
 		require.ErrorAs(t, err, &refusal, c.from)
 		assert.Equal(t, []encoding.RemovedField{{Path: c.path, Name: "Total"}}, refusal.Fields)
 		require.ErrorContains(t, err, `reprise:"Total"`)
-		_, err = encoding.Migration(from, to, "Total")
+		_, err = encoding.Migration(from, to, c.path)
 		require.NoError(t, err)
 	}
 	_, err := encoding.Migration("{A int8, Empty {}}", "{A int8}")
 	assert.NoError(t, err, "it held nothing")
+}
+
+func TestDroppingAFieldSparesItsNamesakes(t *testing.T) {
+	for _, c := range []struct{ from, to, drop, spared string }{
+		{"{Total int8, X {N int8, Total int8}}", "{X {N int8, Sum int8}}", "Total", "X.Total"},
+		{"{A #1={N int8, Total int8, Next *#1}, X #1}", "{A #1={N int8, Next *#1}, X #1}", "A.Total", "X.Total"},
+	} {
+		_, err := encoding.Migration(encoding.Schema(c.from), encoding.Schema(c.to), c.drop)
+		var refusal *encoding.RemovedError
+		require.ErrorAs(t, err, &refusal, c.from)
+		assert.Equal(t, []encoding.RemovedField{{Path: c.spared, Name: "Total"}}, refusal.Fields)
+	}
 }
 
 func TestAValueCanBecomeAFieldOfAStruct(t *testing.T) {

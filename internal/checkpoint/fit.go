@@ -38,11 +38,11 @@ func (f *fit) plan(holder string, from, to encoding.Schema) (migration, error) {
 	if !errors.As(err, &refusal) {
 		return migrate, err
 	}
-	var names []string
+	var paths []string
 	for _, field := range refusal.Fields {
-		names, f.removed = append(names, field.Name), append(f.removed, removedField{field, holder})
+		paths, f.removed = append(paths, field.Path), append(f.removed, removedField{field, holder})
 	}
-	return encoding.Migration(from, to, names...)
+	return encoding.Migration(from, to, paths...)
 }
 
 // stateKind tells a list or a map by the table that goes with its items.
@@ -103,7 +103,7 @@ func checkFit(stored, wanted *layout, dropSteps []string) error {
 				problems = append(problems, &IncompatibleError{Step: was.Name, Reason: err.Error(), Drop: was.Name})
 			}
 			for _, field := range f.removed {
-				if drop := was.Name + ":" + field.Name; !slices.Contains(dropSteps, drop) {
+				if drop := was.Name + ":" + field.Path; !slices.Contains(dropSteps, drop) {
 					problems = append(problems, &IncompatibleError{Step: was.Name, Reason: field.holder + ": " + field.String(), Drop: drop})
 				}
 			}

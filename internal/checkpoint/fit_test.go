@@ -21,12 +21,12 @@ func TestDataThatWouldReadAsZeroIsRefusedWhereverAStepHoldsIt(t *testing.T) {
 		graph *layout
 		drop  string
 	}{
-		"its own state: field Calls[].Record.Total is gone": {graph(after, before), "step:Total"},
-		`state "step/rows": field Acc.Total is gone`:        {graph(before, after), "step:Total"},
+		"its own state: field Calls[].Record.Total is gone": {graph(after, before), "step:Calls[].Record.Total"},
+		`state "step/rows": field Acc.Total is gone`:        {graph(before, after), "step:Acc.Total"},
 		`state "step/rows" was a value and is now a list`:   {graph(before, before, plan.Table{Name: "step/rows/spans"}), "step"},
 	} {
 		var refusal *IncompatibleError
-		require.ErrorAs(t, checkFit(graph(before, before), test.graph, []string{"step:Card", "other:Total"}), &refusal)
+		require.ErrorAs(t, checkFit(graph(before, before), test.graph, []string{"step:Card", "step:Total", "other:Acc.Total"}), &refusal)
 		assert.Contains(t, refusal.Reason, reason)
 		assert.Equal(t, test.drop, refusal.Drop)
 		assert.NoError(t, checkFit(graph(before, before), test.graph, []string{test.drop}))

@@ -157,13 +157,13 @@ func (r *reader) migrationOf(input control.Input) (func(dst, src []byte) ([]byte
 	rewrite, err := encoding.Migration(from, step.Records)
 	var removed *encoding.RemovedError
 	if errors.As(err, &removed) {
-		var names []string
+		var paths []string
 		for _, field := range removed.Fields {
-			if r.mayDrop(input.Step, field.Name) {
-				names = append(names, field.Name)
+			if r.mayDrop(input.Step, field.Path) {
+				paths = append(paths, field.Path)
 			}
 		}
-		rewrite, err = encoding.Migration(from, step.Records, names...)
+		rewrite, err = encoding.Migration(from, step.Records, paths...)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("they do not fit its type: %w", err)

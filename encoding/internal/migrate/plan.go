@@ -122,26 +122,50 @@ func wholeOf(s *shape.Shape) *shape.Shape {
 	return nil
 }
 
-// Removed calls visit for each field whose values the step leaves out. A type that
-// occurs in several places is visited in the first.
-func (s *Step) Removed(visit func(path, name string)) { s.removed("", map[*Step]bool{}, visit) }
+// Removed calls visit for each path to a field whose values the step leaves out. It does
+// not follow a type into itself.
+func (s *Step) Removed(visit func(path, name string)) error {
+	// Paths can far outnumber types, so first look at each type once.
+	found := false
+	s.removed("", &walk{seen: map[*Step]bool{}, visit: func(string, string) { found = true }})
+	if !found {
+		return nil
+	}
+	all := &walk{seen: map[*Step]bool{}, visit: visit, everyPath: true}
+	s.removed("", all)
+	if all.steps > maxSteps {
+		return fmt.Errorf("a field is gone, and the schema has more than %d paths to look for it in", maxSteps)
+	}
+	return nil
+}
 
-func (s *Step) removed(path string, seen map[*Step]bool, visit func(path, name string)) {
-	if s == nil || seen[s] {
+type walk struct {
+	seen      map[*Step]bool
+	visit     func(path, name string)
+	everyPath bool
+	steps     int
+}
+
+func (s *Step) removed(path string, w *walk) {
+	if s == nil || w.seen[s] || w.steps > maxSteps {
 		return
 	}
-	seen[s] = true
+	w.seen[s] = true
+	if w.everyPath {
+		w.steps++
+		defer delete(w.seen, s)
+	}
 	for i, f := range s.stored {
 		if slices.Contains(s.sources, i) {
-			f.step.removed(shape.Join(path, f.name), seen, visit)
+			f.step.removed(shape.Join(path, f.name), w)
 		} else if f.step.from.Min > 0 {
-			visit(shape.Join(path, f.name), f.name)
+			w.visit(shape.Join(path, f.name), f.name)
 		}
 	}
 	if kind := s.from.Kind; kind == s.to.Kind && kind != shape.Pointer && kind != shape.Optional {
 		path = shape.Join(path, shape.ElemStep)
 	}
-	s.elem.removed(path, seen, visit)
+	s.elem.removed(path, w)
 }
 
 func required(s *shape.Shape) *shape.Shape {
