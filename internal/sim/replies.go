@@ -39,7 +39,7 @@ func (j *job) addReplies(input *dag.Step, requests *flow) {
 	decided.read = true
 	bad := func(i item) bool { return mix(i.ID, w.Seed)%7 == 0 }
 	good := func(i item) bool { return !bad(i) }
-	messages := stream.Map(j.routeOnce(decided.Stream), func(i item) message { return message{ID: host.CallID{Caller: 1, Number: i.ID}, Value: i} })
+	messages := stream.Map(pick(j.random, decided.Stream, decided.Rebalance()), func(i item) message { return message{ID: host.CallID{Caller: 1, Number: i.ID}, Value: i} })
 	messages = stream.TryMap(messages, func(m message) (message, error) {
 		if good(m.Value) {
 			return m, nil
@@ -57,10 +57,6 @@ func (j *job) addReplies(input *dag.Step, requests *flow) {
 	sent := j.trustedRows(name, stream.Map(messages, func(m message) item { return m.Value }))
 	j.verify(name, func() error { return j.compare(sent(), only(decided.want(), good)) })
 	j.verify(name, func() error { return w.checkReplies(decided.want(), bad) })
-}
-
-func (j *job) routeOnce(s stream.Stream[item]) stream.Stream[item] {
-	return pick(j.random, s, s.Rebalance())
 }
 
 func (w *world) hear(notice plan.Notice) {

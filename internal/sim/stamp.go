@@ -137,12 +137,10 @@ func (h *history) set(t timer) {
 
 // overdue reports that a timer should have fired before a row was made.
 func (t timer) overdue(row item) bool {
-	switch w := row.Witness; {
-	case t.kind == clockTimer:
-		return t.at <= w.Now && (isRecord(row) || row.At == endOfInput)
-	default:
-		return t.at <= w.Watermark && isRecord(row)
+	if t.kind == clockTimer {
+		return t.at <= row.Witness.Now && (isRecord(row) || row.At == endOfInput)
 	}
+	return t.at <= row.Witness.Watermark && isRecord(row)
 }
 
 // checkStamps checks that each key has one history, and that time kept its rules in it.
