@@ -18,6 +18,14 @@ import (
 
 const connectTimeout = 10 * time.Second
 
+// pgxKeywords tune a pool and a cache that the sink does not have. They are ignored, so
+// that a program can use one string for its own connections too.
+var pgxKeywords = []string{
+	"pool_max_conns", "pool_min_conns", "pool_min_idle_conns", "pool_max_conn_lifetime", "pool_max_conn_lifetime_jitter",
+	"pool_max_conn_idle_time", "pool_health_check_period", "pool_ping_timeout",
+	"statement_cache_capacity", "description_cache_capacity", "default_query_exec_mode",
+}
+
 // parseConnection quotes nothing of a string that it refuses, since there is no telling
 // which part of it is the password.
 func parseConnection(text string) (*pgconn.Config, error) {
@@ -38,6 +46,9 @@ func parseConnection(text string) (*pgconn.Config, error) {
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 	if err := errors.Join(takeKeepalives(config), takeUnsupported(config)); err != nil {
 		return nil, err
+	}
+	for _, keyword := range pgxKeywords {
+		delete(config.RuntimeParams, keyword)
 	}
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], take(config, "fallback_application_name"), "reprise")

@@ -54,7 +54,7 @@ type conversion func(dst, text []byte) []byte
 // conversionOf returns nil if the column reads the row's text as it is.
 func conversionOf(c column, t columnType) conversion {
 	if c.array != t.array {
-		t.oid = 0
+		t.oid, t.category = 0, 0
 	}
 	var convert conversion
 	switch {
@@ -62,6 +62,8 @@ func conversionOf(c column, t columnType) conversion {
 		convert = func(dst, text []byte) []byte { return convertBytes(dst, text, t.oid) }
 	case c.form == durationForm && t.oid == intervalOID:
 		convert = convertDuration
+	case c.form == durationForm && t.category == numberCategory:
+		convert = convertToNanoseconds
 	case c.form == jsonForm && t.oid == byteaOID:
 		convert = appendBytes
 	default:
@@ -101,6 +103,12 @@ func convertDuration(dst, text []byte) []byte {
 	}
 	seconds := micros / 1e6
 	return fmt.Appendf(dst, "%d:%02d:%02d.%06d", seconds/3600, seconds/60%60, seconds%60, micros%1e6)
+}
+
+// convertToNanoseconds gives a duration the unit that pgx and database/sql give it.
+func convertToNanoseconds(dst, text []byte) []byte {
+	micros, _, _ := bytes.Cut(text, []byte(" "))
+	return append(append(dst, micros...), "000"...)
 }
 
 // convertElements takes what arrayFormatter writes, which quotes all but NULL.

@@ -45,8 +45,8 @@ func hasClass(code string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(code, prefix) })
 }
 
-// refusalIn returns the server's error if a row's contents are to blame for it, and nil
-// if any other row would have met it too.
+// refusalIn returns the server's error if a row's contents may be to blame for it, and nil
+// if any other row would have met it too. See also [ambiguous].
 func refusalIn(err error) *pgconn.PgError {
 	refusal, ok := errors.AsType[*pgconn.PgError](err)
 	switch {
@@ -58,16 +58,24 @@ func refusalIn(err error) *pgconn.PgError {
 		return nil
 	case parameterOf(refusal) > 0:
 		return refusal // Types such as tsquery have the code of bad SQL.
+	case ambiguous(refusal) && refusal.InternalQuery != "":
+		return nil // The server points into a trigger's own SQL.
 	case hasClass(refusal.Code,
-		"0A",             // what the table does not support
 		"25", "26", "55", // the state of the transaction, a statement or an object
-		"28", "42", // a right, or a name that is missing
+		"28", "42501", // a right
+		undefinedTable, "42703", "42P10", // a table, a column or a unique index that is missing
 		"3D", "3F", // a database or a schema that is missing
 		"F0", "HV", "XX001", "XX002", // the server's settings, a foreign server, or damage
 	):
 		return nil
 	}
 	return refusal
+}
+
+// ambiguous reports whether an error has a code that the server uses both for statements
+// that it cannot run and for values, such as NaN for an integer or the text of a tsquery.
+func ambiguous(refusal *pgconn.PgError) bool {
+	return hasClass(refusal.Code, "0A", "42") && parameterOf(refusal) == 0
 }
 
 // refusedParameter matches the end of an error's context, in any language.

@@ -68,6 +68,11 @@ func TestEveryKindOfRefusalLeavesOutJustItsRow(t *testing.T) {
 		"deferred":    {parents + "CREATE TABLE items (id bigint PRIMARY KEY REFERENCES parents INITIALLY DEFERRED, name text)", "x", "23503"},
 		"trigger":     {keyedItems + trigger("TRIGGER t BEFORE INSERT", "", raise+"'42501'; END IF"), "x", "ERROR: no"},
 		"odd code":    {keyedItems + trigger("TRIGGER t BEFORE INSERT", "", raise+"'53400'; END IF"), "x", "ERROR: no"},
+		"generated number": {
+			"CREATE TABLE items (id bigint PRIMARY KEY, name numeric, cents bigint GENERATED ALWAYS AS ((name*100)::bigint) STORED)", "NaN", "0A000",
+		},
+		"generated query": {keyedItems + "; ALTER TABLE items ADD q tsquery GENERATED ALWAYS AS (to_tsquery('english', name)) STORED", "two words", "42601"},
+		"trigger's query": {keyedItems + trigger("TRIGGER t BEFORE INSERT", "", "PERFORM to_tsquery(NEW.name)"), "two words", "42601"},
 		"late trigger": {
 			keyedItems + trigger("CONSTRAINT TRIGGER t AFTER INSERT", "INITIALLY DEFERRED", "PERFORM NEW.name::int"), "x", "22P02",
 		},
@@ -101,12 +106,24 @@ func TestAFaultOfTheTableIsNoRowsFault(t *testing.T) {
 	for want, schema := range map[string]string{
 		"no unique or exclusion constraint": plainItems,
 		`relation "gone" does not exist`:    keyedItems + trigger("TRIGGER t BEFORE INSERT", "", "INSERT INTO gone VALUES (1)"),
+		"function gone() does not exist":    keyedItems + trigger("TRIGGER t BEFORE INSERT", "", "PERFORM gone()"),
+		`has no field "gone"`:               keyedItems + trigger("TRIGGER t BEFORE INSERT", "", "NEW.name := NEW.gone"),
 	} {
 		d := newDatabase(t, schema)
 		err := skipping(t, postgres.Upsert[item](d.url, "items"), 1).try(itemOf(1))
 		assert.ErrorContains(t, err, want)
 		assert.True(t, isPermanent(err))
 	}
+}
+
+func TestAStatementThatNoLongerFitsItsTableIsNoRowsFault(t *testing.T) {
+	d := newDatabase(t, plainItems)
+	c := skipping(t, postgres.Append[item](d.url, "items"), 1)
+	c.write(itemOf(1))
+	d.exec("ALTER TABLE items DROP name, ADD name text GENERATED ALWAYS AS ('x') STORED")
+	err := c.try(itemOf(2))
+	assert.ErrorContains(t, err, "428C9")
+	assert.True(t, isPermanent(err))
 }
 
 func TestRowsThatNeedLaterOnesOutlastABadNeighbour(t *testing.T) {

@@ -112,6 +112,8 @@ func TestValuesAreSentAsTheirColumnsTypes(t *testing.T) {
 	stores(d, blob("01000000-0000-0000-0000-0000000000ff"), "uuid", "'01000000-0000-0000-0000-0000000000ff'")
 	stores(d, net.HardwareAddr{8, 0, 43, 1, 2, 3}, "macaddr", "'08:00:2b:01:02:03'")
 	stores(d, json.RawMessage(`"\n"`), "bytea", "decode('225c6e22', 'hex')")
+	stores(d, 5*time.Microsecond, "bigint", "5000")
+	stores(d, []time.Duration{0, -time.Second}, "numeric[]", "'{0,-1000000000}'")
 	stores(d, []time.Duration{36 * time.Minute, math.MaxInt64}, "interval[]", "'{00:36:00,2562047:47:16.854775}'")
 }
 

@@ -53,7 +53,7 @@ func TestConnectionStringsThatAreTaken(t *testing.T) {
 
 func TestKeywordsOfLibpqWorkOrAreRefusedByName(t *testing.T) {
 	config, err := parseConnection(nowhere + " hostaddr=127.0.0.1 keepalives=1 keepalives_idle=30 keepalives_interval=5 keepalives_count=3 " +
-		"gssencmode=disable sslcompression=0 fallback_application_name=mine")
+		"gssencmode=disable sslcompression=0 fallback_application_name=mine pool_max_conns=3 default_query_exec_mode=exec")
 	require.NoError(t, err)
 	assert.Equal(t, map[string]string{"application_name": "mine", "client_encoding": "UTF8"}, config.RuntimeParams)
 

@@ -201,5 +201,23 @@ func (s *sieve) try(first, end int, check bool) (failure *refusedRow, err error)
 		return nil, err
 	}
 	s.aborted = true
+	if end == first+1 && ambiguous(cause) {
+		if err := s.checkStatement(s.rows[first]); err != nil {
+			return nil, err
+		}
+	}
 	return &refusedRow{index: first, cause: cause, deferred: done >= written}, nil
+}
+
+// checkStatement has the server plan a row's statement and check its rights, without
+// running it. If that fails too, the row is not to blame.
+func (s *sieve) checkStatement(r row) error {
+	statement := s.sql.rows[sqlWrite]
+	if r.delete {
+		statement = deleteStatement(s.sql.table, s.layout, s.types)
+	}
+	p := s.resume()
+	p.add("EXPLAIN "+statement, r.values...)
+	_, err := s.send(p)
+	return err
 }

@@ -28,8 +28,9 @@ const (
 	intervalOID = 1186
 	uuidOID     = 2950
 
-	textCategory = 'S'
-	bitsCategory = 'V'
+	textCategory   = 'S'
+	bitsCategory   = 'V'
+	numberCategory = 'N'
 )
 
 // sqlTypes follows arrays and domains down to a type that is neither.
