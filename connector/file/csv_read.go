@@ -22,7 +22,8 @@ type notation struct {
 // A rowDecoder fills in records from the rows of tables.
 type rowDecoder struct {
 	notation
-	cells []cell
+	cells  []cell
+	digits [1 + maxIntegerDigits]byte
 }
 
 // decode does not keep the row.
@@ -117,23 +118,21 @@ func (d *rowDecoder) parse(v reflect.Value, text []byte) (err error) {
 	return nil
 }
 
-// wholePart drops the .0 that data frames give integers. It leaves 1.000, which may be a thousand.
-func (n *notation) wholePart(text []byte) []byte {
-	if n.decimalComma {
-		return cutZeroFraction(text, ',')
+// wholePart spells an integer plainly that a data frame wrote as 1001.0 or 1e+05. It leaves
+// 1.000, which may be a thousand, and 1.23457E+11, which is how a spreadsheet rounds.
+func (d *rowDecoder) wholePart(text []byte) []byte {
+	point := byte('.')
+	if d.decimalComma {
+		point = ','
 	}
-	whole := cutZeroFraction(text, '.')
-	if digits := bytes.TrimLeft(whole, "+-0"); len(text)-len(whole) == len(".000") && len(digits) > 0 && len(digits) <= 3 {
+	if expanded, ok := appendExpanded(d.digits[:0], text, point); ok && !bytes.Contains(text, []byte("E+")) {
+		return expanded
+	}
+	whole := cutZeroFraction(text, point)
+	if digits := bytes.TrimLeft(whole, "+-0"); point == '.' && len(text)-len(whole) == len(".000") && len(digits) > 0 && len(digits) <= 3 {
 		return text
 	}
 	return whole
-}
-
-func cutZeroFraction(number []byte, point byte) []byte {
-	if i := bytes.IndexByte(number, point); i > 0 && i < len(number)-1 && len(bytes.TrimLeft(number[i+1:], "0")) == 0 {
-		return number[:i]
-	}
-	return number
 }
 
 func explainInteger(err error, kind reflect.Kind) error {

@@ -269,3 +269,25 @@ func TestTextStaysTextInASpreadsheet(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, want, got)
 }
+
+func TestAWholeNumberWithAnExponentIsAnInteger(t *testing.T) {
+	got, err := read(t, saveAs(t, "in.csv", "id,text\n1e+05,\n-1.2e+07,\n1.0E7,\n"))
+	require.NoError(t, err)
+	assert.Equal(t, []note{{ID: 100_000}, {ID: -12_000_000}, {ID: 10_000_000}}, got)
+	for _, cell := range []string{"1e-05", "1.25e1", "1e19", "1e", "e5", "0xe1"} {
+		_, err := read(t, saveAs(t, "in.csv", "id,text\n"+cell+",\n"))
+		assert.ErrorContains(t, err, "no whole number", cell)
+	}
+}
+
+func TestACellWithAnyUsualDelimiterIsQuoted(t *testing.T) {
+	for format, want := range map[file.Format]string{file.CSV: "a;=1+1", file.TSV: "a,=1+1"} {
+		in := instance(0, 1, 1, 0)
+		in.Immediate = true
+		w, err := file.Sink[note](t.TempDir(), file.WriteAs(format)).Open(t.Context(), in)
+		require.NoError(t, err)
+		data, err := w.(stream.Appender[note]).Encode(nil, &note{1, want}, time.Time{})
+		require.NoError(t, err)
+		assert.Contains(t, string(data), `"`+want+`"`)
+	}
+}

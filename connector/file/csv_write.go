@@ -57,7 +57,9 @@ func (e *rowEncoder[T]) appendRow(dst []byte, record *T, quoteFirst bool) (_ []b
 		if !e.verbatim && isFormula(e.cell) && c.kind != numberCell && (c.kind == stringCell || !isNegativeNumber(e.cell)) {
 			e.cell = slices.Insert(e.cell, 0, '\'')
 		}
-		dst = append(appendCell(dst, e.cell, e.delimiter, quoteFirst && i == 0), e.delimiter)
+		// A spreadsheet may split at another delimiter, and run what follows it.
+		quote := quoteFirst && i == 0 || !e.verbatim && bytes.ContainsAny(e.cell, ",;\t")
+		dst = append(appendCell(dst, e.cell, e.delimiter, quote), e.delimiter)
 	}
 	dst[len(dst)-1] = '\n'
 	return dst, nil

@@ -18,8 +18,8 @@ const maxDepth = 10_000
 var errSyntax = errors.New("file: the line is not JSON")
 
 // A normalizer respells what a line says plainly, but not as the decoder wants it: a key
-// in another style, an integer with .0, a time. The decoder has no hooks for these, and
-// does not tell which keys it has dropped.
+// in another style, an integer with .0 or e3, a time. The decoder has no hooks for these,
+// and does not tell which keys it has dropped.
 type normalizer struct {
 	notation
 	line []byte
@@ -87,20 +87,28 @@ func (n *normalizer) value(s *shape, depth int) error {
 		}
 		return err
 	}
-	from, point := n.at, -1
+	from, plain := n.at, true
 	for ; n.at < len(n.line); n.at++ {
-		if c := n.line[n.at]; c == '.' {
-			point = n.at
+		if c := n.line[n.at]; c == '.' || c|0x20 == 'e' {
+			plain = false
 		} else if c == ',' || c == '}' || c == ']' || c <= ' ' {
 			break
 		}
 	}
-	if point > from && s != nil && s.kind == integerShape {
-		if whole := cutZeroFraction(n.line[from:n.at], '.'); len(whole) < n.at-from {
-			n.edits = append(n.edits, edit{from: point, to: n.at, field: -1})
-		}
+	if !plain && s != nil && s.kind == integerShape {
+		n.integer(from)
 	}
 	return nil
+}
+
+// integer respells the number just read, if it is whole.
+func (n *normalizer) integer(from int) {
+	number, start := n.line[from:n.at], len(n.texts)
+	if whole := cutZeroFraction(number, '.'); len(whole) < len(number) {
+		n.edits = append(n.edits, edit{from: from + len(whole), to: n.at, field: -1})
+	} else if texts, ok := appendExpanded(n.texts, number, '.'); ok && json.Valid(number) {
+		n.texts, n.edits = texts, append(n.edits, edit{from, n.at, start, len(texts), -1})
+	}
 }
 
 // text returns a string without its quotes, and with its escapes.
@@ -191,7 +199,7 @@ func (n *normalizer) object(s *shape, depth int) error {
 	if isStruct {
 		n.taken = append(n.taken, make([]bool, len(s.fields))...)
 	}
-	keys, found, next := 0, 0, 0
+	from, keys, found, next := n.at, 0, 0, 0
 	for more := n.more(true, '}'); more; more = n.more(false, '}') {
 		if n.peek() != '"' {
 			return errSyntax
@@ -225,8 +233,8 @@ func (n *normalizer) object(s *shape, depth int) error {
 		e.field = -1
 	}
 	n.taken = n.taken[:base]
-	if depth == 0 && isStruct && keys > 0 && found == 0 && len(s.fields) > 0 {
-		return n.explainNoKey(s)
+	if isStruct && keys > 0 && found == 0 && len(s.fields) > 0 {
+		return explainNoKey(n.line[from:n.at], s)
 	}
 	return nil
 }
@@ -267,11 +275,11 @@ func (n *normalizer) field(s *shape, key []byte, next, base int) int {
 	return alike[0]
 }
 
-func (n *normalizer) explainNoKey(s *shape) error {
+func explainNoKey(text []byte, s *shape) error {
 	var object map[string]json.RawMessage
-	if json.Unmarshal(n.line, &object) != nil {
+	if json.Unmarshal(text, &object) != nil {
 		return errSyntax
 	}
-	return fmt.Errorf("none of the keys %.200s names a field of the record, which has %.200s; name them with json tags",
+	return fmt.Errorf("none of the keys %.200s names a field of the struct, which has %.200s; name them with json tags",
 		fmt.Sprintf("%q", slices.Sorted(maps.Keys(object))), s.fieldNames())
 }

@@ -35,7 +35,9 @@ func TestJSONAsOtherProgramsWriteItIsRead(t *testing.T) {
 		`{"soldAt":"2024-03-04 10:15:00Z"}`:                           {At: at},
 		`{"sold_at":"2024-03-04T10:15:00+0000"}`:                      {At: at},
 		`{"parts":[{"sold_at":"2024-03-04T10:15:00 +00:00"}],"x":{}}`: {Parts: []*sale{{At: at}}},
-		`{}`: {},
+		`{"OrderID":1e3,"stock":{"a":1.5E+1,"b":200e-2,"c":0e9}}`:     {OrderID: 1000, Stock: map[string]uint8{"a": 15, "b": 2, "c": 0}},
+		`{"OrderID":-1e+05,"parts":[{}]}`:                             {OrderID: -100000, Parts: []*sale{{}}},
+		`{}`:                                                          {},
 	} {
 		got, err := readAll[sale](t, save(t, line))
 		require.NoError(t, err, line)
@@ -49,9 +51,13 @@ func TestJSONAsOtherProgramsWriteItIsRead(t *testing.T) {
 
 func TestJSONThatWouldGiveWrongValuesIsABadRecord(t *testing.T) {
 	for line, want := range map[string]string{
-		`{"id":7,"price":9.5}`:              `none of the keys ["id" "price"] names a field`,
-		`{"order_id":1001.5}`:               "1001.5",
-		`{"sold_at":"2024-03-04 10:15:00"}`: "file.TimeLayout",
+		`{"id":7,"price":9.5}`:                `none of the keys ["id" "price"] names a field`,
+		`{"order_id":2,"parts":[{"foo":1}]}`:  `none of the keys ["foo"] names a field`,
+		`{"order_id":15e-1}`:                  "15e-1",
+		`{"order_id":1e19}`:                   "10000000000000000000",
+		`{"order_id":1.2345678901234568e+17}`: "1.2345678901234568e+17",
+		`{"order_id":1001.5}`:                 "1001.5",
+		`{"sold_at":"2024-03-04 10:15:00"}`:   "file.TimeLayout",
 	} {
 		_, err := readAll[sale](t, save(t, line))
 		assert.ErrorContains(t, err, want)

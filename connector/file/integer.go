@@ -1,0 +1,54 @@
+package file
+
+import (
+	"bytes"
+	"strconv"
+)
+
+const (
+	// maxIntegerDigits is that of the largest uint64.
+	maxIntegerDigits = 20
+	// exactFloatDigits is how many digits survive a float64.
+	exactFloatDigits = 15
+)
+
+func cutZeroFraction(number []byte, point byte) []byte {
+	if i := bytes.IndexByte(number, point); i > 0 && i < len(number)-1 && len(bytes.TrimLeft(number[i+1:], "0")) == 0 {
+		return number[:i]
+	}
+	return number
+}
+
+// appendExpanded writes a number such as 1.5e3 in plain digits. It fails unless the number
+// has an exponent and is exactly whole. It also fails for 1.2345678901234568e+17, a float
+// that has lost its last digits.
+func appendExpanded(dst, number []byte, point byte) (_ []byte, ok bool) {
+	e := bytes.IndexAny(number, "eE")
+	if e < 0 {
+		return dst, false
+	}
+	exponent, err := strconv.ParseInt(string(number[e+1:]), 10, 16)
+	mantissa, negative := bytes.CutPrefix(number[:e], []byte("-"))
+	whole, fraction, _ := bytes.Cut(mantissa, []byte{point})
+	if err != nil || len(whole) == 0 || len(whole)+len(fraction) > 2*maxIntegerDigits {
+		return dst, false
+	}
+	var buffer [2 * maxIntegerDigits]byte
+	written := bytes.TrimLeft(append(append(buffer[:0], whole...), fraction...), "0")
+	digits := bytes.TrimRight(written, "0")
+	unwritten := int(exponent) - len(fraction)
+	zeros := unwritten + len(written) - len(digits)
+	switch {
+	case len(digits) == 0:
+		return append(dst, '0'), true
+	case len(bytes.Trim(digits, "0123456789")) > 0, zeros < 0, len(digits)+zeros > maxIntegerDigits, unwritten > 0 && len(digits) > exactFloatDigits:
+		return dst, false
+	case negative:
+		dst = append(dst, '-')
+	}
+	dst = append(dst, digits...)
+	for range zeros {
+		dst = append(dst, '0')
+	}
+	return dst, true
+}
