@@ -258,7 +258,7 @@ func TestTextStaysTextInASpreadsheet(t *testing.T) {
 	}
 
 	path, text := write()
-	assert.Equal(t, "Text,N,Large\n'=1+1|'@SUM(A1)|'-5|'+49|' =1|'\t=1|''=1|'tis|a=b|", text)
+	assert.Equal(t, "Text,N,Large\n'=1+1|'@SUM(A1)|'-5|'+49|' =1|\"'\t=1\"|''=1|'tis|a=b|", text)
 	got, err := readAll[row](t, path)
 	require.NoError(t, err)
 	assert.Equal(t, want, got)

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -22,6 +23,8 @@ type extent struct {
 
 	path     string
 	modified int64
+	// inode only decides between files that their content does not tell apart. It may be 0.
+	inode uint64
 	// first and second are hashes of the first two records, or 0 for one that is missing.
 	first, second uint64
 	packed        bool
@@ -136,4 +139,31 @@ func (v view) check() error {
 		return errMoved
 	}
 	return nil
+}
+
+// differsFrom reports whether two views of one extent can both be read, and are not equal.
+func (v view) differsFrom(other view) bool {
+	a, err := v.open()
+	if err != nil {
+		return false
+	}
+	defer a.close()
+	b, err := other.open()
+	if err != nil {
+		return false
+	}
+	defer b.close()
+	left, right := make([]byte, readBytes), make([]byte, readBytes)
+	for rest := v.limit.size; rest > 0; rest -= readBytes {
+		n := min(rest, readBytes)
+		_, errLeft := io.ReadFull(a, left[:n])
+		_, errRight := io.ReadFull(b, right[:n])
+		if errLeft != nil || errRight != nil {
+			return false
+		}
+		if !bytes.Equal(left[:n], right[:n]) {
+			return true
+		}
+	}
+	return false
 }

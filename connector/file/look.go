@@ -50,10 +50,10 @@ type claim struct {
 // A look is one comparison of the splits with the disk.
 type look struct {
 	*watcher
-	matched []*sighting
-	splits  []*followed
-	kins    map[kin][]*followed
-	claimed map[claim]bool
+	matched, rotated []*sighting
+	splits           []*followed
+	kins             map[kin][]*followed
+	claimed          map[claim]bool
 	// near has the files of the pattern and of the folders searched so far, by first record.
 	near     map[uint64][]*sighting
 	searched map[string]bool
@@ -70,13 +70,17 @@ func (w *watcher) look(known []knownSplit) (_ stream.Listing, err error) {
 	if l.matched, err = w.survey(); err != nil {
 		return stream.Listing{}, err
 	}
+	if l.rotated, err = l.surveyRotated(known); err != nil {
+		return stream.Listing{}, err
+	}
 	l.index(l.matched)
+	l.index(l.rotated)
 	for _, k := range known {
 		if err := l.enter(k); err != nil {
 			return stream.Listing{}, err
 		}
 	}
-	for _, step := range []func() error{l.pair, l.forgetMissing, l.takeNew, l.followChanges} {
+	for _, step := range []func() error{l.pair, l.noteMissing, l.takeNew, l.followChanges} {
 		if err := step(); err != nil {
 			return stream.Listing{}, err
 		}
@@ -95,6 +99,7 @@ func slotOf(first uint64, stripe int) int { return int(first>>40) + stripe }
 func (l *look) enter(k knownSplit) error {
 	owned := l.instance.Owns(k.slot)
 	switch {
+	case k.isCutoff():
 	case !k.at.followed():
 		return l.adopt(k)
 	case !owned && k.slot == slotOf(k.at.extent.first, k.stripe):
@@ -153,6 +158,7 @@ func (l *look) resume(k knownSplit) {
 func (l *look) forget(name string) {
 	l.listing.Forget = append(l.listing.Forget, name)
 	l.release(name)
+	delete(l.caughtUp, name)
 }
 
 // pair finds each split's file, by the surest signs first.
@@ -163,29 +169,37 @@ func (l *look) pair() error {
 		if err != nil {
 			return err
 		}
-		if s != nil && errors.As(s.err, new(*fs.PathError)) && !errors.Is(s.err, fs.ErrNotExist) {
+		if s != nil && !f.at.gone && errors.As(s.err, new(*fs.PathError)) && !errors.Is(s.err, fs.ErrNotExist) {
 			return s.err // It may well be the split's file still.
 		}
 		inPlace[i] = s
+		l.offer(f, inPlace[i:i+1], func(s *sighting, e extent) bool { return s.inode == e.inode && s.unchangedFrom(e) })
+	}
+	for i, f := range l.splits {
 		l.offer(f, inPlace[i:i+1], (*sighting).unchangedFrom)
 	}
 	for _, f := range l.splits {
 		l.offer(f, l.near[f.at.extent.first], (*sighting).unchangedFrom)
 	}
 	for i, f := range l.splits {
-		l.offer(f, inPlace[i:i+1], (*sighting).continues)
+		l.offer(f, inPlace[i:i+1], func(s *sighting, e extent) bool { return s.sameInode(e) && s.continues(e) })
+	}
+	for i, f := range l.splits {
+		l.offer(f, inPlace[i:i+1], func(s *sighting, e extent) bool { return !f.at.gone && s.continues(e) })
 	}
 	for i, f := range l.splits {
 		if f.file != nil {
 			continue
 		}
-		if err := l.search(filepath.Dir(f.at.extent.path)); err != nil {
-			return err
+		if !f.at.gone {
+			if err := l.search(filepath.Dir(f.at.extent.path)); err != nil {
+				return err
+			}
 		}
 		l.offer(f, l.near[f.at.extent.first], func(s *sighting, e extent) bool {
-			// A rename keeps the time, and a rotation by copy keeps the original's name.
-			lookalike := inPlace[i] == nil && s.size == e.size && s.modified != e.modified
-			return !lookalike && s.continues(e)
+			// A rotation by copy keeps the original's name.
+			lookalike := inPlace[i] == nil && s.merelyResembles(e)
+			return !lookalike && (!f.at.gone || s.sameInode(e)) && s.continues(e)
 		})
 		l.offer(f, []*sighting{l.sightHeld(f.name)}, func(s *sighting, e extent) bool {
 			return (!f.at.done || e.growing || s.size != e.size) && s.continues(e)
@@ -200,10 +214,28 @@ func (l *look) offer(f *followed, files []*sighting, fits func(*sighting, extent
 		if f.file != nil {
 			return
 		}
-		if s != nil && !l.claimed[claim{s, f.stripe}] && fits(s, f.at.extent) {
+		if s != nil && !l.claimed[claim{s, f.stripe}] && fits(s, f.at.extent) && !l.rewritten(f, s) {
 			l.assign(f, s)
 		}
 	}
+}
+
+// rewritten reports whether a file has taken the place of a split's, and differs from
+// what was read. Only the old file can tell, since an extent knows just its two ends.
+func (l *look) rewritten(f *followed, s *sighting) bool {
+	e, old := f.at.extent, l.held[f.name]
+	switch {
+	case s.path != e.path || s.packed || e.packed:
+		return false
+	case old == nil || os.SameFile(old.info, s.info):
+		return false
+	case old.successor == nil || !os.SameFile(old.successor, s.info):
+		if !s.view(e).differsFrom(old.view(e)) {
+			return false
+		}
+		old.successor = s.info
+	}
+	return true
 }
 
 func (l *look) search(dir string) error {
@@ -216,47 +248,10 @@ func (l *look) search(dir string) error {
 	return err
 }
 
-// forgetMissing waits for a second look, since one can fall between the renames of a
-// rotation. A split that has more to read stays, and its reader reports the loss.
-func (l *look) forgetMissing() error {
-	before := l.missing
-	l.missing = map[string]bool{}
-	for _, f := range l.splits {
-		if f.file != nil {
-			continue
-		}
-		if l.missing[f.name] = true; !before[f.name] || !f.at.done {
-			continue
-		}
-		if err := l.checkReplacement(f.at.extent); err != nil {
-			return err
-		}
-		l.forget(f.name)
-	}
-	return nil
-}
-
-// checkReplacement fails if reading what now has an extent's name would repeat records.
-func (l *look) checkReplacement(e extent) error {
-	s, err := l.sight(e.path)
-	switch {
-	case s == nil:
-		return err
-	case s.first == e.first && s.second == e.second && e.second != 0:
-		return stream.Permanent(fmt.Errorf("%s begins as it did, but lines that were read have been cut off or changed; "+
-			"put them back, remove the file, or give it a new name to have all of it read again", e.path))
-	case s.first != e.first && s.view(e).check() == nil:
-		return stream.Permanent(fmt.Errorf("%s: its first record was read without its line end after %s of quiet, and has grown since; "+
-			"rename the file to have all of it read, or remove it", e.path, quietTime))
-	}
-	return nil
-}
-
 func (l *look) takeNew() error {
-	for _, s := range l.matched {
-		// A file that is being written may not make sense yet.
-		if s.err != nil && (s.whole || s.info.Size() >= sniffBytes) && !errors.Is(s.err, fs.ErrNotExist) && !errors.Is(s.err, errMoved) {
-			return s.err
+	for i, s := range slices.Concat(l.matched, l.rotated) {
+		if err := l.checkReadable(s); err != nil {
+			return err
 		}
 		for stripe := range l.stripes {
 			slot := slotOf(s.first, stripe)
@@ -264,11 +259,17 @@ func (l *look) takeNew() error {
 				continue
 			}
 			others := l.kins[kin{s.first, stripe}]
-			if slices.ContainsFunc(others, func(f *followed) bool { return f.file == nil || os.SameFile(f.file.info, s.info) }) {
+			if slices.ContainsFunc(others, func(f *followed) bool {
+				return f.file == nil && !f.at.gone || f.file != nil && os.SameFile(f.file.info, s.info)
+			}) {
 				continue
 			}
 			if original := l.originalOf(s, others); original != nil {
 				original.copying = true
+				continue
+			}
+			// Nobody asked for a copy that does not match, and a compression may have stalled.
+			if rotated := i >= len(l.matched); (rotated || s.packed) && isCopy(s, others) && (rotated || s.unfinished()) {
 				continue
 			}
 			f := &followed{knownSplit: knownSplit{name: l.newName(s, stripe, others), slot: slot, stripe: stripe, at: position{extent: s.extent}}}
@@ -276,6 +277,21 @@ func (l *look) takeNew() error {
 			l.assign(f, s)
 			l.resume(f.knownSplit)
 		}
+	}
+	return nil
+}
+
+// checkReadable allows for a file that is being written, and may not make sense yet.
+func (l *look) checkReadable(s *sighting) error {
+	switch {
+	case s.err == nil, errors.Is(s.err, fs.ErrNotExist), errors.Is(s.err, errMoved):
+	case errors.Is(s.err, errCutShort):
+		if s.whole && !s.warned && l.instance.Owns(0) {
+			s.warned = true
+			l.warnCutShort(s.path)
+		}
+	case s.whole || s.info.Size() >= sniffBytes:
+		return s.err
 	}
 	return nil
 }
@@ -288,7 +304,7 @@ func (l *look) originalOf(s *sighting, others []*followed) *followed {
 	}
 	compared := 0
 	for _, f := range others {
-		if f.file.packed || s.second != 0 && s.second != f.file.second {
+		if f.file == nil || f.file.packed || s.second != 0 && s.second != f.file.second {
 			continue
 		}
 		// The original may have been cut since this look began.
@@ -328,6 +344,7 @@ func (l *look) followChanges() error {
 		if err := l.advance(f, owned); err != nil {
 			return err
 		}
+		l.caughtUp[f.name] = f.at.extent.size == f.file.size
 		if f.at != was {
 			l.resume(f.knownSplit)
 		}
@@ -338,12 +355,14 @@ func (l *look) followChanges() error {
 // advance brings a split's extent up to date with its file.
 func (l *look) advance(f *followed, owned bool) error {
 	s, old := f.file, f.at.extent
+	f.at.gone = false
 	switch {
 	case !owned:
 		f.at.extent = s.extent
 		f.at.extent.whole = true
 	case s.size == old.size && s.packed == old.packed:
 		f.at.extent.path, f.at.extent.modified, f.at.extent.second = s.path, s.modified, cmp.Or(s.second, old.second)
+		f.at.extent.inode = s.inode
 		if s.whole && !f.ended {
 			f.at.extent.whole, f.at.extent.growing = true, false
 		}

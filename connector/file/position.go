@@ -29,12 +29,14 @@ type position struct {
 	extent extent
 	// done says that a followed file's extent has nothing more for the stripe.
 	done bool
+	// gone says that the file was then found nowhere.
+	gone bool
 }
 
 func (p position) followed() bool { return p.extent.path != "" }
 
-func (p *position) flags() [4]*bool {
-	return [...]*bool{&p.extent.packed, &p.extent.whole, &p.extent.growing, &p.done}
+func (p *position) flags() [5]*bool {
+	return [...]*bool{&p.extent.packed, &p.extent.whole, &p.extent.growing, &p.done, &p.gone}
 }
 
 func (p position) append(dst []byte) []byte {
@@ -47,7 +49,7 @@ func (p position) append(dst []byte) []byte {
 	e, version := p.extent, byte(extentPositionVersion)
 	fields := []uint64{
 		uint64(p.index), uint64(p.offset), uint64(p.lines), uint64(p.used), p.sum,
-		uint64(e.size), e.tail, uint64(e.modified), e.first, e.second, flags,
+		uint64(e.size), e.tail, uint64(e.modified), e.first, e.second, flags, e.inode,
 	}
 	if e == (extent{}) {
 		if p.used == 0 {
@@ -66,7 +68,7 @@ func parsePosition(data []byte) (position, error) {
 	if len(data) == 0 {
 		return position{}, nil
 	}
-	var f [11]uint64
+	var f [12]uint64
 	count, plain := len(f), data[0] == plainPositionVersion
 	if plain {
 		count = 5
@@ -83,7 +85,7 @@ func parsePosition(data []byte) (position, error) {
 	}
 	p := position{
 		mark: mark{int64(f[0]), int64(f[1]), int64(f[2])}, used: int64(f[3]), sum: f[4],
-		extent: extent{path: string(data), size: int64(f[5]), tail: f[6], modified: int64(f[7]), first: f[8], second: f[9]},
+		extent: extent{path: string(data), size: int64(f[5]), tail: f[6], modified: int64(f[7]), first: f[8], second: f[9], inode: f[11]},
 	}
 	for i, set := range p.flags() {
 		*set = f[10]&(1<<i) != 0

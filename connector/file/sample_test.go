@@ -23,7 +23,7 @@ func TestAPositionKeepsItsFormat(t *testing.T) {
 
 	parsed, err = parsePosition(sample(t, "position-v2"))
 	require.NoError(t, err)
-	want.extent, want.done = extent{size: 100, tail: 1, modified: 2, first: 3, second: 5, path: "in/a.log", whole: true}, true
+	want.extent, want.done = extent{size: 100, tail: 1, modified: 2, first: 3, second: 5, inode: 7, path: "in/a.log", whole: true}, true
 	assert.Equal(t, want, parsed)
 	assert.Equal(t, sample(t, "position-v2"), parsed.append(nil))
 }

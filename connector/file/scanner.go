@@ -17,6 +17,8 @@ const (
 	readBytes  = 2 * sniffBytes
 )
 
+var errCutShort = errors.New("the compressed data is cut short")
+
 // A block is the shortest run of whole rows that has at least blockBytes, or
 // the rest of the file. Every reader cuts a file into the same blocks.
 type block struct {
@@ -58,8 +60,12 @@ func openScanner(v view, t *table, from mark) (*scanner, error) {
 	s.syntax.newline = s.text.newline
 	if err := s.begin(t); err != nil {
 		s.text.close()
+		if s.text.cutShort {
+			err = errCutShort
+		}
 		return nil, s.explain(err)
 	}
+	s.next.offset += s.text.holeBytes
 	if s.text.verbatim && from.offset > 0 {
 		s.next = from
 		s.text.seek(from.offset)
@@ -76,7 +82,7 @@ func (s *scanner) begin(t *table) error {
 	if t == nil {
 		return checkJSONLines(head, s.text.newline)
 	}
-	if s.header, err = t.findHeader(head, err != nil && s.whole, s.text.newline); err != nil {
+	if s.header, err = t.findHeader(head, err != nil && s.whole && !s.text.cutShort, s.text.newline); err != nil {
 		return err
 	}
 	s.syntax, s.next = s.header.syntax, s.header.end
@@ -101,7 +107,7 @@ func (s *scanner) scan() (block, error) {
 		case s.readErr == nil:
 		case !errors.Is(s.readErr, io.EOF):
 			return block{}, s.explain(s.readErr)
-		case !s.whole:
+		case !s.whole || s.text.cutShort:
 			s.withheld = s.withheld || s.text.cutShort || lastRow < len(unread)
 			return s.cutRest(unread[:lastRow])
 		default:
@@ -167,7 +173,7 @@ func (s *scanner) explain(err error) error {
 		return classify(err)
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
-		err = errors.New("the compressed data is cut short")
+		err = errCutShort
 	}
 	if lines := s.next.lines; lines > 0 {
 		return stream.Permanent(fmt.Errorf("%s, after line %d: %w", s.path, lines, err))

@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -28,6 +29,11 @@ type sighting struct {
 	round uint64
 	// err is why the file could not be read.
 	err error
+	// Until the file changes, warned says that err was logged, and complete or cutShort
+	// that it was unpacked to see which it is.
+	warned, complete, cutShort bool
+	// successor is a file with other lines that has taken the path of this held one.
+	successor fs.FileInfo
 }
 
 // update takes the result of a new stat, and reads the file only if that can tell something new.
@@ -37,7 +43,7 @@ func (s *sighting) update(info fs.FileInfo, now time.Duration, tableFor func(pat
 		s.appeared = now
 	}
 	if same = same && s.info.Size() == info.Size() && s.info.ModTime().Equal(info.ModTime()); !same {
-		s.changed = now
+		s.changed, s.warned, s.complete, s.cutShort = now, false, false, false
 	}
 	quiet := now-s.changed >= quietTime
 	stale := !same || s.err != nil || quiet && !s.whole && s.second == 0
@@ -69,7 +75,7 @@ func (s *sighting) identify(tableFor func(path string) (*table, error), whole bo
 	if err != nil {
 		return unknown, err
 	}
-	e.path, e.modified, e.whole = s.path, s.info.ModTime().UnixNano(), whole
+	e.path, e.modified, e.inode, e.whole = s.path, s.info.ModTime().UnixNano(), inodeOf(raw.file), whole
 	scanner, err := openScanner(view{path: s.path, held: raw.file, limit: &e}, t, mark{})
 	if err != nil {
 		return unknown, err
@@ -94,7 +100,24 @@ func (s *sighting) identify(tableFor func(path string) (*table, error), whole bo
 			e.second = xxh3.Hash(row) | 1
 		}
 	}
+	if e.first == 0 && scanner.text.cutShort {
+		return unknown, errCutShort
+	}
 	return e, nil
+}
+
+// unfinished reports whether a compressed file is growing, or stops in the middle.
+func (s *sighting) unfinished() bool {
+	if s.whole && !s.complete && !s.cutShort {
+		t, err := openText(s.view(s.extent))
+		if err != nil {
+			return true
+		}
+		defer t.close()
+		_, _ = io.Copy(io.Discard, t) // Its reader reports any damage.
+		s.complete, s.cutShort = !t.cutShort, t.cutShort
+	}
+	return !s.complete
 }
 
 // view returns the part of the file that an extent would be.
@@ -105,6 +128,17 @@ func (s *sighting) view(e extent) view {
 // unchangedFrom reports whether the file is an extent as it was, under whatever name.
 func (s *sighting) unchangedFrom(e extent) bool {
 	return s.first == e.first && s.size == e.size && s.tail == e.tail && s.modified == e.modified
+}
+
+func (s *sighting) sameInode(e extent) bool { return s.inode != 0 && s.inode == e.inode }
+
+// merelyResembles reports whether a file that may begin with an extent is more likely a new
+// one than the extent's under another name. A rename keeps the time and the inode.
+func (s *sighting) merelyResembles(e extent) bool {
+	if s.size == e.size {
+		return s.modified != e.modified
+	}
+	return e.second == 0 && s.inode != e.inode && !s.packed && !strings.HasPrefix(s.path, e.path)
 }
 
 // continues reports whether the file begins with an extent.

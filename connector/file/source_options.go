@@ -31,8 +31,8 @@ func ReadAs(format Format) SourceOption { return func(o *sourceOptions) { o.form
 //
 // A file is known by its content, so each line is read once while the file grows, is
 // renamed, copied and truncated, or compressed, and across restarts. A file that replaces
-// another is read from its beginning, and one that is gone is forgotten. A last line
-// without its end is read once the file has been quiet for 10 s.
+// another is read from its beginning, and one that is gone is forgotten after 10 minutes.
+// A last line without its end is read once the file has been quiet for 10 s.
 func Watch(every time.Duration) SourceOption {
 	return func(o *sourceOptions) { o.watching, o.watchEvery = true, every }
 }

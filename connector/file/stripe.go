@@ -143,8 +143,13 @@ func (s *stripe[T]) finish(batch *stream.Batch[T]) error {
 		return nil
 	}
 	s.at.done = s.at.done || !s.feed.withheld
+	if !s.at.done && s.feed.whole() { // Only compressed data that is cut short is withheld for so long.
+		s.reader.watcher.warnCutShort(s.feed.path)
+		s.at.done = true
+	}
+	_, missing := s.reader.watcher.missing[s.name]
 	switch {
-	case !s.at.done && s.reader.watcher.missing[s.name]:
+	case !s.at.done && missing:
 		return s.lose(batch)
 	case s.at.extent.growing:
 		batch.CaughtUp()

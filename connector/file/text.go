@@ -26,8 +26,10 @@ type text struct {
 	// verbatim says that offsets in the text are offsets in the file.
 	verbatim bool
 	packed   bool
-	// cutShort says that the compressed data of a file that is not whole has run out.
+	// cutShort says that the compressed data of a followed file has run out.
 	cutShort bool
+	// holeBytes counts the zeros before the text.
+	holeBytes int64
 	// newline ends a line. The CR of a CRLF stays in the line, as white space.
 	newline byte
 }
@@ -46,7 +48,7 @@ func openText(v view) (*text, error) {
 		return nil, err
 	}
 	t := newText(raw)
-	if err := t.prepare(t.unpack, t.recode, t.findNewline); err != nil {
+	if err := t.prepare(t.unpack, t.skipHole, t.recode, t.findNewline); err != nil {
 		t.close()
 		return nil, err
 	}
@@ -71,7 +73,7 @@ func (t *text) unpackThrough(r io.Reader) {
 	switch v := t.raw.view; {
 	case v.repacked:
 		r = io.LimitReader(r, v.limit.size)
-	case !v.whole():
+	case v.limit != nil:
 		r = unfinishedReader{r, &t.cutShort}
 	}
 	t.packed = true
@@ -122,6 +124,30 @@ func (t *text) unpack(head []byte) error {
 		return errors.New("it is packed with bzip2, xz or lz4; only gzip and zstd can be read")
 	}
 	return nil
+}
+
+// skipHole passes over the zeros that a followed file begins with if it was truncated under
+// a writer that does not append. No encoding begins with four.
+func (t *text) skipHole(head []byte) error {
+	if t.raw.limit == nil || !bytes.HasPrefix(head, []byte("\x00\x00\x00\x00")) {
+		return nil
+	}
+	if t.verbatim {
+		t.holeBytes = min(dataStart(t.raw.file), t.raw.limit.size)
+		t.seek(t.holeBytes)
+	}
+	for {
+		next, err := t.Peek(t.Size())
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		zeros := len(next) - len(bytes.TrimLeft(next, "\x00"))
+		if zeros == 0 {
+			return nil
+		}
+		_, _ = t.Discard(zeros) // They are in the buffer.
+		t.holeBytes += int64(zeros)
+	}
 }
 
 // recode knows UTF-16 by its byte order mark, or by the zero half of the ASCII

@@ -3,6 +3,7 @@ package file_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -34,10 +35,12 @@ type spy struct {
 	known map[int]func() []stream.Progress
 	// unpositioned hides where splits ended, which checkpoints of position version 1 do not hold.
 	unpositioned bool
+	log          strings.Builder
 }
 
 func (s *spy) Open(ctx context.Context, instance stream.Instance) (stream.Reader[note], error) {
 	known := instance.Known
+	instance.Logger = slog.New(slog.NewTextHandler(&s.log, nil))
 	s.known[instance.Subtask], instance.Known = known, func() []stream.Progress {
 		splits := known()
 		for i, split := range splits {
@@ -289,7 +292,10 @@ func TestAFileThatLeavesTheFolderIsReadToItsEndAndForgotten(t *testing.T) {
 	w.add("../a", lines(5))
 	w.wait(15)
 	w.expect(1, 2, 3, 4, 5)
+	assert.Equal(t, 3, w.splits())
+	w.wait(600)
 	assert.Equal(t, 1, w.splits())
+	assert.Empty(t, w.spy.log.String())
 }
 
 func TestACopyAndCutDuringAReadLosesNothing(t *testing.T) {
@@ -307,7 +313,6 @@ func TestWhatCannotBeFollowedIsAnError(t *testing.T) {
 	for want, harm := range map[string]func(w *watch){
 		"a begins as it did, but lines that were read have been cut off": func(w *watch) { w.put("a", lines(1, 2)) },
 		"b.csv: its first record was read without":                       func(w *watch) { w.add("b.csv", "5\n") },
-		"c: the compressed data is cut short":                            func(w *watch) { w.put("c", gzipped(t, lines(5))[:15]) },
 		"c: it is a zip archive":                                         func(w *watch) { w.put("c", "PK\x03\x04") },
 	} {
 		for _, down := range []bool{false, true} {

@@ -33,9 +33,11 @@ type watcher struct {
 	sightings map[string]*sighting // by path
 	// round counts the searches. Within one, a sighting does not change.
 	round uint64
-	// held and missing go by a split's name. The last look did not find those in missing.
-	held    map[string]*sighting
-	missing map[string]bool
+	// These go by a split's name. missing says since when no look has found its file, and
+	// caughtUp that the split had all of the file when it was last found.
+	held     map[string]*sighting
+	missing  map[string]time.Duration
+	caughtUp map[string]bool
 	// durable has the positions in the last completed checkpoint.
 	durable map[string][]byte
 }
@@ -43,7 +45,7 @@ type watcher struct {
 func newWatcher(pattern string, stripes int, instance stream.Instance, tableFor func(string) (*table, error)) (*watcher, error) {
 	w := &watcher{
 		pattern: pattern, root: pattern, stripes: stripes, instance: instance, tableFor: tableFor,
-		sightings: map[string]*sighting{}, held: map[string]*sighting{}, durable: map[string][]byte{},
+		sightings: map[string]*sighting{}, held: map[string]*sighting{}, caughtUp: map[string]bool{}, durable: map[string][]byte{},
 	}
 	info, err := os.Stat(pattern)
 	if err == nil && info.IsDir() {
@@ -168,6 +170,10 @@ func (w *watcher) release(name string) {
 		_ = h.held.Close() // It was only read.
 		delete(w.held, name)
 	}
+}
+
+func (w *watcher) warnCutShort(path string) {
+	w.instance.Logger.Warn("a compressed file is cut short; the rest is read if it comes", "file", path)
 }
 
 // errLost means that no file has an extent.
