@@ -72,3 +72,12 @@ func (c *chain) answerFailures() {
 		return stable
 	})
 }
+
+// answerLastFailures is for a task that is handed over at the checkpoint which its answers
+// were waiting for. Its successor will not meet those requests again.
+func (c *chain) answerLastFailures() {
+	if len(c.requests.answers) > 0 && c.steps[0].Completed() == c.requests.lastSnapshot {
+		c.completed = c.requests.lastSnapshot
+		c.answerFailures()
+	}
+}

@@ -103,8 +103,10 @@ type Context struct {
 	HeldBytes int
 	// Migration is nil unless journals have been abandoned since the last checkpoint.
 	Migration *Migration
-	// Notify, if set, is that of a Courier.
-	Notify func(step string, notice Notice)
+	// Notify, if set, is that of a Courier. Completed then returns the job's last checkpoint,
+	// of which a task that has been stopped hears no more.
+	Notify    func(step string, notice Notice)
+	Completed func() task.Epoch
 	// Inbox is nil unless a Pushed step can get records.
 	Inbox Inbox
 	// Store already holds the restored keyed state.

@@ -91,3 +91,19 @@ func TestAHandoverWithFullFailoverRepeatsNoCallback(t *testing.T) {
 	assert.Positive(t, got[RowsCalledBack])
 	assert.Zero(t, got[CallbacksRepeated])
 }
+
+// Without a journal the answer waits for a checkpoint, which is also the end of its task.
+func TestAFailedRequestIsAnsweredThoughItsTaskIsHandedOver(t *testing.T) {
+	got := tallyOf(t, 16, func(seed uint64) Scenario {
+		var faults []Fault
+		for at := 20 * ms; at < 200*ms; at += 40 * ms {
+			full := Fault{Kind: FullDisk, At: at + 2*ms, Duration: 3 * ms}
+			faults = append(faults, Fault{Kind: Kill, At: at, Slot: 3, Duration: ms}, full, full)
+		}
+		s := serving(seed, faults...)
+		s.Span, s.Records, s.Settings.CheckpointInterval, s.Parallelism = 200*ms, 400, 10*ms, 1
+		return s
+	})
+	assert.Positive(t, got[Handovers])
+	assert.Positive(t, got[FailuresHeard])
+}

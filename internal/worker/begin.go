@@ -119,7 +119,8 @@ func (r *runner) taskConfig() task.Config {
 			return vertex.Open(plan.Context{
 				Env: env, Lifetime: r.lifetime, Subtask: r.info.Subtask, Parallelism: vertex.Parallelism,
 				Incarnation: r.incarnation, Generation: generation, Store: stored.Store(), Restored: restored,
-				Lineage: lineage, Immediate: s.Immediate, AcceptDoubt: s.AcceptDoubt, Inbox: &r.inbox, Notify: n.Notify,
+				Lineage: lineage, Immediate: s.Immediate, AcceptDoubt: s.AcceptDoubt, Inbox: &r.inbox,
+				Notify: n.Notify, Completed: func() task.Epoch { return n.View().Completed },
 				Output: r.shape.repository, HeldBytes: heldBytes, Migration: migration, FormerJob: n.cfg.FormerJob,
 				Logger: slog.New(lastWarning{n.cfg.Logger.Handler(), &r.warning}).With("task", r.info.Name),
 			})
