@@ -36,3 +36,13 @@ func TestAChangedJobDoubtsOutputThatRestedOnReplicas(t *testing.T) {
 	})
 	assert.Equal(t, int64(4), got[Doubts])
 }
+
+// It cannot seal the former job's journals, so it fails to start until there is room.
+func TestAChangedJobThatStartsOnAFullDiskLosesNothing(t *testing.T) {
+	tally(t, func(seed uint64) Scenario {
+		full := Fault{Kind: FullDisk, At: 45 * ms, Duration: 50 * ms}
+		s := busy(seed, full, full, full, full, Fault{Kind: ChangedJob, At: 50 * ms, Duration: ms})
+		s.Stages, s.Settings.Immediate, s.Election, s.CoordinatorOnly = []Stage{Tables}, true, ByStore, false
+		return s
+	})
+}

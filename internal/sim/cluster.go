@@ -157,7 +157,7 @@ func (w *world) observe(p *process) {
 			w.left(p)
 		case err != nil && w.isRightDoubt(err):
 			w.acceptDoubt(err)
-		case errors.Is(err, syscall.ENOSPC) && w.Election != Fixed && (w.savepoint != "" || w.view == nil): // It could not start.
+		case errors.Is(err, syscall.ENOSPC) && w.Election != Fixed && (w.savepoint != "" || p.node.View().Version == 0): // It could not start.
 		case err != nil:
 			w.violate("the job failed in %s: %v", p.name, err)
 		case p.node.Status().Coordinator == p.name && !p.stopped:
