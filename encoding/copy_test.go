@@ -47,7 +47,7 @@ func TestACopySharesOnlyWhatIsNoData(t *testing.T) {
 	copied := original
 	encoding.NewCopier[branching]()(&copied)
 	require.Equal(t, original, copied)
-	assert.True(t, errors.Is(copied.Err, io.EOF) && copied.Addr == original.Addr && copied.At == at && copied.Lock == lock && &copied.Cache[0] == &original.Cache[0])
+	assert.True(t, errors.Is(copied.Err, io.EOF) && copied.Addr == original.Addr && copied.At.Location() == at.Location() && copied.Lock == lock && &copied.Cache[0] == &original.Cache[0])
 	assert.NotSame(t, original.Link.User, copied.Link.User)
 
 	copied.Tags[0], copied.Pairs[0][0], copied.children["new"] = "changed", 2, nil

@@ -130,7 +130,7 @@ func TestAFieldCanGainOrLoseOmitzero(t *testing.T) {
 		becomes(t, plain{p}, optional{p})
 		becomes(t, optional{p}, plain{p})
 	}
-	becomes(t, optional{point{Y: 2}}, narrower{}, "Y")
+	becomes(t, optional{point{Y: 2}}, narrower{}, "P.Y")
 }
 
 func TestNumbersCanWiden(t *testing.T) {

@@ -145,7 +145,7 @@ func TestAReplacementIsReadAgainOnlyIfItsLinesDiffer(t *testing.T) {
 			w.Rescale(3)
 			w.add("a", lines(3000))
 			w.wait(15)
-			assert.Equal(t, want+1, len(w.out.Records()))
+			assert.Len(t, w.out.Records(), want+1)
 		}
 	}
 }
@@ -154,7 +154,7 @@ func TestTheHoleThatATruncationLeavesIsSkipped(t *testing.T) {
 	w := newWatch(t).start("app.log*")
 	writer, err := os.Create(w.path("app.log"))
 	require.NoError(t, err)
-	defer writer.Close()
+	t.Cleanup(func() { assert.NoError(t, writer.Close()) })
 	ids := upTo(24_000)
 	for round := range 6 {
 		_, err := writer.WriteString(lines(ids[4000*round:][:4000]...))
