@@ -160,6 +160,10 @@ func (c *Coordinator) completed(epoch task.Epoch) {
 	c.unpruned = true
 	for _, w := range c.workers {
 		w.hurry = false // until it has seen what this one frees
+		if w.throttle {
+			// Barriers take buffers too. Back to back, they could keep the sources paused for good.
+			c.notBefore = max(c.notBefore, c.now+shortestInterval)
+		}
 	}
 	c.noteCheckpoint(epoch)
 }

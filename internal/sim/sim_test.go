@@ -138,6 +138,17 @@ func TestFullPoolsAndDisksLoseNothing(t *testing.T) {
 	assert.Positive(t, tally(t, func(seed uint64) Scenario { return starved(seed, full, full, full, full) })[SpillsRefused])
 }
 
+func TestSourcesGoOnThoughBarriersAloneFillThePool(t *testing.T) {
+	got := tally(t, func(seed uint64) Scenario {
+		s := busy(seed)
+		s.Stages, s.Records, s.Workers, s.CoordinatorOnly, s.Latency = []Stage{Tables, Tables}, 60, 3, false, ms
+		s.Settings.InMemory, s.Settings.MemoryBytes, s.Settings.CheckpointInterval = true, 24*256, ms
+		s.Settings.BuffersPerChannel, s.Settings.BuffersPerGate = 0, 0
+		return s
+	})
+	assert.Less(t, got[Checkpoints], int64(4*50))
+}
+
 func TestADiskThatStaysFullEndsTheJobWithTheSettingsName(t *testing.T) {
 	full := Fault{Kind: FullDisk, At: 10 * ms, Duration: time.Hour}
 	s := busy(1, full, full, full, full, full, full, full, full)
