@@ -160,6 +160,7 @@ func (w *world) observe(p *process) {
 		case errors.Is(err, syscall.ENOSPC) && w.Election != Fixed && (w.savepoint != "" || p.node.View().Version == 0): // It could not start.
 		case err != nil:
 			w.violate("the job failed in %s: %v", p.name, err)
+		case !p.node.View().Edges.Finished: // It was stopped, though the answer may have been lost.
 		case p.node.Status().Coordinator == p.name && !p.stopped:
 			w.finished, w.outside.read = true, p.node.Status().Counters
 			w.count(Milliseconds, int(w.now.Milliseconds()))
