@@ -35,7 +35,7 @@ sabotage:
 lint: tools
 	GOOS=darwin go build . ./connector/file ./perf/internal/fleet
 	.tools/golangci-lint run --allow-parallel-runners ./...
-	go run ./cmd/reprisevet -test=false ./examples/... ./perf/internal/nexmark
+	go run ./cmd/reprisevet -test=false ./examples/... ./perf/nexmark
 
 # Installs the pinned linter, unless it is there already.
 tools:

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/reprise-stream/reprise/perf/internal/batch"
-	"github.com/reprise-stream/reprise/perf/internal/nexmark"
 	"github.com/reprise-stream/reprise/perf/internal/result"
+	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
 func check(_ context.Context, args []string) error {

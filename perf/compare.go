@@ -11,7 +11,7 @@ import (
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/perf/internal/compare"
-	"github.com/reprise-stream/reprise/perf/internal/nexmark"
+	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
 // Past these a comparison would take days.

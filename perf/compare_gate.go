@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/reprise-stream/reprise/perf/internal/nexmark"
+	"github.com/reprise-stream/reprise/perf/nexmark"
 	"github.com/reprise-stream/reprise/stream"
 )
 

@@ -3,7 +3,7 @@ package main
 import (
 	"fmt"
 
-	"github.com/reprise-stream/reprise/perf/internal/nexmark"
+	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
 // checkGenerator does what GeneratorCheck in perf/peers/common does: it prints a

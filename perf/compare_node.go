@@ -14,7 +14,7 @@ import (
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/perf/internal/compare"
-	"github.com/reprise-stream/reprise/perf/internal/nexmark"
+	"github.com/reprise-stream/reprise/perf/nexmark"
 	"github.com/reprise-stream/reprise/stream"
 )
 

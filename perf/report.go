@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise"
-	"github.com/reprise-stream/reprise/perf/internal/nexmark"
+	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
 // A report is what a run measured. docs/nexmark.md explains the fields.

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise"
-	"github.com/reprise-stream/reprise/perf/internal/nexmark"
+	"github.com/reprise-stream/reprise/perf/nexmark"
 	"github.com/reprise-stream/reprise/store/pebble"
 	"github.com/reprise-stream/reprise/stream"
 )

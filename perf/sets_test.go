@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprise-stream/reprise/perf/internal/batch"
-	"github.com/reprise-stream/reprise/perf/internal/nexmark"
 	"github.com/reprise-stream/reprise/perf/internal/result"
+	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
 // setsVariable names a folder with the recorded sets a and c. Without it, the

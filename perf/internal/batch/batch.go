@@ -7,8 +7,8 @@ import (
 	"maps"
 	"time"
 
-	"github.com/reprise-stream/reprise/perf/internal/nexmark"
 	"github.com/reprise-stream/reprise/perf/internal/result"
+	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
 type (

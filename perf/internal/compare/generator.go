@@ -26,7 +26,7 @@ func (l *Lab) timeGenerators(ctx context.Context, f *flink) error {
 		sides = append(sides, func() (float64, error) { return nanosecondsPerEvent(ctx, p, timed) })
 	}
 	if digests[0] != digests[1] {
-		return fmt.Errorf("the generator in perf/peers/common does not give the events of perf/internal/nexmark: their digests are %s and %s", digests[1], digests[0])
+		return fmt.Errorf("the generator in perf/peers/common does not give the events of perf/nexmark: their digests are %s and %s", digests[1], digests[0])
 	}
 	const warmUps = 3
 	costs, err := Alternate(warmUps+l.Runs, sides...)

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/perf/internal/compare"
-	"github.com/reprise-stream/reprise/perf/internal/nexmark"
+	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
 // A commitItem is the report's entry for one query.

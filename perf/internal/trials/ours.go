@@ -15,7 +15,7 @@ import (
 	"github.com/reprise-stream/reprise/connector/kafka"
 	"github.com/reprise-stream/reprise/perf/internal/compare"
 	"github.com/reprise-stream/reprise/perf/internal/fleet"
-	"github.com/reprise-stream/reprise/perf/internal/nexmark"
+	"github.com/reprise-stream/reprise/perf/nexmark"
 	"github.com/reprise-stream/reprise/stream"
 )
 

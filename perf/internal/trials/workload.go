@@ -10,8 +10,8 @@ import (
 	"github.com/goccy/go-json"
 
 	"github.com/reprise-stream/reprise/perf/internal/batch"
-	"github.com/reprise-stream/reprise/perf/internal/nexmark"
 	"github.com/reprise-stream/reprise/perf/internal/result"
+	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
 // What the Nexmark queries and their generator fix.

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprise-stream/reprise/perf/internal/nexmark"
+	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
 func TestARowCountsFromTheEventThatCausesIt(t *testing.T) {

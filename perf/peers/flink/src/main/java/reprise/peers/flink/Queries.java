@@ -3,7 +3,7 @@ package reprise.peers.flink;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import reprise.peers.Event;
 
-/** The queries of perf/internal/nexmark. They need object reuse, heap state, and watermarks on the events. */
+/** The queries of perf/nexmark. They need object reuse, heap state, and watermarks on the events. */
 public final class Queries {
   private Queries() {}
 
