@@ -64,6 +64,9 @@ func newCodec[T any](key bool) (*Codec[T], error) {
 // Schema describes the bytes that the codec writes.
 func (c *Codec[T]) Schema() Schema { return c.schema }
 
+// Plain reports that a value's memory is its encoding.
+func (c *Codec[T]) Plain() bool { return c.plain }
+
 // Append appends *v to dst. It keeps neither, and v may stay on the stack.
 //
 // It panics with an [*AppendError] if a [Marshaler] fails, or if the value is
@@ -77,6 +80,16 @@ func (c *Codec[T]) Append(dst []byte, v *T) []byte {
 		panic(&AppendError{Type: reflect.TypeFor[T]().String(), Err: err})
 	}
 	return dst
+}
+
+// Encode is Append for bytes that are needed only briefly. It lends the memory of *v itself
+// if that is its encoding, and else that of *room.
+func (c *Codec[T]) Encode(room *[]byte, v *T) []byte {
+	if c.plain {
+		return record.Memory(v)
+	}
+	*room = c.Append((*room)[:0], v)
+	return *room
 }
 
 // Canonical gives a key the form that it has once decoded, with times in UTC and -0 as 0.
@@ -99,6 +112,25 @@ func (c *Codec[T]) Decode(src []byte, v *T, slab *Slab) (rest []byte, err error)
 // DecodeCopy is Decode for a value that outlives src: it copies Views too.
 func (c *Codec[T]) DecodeCopy(src []byte, v *T, slab *Slab) (rest []byte, err error) {
 	return c.decode(src, v, slab, false)
+}
+
+// DecodeAll is Decode for a batch, in which each value must fill its bytes.
+func (c *Codec[T]) DecodeAll(src [][]byte, into []T, slab *Slab) error {
+	into = into[:len(src)]
+	for i, data := range src {
+		if memory := record.Memory(&into[i]); c.plain && len(data) == len(memory) {
+			copy(memory, data[:len(memory)])
+			continue
+		}
+		rest, err := record.Decode(c.program, data, &into[i], (*record.Slab)(slab), true)
+		if err == nil && len(rest) > 0 {
+			err = fmt.Errorf("%d bytes are left over", len(rest))
+		}
+		if err != nil {
+			return decodeError[T](err)
+		}
+	}
+	return nil
 }
 
 func (c *Codec[T]) decode(src []byte, v *T, slab *Slab, borrow bool) (rest []byte, err error) {

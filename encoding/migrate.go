@@ -24,6 +24,15 @@ import (
 // error that names the field and both types. So are a struct that keeps none of its
 // fields, and a map key that loses one.
 func Migration(from, to Schema, drop ...string) (func(dst, src []byte) ([]byte, error), error) {
+	return migration(from, to, drop, false)
+}
+
+// ChunkMigration is [Migration] for one value or more, back to back.
+func ChunkMigration(from, to Schema, drop ...string) (func(dst, src []byte) ([]byte, error), error) {
+	return migration(from, to, drop, true)
+}
+
+func migration(from, to Schema, drop []string, several bool) (func(dst, src []byte) ([]byte, error), error) {
 	if from == to {
 		return nil, nil
 	}
@@ -56,6 +65,9 @@ func Migration(from, to Schema, drop ...string) (func(dst, src []byte) ([]byte, 
 	}
 	return func(dst, src []byte) ([]byte, error) {
 		out, rest, err := step.Run(dst, src)
+		for several && err == nil && len(rest) > 0 && len(rest) < len(src) {
+			out, rest, err = step.Run(out, rest)
+		}
 		if err == nil && len(rest) > 0 {
 			err = errors.New("bytes follow the value")
 		}

@@ -65,7 +65,8 @@ func (d *Driver) crash(victims []*runner) {
 }
 
 func (r *runner) holdings() *holdings {
-	return &holdings{entries: dump(r.store, r.vertex.Steps), counters: r.task.Counters()}
+	r.task.WriteBack(true)
+	return &holdings{entries: dump(r.store, r.vertex.Steps).withChunksJoined(r.vertex.Steps), counters: r.task.Counters()}
 }
 
 // verify looks for a divergence that no frame has shown yet.

@@ -3,7 +3,9 @@ package reprisetest
 import (
 	"cmp"
 	"slices"
+	"strings"
 
+	"github.com/reprise-stream/reprise/internal/keyed"
 	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/task"
@@ -66,4 +68,21 @@ func (all entries) differing(other entries) (table string, found bool) {
 		}
 	}
 	return "", false
+}
+
+// withChunksJoined makes one entry of all the chunks of a key, since a replay may cut them elsewhere.
+func (all entries) withChunksJoined(steps []plan.Step) (joined entries) {
+	for len(all) > 0 {
+		e, n := all[0], 1
+		if !e.timer && slices.ContainsFunc(steps, func(step plan.Step) bool { return slices.Contains(step.Chunked, e.table) }) {
+			var rows strings.Builder
+			e.key = e.key[:max(0, len(e.key)-keyed.NumberBytes)]
+			for n = 0; n < len(all) && all[n].table == e.table && strings.HasPrefix(all[n].key, e.key); n++ {
+				rows.WriteString(all[n].value)
+			}
+			e.value = rows.String()
+		}
+		joined, all = append(joined, e), all[n:]
+	}
+	return joined
 }

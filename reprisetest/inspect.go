@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/process"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -25,6 +25,9 @@ func (d *Driver) StateSize() (size int) {
 	for _, r := range d.runners {
 		if r.store == nil {
 			continue
+		}
+		if r.task != nil {
+			r.task.WriteBack(true)
 		}
 		for _, step := range r.vertex.Steps {
 			for _, table := range step.Tables {
@@ -47,7 +50,7 @@ func (d *Driver) StateSize() (size int) {
 // there is none.
 func (d *Driver) State(step string, key any) stream.Scope {
 	for _, r := range d.tasksOf(step) {
-		scope, owned, err := operator.Inspect(r.chain, step, key)
+		scope, owned, err := process.Inspect(r.chain, step, key)
 		if d.fail(err); owned {
 			return scope
 		}
@@ -71,6 +74,7 @@ func (q querier) Query(ctx context.Context, step string, subtask int, request []
 	}
 	for _, r := range q.d.runners {
 		if found := r.find(step); found != nil && found.Answer != nil && r.subtask == subtask {
+			r.task.WriteBack(false)
 			answer, err = found.Answer(r.store, request)
 			return answer, false, err
 		}

@@ -2,6 +2,7 @@ package reprisetest
 
 import (
 	"errors"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -29,6 +30,7 @@ type runner struct {
 	before *holdings
 
 	incarnation uint64
+	starts      int
 	task        *task.Task
 	chain       task.Chain
 	store       *state.Memory
@@ -75,12 +77,20 @@ func (r *runner) start() (err error) {
 func (r *runner) open(env task.Env) (_ task.Chain, err error) {
 	r.chain, err = r.vertex.Open(plan.Context{
 		Env: wakingEnv{env}, Subtask: r.subtask, Parallelism: r.vertex.Parallelism, Incarnation: r.incarnation,
-		Generation: r.d.restarts + 1, Store: r.store, Restored: r.saved.restored,
+		Generation: r.d.restarts + 1, Store: r.store, Restored: r.saved.restored, Sizes: r.sizes(),
 	})
 	if err != nil {
 		return nil, err
 	}
 	return sleepingChain{r.chain, r}, nil
+}
+
+// sizes differ from one start to the next, so that a replay shows any function that depends on
+// what is hot. There are bytes enough that no accumulator is stored in parts, which could not be compared.
+func (r *runner) sizes() plan.Sizes {
+	r.starts++
+	few := [...]int{0, 1, 3}[(r.starts-1)%3]
+	return plan.Sizes{BatchRecords: few, HotKeys: few, HotBytes: math.MaxInt / 2}
 }
 
 // A wakingEnv asks for a step after a failure. A sink reports a failed commit between

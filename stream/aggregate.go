@@ -1,15 +1,14 @@
 package stream
 
 import (
-	"github.com/reprise-stream/reprise/internal/operator"
-	"github.com/reprise-stream/reprise/internal/window"
+	"github.com/reprise-stream/reprise/internal/operator/window"
 	"github.com/reprise-stream/reprise/stream/agg"
 )
 
 // Aggregate sums up each window with an aggregator from package [agg], or your own.
 // Sliding and session windows need one that can merge.
 func Aggregate[K comparable, T, A, R any](w Windowed[K, T], name string, a agg.Aggregator[T, A, R]) Stream[Result[K, R]] {
-	return aggregate(w, name, window.Functions[T, A, R]{Add: a.Add, Merge: a.Merge, Result: a.Result, Ignores: a.Ignores, Err: a.Err})
+	return aggregate(w, name, window.Functions[T, A, R]{Add: a.Add, Merge: a.Merge, Result: a.Result, Ignores: a.Ignores, Exact: a.Exact, Err: a.Err})
 }
 
 // Count counts the records of each window.
@@ -49,9 +48,9 @@ func Reduce[K comparable, T any](w Windowed[K, T], name string, combine func(T, 
 
 func aggregate[K comparable, T, A, R any](w Windowed[K, T], name string, fn window.Functions[T, A, R]) Stream[Result[K, R]] {
 	results, late := window.Aggregate(w.keyed, name, w.spec, fn,
-		func(out *Result[K, R], key *K, span window.Span, value *R, phase window.Phase) {
+		func(out *Result[K, R], key *K, bounds *window.Bounds, value *R, phase window.Phase) {
 			out.Key, out.Value = *key, *value
-			out.Start, out.End = operator.Time(span.Start), operator.Time(span.End)
+			out.Window = Window(*bounds)
 			out.Final, out.Retracted = phase == window.Final, phase == window.Retracted
 		})
 	if w.late != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/process"
 )
 
 // Call turns each record into another by asking the outside world, for many records
@@ -86,8 +87,8 @@ func NewLoggedCall[In, Out any](fn func(context.Context, In) (Out, error), optio
 
 // Do makes the call, or in a replay returns what it returned before.
 func (l *LoggedCall[In, Out]) Do(c Scope, request In) (Out, error) {
-	s := operator.ScopeOf(c).Writing()
-	return operator.Bound[*operator.Callee[In, Out]](s, l).Logged(s.C, request)
+	s := process.ScopeOf(c).Writing()
+	return process.Bound[*operator.Callee[In, Out]](s, l).Logged(s.C, request)
 }
 
 // String describes the call in errors.
@@ -95,11 +96,11 @@ func (l *LoggedCall[In, Out]) String() string { return fmt.Sprintf("a logged cal
 
 func (*LoggedCall[In, Out]) processOption() {}
 
-func (l *LoggedCall[In, Out]) declare(step *dag.Step) func(*operator.Context) any {
+func (l *LoggedCall[In, Out]) declare(step *dag.Step) func(*process.Scope) any {
 	config := newCallConfig(l.options)
 	if config.policy != newCallConfig(nil).policy || config.keyOf != nil || config.fallback != nil {
 		step.Errorf("%s takes no options but Timeout and MatchErrors", l)
 	}
 	callee := newCallee(step, l.fn, config)
-	return func(*operator.Context) any { return &callee }
+	return func(*process.Scope) any { return &callee }
 }

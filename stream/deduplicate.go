@@ -3,6 +3,7 @@ package stream
 import (
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/process"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -18,11 +19,11 @@ func Deduplicate[K comparable, T any](keyed Keyed[K, T], name string, options ..
 	spec := newStateSpec("seen", options)
 	spec.mistakes.report(step)
 	// For each key, the event time from which a record is no longer a duplicate.
-	openSeen := dag.NewValue[int64](step, spec.name, spec.ttl)
+	openSeen := process.NewValue[int64](step, spec.name, spec.ttl)
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		seen, emit := openSeen(c), out.Open(c)
 		in.Handle(c, func(at int64, key *operator.Key[K], record *T) {
-			if until, found := seen.Get(key.Bytes); found && (at < until || until == task.MaxTime) {
+			if until, found := seen.Get(key.Slot); found && (at < until || until == task.MaxTime) {
 				c.Env.Count("duplicates", 1)
 				return
 			}
@@ -30,7 +31,7 @@ func Deduplicate[K comparable, T any](keyed Keyed[K, T], name string, options ..
 			if spec.ttl.EventTime {
 				until = operator.Later(at, int64(spec.ttl.For))
 			}
-			seen.Set(key.Bytes, at, until)
+			seen.Set(key.Slot, at, until)
 			emit(at, record)
 		})
 		return seen.Expiry().Hooks(), nil

@@ -20,13 +20,23 @@ import (
 // splits may be read at different speeds without making records late. Anywhere else
 // there is one watermark for each task, which stands still while it gets no records.
 func (s Stream[T]) EventTime(timeOf func(T) time.Time, delay time.Duration, options ...TimeOption) Stream[T] {
+	return s.dated(timeOf, nil, delay, options)
+}
+
+// EventTimeNanos is [Stream.EventTime] for a hot path. unixNanos reads the record, which it
+// must not change, and returns its time in nanoseconds since 1970.
+func (s Stream[T]) EventTimeNanos(unixNanos func(*T) int64, delay time.Duration, options ...TimeOption) Stream[T] {
+	return s.dated(nil, unixNanos, delay, options)
+}
+
+func (s Stream[T]) dated(timeOf func(T) time.Time, nanosOf func(*T) int64, delay time.Duration, options []TimeOption) Stream[T] {
 	var config timeConfig
 	applyOptions(&config, &config.mistakes, options)
-	config.require(timeOf != nil, "the function of EventTime is nil")
+	config.require(timeOf != nil || nanosOf != nil, "the function of EventTime is nil")
 	config.require(delay >= 0, "the watermark's delay of %v is negative", delay)
 	config.require(!config.idleAdvance || config.idleAfter != 0, "IdleAdvance needs IdleAfter")
 	eventTime := &operator.EventTime[T]{
-		TimeOf: timeOf, Delay: delay, MaxSkew: config.maxSkew, SourceOnly: config.sourceOnly,
+		TimeOf: timeOf, NanosOf: nanosOf, Delay: delay, MaxSkew: config.maxSkew, SourceOnly: config.sourceOnly,
 		IdleAfter: config.idleAfter, IdleAdvance: config.idleAdvance, MaxDrift: config.maxDrift,
 	}
 	if _, deletes := any((*T)(nil)).(deleter[T]); deletes {
@@ -63,8 +73,8 @@ func redate[T any](s Stream[T], eventTime *operator.EventTime[T]) (*dag.Step, St
 	in, out, kept := dag.Consume(step, s.node()), dag.Produce[T](step), dag.Keep[operator.Redating](step)
 	step.Positioned = positioned(s)
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		handle, hooks := eventTime.Redate(c, kept, out.Open(c))
-		in.Handle(c, handle)
+		handle, hooks := eventTime.Redate(c, kept)
+		in.Listen(c, handle)
 		return hooks, nil
 	}
 	return step, Stream[T](out.Stream())

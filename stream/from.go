@@ -15,9 +15,9 @@ func From[T any](job *Job, name string, source Source[T]) Stream[T] {
 	}
 	kept, out := dag.Keep[operator.SourceState](step), dag.Produce[T](step)
 	var eventTime *operator.EventTime[T]
-	step.EventTime, step.Positioned, step.Transparent = &eventTime, true, true
+	step.EventTime, step.Positioned = &eventTime, true
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		return operator.OpenSource(c, kept, eventTime, out.Open(c),
+		return operator.OpenSource(c, kept, eventTime,
 			func(ctx context.Context, known func() []operator.SplitState) (operator.Reader[T], error) {
 				instance := instanceOf(c)
 				instance.Known = func() []Progress { return progressOf(known()) }
@@ -68,7 +68,7 @@ type splitAdapter[T any] struct {
 	batch Batch[T]
 }
 
-func (s *splitAdapter[T]) Read(batch *operator.Batch[T]) error {
+func (s *splitAdapter[T]) Read(batch *operator.SourceBatch[T]) error {
 	s.batch.raw = batch
 	return s.SplitReader.Read(&s.batch)
 }

@@ -40,8 +40,13 @@ type DeadLetter struct {
 func (j *Job) DeadLetters(name string, sink Sink[DeadLetter]) SinkStep {
 	step := dag.NewStep((*dag.Job)(j), name, "sink")
 	in := dag.DeadLetters(step)
-	writeTo(step, sink, func(c *operator.Context, _ *operator.Watch[DeadLetter], write operator.Emit[DeadLetter]) {
-		in.Handle(c, func(at int64, letter *operator.DeadLetter) { write(at, (*DeadLetter)(letter)) })
+	writeTo(step, sink, func(c *operator.Context, write operator.Handler[DeadLetter]) {
+		in.Listen(c, operator.Mapping(c, write, func(_ *operator.Selected, b operator.Batch[operator.DeadLetter], letters []DeadLetter) error {
+			for k, s := range b.Selection {
+				letters[k] = DeadLetter(b.Records[s.Index])
+			}
+			return nil
+		}))
 	})
 	return SinkStep{step}
 }

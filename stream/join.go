@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/dag"
-	"github.com/reprise-stream/reprise/internal/join"
-	"github.com/reprise-stream/reprise/internal/window"
+	"github.com/reprise-stream/reprise/internal/operator/join"
+	"github.com/reprise-stream/reprise/internal/operator/window"
 )
 
 // A Maybe is the half of a joined pair that can be missing.
@@ -96,7 +96,7 @@ func Join[K comparable, L, R, Out any](left Keyed[K, L], right Keyed[K, R], name
 	combine func(L, R) Out, options ...JoinOption,
 ) Stream[Out] {
 	return joinStreams(left, right, name, "inner", span, options, join.Spec[L, R, Out]{
-		Combine: func(l *L, r *R) Out { return combine(*l, *r) },
+		Combine: func(l *L, r *R, out *Out) { *out = combine(*l, *r) },
 	})
 }
 
@@ -108,7 +108,7 @@ func LeftJoin[K comparable, L, R, Out any](left Keyed[K, L], right Keyed[K, R], 
 ) Stream[Out] {
 	return joinStreams(left, right, name, "left", span, options, join.Spec[L, R, Out]{
 		KeepLeft: true,
-		Combine:  func(l *L, r *R) Out { return combine(*l, maybe(r)) },
+		Combine:  func(l *L, r *R, out *Out) { *out = combine(*l, maybe(r)) },
 	})
 }
 
@@ -118,7 +118,7 @@ func OuterJoin[K comparable, L, R, Out any](left Keyed[K, L], right Keyed[K, R],
 ) Stream[Out] {
 	return joinStreams(left, right, name, "outer", span, options, join.Spec[L, R, Out]{
 		KeepLeft: true, KeepRight: true,
-		Combine: func(l *L, r *R) Out { return combine(maybe(l), maybe(r)) },
+		Combine: func(l *L, r *R, out *Out) { *out = combine(maybe(l), maybe(r)) },
 	})
 }
 

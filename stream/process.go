@@ -5,8 +5,10 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/process"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -26,32 +28,23 @@ func Process[K comparable, In, Out any](keyed Keyed[K, In], name string,
 	if fn == nil {
 		step.Errorf("its function is nil")
 	}
-	step.UsesClock = true
+	step.UsesClock, step.Logs = true, true
 	in, out := dag.ConsumeKeyed(step, dag.Keyed[K, In](keyed)), dag.Produce[Out](step)
-	kept := dag.Keep[[]operator.Schedule](step)
+	kept := dag.Keep[[]process.Schedule](step)
 	parts := processParts[K, Out]{step: step}
 	for _, option := range options {
 		parts.add(option)
 	}
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		attempt := c.Attempts()
-		p := operator.NewProcess(c, in.NewKey())
-		ctx := &Context[K, Out]{ref: p.Ref(), p: p, emit: operator.Holding(c, out.Open(c)), rand: rand.New(loggedSource{c.Env})}
+		p := process.New(c, in.Codec, encoding.TraitsOf[In]())
+		ctx := &Context[K, Out]{ref: p.Ref(), p: p, out: process.NewEmitter(c, &p.Scope, out.Collect(c, false)), rand: rand.New(loggedSource{c})}
 		for _, open := range parts.opens {
 			open(ctx)
 		}
-		in.HandleWarm(c, dag.Lookups{Tables: p.Heads()}, func(at int64, key *operator.Key[K], record *In) {
-			p.Enter(at, key)
-			defer p.Leave()
-			var err error
-			if attempt == nil {
-				err = fn(ctx, *record)
-			} else {
-				err = attempt.Run(func() error { return fn(ctx, *record) })
-			}
-			if err != nil {
-				c.Reject(operator.Describe(record), err)
-			}
+		handle := operator.Keyed(c, in.Keying, process.Run(p, ctx, fn))
+		in.Listen(c, func(b operator.Batch[In]) {
+			p.CatchUp()
+			handle(b)
 		})
 		return p.Start(kept), nil
 	}
@@ -59,36 +52,32 @@ func Process[K comparable, In, Out any](keyed Keyed[K, In], name string,
 }
 
 // A Scope is a key of a [Process]: a [*Context], or what a test reads state through.
-type Scope interface{ operator.Scoped }
+type Scope interface{ process.Scoped }
 
 // ref is embedded under a name that is not exported.
-type ref = operator.Ref
+type ref = process.Ref
 
 // A Context is what a callback of [Process] works with. It is valid only during
 // that callback, and on its goroutine.
 type Context[K comparable, Out any] struct {
 	ref
-	p      *operator.Process[K]
-	emit   operator.Emit[Out]
-	result Out
-	rand   *rand.Rand
+	p    *process.Process[K]
+	out  *process.Emitter[Out]
+	rand *rand.Rand
 }
 
-type loggedSource struct{ env task.Env }
+type loggedSource struct{ c *operator.Context }
 
-func (s loggedSource) Uint64() uint64 { return s.env.Rand() }
+func (s loggedSource) Uint64() uint64 {
+	s.c.Pass() // Later steps draw from the same generator.
+	return s.c.Env.Rand()
+}
 
 // Key returns the key of the record or timer.
-func (c *Context[K, Out]) Key() K {
-	c.p.Key()
-	return c.p.Current.Value
-}
+func (c *Context[K, Out]) Key() K { return c.p.Key() }
 
 // Emit sends a record to the step's main output, dated [Context.Time].
-func (c *Context[K, Out]) Emit(record Out) {
-	c.result = record
-	c.emit(c.p.At, &c.result)
-}
+func (c *Context[K, Out]) Emit(record Out) { c.out.Emit(c.p.At, record) }
 
 // Time returns the event time of the record, timer or period. For those of the
 // clock, and for an overdue timer, it is the watermark. Without event time it is zero.

@@ -6,6 +6,8 @@ import (
 
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/process"
+	"github.com/reprise-stream/reprise/internal/state/hot"
 )
 
 // A ProcessOption is a state, side output, call or callback of a [Process].
@@ -14,7 +16,7 @@ type ProcessOption interface{ processOption() }
 // A resource is an option that callbacks reach through its handle.
 type resource interface {
 	// declare adds it to a step, and returns what makes a task's instance.
-	declare(step *dag.Step) func(*operator.Context) any
+	declare(step *dag.Step) func(*process.Scope) any
 }
 
 // processParts collects what the options of a Process do when a task opens.
@@ -28,7 +30,7 @@ func (parts *processParts[K, Out]) add(option ProcessOption) {
 	switch option := option.(type) {
 	case resource:
 		open := option.declare(parts.step)
-		parts.opens = append(parts.opens, func(c *Context[K, Out]) { c.p.Bind(option, open(c.p.C)) })
+		parts.opens = append(parts.opens, func(c *Context[K, Out]) { c.p.Bind(option, open(&c.p.Scope)) })
 	case onTimer[K, Out]:
 		parts.addTimers(option)
 	case every[K, Out]:
@@ -69,7 +71,7 @@ func (parts *processParts[K, Out]) addTimers(fn onTimer[K, Out]) {
 	parts.hasTimers = true
 	event, clock := dag.NewTimers[K](parts.step, "/event-timers"), dag.NewTimers[K](parts.step, "/clock-timers")
 	parts.opens = append(parts.opens, func(c *Context[K, Out]) {
-		c.p.OnTimer(event.Open(c.p.C), clock.Open(c.p.C), func(at int64, clock bool) error {
+		c.p.OnTimer(event.Hot(c.p.C, hot.NoSuffix), clock.Hot(c.p.C, hot.NoSuffix), func(at int64, clock bool) error {
 			return fn(c, Timer{At: operator.Time(at), Clock: clock})
 		})
 	})
@@ -121,10 +123,8 @@ func NewSideOutput[T any]() *SideOutput[T] { return new(SideOutput[T]) }
 
 // Emit sends a record to the side output, dated [Context.Time].
 func (o *SideOutput[T]) Emit(c Scope, record T) {
-	s := operator.ScopeOf(c).Writing()
-	side := operator.Bound[*sideEmitter[T]](s, o)
-	side.record = record
-	side.emit(s.At, &side.record)
+	s := process.ScopeOf(c).Writing()
+	process.Bound[*process.Emitter[T]](s, o).Emit(s.At, record)
 }
 
 // Stream returns the records. Call it after [Process].
@@ -133,18 +133,13 @@ func (o *SideOutput[T]) Stream() Stream[T] { return o.stream }
 // String describes the side output in errors.
 func (o *SideOutput[T]) String() string { return fmt.Sprintf("a side output of %T", *new(T)) }
 
-type sideEmitter[T any] struct {
-	emit   operator.Emit[T]
-	record T
-}
-
 func (*SideOutput[T]) processOption() {}
 
-func (o *SideOutput[T]) declare(step *dag.Step) func(*operator.Context) any {
+func (o *SideOutput[T]) declare(step *dag.Step) func(*process.Scope) any {
 	if o.declared {
 		step.Errorf("%s belongs to another step already", o)
 	}
 	out := dag.Produce[T](step)
 	o.stream, o.declared = Stream[T](out.Stream()), true
-	return func(c *operator.Context) any { return &sideEmitter[T]{emit: operator.Holding(c, out.Open(c))} }
+	return func(s *process.Scope) any { return process.NewEmitter(s.C, s, out.Collect(s.C, false)) }
 }

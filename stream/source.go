@@ -103,7 +103,7 @@ type SplitReader[T any] interface {
 }
 
 // A Batch collects the records of one [SplitReader.Read].
-type Batch[T any] struct{ raw *operator.Batch[T] }
+type Batch[T any] struct{ raw *operator.SourceBatch[T] }
 
 // Len returns the number of records in the batch, bad ones included.
 func (b *Batch[T]) Len() int { return len(b.raw.Records) }

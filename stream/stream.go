@@ -3,6 +3,7 @@ package stream
 import (
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/process"
 	"github.com/reprise-stream/reprise/internal/state"
 )
 
@@ -60,109 +61,90 @@ func KeyBy[K comparable, T any](s Stream[T], key func(T) K) Keyed[K, T] {
 	if key == nil {
 		s.node().Job().Misused("KeyBy", "has a nil function")
 	}
-	return Keyed[K, T](dag.KeyBy(s.node(), func(record *T) K { return key(*record) }))
+	return Keyed[K, T](dag.KeyBy(s.node(), key))
 }
 
 // Map turns each record into another.
 func Map[In, Out any](s Stream[In], fn func(In) Out) Stream[Out] {
-	return stateless(s, "map", fn != nil, func(_ *operator.Context, watch *operator.Watch[In], emit operator.Emit[Out]) operator.Emit[In] {
-		result := new(Out)
-		return func(at int64, record *In) {
-			watch.Enter(record)
-			*result = fn(*record)
-			watch.Leave()
-			emit(at, result)
+	return mapping(s, fn != nil, func(current *operator.Selected, b operator.Batch[In], results []Out) error {
+		for k, s := range b.Selection {
+			*current = s
+			results[k] = fn(b.Records[s.Index])
 		}
+		return nil
 	})
 }
 
 // MapInto is Map without the copies, for large records on a hot path. fn reads *in,
 // which it must not change, and fills in *out, which starts as zero. It keeps neither.
 func MapInto[In, Out any](s Stream[In], fn func(in *In, out *Out)) Stream[Out] {
-	return stateless(s, "map", fn != nil, func(_ *operator.Context, watch *operator.Watch[In], emit operator.Emit[Out]) operator.Emit[In] {
-		result := new(Out)
-		return func(at int64, record *In) {
-			var zero Out
-			*result = zero
-			watch.Enter(record)
-			fn(record, result)
-			watch.Leave()
-			emit(at, result)
+	return mapping(s, fn != nil, func(current *operator.Selected, b operator.Batch[In], results []Out) error {
+		clear(results)
+		for k, s := range b.Selection {
+			*current = s
+			fn(&b.Records[s.Index], &results[k])
 		}
+		return nil
 	})
 }
 
 // TryMap is Map with a function that can fail; see [Job.DeadLetters].
 func TryMap[In, Out any](s Stream[In], fn func(In) (Out, error)) Stream[Out] {
-	return stateless(s, "map", fn != nil, func(c *operator.Context, watch *operator.Watch[In], emit operator.Emit[Out]) operator.Emit[In] {
-		result := new(Out)
-		return func(at int64, record *In) {
-			var err error
-			watch.Enter(record)
-			*result, err = fn(*record)
-			if watch.Leave(); err != nil {
-				c.Reject(operator.Describe(record), err)
-				return
+	return mapping(s, fn != nil, func(current *operator.Selected, b operator.Batch[In], results []Out) (err error) {
+		for k, s := range b.Selection {
+			*current = s
+			if results[k], err = fn(b.Records[s.Index]); err != nil {
+				break
 			}
-			emit(at, result)
 		}
+		return err
+	})
+}
+
+func mapping[In, Out any](s Stream[In], hasFunction bool, fill func(*operator.Selected, operator.Batch[In], []Out) error) Stream[Out] {
+	return stateless(s, "map", hasFunction, func(c *operator.Context, out dag.Output[Out]) operator.Handler[In] {
+		return operator.Mapping(c, out.Readers(c), fill)
 	})
 }
 
 // Filter keeps the records for which keep returns true.
 func (s Stream[T]) Filter(keep func(T) bool) Stream[T] {
-	return stateless(s, "filter", keep != nil, func(_ *operator.Context, watch *operator.Watch[T], emit operator.Emit[T]) operator.Emit[T] {
-		return func(at int64, record *T) {
-			watch.Enter(record)
-			kept := keep(*record)
-			if watch.Leave(); kept {
-				emit(at, record)
-			}
-		}
+	return stateless(s, "filter", keep != nil, func(c *operator.Context, out dag.Output[T]) operator.Handler[T] {
+		return operator.Filtering(c, out.Readers(c), keep)
 	})
 }
 
 // FlatMap turns each record into any number of others, which fn passes to emit
 // before it returns.
 func FlatMap[In, Out any](s Stream[In], fn func(record In, emit func(Out))) Stream[Out] {
-	return stateless(s, flatMap, fn != nil, func(c *operator.Context, _ *operator.Watch[In], emit operator.Emit[Out]) operator.Emit[In] {
-		attempt, result, resultAt := c.Attempts(), new(Out), new(int64)
-		emit = operator.Holding(c, emit)
-		collect := func(value Out) {
-			*result = value
-			emit(*resultAt, result)
-		}
-		return func(at int64, record *In) {
-			*resultAt = at
-			if attempt == nil {
-				fn(*record, collect)
-				return
+	return stateless(s, "flat map", fn != nil, func(c *operator.Context, out dag.Output[Out]) operator.Handler[In] {
+		attempt, current := c.Attempts(), c.Current()
+		emitter := process.NewEmitter(c, nil, out.Collect(c, false))
+		emit := func(result Out) { emitter.Emit(current.At, result) }
+		return operator.Running(c, func(b operator.Batch[In]) error {
+			for _, s := range b.Selection {
+				*current = s
+				if attempt == nil {
+					fn(b.Records[s.Index], emit)
+				} else {
+					_ = attempt.Run(func() error { fn(b.Records[s.Index], emit); return nil }) // It can only panic.
+				}
 			}
-			_ = attempt.Run(func() error { fn(*record, collect); return nil }) // It can only panic.
-		}
+			return nil
+		})
 	})
 }
 
-// flatMap is the one kind of stateless step that emits from within the user's code.
-const flatMap = "flat map"
-
 // stateless adds a step that is nothing but a handler of records.
-func stateless[In, Out any](s Stream[In], kind string, hasFunction bool,
-	open func(*operator.Context, *operator.Watch[In], operator.Emit[Out]) operator.Emit[In],
-) Stream[Out] {
+func stateless[In, Out any](s Stream[In], kind string, hasFunction bool, open func(*operator.Context, dag.Output[Out]) operator.Handler[In]) Stream[Out] {
 	step := dag.NewUnnamedStep(s.node().Job(), kind)
 	if !hasFunction {
 		step.Errorf("its function is nil")
 	}
 	in, out := dag.Consume(step, s.node()), dag.Produce[Out](step)
-	step.Positioned, step.Transparent = positioned(s), kind != flatMap
+	step.Positioned = positioned(s)
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		watch := new(operator.Watch[In])
-		if handle := open(c, watch, out.Open(c)); step.Transparent {
-			in.HandleWatched(c, watch, handle)
-		} else {
-			in.Handle(c, handle)
-		}
+		in.Listen(c, open(c, out))
 		return operator.Hooks{}, nil
 	}
 	return Stream[Out](out.Stream())

@@ -18,7 +18,7 @@ func (s Stream[T]) To(name string, sink Sink[T]) SinkStep {
 			input = input.DealByKey(appendKey)
 		}
 	}
-	writeTo(step, sink, dag.Consume(step, input).HandleWatched)
+	writeTo(step, sink, dag.Consume(step, input).Listen)
 	return SinkStep{step}
 }
 
@@ -53,7 +53,7 @@ func (s SinkStep) CommitAtCheckpoints() SinkStep {
 	return s
 }
 
-func writeTo[T any](step *dag.Step, sink Sink[T], handle func(*operator.Context, *operator.Watch[T], operator.Emit[T])) {
+func writeTo[T any](step *dag.Step, sink Sink[T], handle func(*operator.Context, operator.Handler[T])) {
 	if sink == nil {
 		step.Errorf("its sink is nil")
 	}
@@ -61,8 +61,7 @@ func writeTo[T any](step *dag.Step, sink Sink[T], handle func(*operator.Context,
 	step.Boundary = plan.Sink
 	_, step.Callback = sink.(operator.Callback)
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		watch := new(operator.Watch[T])
-		write, hooks, err := operator.OpenSink(c, kept, watch, step.Boundary.Immediate(c.Immediate),
+		write, hooks, err := operator.OpenSink(c, kept, step.Boundary.Immediate(c.Immediate),
 			func(ctx context.Context, immediate bool) (operator.Target[T], error) {
 				instance := instanceOf(c)
 				instance.Immediate = immediate
@@ -76,7 +75,7 @@ func writeTo[T any](step *dag.Step, sink Sink[T], handle func(*operator.Context,
 				return operator.Target[T]{Records: writer, Writer: writerAdapter{writer}}, nil
 			})
 		if err == nil {
-			handle(c, watch, write)
+			handle(c, write)
 		}
 		return hooks, err
 	}

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/dag"
-	"github.com/reprise-stream/reprise/internal/window"
+	"github.com/reprise-stream/reprise/internal/operator/window"
 )
 
 // Windows is a way to cut a stream into windows. A window exists only if it has
@@ -91,7 +91,7 @@ func (k Keyed[K, T]) Window(windows Windows) Windowed[K, T] {
 // keeps them, but all share the work of an aggregator that can merge.
 func (s Stream[T]) Window(windows Windows) Windowed[struct{}, T] {
 	return Windowed[struct{}, T]{
-		keyed: dag.KeyBy(s.node(), func(*T) struct{} { return struct{}{} }),
+		keyed: dag.KeyBy(s.node(), func(T) struct{} { return struct{}{} }),
 		spec:  window.Spec{Kind: window.Kind(windows)},
 	}
 }

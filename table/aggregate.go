@@ -3,6 +3,7 @@ package table
 import (
 	"fmt"
 
+	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/stream"
@@ -20,7 +21,7 @@ import (
 func Aggregate[K, G comparable, V, A, R any](t Table[K, V], name string, group func(K, V) G, a agg.Aggregator[V, A, R]) Table[G, R] {
 	moves := regroup(t, group)
 	step := dag.NewStep(moves.Job(), name, "table aggregate")
-	in := dag.ConsumeKeyed(step, dag.KeyBy(moves, func(u *update[G, V]) G { return u.Key }))
+	in := dag.ConsumeKeyed(step, dag.KeyBy(moves, func(u update[G, V]) G { return u.Key }))
 	stored, totals := storeRows[G, R](step), dag.NewTable[G, total[A]](step, "totals")
 	if a.Add == nil || a.Subtract == nil || a.Result == nil {
 		step.Errorf("its aggregator needs Add, Subtract and Result")
@@ -29,22 +30,34 @@ func Aggregate[K, G comparable, V, A, R any](t Table[K, V], name string, group f
 		step.Errorf("%w", a.Err)
 	}
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		rows, totals, sum := stored.open(c), totals.Open(c), new(total[A])
+		rows, totals := stored.open(c), totals.Values(c)
+		owns, ownResult := totals.NeedsOwn(encoding.TraitsOf[V]()), encoding.NewCopier[R]()
+		var result stream.Maybe[R]
 		in.Handle(c, func(at int64, key *operator.Key[G], u *update[G, V]) {
-			totals.Get(key.Bytes, sum)
-			if err := revise(sum, u, &a); err != nil {
+			sum := totals.Edit(key.Slot)
+			err := operator.Safely(func() error {
+				revise(sum, u, &a)
+				if owns {
+					totals.Own(key.Slot)
+				}
+				return nil
+			})
+			if err != nil {
 				c.Fail(fmt.Errorf("revising group %s: %w", operator.Describe(&key.Value), err))
 				return
 			}
-			var result stream.Maybe[R]
+			result = stream.Maybe[R]{}
 			if sum.Rows > 0 {
-				totals.Put(key.Bytes, sum)
 				c.Try(func() string { return "the result for group " + operator.Describe(&key.Value) }, func() error {
-					result = some(a.Result(sum.Acc))
+					result.Value = a.Result(sum.Acc)
+					if ownResult != nil {
+						ownResult(&result.Value) // It may be the total.
+					}
+					result.OK = true
 					return nil
 				})
 			} else {
-				totals.Delete(key.Bytes)
+				totals.Delete(key.Slot)
 			}
 			rows.set(at, key, result)
 		})
@@ -96,13 +109,11 @@ func regroup[K, G comparable, V any](t Table[K, V], group func(K, V) G) dag.Stre
 }
 
 // revise applies an update to a total.
-func revise[G, V, A, R any](t *total[A], u *update[G, V], a *agg.Aggregator[V, A, R]) (err error) {
-	defer catch(&err)
+func revise[G, V, A, R any](t *total[A], u *update[G, V], a *agg.Aggregator[V, A, R]) {
 	if u.Old.OK {
 		t.Rows, t.Acc = t.Rows-1, a.Subtract(t.Acc, u.Old.Value)
 	}
 	if u.New.OK {
 		t.Rows, t.Acc = t.Rows+1, a.Add(t.Acc, u.New.Value)
 	}
-	return nil
 }

@@ -32,7 +32,7 @@ func LeftLookupAsOf[K comparable, T, V, Out any](records stream.Keyed[K, T], t V
 func lookupAsOf[K comparable, T, V, Out any](records dag.Keyed[K, T], t Versioned[K, V], name string, combine joiner[T, V, Out], opts []Option) stream.Stream[Out] {
 	step := dag.NewStep(records.Job(), name, fmt.Sprintf("look-up in versions for %v", t.stored.length))
 	recordIn := dag.ConsumeKeyed(step, records)
-	versionIn := dag.ConsumeKeyed(step, dag.KeyBy(t.accepted, func(v *version[K, V]) K { return v.Key }).InPlace())
+	versionIn := dag.ConsumeKeyed(step, dag.KeyBy(t.accepted, func(v version[K, V]) K { return v.Key }).InPlace())
 	out, lateOut := dag.Produce[Out](step), lateOutput[T](step, accept(step, opts, "Late"))
 	stored, openWaiting := storeHistory[K, V](step, t.stored.length), newWaiting[K, T](step)
 	if !records.Stream().Timed() {

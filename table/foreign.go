@@ -96,12 +96,12 @@ func ask[K, F comparable, L any](left Table[K, L], name string, foreignKey func(
 
 func answerRequests[K, F comparable, R any](requests dag.Stream[request[K, F]], right Table[F, R], name string) dag.Stream[foreignAnswer[K, R]] {
 	step := dag.NewStep(requests.Job(), name+".answer", "foreign-key answers")
-	requestIn := dag.ConsumeKeyed(step, dag.KeyBy(requests, func(r *request[K, F]) F { return r.Foreign }))
+	requestIn := dag.ConsumeKeyed(step, dag.KeyBy(requests, func(r request[K, F]) F { return r.Foreign }))
 	rightIn, out := dag.ConsumeKeyed(step, right.byKey()), dag.Produce[foreignAnswer[K, R]](step)
 	rights, openSubscribers := dag.NewTable[F, dated[R]](step, "right"), newSubscribers[K, F](step)
 	step.UsesClock = step.Timed
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		rights, subscribers, emit := rights.Open(c), openSubscribers(c), out.Open(c)
+		rights, subscribers, emit := rights.Values(c), openSubscribers(c), out.Open(c)
 		answer, r := new(foreignAnswer[K, R]), new(dated[R])
 		requestIn.Handle(c, func(at int64, foreign *operator.Key[F], req *request[K, F]) {
 			if req.Leave {
@@ -110,10 +110,10 @@ func answerRequests[K, F comparable, R any](requests dag.Stream[request[K, F]], 
 			}
 			subscribers.put(foreign.Bytes, &req.Asker)
 			answer.Asker = req.Asker
-			emit(c.Latest(load(rights, foreign.Bytes, r, &answer.Right), at), answer)
+			emit(c.Latest(load(rights, foreign.Slot, r, &answer.Right), at), answer)
 		})
 		rightIn.Handle(c, func(at int64, foreign *operator.Key[F], u *update[F, R]) {
-			save(rights, foreign.Bytes, at, &u.New)
+			save(rights, foreign.Slot, r, at, &u.New)
 			answer.Right = u.New
 			for i := range subscribers.count(foreign.Bytes) {
 				subscribers.get(foreign.Bytes, i, &answer.Asker)
@@ -135,22 +135,23 @@ func resolve[K comparable, L, R, Out any](revisions dag.Stream[revision[K, L]], 
 	name, kind string, join joiner[L, R, Out],
 ) Table[K, Out] {
 	step := dag.NewStep(revisions.Job(), name, kind+" foreign-key join")
-	revisionIn := dag.ConsumeKeyed(step, dag.KeyBy(revisions, func(r *revision[K, L]) K { return r.Asker.Key }).InPlace())
-	answerIn := dag.ConsumeKeyed(step, dag.KeyBy(answers, func(a *foreignAnswer[K, R]) K { return a.Asker.Key }))
+	revisionIn := dag.ConsumeKeyed(step, dag.KeyBy(revisions, func(r revision[K, L]) K { return r.Asker.Key }).InPlace())
+	answerIn := dag.ConsumeKeyed(step, dag.KeyBy(answers, func(a foreignAnswer[K, R]) K { return a.Asker.Key }))
 	lefts, early := dag.NewTable[K, asking[L]](step, "left"), dag.NewTable[K, dated[stream.Maybe[R]]](step, "early answers")
 	stored, numbers := storeRows[K, Out](step), newMarks(step, "numbers")
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		rows, lefts, early, numbers := stored.open(c), lefts.Open(c), early.Open(c), numbers.open(c)
+		rows, lefts, early, numbers := stored.open(c), lefts.Values(c), early.Open(c), numbers.open(c)
 		p, l, r := new(pair[L, R]), new(asking[L]), new(dated[stream.Maybe[R]])
 		var earlyKey []byte
 		revisionIn.Handle(c, func(at int64, key *operator.Key[K], rev *revision[K, L]) {
 			numbers.raise(key.Bytes, rev.Asker.Number)
 			if *p = (pair[L, R]{Left: rev.Left}); !rev.Asked {
-				lefts.Delete(key.Bytes)
+				lefts.Delete(key.Slot)
 				rows.set(at, key, join.try(c, p))
 				return
 			}
-			lefts.Put(key.Bytes, &asking[L]{Number: rev.Asker.Number, At: at, Left: rev.Left.Value})
+			*l = asking[L]{Number: rev.Asker.Number, At: at, Left: rev.Left.Value}
+			lefts.Set(key.Slot, l)
 			if earlyKey = keyed.With(earlyKey, key.Bytes, rev.Asker.Number); early.Get(earlyKey, r) {
 				early.Delete(earlyKey)
 				p.Right = r.Value
@@ -161,7 +162,7 @@ func resolve[K comparable, L, R, Out any](revisions dag.Stream[revision[K, L]], 
 			if number := answer.Asker.Number; number > numbers.get(key.Bytes) {
 				earlyKey = keyed.With(earlyKey, key.Bytes, number)
 				early.Put(earlyKey, &dated[stream.Maybe[R]]{At: at, Value: answer.Right})
-			} else if lefts.Get(key.Bytes, l) && l.Number == number {
+			} else if lefts.Get(key.Slot, l) && l.Number == number {
 				*p = pair[L, R]{Left: some(l.Left), Right: answer.Right}
 				rows.set(c.Latest(l.At, at), key, join.try(c, p))
 			}

@@ -3,7 +3,7 @@ package table
 import (
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
-	"github.com/reprise-stream/reprise/internal/window"
+	"github.com/reprise-stream/reprise/internal/operator/window"
 	"github.com/reprise-stream/reprise/stream"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -37,7 +37,7 @@ func FromChanges[K comparable, V any](changes stream.Stream[Change[K, V]], name 
 func upsert[V any](record *V) stream.Maybe[V] { return some(*record) }
 
 func keyChanges[K comparable, V any](changes stream.Stream[Change[K, V]]) dag.Keyed[K, Change[K, V]] {
-	return dag.KeyBy(dag.Stream[Change[K, V]](changes), func(change *Change[K, V]) K { return change.Key })
+	return dag.KeyBy(dag.Stream[Change[K, V]](changes), func(change Change[K, V]) K { return change.Key })
 }
 
 func valueOfChange[K comparable, V any](change *Change[K, V]) stream.Maybe[V] {

@@ -72,16 +72,16 @@ func joinTables[K comparable, L, R, Out any](left Table[K, L], right Table[K, R]
 	lefts, rights := dag.NewTable[K, dated[L]](step, "left"), dag.NewTable[K, dated[R]](step, "right")
 	stored := storeRows[K, Out](step)
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		rows, lefts, rights := stored.open(c), lefts.Open(c), rights.Open(c)
+		rows, lefts, rights := stored.open(c), lefts.Values(c), rights.Values(c)
 		p, l, r := new(pair[L, R]), new(dated[L]), new(dated[R])
 		leftIn.Handle(c, func(at int64, key *operator.Key[K], u *update[K, L]) {
-			save(lefts, key.Bytes, at, &u.New)
-			p.Left, at = u.New, c.Latest(load(rights, key.Bytes, r, &p.Right), at)
+			save(lefts, key.Slot, l, at, &u.New)
+			p.Left, at = u.New, c.Latest(load(rights, key.Slot, r, &p.Right), at)
 			rows.set(at, key, join.try(c, p))
 		})
 		rightIn.Handle(c, func(at int64, key *operator.Key[K], u *update[K, R]) {
-			save(rights, key.Bytes, at, &u.New)
-			p.Right, at = u.New, c.Latest(load(lefts, key.Bytes, l, &p.Left), at)
+			save(rights, key.Slot, r, at, &u.New)
+			p.Right, at = u.New, c.Latest(load(lefts, key.Slot, l, &p.Left), at)
 			rows.set(at, key, join.try(c, p))
 		})
 		return rows.hooks(), nil

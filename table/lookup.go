@@ -1,10 +1,10 @@
 package table
 
 import (
-	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/stream"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -53,21 +53,25 @@ func lookup[K comparable, T, V, Out any](records dag.Keyed[K, T], t Table[K, V],
 	copies, openWaiting, out := dag.NewTable[K, dated[V]](step, "rows"), newWaiting[K, T](step), dag.Produce[Out](step)
 	step.Timed = records.Stream().Timed()
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		rows, held, row := copies.Open(c), openWaiting(c), new(dated[V])
-		enrich := enricher(c, join, out.Open(c), func(_ int64, key []byte, into *stream.Maybe[V]) { load(rows, key, row, into) })
+		rows, held, row := copies.Values(c), openWaiting(c), new(dated[V])
+		enrich := enricher(c, join, out.Open(c), func(_ int64, key hot.Slot, into *stream.Maybe[V]) { load(rows, key, row, into) })
 		// A record that waits is filed under a group of this task, as its key's may be
 		// Everywhere. They are due in the order of their arrival.
 		home, filed := state.Group((c.Subtask*state.Groups+c.Parallelism-1)/c.Parallelism), []byte(nil)
-		release := enrich
-		if t.broadcast {
-			release = func(at int64, filed []byte, record *T) { enrich(at, filed[state.GroupBytes:], record) }
+		release := func(at int64, filed []byte, record *T) {
+			if t.broadcast {
+				filed = filed[state.GroupBytes:]
+			}
+			if slot, ok := c.SlotOf(filed); ok {
+				enrich(at, slot, record)
+			}
 		}
 		wait := updateIn.AwaitLoad(c, afterLoad || noWait, func() { held.release(task.MaxTime, release) })
-		updateIn.Handle(c, func(at int64, key *operator.Key[K], u *update[K, V]) { save(rows, key.Bytes, at, &u.New) })
+		updateIn.Handle(c, func(at int64, key *operator.Key[K], u *update[K, V]) { save(rows, key.Slot, row, at, &u.New) })
 		recordIn.Handle(c, func(at int64, key *operator.Key[K], record *T) {
 			switch {
 			case wait.Over() || noWait:
-				enrich(at, key.Bytes, record)
+				enrich(at, key.Slot, record)
 			case t.broadcast:
 				filed = append(home.Append(filed[:0]), key.Bytes...)
 				held.add(filed, held.arrivals, at, record)
@@ -86,11 +90,11 @@ func lookup[K comparable, T, V, Out any](records dag.Keyed[K, T], t Table[K, V],
 }
 
 // enricher returns the function that joins a record to the row that find gives it.
-func enricher[T, V, Out any](c *operator.Context, join joiner[T, V, Out], emit operator.Emit[Out],
-	find func(at int64, key []byte, into *stream.Maybe[V]),
-) func(at int64, key []byte, record *T) {
+func enricher[Key, T, V, Out any](c *operator.Context, join joiner[T, V, Out], emit operator.Emit[Out],
+	find func(at int64, key Key, into *stream.Maybe[V]),
+) func(at int64, key Key, record *T) {
 	p, result := &pair[T, V]{Left: stream.Maybe[T]{OK: true}}, new(stream.Maybe[Out])
-	return func(at int64, key []byte, record *T) {
+	return func(at int64, key Key, record *T) {
 		p.Left.Value = *record
 		find(at, key, &p.Right)
 		if *result = join.try(c, p); result.OK {
@@ -99,36 +103,10 @@ func enricher[T, V, Out any](c *operator.Context, join joiner[T, V, Out], emit o
 	}
 }
 
-// A keyedInput is an input whose records have keys.
-type keyedInput[K, T any] interface {
-	Handle(*operator.Context, func(at int64, key *operator.Key[K], record *T))
-	AwaitLoad(c *operator.Context, byWatermark bool, release func()) *operator.Wait
-}
-
 // consumeBoth brings each record and the row of its key to one task.
-func consumeBoth[K comparable, T, V any](step *dag.Step, records dag.Keyed[K, T], t Table[K, V]) (keyedInput[K, T], keyedInput[K, update[K, V]]) {
+func consumeBoth[K comparable, T, V any](step *dag.Step, records dag.Keyed[K, T], t Table[K, V]) (dag.KeyedInput[K, T], dag.KeyedInput[K, update[K, V]]) {
 	if !t.broadcast {
 		return dag.ConsumeKeyed(step, records), dag.ConsumeKeyed(step, t.byKey())
 	}
-	return consumeEverywhere(step, records.Stream(), records.KeyOf()), consumeEverywhere(step, t.updates.Broadcast(), t.byKey().KeyOf())
-}
-
-// An everywhere is a stream that is read as it is spread, with keys for broadcast state.
-type everywhere[K, T any] struct {
-	dag.Input[T]
-	codec *encoding.Codec[K]
-	keyOf func(*T) K
-}
-
-func consumeEverywhere[K, T any](step *dag.Step, s dag.Stream[T], keyOf func(*T) K) everywhere[K, T] {
-	return everywhere[K, T]{dag.Consume(step, s), dag.KeyCodec[K](step, "its key"), keyOf}
-}
-
-func (in everywhere[K, T]) Handle(c *operator.Context, handle func(int64, *operator.Key[K], *T)) {
-	key := operator.NewKey(in.codec)
-	in.Input.Handle(c, func(at int64, record *T) {
-		key.Value = in.keyOf(record)
-		key.Bytes = in.codec.Append(state.Everywhere.Append(key.Bytes[:0]), &key.Value)
-		handle(at, key, record)
-	})
+	return dag.ConsumeEverywhere(step, records.Stream(), records.KeyOf()), dag.ConsumeEverywhere(step, t.updates.Broadcast(), t.byKey().KeyOf())
 }

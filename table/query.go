@@ -7,7 +7,6 @@ import (
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/dag"
-	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/state"
 )
 
@@ -158,10 +157,10 @@ func (s service[K]) get(ctx context.Context, value K, q question, opts []QueryOp
 	if err != nil {
 		return r, false, err
 	}
-	key := operator.NewKey(s.keys)
-	key.Set(value)
-	q.Key = key.Bytes
-	return c.ask(ctx, key.Group().Owner(c.tasks), q)
+	encoded := s.keys.Append(nil, &value)
+	group := state.GroupOf(encoded)
+	q.Key = append(group.Append(nil), encoded...)
+	return c.ask(ctx, group.Owner(c.tasks), q)
 }
 
 // blame, when deferred, makes an error name the step.

@@ -11,7 +11,7 @@ import (
 // FromResults returns the table of the result that came last for each key. It suits
 // a running aggregate; of windows it keeps the one that was last revised or closed.
 func FromResults[K comparable, V any](results stream.Stream[stream.Result[K, V]], name string) Table[K, V] {
-	byKey := dag.KeyBy(dag.Stream[stream.Result[K, V]](results), func(r *stream.Result[K, V]) K { return r.Key })
+	byKey := dag.KeyBy(dag.Stream[stream.Result[K, V]](results), func(r stream.Result[K, V]) K { return r.Key })
 	step := dag.NewStep(byKey.Job(), name, "table of results")
 	in, stored := dag.ConsumeKeyed(step, byKey), storeRows[K, V](step)
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
@@ -36,7 +36,7 @@ type WindowKey[K comparable] struct {
 // FromWindows returns the table of the latest result for each key and window. A
 // retraction deletes its row, and so does [Retain].
 func FromWindows[K comparable, V any](results stream.Stream[stream.Result[K, V]], name string, opts ...Option) Table[WindowKey[K], V] {
-	byWindow := dag.KeyBy(dag.Stream[stream.Result[K, V]](results), func(r *stream.Result[K, V]) WindowKey[K] {
+	byWindow := dag.KeyBy(dag.Stream[stream.Result[K, V]](results), func(r stream.Result[K, V]) WindowKey[K] {
 		return WindowKey[K]{Key: r.Key, Window: r.Window}
 	})
 	step := dag.NewStep(byWindow.Job(), name, "table of windows")
@@ -52,7 +52,7 @@ func FromWindows[K comparable, V any](results stream.Stream[stream.Result[K, V]]
 			}
 		})
 		drop := func(end int64, key []byte) {
-			if _, ok := expired.Load(c, key); ok {
+			if expired.Load(c, key) {
 				rows.set(max(operator.Later(end, retention.period), c.Sent()), expired, stream.Maybe[V]{})
 			}
 		}

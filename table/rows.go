@@ -6,6 +6,7 @@ import (
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/stream"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -18,7 +19,7 @@ type dated[V any] struct {
 
 // load reads a value that may be absent, and returns its time or task.MinTime. It
 // decodes into scratch, as a local variable would be allocated.
-func load[V any](t *operator.Table[dated[V]], key []byte, scratch *dated[V], into *stream.Maybe[V]) int64 {
+func load[V any](t *hot.Values[dated[V]], key hot.Slot, scratch *dated[V], into *stream.Maybe[V]) int64 {
 	into.OK = t.Get(key, scratch)
 	if into.Value = scratch.Value; !into.OK {
 		return task.MinTime
@@ -27,9 +28,10 @@ func load[V any](t *operator.Table[dated[V]], key []byte, scratch *dated[V], int
 }
 
 // save is the reverse of load.
-func save[V any](t *operator.Table[dated[V]], key []byte, at int64, value *stream.Maybe[V]) {
+func save[V any](t *hot.Values[dated[V]], key hot.Slot, scratch *dated[V], at int64, value *stream.Maybe[V]) {
 	if value.OK {
-		t.Put(key, &dated[V]{At: at, Value: value.Value})
+		scratch.At, scratch.Value = at, value.Value
+		t.Set(key, scratch)
 	} else {
 		t.Delete(key)
 	}
@@ -62,7 +64,7 @@ func (s *storedRows[K, V]) table() Table[K, V] {
 // takes them all.
 type rows[K comparable, V any] struct {
 	c       *operator.Context
-	table   *operator.Table[dated[V]]
+	table   *hot.Values[dated[V]]
 	deletes tombstones
 	timed   bool
 	emit    operator.Emit[update[K, V]]
@@ -74,7 +76,7 @@ type rows[K comparable, V any] struct {
 }
 
 func (s *storedRows[K, V]) open(c *operator.Context) *rows[K, V] {
-	return &rows[K, V]{c: c, table: s.rows.Open(c), deletes: s.openDeletes(c), timed: s.step.Timed, emit: s.out.Open(c)}
+	return &rows[K, V]{c: c, table: s.rows.Values(c), deletes: s.openDeletes(c), timed: s.step.Timed, emit: s.out.Open(c)}
 }
 
 func (r *rows[K, V]) hooks() operator.Hooks { return operator.Hooks{Watermark: r.deletes.forget} }
@@ -90,7 +92,7 @@ func (r *rows[K, V]) set(at int64, key *operator.Key[K], value stream.Maybe[V]) 
 // that is not exact, it is the latest that a forgotten delete can have been.
 func (r *rows[K, V]) find(at int64, key *operator.Key[K]) (since int64, exact bool) {
 	r.buried.OK = false
-	if since = load(r.table, key.Bytes, &r.scratch, &r.update.Old); r.update.Old.OK {
+	if since = load(r.table, key.Slot, &r.scratch, &r.update.Old); r.update.Old.OK {
 		return since, true
 	}
 	if r.buried.Value, r.buried.OK = r.deletes.find(key.Bytes); r.buried.OK {
@@ -106,7 +108,7 @@ func (r *rows[K, V]) find(at int64, key *operator.Key[K]) (since int64, exact bo
 func (r *rows[K, V]) replace(at int64, key *operator.Key[K], value stream.Maybe[V]) {
 	// Later steps' functions must see one key for a row, whatever the zone of a time in it.
 	r.update.Key, r.update.New = key.Canonical(), value
-	save(r.table, key.Bytes, at, &r.update.New) // first, as a user's encoder may panic
+	save(r.table, key.Slot, &r.scratch, at, &r.update.New) // first, as a user's encoder may panic
 	if r.buried.OK {
 		r.deletes.remove(key.Bytes, r.buried.Value)
 	}

@@ -26,7 +26,7 @@ type update[K, V any] struct {
 func some[V any](value V) stream.Maybe[V] { return stream.Maybe[V]{Value: value, OK: true} }
 
 func (t Table[K, V]) byKey() dag.Keyed[K, update[K, V]] {
-	return dag.KeyBy(t.updates, func(u *update[K, V]) K { return u.Key }).InPlace()
+	return dag.KeyBy(t.updates, func(u update[K, V]) K { return u.Key }).InPlace()
 }
 
 // A Change sets or deletes the row of one key.

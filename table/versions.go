@@ -8,8 +8,8 @@ import (
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/keyed"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/window"
 	"github.com/reprise-stream/reprise/internal/state"
-	"github.com/reprise-stream/reprise/internal/window"
 	"github.com/reprise-stream/reprise/stream"
 	"github.com/reprise-stream/reprise/task"
 )

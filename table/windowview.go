@@ -42,7 +42,7 @@ type storedWindow[V any] struct {
 // them. It shows open windows if the aggregate emits revisions. Use [Retain] to
 // bound what it stores. For results without windows, use [FromResults].
 func ViewWindows[K comparable, V any](results stream.Stream[stream.Result[K, V]], name string, opts ...Option) *WindowView[K, V] {
-	byKey := dag.KeyBy(dag.Stream[stream.Result[K, V]](results), func(r *stream.Result[K, V]) K { return r.Key })
+	byKey := dag.KeyBy(dag.Stream[stream.Result[K, V]](results), func(r stream.Result[K, V]) K { return r.Key })
 	step := dag.NewStep(byKey.Job(), name, "view of windows")
 	in, openRetention := dag.ConsumeKeyed(step, byKey), newRetention[K](step, opts)
 	s := windowStore[V]{dag.NewTable[K, keyed.TimesValue](step, "times"), dag.NewTable[K, storedWindow[V]](step, "windows")}

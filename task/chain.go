@@ -59,6 +59,9 @@ type Chain interface {
 	// Inlets lists the ways in for outside events. It is called once.
 	Inlets() []Inlet
 
+	// WriteBack puts the values that the chain holds decoded into the keyed store, for a
+	// query to read. With all set it puts rows and timers there too, as Snapshot does.
+	WriteBack(all bool)
 	// Snapshot captures the operators' state outside the keyed store. Replay
 	// calls it too, for checkpoints that were aborted.
 	Snapshot(epoch Epoch) ChainSnapshot

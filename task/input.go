@@ -37,9 +37,8 @@ func (t *Task) consume(index int) {
 	}
 }
 
-// runRecords is the most records that a chain gets at once. Seeing them together lets it
-// wait for the memory of all their keys at the same time.
-const runRecords = 32
+// runRecords is the most records that a chain gets at once.
+const runRecords = 256
 
 // A run is consecutive records of a frame.
 type run struct {
@@ -73,7 +72,6 @@ func (t *Task) elements(c *channel, payload []byte) error {
 		payload = payload[size:]
 	}
 	t.endRun(c)
-	clear(run.records[:]) // A large record is on the heap.
 	return nil
 }
 
@@ -116,6 +114,7 @@ func (t *Task) part(c *channel, frame encoding.Frame) error {
 	}
 	whole := c.large
 	c.large = nil
+	defer clear(t.run.records[:1]) // It would keep the record alive.
 	return t.elements(c, whole)
 }
 

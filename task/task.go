@@ -268,6 +268,18 @@ func (t *Task) Status() Status {
 	return t.status
 }
 
+// WriteBack is that of the Chain, between two steps. The next step reports a failure.
+func (t *Task) WriteBack(all bool) {
+	defer func() {
+		if recovered := recover(); recovered != nil {
+			t.fail(t.blame(recovered))
+		}
+	}()
+	if t.chain != nil && t.err == nil {
+		t.chain.WriteBack(all)
+	}
+}
+
 // Counters returns a copy of what the chain has counted.
 func (t *Task) Counters() map[string]int64 {
 	if len(t.counters) == 0 {

@@ -20,7 +20,6 @@ import (
 // So blocks cannot change places, and the last checksum stands for the whole file.
 const (
 	magicBytes       = 7
-	formatVersion    = 1
 	blockHeaderBytes = 8
 	maxBlockBytes    = 1 << 30
 
@@ -39,6 +38,14 @@ const (
 	ownerMagic    magic = "RPRSJOB"
 )
 
+// version returns the one that is written. Earlier ones are read as they are.
+func (m magic) version() byte {
+	if m == partMagic {
+		return 2 // A value may be a chunk of several, or have increments behind it.
+	}
+	return 1
+}
+
 func extend(sum uint32, data []byte) uint32 {
 	return crc32.Update(sum, crc32.MakeTable(crc32.Castagnoli), data)
 }
@@ -52,7 +59,7 @@ type blockWriter struct {
 }
 
 func newBlockWriter(to io.Writer, kind magic) *blockWriter {
-	header := append(append(make([]byte, 0, 512), kind...), formatVersion)
+	header := append(append(make([]byte, 0, 512), kind...), kind.version())
 	return &blockWriter{to: to, buf: header, sum: extend(0, header)}
 }
 
@@ -113,9 +120,9 @@ func openBlocks(objects Objects, name string, kind magic) (*blockReader, error) 
 	case err != nil:
 	case magic(header[:magicBytes]) != kind:
 		err = r.damaged("it does not start with %s", kind)
-	case header[magicBytes] != formatVersion:
-		err = r.damaged("it has format version %d and this build reads version %d; did a newer Reprise write it?",
-			header[magicBytes], formatVersion)
+	case header[magicBytes] < 1 || header[magicBytes] > kind.version():
+		err = r.damaged("it has format version %d and this build reads up to version %d; did a newer Reprise write it?",
+			header[magicBytes], kind.version())
 	default:
 		r.sum = extend(0, header)
 		return r, nil

@@ -33,7 +33,7 @@ type removedField struct {
 
 // plan returns a migration that leaves out removed fields, and notes those.
 func (f *fit) plan(holder string, from, to encoding.Schema) (migration, error) {
-	migrate, err := encoding.Migration(from, to)
+	migrate, err := encoding.ChunkMigration(from, to)
 	var refusal *encoding.RemovedError
 	if !errors.As(err, &refusal) {
 		return migrate, err
@@ -42,7 +42,7 @@ func (f *fit) plan(holder string, from, to encoding.Schema) (migration, error) {
 	for _, field := range refusal.Fields {
 		paths, f.removed = append(paths, field.Path), append(f.removed, removedField{field, holder})
 	}
-	return encoding.Migration(from, to, paths...)
+	return encoding.ChunkMigration(from, to, paths...)
 }
 
 // stateKind tells a list or a map by the table that goes with its items.

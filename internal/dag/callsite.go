@@ -22,7 +22,7 @@ func callSite() string {
 }
 
 func buildsSteps(function string) bool {
-	for _, pkg := range []string{"internal/dag.", "internal/window.", "stream.", "table."} {
+	for _, pkg := range []string{"internal/dag.", "internal/operator/window.", "stream.", "table."} {
 		if strings.HasPrefix(function, module+pkg) {
 			return true
 		}

@@ -15,7 +15,7 @@ import (
 // one as the default. It leaves the job as it is, so it can be called again.
 func (j *Job) Compile(parallelism int) (*plan.Graph, error) {
 	errs := append(slices.Clone(j.errs), j.check(parallelism)...)
-	c := compiler{graph: &plan.Graph{Name: j.name}, places: make(map[*Step]place), services: j.services(), parallelism: parallelism}
+	c := compiler{graph: &plan.Graph{Name: j.name}, places: make(map[*Step]place), services: j.services(), aligns: j.aligning(), parallelism: parallelism}
 	if len(errs) == 0 {
 		for _, step := range j.steps {
 			if step != j.deadLetters {
@@ -67,11 +67,24 @@ func (j *Job) check(parallelism int) (errs []error) {
 	return errs
 }
 
+// aligning marks the steps that have event time, and lead to one that may hold state until
+// the watermark has passed.
+func (j *Job) aligning() map[*Step]bool {
+	aligns := map[*Step]bool{}
+	for _, step := range slices.Backward(j.steps) {
+		for _, l := range step.links {
+			aligns[l.from] = aligns[l.from] || l.from.Timed && (aligns[step] || len(step.timers) > 0)
+		}
+	}
+	return aligns
+}
+
 type compiler struct {
 	graph       *plan.Graph
 	layouts     []*operator.Layout // of each vertex
 	places      map[*Step]place
 	services    map[*Step][]string
+	aligns      map[*Step]bool
 	parallelism int
 	errs        []error
 }
@@ -98,7 +111,7 @@ func (c *compiler) add(step *Step) {
 		edge.From, edge.To = c.places[l.from].vertex, vertex
 		edge.Pointwise = (l.spread == forward || l.inPlace) && c.tasks(l.from) == parallelism
 		from := c.spec(l.from)
-		from.Sends = append(from.Sends, operator.Output{Port: l.fromPort, Edge: c.addEdge(edge, l.port, wire), Wire: wire})
+		from.Sends = append(from.Sends, operator.Send{Port: l.fromPort, Edge: c.addEdge(edge, l.port, wire), Wire: wire})
 	}
 }
 
@@ -150,14 +163,14 @@ func (c *compiler) place(step *Step, vertex int) place {
 	layout, v := c.layouts[vertex], &c.graph.Vertices[vertex]
 	c.places[step] = place{vertex: vertex, index: len(layout.Steps)}
 	layout.Steps = append(layout.Steps, operator.Step{
-		Name: step.name, Kind: step.kind, Label: step.label, Keyed: step.keyed, Transparent: step.Transparent,
-		Loads: step.loads, Dates: step.Timed && step.inputs == 0,
+		Name: step.name, Kind: step.kind, Label: step.label, Keyed: step.keyed, KeyForm: step.keyForm, Logs: step.Logs,
+		Loads: step.loads, Dates: step.Timed && step.inputs == 0, Aligns: c.aligns[step],
 		Inputs: step.inputs, Outputs: step.outputs, Keeper: step.keeper, Open: step.Open, Services: c.services[step],
 	})
 	v.UsesClock = v.UsesClock || step.UsesClock
 	if step.name != "" {
 		v.Steps = append(v.Steps, plan.Step{
-			Name: step.name, Kind: step.kind, Tables: step.tables, Timers: step.timers,
+			Name: step.name, Kind: step.kind, Tables: step.tables, Timers: step.timers, Chunked: step.chunked,
 			Own: step.keeper.Schema(), Answer: step.Answer, Hear: step.Hear, Boundary: step.Boundary, Records: step.Records, Callback: step.Callback,
 		})
 	}
@@ -207,6 +220,6 @@ func (c *compiler) addDeadLetters(step *Step) {
 	to := c.place(step, c.addVertex(step.Parallelism)).vertex
 	for from := range to {
 		number := c.addEdge(plan.Edge{From: from, To: to, Schema: schema}, 0, wire)
-		c.layouts[from].DeadLetters = &operator.Output{Edge: number, Wire: wire}
+		c.layouts[from].DeadLetters = &operator.Send{Edge: number, Wire: wire}
 	}
 }

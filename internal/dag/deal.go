@@ -4,19 +4,25 @@ import (
 	"slices"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/reprise-stream/reprise/internal/operator"
 )
 
 // DealByKey keeps a key's records together wherever they would be dealt to the reader's
 // tasks in turn. Those that can stay in their task still do.
 func (s Stream[T]) DealByKey(appendKey func(dst []byte, record *T) []byte) Stream[T] {
-	router := func(channels int) func(*T) int {
+	router := func(channels int, current *operator.Selected) func(operator.Batch[T], []int) {
 		var key []byte
-		return func(record *T) int {
+		return func(b operator.Batch[T], to []int) {
 			if channels == 1 {
-				return 0
+				clear(to)
+				return
 			}
-			key = appendKey(key[:0], record)
-			return int(xxh3.Hash(key) % uint64(channels))
+			for k, s := range b.Selection {
+				*current = s
+				key = appendKey(key[:0], &b.Records[s.Index])
+				to[k] = int(xxh3.Hash(key) % uint64(channels))
+			}
 		}
 	}
 	s.branches = slices.Clone(s.branches)

@@ -7,11 +7,11 @@
 //		table := dag.NewTable[K, int64](step, "counts")
 //		out := dag.Produce[int64](step)
 //		step.Open = func(c *operator.Context) (operator.Hooks, error) {
-//			counts, emit, n := table.Open(c), out.Open(c), new(int64)
+//			counts, emit := table.Column(c), out.Open(c)
 //			in.Handle(c, func(at int64, key *operator.Key[K], _ *T) {
-//				counts.Get(key.Bytes, n)
+//				n, _ := counts.Get(key.Slot)
 //				*n++
-//				counts.Put(key.Bytes, n)
+//				counts.Changed(key.Slot)
 //				emit(at, n)
 //			})
 //			return operator.Hooks{}, nil
@@ -34,6 +34,7 @@ import (
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/state/hot"
 )
 
 // A Job is a graph of steps. Each step follows those that it reads.
@@ -79,8 +80,8 @@ type Step struct {
 	// Positioned says that the step emits only while it handles a record that comes
 	// straight from a source, so that the record's position is known.
 	Positioned bool
-	// Transparent is as in operator.Step.
-	Transparent bool
+	// Logs is as in operator.Step.
+	Logs bool
 	// LoadsByWatermark says that the step's output has loaded only once its watermark is
 	// task.MaxTime, whatever its inputs say.
 	LoadsByWatermark bool
@@ -102,6 +103,8 @@ type Step struct {
 	keyed          bool
 	loads          bool // a later step waits for its output to load
 	keySchema      encoding.Schema
+	keyForm        *hot.Form
+	chunked        []string
 	links          []link
 	inputs         int
 	outputs        int

@@ -1,11 +1,9 @@
 package dag
 
 import (
-	"errors"
-
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/operator"
-	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/state/hot"
 )
 
 // An Input is a stream that a step reads.
@@ -42,7 +40,12 @@ func newWire[T any](wire operator.TypedWire[T]) (_ operator.Wire, schema encodin
 // Handle sets what the task does with each record. A panic in it is blamed on the
 // record, so users' functions need no guard here.
 func (in Input[T]) Handle(c *operator.Context, handle operator.Emit[T]) {
-	operator.Handle(c, in.port, handle)
+	in.Listen(c, operator.Each(c, handle))
+}
+
+// Listen sets what the task does with each batch.
+func (in Input[T]) Listen(c *operator.Context, handle operator.Handler[T]) {
+	operator.Listen(c, in.port, handle)
 }
 
 // AwaitLoad is that of operator.Context.
@@ -50,84 +53,61 @@ func (in Input[T]) AwaitLoad(c *operator.Context, byWatermark bool, release func
 	return c.AwaitLoad(in.port, byWatermark, release)
 }
 
-// HandleWatched is Handle for a handler that keeps an operator.Watch.
-func (in Input[T]) HandleWatched(c *operator.Context, watch *operator.Watch[T], handle operator.Emit[T]) {
-	operator.HandleWatched(c, in.port, watch, handle)
-}
-
-// A KeyedInput is a stream that a step reads partitioned by key.
+// A KeyedInput is a stream that a step reads with a key for each record.
 type KeyedInput[K, T any] struct {
-	// Codec encodes the key.
-	Codec *encoding.Codec[K]
+	operator.Keying[K, T]
 	input Input[T]
-	keyOf func(*T) K
 }
 
 // ConsumeKeyed makes a step read the records whose keys its task owns. Equal keys
 // of one type meet in the same task, whichever input they come by.
 func ConsumeKeyed[K, T any](step *Step, k Keyed[K, T]) KeyedInput[K, T] {
-	codec, first := KeyCodec[K](step, "its key"), len(step.links)
+	codec, first := hotKeys[K](step), len(step.links)
 	input := Consume(step, k.stream.Route(operator.ByKey(codec, k.keyOf)))
 	for i := range step.links[first:] {
 		step.links[first+i].inPlace = k.local
 	}
-	if step.keyed = true; codec != nil {
-		step.keySchema = codec.Schema()
-	}
-	return KeyedInput[K, T]{Codec: codec, input: input, keyOf: k.keyOf}
+	step.keyed = true
+	return KeyedInput[K, T]{operator.Keying[K, T]{Codec: codec, KeyOf: k.keyOf}, input}
 }
 
-var errStrayKey = errors.New("a record's key changed on its way between tasks; " +
-	"the key function must depend only on the encoded fields of the record")
+// ConsumeEverywhere makes a step read a stream as it is spread, with keys for broadcast state.
+func ConsumeEverywhere[K, T any](step *Step, s Stream[T], keyOf func(T) K) KeyedInput[K, T] {
+	codec := hotKeys[K](step)
+	if codec != nil {
+		step.keyForm.Everywhere = true
+	}
+	return KeyedInput[K, T]{operator.Keying[K, T]{Codec: codec, KeyOf: keyOf}, Consume(step, s)}
+}
+
+// hotKeys gives a step a hot set, and returns the codec of its keys.
+func hotKeys[K any](step *Step) *encoding.Codec[K] {
+	codec := KeyCodec[K](step, "its key")
+	if codec != nil {
+		step.keySchema, step.keyForm = codec.Schema(), new(hot.FormOf(codec))
+	}
+	return codec
+}
 
 // Handle is like Input.Handle. The key is borrowed like the record.
 func (in KeyedInput[K, T]) Handle(c *operator.Context, handle func(at int64, key *operator.Key[K], record *T)) {
-	in.HandleWarm(c, Lookups{}, handle)
+	in.input.Listen(c, operator.EachKeyed(c, in.Keying, handle))
 }
 
-// Lookups says where the handler of a record looks up its key.
-type Lookups struct {
-	Tables []state.Table
-	// CellOf, if set, lends the key in those tables from that of the record.
-	CellOf func(key []byte, at int64) []byte
+// Run sets what the task does with each batch; see operator.Keyed.
+func (in KeyedInput[K, T]) Run(c *operator.Context, run func(operator.KeyedBatch[K, T]) error) {
+	in.input.Listen(c, operator.Keyed(c, in.Keying, run))
 }
 
-// HandleWarm is a faster Handle, which warms the state of a few records before it handles them.
-func (in KeyedInput[K, T]) HandleWarm(c *operator.Context, lookups Lookups, handle func(at int64, key *operator.Key[K], record *T)) {
-	keyOf, warmer := in.keyOf, operator.NewWarmer(lookups.Tables)
-	// The first key is for records that were not foreseen. The next belongs to foreseen[0].
-	keys, next := []*operator.Key[K]{in.NewKey()}, 0
-	var foreseen []T
-	if len(lookups.Tables) > 0 {
-		operator.Foresee(c, in.input.port, func(times []int64, records []T) {
-			for len(keys) <= len(records) {
-				keys = append(keys, in.NewKey())
-			}
-			foreseen, next = nil, 1
-			for i, key := range keys[1 : 1+len(records)] {
-				if key.Set(keyOf(&records[i])); lookups.CellOf == nil {
-					warmer.Add(key.Bytes)
-				} else {
-					warmer.Add(lookups.CellOf(key.Bytes, times[i]))
-				}
-			}
-			warmer.Warm()
-			foreseen = records
-		})
-	}
-	in.input.Handle(c, func(at int64, record *T) {
-		key := keys[0]
-		if len(foreseen) > 0 && record == &foreseen[0] {
-			key, next, foreseen = keys[next], next+1, foreseen[1:]
-		} else {
-			key.Set(keyOf(record))
-		}
-		if key.Group().Owner(c.Parallelism) != c.Subtask {
-			c.Fail(errStrayKey)
-			return
-		}
-		handle(at, key, record)
-	})
+// Listen is that of an Input.
+func (in KeyedInput[K, T]) Listen(c *operator.Context, handle operator.Handler[T]) {
+	in.input.Listen(c, handle)
+}
+
+// Numbered returns an input whose slots have a number, which depends on the record's time.
+func (in KeyedInput[K, T]) Numbered(numberOf func(at int64) int64) KeyedInput[K, T] {
+	in.NumberOf = numberOf
+	return in
 }
 
 // AwaitLoad is like Input.AwaitLoad.
@@ -156,10 +136,21 @@ func (out Output[T]) Stream() Stream[T] {
 	return Stream[T]{job: out.step.job, branches: []branch[T]{{from: out.step, port: out.port}}}
 }
 
-// Open returns the task's way to emit. What is emitted escapes, so keep it in the
-// operator's own struct, or each record allocates.
+// A task opens each output once, in one of these ways.
+
+// Open returns the way to emit records one by one.
 func (out Output[T]) Open(c *operator.Context) operator.Emit[T] {
 	return operator.Emitter[T](c, out.port)
+}
+
+// Collect returns the way to make records in place; see operator.NewOutput.
+func (out Output[T]) Collect(c *operator.Context, owned bool) *operator.Output[T] {
+	return operator.NewOutput[T](c, out.port, owned)
+}
+
+// Readers returns the way to pass on whole batches.
+func (out Output[T]) Readers(c *operator.Context) operator.Handler[T] {
+	return operator.Readers[T](c, out.port)
 }
 
 // Divert is Open for an output of records that the step leaves out. If no step reads it,

@@ -19,7 +19,7 @@ func Pushed[T any](job *Job, name string) (*Step, Stream[T], *encoding.Codec[T])
 	var eventTime *operator.EventTime[T]
 	step.EventTime, step.Positioned, step.Parallelism, step.Boundary = &eventTime, true, 1, plan.Pushed
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		return operator.OpenPushed(c, kept, eventTime, out.Open(c), records)
+		return operator.OpenPushed(c, kept, eventTime, records)
 	}
 	return step, out.Stream(), records
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/state/hot"
 )
 
 // StoreName returns the name in the store of a step's table or timer queue.
@@ -26,6 +27,18 @@ func NewTable[K, V any](step *Step, name string) Table[V] {
 	return newTable[V](step, name, keySchema[K](step, name))
 }
 
+// NewKeyedTable is NewTable for the keys of a step that has called ConsumeKeyed.
+func NewKeyedTable[V any](step *Step, name string) Table[V] {
+	return newTable[V](step, name, step.keySchema)
+}
+
+// NewChunkedTable is NewKeyedTable for a table that is to hold Chunks.
+func NewChunkedTable[V any](step *Step, name string) Table[V] {
+	table := NewKeyedTable[V](step, name)
+	step.chunked = append(step.chunked, table.Name)
+	return table
+}
+
 func newTable[V any](step *Step, name string, key encoding.Schema) Table[V] {
 	table := declare(step, name, key, step.tables)
 	codec := Codec[V](step, fmt.Sprintf("the value of state %q", name))
@@ -36,7 +49,24 @@ func newTable[V any](step *Step, name string, key encoding.Schema) Table[V] {
 	return Table[V]{Name: table.Name, Codec: codec}
 }
 
-// Open returns the task's table.
+// A task opens each table once, in one of these ways.
+
+// Column returns values to change in place.
+func (t Table[V]) Column(c *operator.Context) *hot.Column[V] {
+	return hot.NewColumn(c.Hot, t.Name, t.Codec)
+}
+
+// Values returns values to read and write as copies.
+func (t Table[V]) Values(c *operator.Context) *hot.Values[V] {
+	return hot.NewValues(c.Hot, t.Name, t.Codec)
+}
+
+// Chunks returns sequences of rows.
+func (t Table[V]) Chunks(c *operator.Context) *hot.Chunks[V] {
+	return hot.NewChunks(c.Hot, c.Store.Table(t.Name), t.Codec)
+}
+
+// Open returns entries by the bytes of their keys.
 func (t Table[V]) Open(c *operator.Context) *operator.Table[V] {
 	return operator.OpenTable(c, t.Name, t.Codec)
 }
@@ -53,13 +83,21 @@ func NewTimers[K any](step *Step, name string) Timers {
 	return newTimers(step, name, keySchema[K](step, name))
 }
 
+// NewKeyedTimers is NewTimers for the keys of a step that has called ConsumeKeyed.
+func NewKeyedTimers(step *Step, name string) Timers { return newTimers(step, name, step.keySchema) }
+
 func newTimers(step *Step, name string, key encoding.Schema) Timers {
 	timers := declare(step, name, key, step.timers)
 	step.timers = append(step.timers, timers)
 	return Timers{Name: timers.Name}
 }
 
-// Open returns the task's queue.
+// Hot returns the task's queue, for timers by slot.
+func (t Timers) Hot(c *operator.Context, suffix hot.Suffix) *hot.Timers {
+	return hot.NewTimers(c.Hot, t.Name, suffix)
+}
+
+// Open returns the task's queue, for timers by the bytes of their keys.
 func (t Timers) Open(c *operator.Context) state.Timers { return c.Store.Timers(t.Name) }
 
 func declare(step *Step, name string, key encoding.Schema, others []plan.Table) plan.Table {

@@ -101,12 +101,12 @@ func (s Stream[T]) spreadBy(how spread, router operator.Router[T]) Stream[T] {
 // A Keyed is a stream with a key for each record.
 type Keyed[K, T any] struct {
 	stream Stream[T]
-	keyOf  func(*T) K
+	keyOf  func(T) K
 	local  bool
 }
 
 // KeyBy gives a stream a key. Its reader gets all records of a key in one task.
-func KeyBy[K, T any](s Stream[T], keyOf func(*T) K) Keyed[K, T] {
+func KeyBy[K, T any](s Stream[T], keyOf func(T) K) Keyed[K, T] {
 	return Keyed[K, T]{stream: s, keyOf: keyOf}
 }
 
@@ -118,7 +118,7 @@ func (k Keyed[K, T]) Job() *Job { return k.stream.Job() }
 func (k Keyed[K, T]) Stream() Stream[T] { return k.stream }
 
 // KeyOf returns the key function.
-func (k Keyed[K, T]) KeyOf() func(*T) K { return k.keyOf }
+func (k Keyed[K, T]) KeyOf() func(T) K { return k.keyOf }
 
 // InPlace promises that each record was made by the task that owns its key, as
 // are the results of a step with that key. The shuffle is then left out if the

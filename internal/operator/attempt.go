@@ -5,6 +5,7 @@ import (
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/state/hot"
 )
 
 // Past these limits an attempt lets its effects go, and can no longer be undone.
@@ -31,14 +32,18 @@ type Attempt struct {
 	writes []formerEntry
 	timers []timerChange
 	counts []count
-	// output names the queue of each record, in the order of their emitting.
-	output []outputQueue
+	// waiting names the queue of each record and hot timer, in order.
+	waiting []Waiting
+	records int
 }
 
 type span struct{ from, to int }
 
+// A formerEntry is of a table and a key, or else of hot values and a slot.
 type formerEntry struct {
 	table      state.Table
+	values     hot.Restorer
+	slot       hot.Slot
 	key, value span
 	found      bool
 }
@@ -55,9 +60,10 @@ type count struct {
 	delta int64
 }
 
-type outputQueue interface {
-	emitNext()
-	reset()
+// Waiting is a queue of effects that wait for the end of a callback.
+type Waiting interface {
+	DoNext()
+	Reset()
 }
 
 // Attempts returns the step's Attempt. Call it before any state is opened.
@@ -65,6 +71,9 @@ func (c *Context) Attempts() *Attempt {
 	if c.chain.deadLetter != nil && c.attempt == nil {
 		c.attempt = &Attempt{c: c}
 		c.Store = undoableStore{c.Store, c.attempt}
+		if c.Hot != nil {
+			c.Hot.Undo = c.attempt
+		}
 	}
 	return c.attempt
 }
@@ -74,7 +83,6 @@ func (a *Attempt) Run(callback func() error) error {
 	if a == nil {
 		return callback()
 	}
-	a.c.chain.flushWriters()
 	a.open, a.spent = true, false
 	succeeded := false
 	defer func() {
@@ -102,22 +110,24 @@ func (a *Attempt) commit() {
 	for _, n := range a.counts {
 		a.c.Env.Count(n.name, n.delta)
 	}
-	for _, queue := range a.output {
-		queue.emitNext()
+	for _, queue := range a.waiting {
+		queue.DoNext()
 	}
 	a.reset()
 }
 
 func (a *Attempt) undo() {
-	a.c.chain.flushWriters()
 	if a.spent {
 		a.c.Fail(errNoUndo)
 	}
 	a.open = false
 	for i := len(a.writes) - 1; i >= 0; i-- {
-		if former := a.writes[i]; former.found {
+		switch former := a.writes[i]; {
+		case former.values != nil:
+			former.values.Restore(former.slot, a.at(former.value), former.found)
+		case former.found:
 			former.table.Put(a.at(former.key), a.at(former.value))
-		} else {
+		default:
 			former.table.Delete(a.at(former.key))
 		}
 	}
@@ -125,19 +135,36 @@ func (a *Attempt) undo() {
 }
 
 func (a *Attempt) reset() {
-	for _, queue := range a.output {
-		queue.reset()
+	for _, queue := range a.waiting {
+		queue.Reset()
 	}
-	a.bytes, a.writes, a.timers, a.counts, a.output = a.bytes[:0], a.writes[:0], a.timers[:0], a.counts[:0], a.output[:0]
+	a.bytes, a.writes, a.timers, a.counts, a.waiting = a.bytes[:0], a.writes[:0], a.timers[:0], a.counts[:0], a.waiting[:0]
+	a.records = 0
 }
 
-// holds reports whether the next effect is to be held, having let all go if they are too many.
-func (a *Attempt) holds() bool {
-	if a != nil && a.open && (len(a.output)+len(a.counts) >= maxAttemptRecords || len(a.bytes) >= maxAttemptBytes) {
+// Recording reports whether the next effect is to be held, having let all go if they are too many.
+func (a *Attempt) Recording() bool {
+	if a != nil && a.open && (a.records+len(a.counts) >= maxAttemptRecords || a.heldBytes() >= maxAttemptBytes) {
 		a.commit()
 		a.spent = true
 	}
 	return a != nil && a.open
+}
+
+func (a *Attempt) heldBytes() int {
+	const effectBytes = 24
+	return len(a.bytes) + effectBytes*(len(a.writes)+len(a.waiting))
+}
+
+// Holds reports that effects on hot slots are waiting, or may have to be undone.
+func (a *Attempt) Holds() bool { return a != nil && len(a.writes)+len(a.waiting) > 0 }
+
+// Wait follows Recording, and notes that a queue has one more effect.
+func (a *Attempt) Wait(queue Waiting) { a.waiting = append(a.waiting, queue) }
+
+// Keep implements hot.Undo.
+func (a *Attempt) Keep(of hot.Restorer, slot hot.Slot, former []byte, found bool) {
+	a.writes = append(a.writes, formerEntry{values: of, slot: slot, value: a.keep(former), found: found})
 }
 
 func (a *Attempt) keep(data []byte) span {
@@ -149,23 +176,23 @@ func (a *Attempt) at(s span) []byte { return a.bytes[s.from:s.to] }
 
 // Count is Env.Count, as a part of the step's attempt.
 func (c *Context) Count(name string, delta int64) {
-	if a := c.attempt; a.holds() {
+	if a := c.attempt; a.Recording() {
 		a.counts = append(a.counts, count{name, delta})
 	} else {
 		c.Env.Count(name, delta)
 	}
 }
 
-// Holding returns an Emit that is a part of the step's attempt.
-func Holding[T any](c *Context, emit Emit[T]) Emit[T] {
-	a := c.attempt
+// Holding returns an Emit that is a part of the step's attempt, or nil if it has none.
+func Holding[T any](c *Context, output *Output[T]) Emit[T] {
+	a, emit := c.attempt, output.Add
 	if a == nil {
-		return emit
+		return nil
 	}
 	// The callback may go on to change what it has emitted.
 	queue, own := &heldRecords[T]{emit: emit}, encoding.NewCopier[T]()
 	return func(at int64, record *T) {
-		if !a.holds() {
+		if !a.Recording() {
 			emit(at, record)
 			return
 		}
@@ -173,7 +200,8 @@ func Holding[T any](c *Context, emit Emit[T]) Emit[T] {
 		if own != nil {
 			own(&queue.record)
 		}
-		queue.times, queue.records, a.output = append(queue.times, at), append(queue.records, queue.record), append(a.output, queue)
+		queue.times, queue.records, a.waiting = append(queue.times, at), append(queue.records, queue.record), append(a.waiting, queue)
+		a.records++
 	}
 }
 
@@ -185,12 +213,12 @@ type heldRecords[T any] struct {
 	next    int
 }
 
-func (q *heldRecords[T]) emitNext() {
+func (q *heldRecords[T]) DoNext() {
 	q.next++
 	q.emit(q.times[q.next-1], &q.records[q.next-1])
 }
 
-func (q *heldRecords[T]) reset() {
+func (q *heldRecords[T]) Reset() {
 	clear(q.records)
 	q.times, q.records, q.next = q.times[:0], q.records[:0], 0
 }
@@ -224,9 +252,9 @@ func (t undoableTable) Delete(key []byte) {
 }
 
 func (t undoableTable) remember(key []byte) {
-	if a := t.attempt; a.holds() {
+	if a := t.attempt; a.Recording() {
 		value, found := t.Get(key)
-		a.writes = append(a.writes, formerEntry{t.Table, a.keep(key), a.keep(value), found})
+		a.writes = append(a.writes, formerEntry{table: t.Table, key: a.keep(key), value: a.keep(value), found: found})
 	}
 }
 
@@ -249,7 +277,7 @@ func (t heldTimers) Remove(at int64, key []byte) {
 
 func (t heldTimers) hold(at int64, key []byte, add bool) (held bool) {
 	a := t.attempt
-	if held = a.holds(); held {
+	if held = a.Recording(); held {
 		a.timers = append(a.timers, timerChange{t.Timers, at, a.keep(key), add})
 	}
 	return held

@@ -1,84 +1,120 @@
 package operator
 
 import (
-	"fmt"
-	"time"
-
-	"github.com/zeebo/xxh3"
-
-	"github.com/reprise-stream/reprise/task"
+	"cmp"
+	"slices"
 )
 
-// A Batch is what one read of a split yields. The fields are exported for
-// package stream, whose Batch is this type with the connectors' methods.
+// defaultBatchRecords is enough to spread the cost of a call and a guard, and few enough
+// to stay in the processor's caches.
+const defaultBatchRecords = 256
+
+// A Batch is records on their way down a chain. Only those in the Selection count, so a
+// filter moves none.
 type Batch[T any] struct {
 	Records []T
-	// Offsets holds each record's place in its split.
-	Offsets []int64
-	// Bad lists the records that could not be decoded, in order.
-	Bad []BadRecord
-	// Limit is the most records that the batch may hold, bad ones included.
-	Limit int
-	// Witnessed is a running hash of the raw bytes that the reader has shown.
-	Witnessed uint64
-	// Watermark is what the reader promises of the records after these.
-	Watermark int64
-	// Logged is what a reader that cannot read again needs in a replay.
-	Logged []byte
-
-	Replaying bool
-	Ended     bool
-	Fetching  bool
-	CaughtUp  bool
-	Retry     time.Duration
+	// Selection is in rising order of Index.
+	Selection []Selected
 }
 
-// A BadRecord stands in for the record at Index of a batch.
-type BadRecord struct {
-	Index int
-	Text  string
-	Cause error
+// Selected is one record of a Batch.
+type Selected struct {
+	// At is its event time, or task.MinTime if it has none.
+	At int64
+	// Index is its place in Records.
+	Index int32
+	// Origin is the place, in the source's read, of the record that it was made from.
+	Origin int32
 }
 
-// Add appends a zero record. Clearing them all at once, in reset, is the cheaper way.
-func (b *Batch[T]) Add(offset int64) *T {
-	n := len(b.Records)
-	if n == cap(b.Records) {
-		b.Records = append(b.Records, *new(T))
+// A Handler takes a batch that is not empty. It borrows all of that until it returns, and
+// changes nothing but what the records point to. It never panics.
+type Handler[T any] func(Batch[T])
+
+// Emit is for one record what a Handler is for a batch.
+type Emit[T any] func(at int64, record *T)
+
+// Current returns where a loop over a batch notes each record before users' code sees it.
+// That is all that a guard needs to name the one at fault.
+func (c *Context) Current() *Selected { return &c.chain.current }
+
+// Guard returns a Handler that works in two phases: run does what can fail for each record,
+// and then, if that is not nil, takes those that have not failed. The step that is named is
+// blamed for an error or a panic.
+//
+// After a failure, the records before it go on first, and those behind it make a new batch. So
+// failures come in the order of their records, however the batches fall.
+func Guard[T any](c *Context, step string, run func(Batch[T]) error, then Handler[T]) Handler[T] {
+	chain := c.chain
+	return func(b Batch[T]) {
+		outer := chain.current
+		for len(b.Selection) > 0 && !chain.failed {
+			chain.current = b.Selection[0]
+			err := try(run, b)
+			done, failed := len(b.Selection), chain.current
+			var subject string
+			if err != nil {
+				done, subject = positionOf(b.Selection, failed), Describe(&b.Records[failed.Index])
+			}
+			if done > 0 && then != nil {
+				then(Batch[T]{b.Records, b.Selection[:done]})
+			}
+			if err == nil {
+				break
+			}
+			c.Pass()
+			chain.current, b.Selection = failed, b.Selection[done+1:]
+			chain.reject(step, subject, err)
+		}
+		chain.current = outer
 	}
-	b.Records = b.Records[:n+1]
-	b.Offsets = append(b.Offsets, offset)
-	return &b.Records[n]
 }
 
-// Witness folds one record's raw bytes into the batch's hash.
-func (b *Batch[T]) Witness(raw []byte) { b.Witnessed = mix(b.Witnessed, xxh3.Hash(raw)) }
+func try[T any](run func(Batch[T]) error, b Batch[T]) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = Recovered(value)
+		}
+	}()
+	return run(b)
+}
 
-// mix is one step of a running hash that depends on the order of its values.
-func mix(sum, value uint64) uint64 { return (sum<<5 | sum>>59 + value + 1) * 0x9E3779B97F4A7C15 }
+func positionOf(selection []Selected, record Selected) int {
+	at, _ := slices.BinarySearchFunc(selection, record.Index, func(s Selected, index int32) int { return cmp.Compare(s.Index, index) })
+	return at
+}
 
-// sum identifies the batch's records, however many reads it took to get them.
-func (b *Batch[T]) sum() uint64 {
-	var first, second uint64 // as in Fletcher's checksum, so that order counts
-	for _, offset := range b.Offsets {
-		first += uint64(offset)
-		second += first
+// Listen sets the Handler of an input port.
+func Listen[T any](c *Context, port int, handle Handler[T]) { c.inputs[port] = handle }
+
+// Running returns the Handler of a step that emits through its Outputs as it runs.
+func Running[T any](c *Context, run func(Batch[T]) error) Handler[T] {
+	return Guard(c, c.Name(), run, func(Batch[T]) { c.Pass() })
+}
+
+// Each is Running for a step that takes records one by one.
+func Each[T any](c *Context, handle Emit[T]) Handler[T] {
+	chain := c.chain
+	return Running(c, func(b Batch[T]) error {
+		for _, s := range b.Selection {
+			if chain.failed {
+				break
+			}
+			chain.current = s
+			handle(s.At, &b.Records[s.Index])
+		}
+		return nil
+	})
+}
+
+// inPieces hands on a batch as several of at most a size.
+func inPieces[T any](b Batch[T], size int, handle Handler[T]) {
+	for rest := b.Selection; len(rest) > 0; {
+		n := min(size, len(rest))
+		handle(Batch[T]{b.Records, rest[:n]})
+		rest = rest[n:]
 	}
-	return mix(mix(b.Witnessed, first), second)
 }
 
-// check finds the mistakes of a split's reader, which a restart would only repeat.
-func (b *Batch[T]) check(split string) error {
-	switch {
-	case len(b.Records) > b.Limit:
-		return PermanentError{fmt.Errorf("split %q gave %d records to a batch with room for %d", split, len(b.Records), b.Limit)}
-	case len(b.Bad) > 0 && b.Bad[0].Index < 0:
-		return PermanentError{fmt.Errorf("split %q rejected a record before it had added one", split)}
-	}
-	return nil
-}
-
-func (b *Batch[T]) reset() {
-	clear(b.Records)
-	*b = Batch[T]{Records: b.Records[:0], Offsets: b.Offsets[:0], Watermark: task.MinTime}
-}
+// sized returns a slice of a length, in the memory of another if that is large enough.
+func sized[T any](room []T, n int) []T { return slices.Grow(room[:0], n)[:n] }

@@ -10,6 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/state/hot"
 )
 
 // A Call describes a step that makes concurrent calls. All tasks share it.
@@ -117,7 +118,7 @@ func (s *caller[In, Out]) add(at int64, record *In) {
 	p := &pending[In]{Request: Request[In]{ID: s.nextID, At: at, Watermark: s.c.Watermark()}}
 	// The record is only borrowed, so the call gets a deep copy.
 	s.scratch = s.Records.Append(s.scratch[:0], record)
-	if err := whole(s.Records.DecodeCopy(s.scratch, &p.Record, s.c.Slab)); err != nil {
+	if err := hot.Whole(s.Records.DecodeCopy(s.scratch, &p.Record, s.c.Slab)); err != nil {
 		s.c.Reject(Describe(record), err)
 		return
 	}
@@ -159,7 +160,7 @@ var errBadCompletion = errors.New("the causal log holds the result of a call tha
 
 func (s *caller[In, Out]) Apply(event []byte) bool {
 	var completions []Completion
-	if err := whole(s.Events.Decode(event, &completions, s.c.Slab)); err != nil {
+	if err := hot.Whole(s.Events.Decode(event, &completions, s.c.Slab)); err != nil {
 		s.c.Fail(errors.Join(errBadCompletion, err))
 	}
 	for _, done := range completions {
@@ -190,6 +191,7 @@ func (s *caller[In, Out]) finish(request *Request[In]) {
 		}
 	}
 	if err != nil {
+		s.c.Pass()
 		s.c.chain.rejectAt(s.c.Name(), request.Place, Describe(&request.Record), err)
 		return
 	}

@@ -3,9 +3,9 @@ package operator
 import (
 	"errors"
 	"log/slog"
+	"slices"
 
 	"github.com/reprise-stream/reprise/encoding"
-	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -20,9 +20,9 @@ type chain struct {
 	inputs    []Input
 	receivers []receiver
 	busy      []func() bool
-	writers   []*state.Writer
 
 	sharesRecords bool
+	batchRecords  int
 
 	deadEdge   *edge
 	deadLetter Emit[DeadLetter]
@@ -40,10 +40,11 @@ type chain struct {
 
 	completed task.Epoch
 	sentIdle  bool
-	moved     bool
+	receiving bool
 	failed    bool
 	active    *Context // the step whose hook ran last, for Blame
-	origin    origin   // the source, while it is emitting a record
+	origin    origin   // the source, while it is emitting records
+	current   Selected // the record that the innermost step is at
 }
 
 // An origin says where the record being handled came from.
@@ -56,14 +57,17 @@ func (c *chain) Records(input int, times []int64, records [][]byte) {
 	if c.stopped() {
 		return
 	}
+	c.receiving = true
 	c.receivers[input](times, records)
-	c.flushWriters()
+	c.receiving = false
 }
 
-// flushWriters ends every event, so that whoever looks at the store in between sees all.
-func (c *chain) flushWriters() {
-	for _, writer := range c.writers {
-		writer.Flush()
+func (c *chain) WriteBack(all bool) {
+	for _, step := range c.steps {
+		if step.Hot != nil {
+			c.active = step
+			step.Hot.WriteBack(all)
+		}
 	}
 }
 
@@ -92,6 +96,7 @@ func (c *chain) Tick(now int64) {
 		if step.hooks.Tick != nil && !step.drained {
 			c.active = step
 			step.hooks.Tick(now)
+			step.Pass()
 		}
 	}
 	c.settle()
@@ -114,12 +119,24 @@ func (c *chain) visit(flush bool) {
 			step.advance(flush)
 		}
 	}
-	c.moved = false
-	c.flushWriters()
 	c.sendIdle()
 	if c.deadEdge != nil && c.Ended() {
 		c.deadEdge.out.Watermark(task.MaxTime)
 		c.deadEdge.out.End()
+	}
+}
+
+// sendWatermark has the steps from this one on look at its Hold in the middle of a frame.
+// After any other event, which is shorter, the chain looks by itself.
+func (c *Context) sendWatermark() {
+	chain := c.chain
+	if !chain.receiving {
+		return
+	}
+	for _, step := range chain.steps[slices.Index(chain.steps, c):] {
+		if !step.ended && !chain.failed {
+			step.advance(false)
+		}
 	}
 }
 
@@ -144,6 +161,12 @@ func (c *Context) advance(flush bool) {
 		c.drained = true
 		if c.hooks.End != nil {
 			c.hooks.End()
+		}
+	}
+	c.Pass()
+	if flush {
+		for _, output := range c.passers {
+			output.release()
 		}
 	}
 	c.ended = c.drained && !c.pending()
@@ -263,6 +286,7 @@ func (i settlingInlet) Apply(event []byte) bool {
 	if !i.Inlet.Apply(event) {
 		return false
 	}
+	i.step.Pass()
 	c.visit(c.idle && !c.sentIdle)
 	return true
 }
@@ -287,10 +311,8 @@ func (c *chain) Committed() task.Epoch {
 	return committed
 }
 
-// Blame is for the panics that no guard has caught. If it fails the task itself, that
-// error is the one that counts.
+// Blame is for the panics that no guard has caught.
 func (c *chain) Blame(recovered any) error {
-	c.blameWatched(recovered)
 	return &StepError{Step: c.active.Name(), Err: Recovered(recovered)}
 }
 
@@ -298,6 +320,9 @@ func (c *chain) Close() error {
 	c.answerLastFailures()
 	var errs []error
 	for _, step := range c.steps {
+		if step.Hot != nil {
+			step.Hot.Close()
+		}
 		if closeStep := step.hooks.Close; closeStep != nil {
 			step.hooks.Close = nil
 			if err := Safely(closeStep); err != nil {

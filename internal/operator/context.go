@@ -1,22 +1,20 @@
 // Package operator runs a chain of steps as one task.Chain, and holds the steps
 // that every job needs. Package dag shows how to write another.
 //
-// Records pass down a chain by pointer, as plain calls. Watermarks and the end
-// of input do not: after each event the chain visits its steps in topological
-// order and tells each how far its inputs have come. So a step has emitted all
-// that a watermark releases before any later step learns of that watermark.
+// Records pass down a chain in batches, as plain calls. Where the batches fall never shows
+// in the chain's output or in its causal log.
+//
+// Watermarks and the end of input do not pass so: after each event the chain visits its
+// steps in topological order and tells each how far its inputs have come. So a step has
+// emitted all that a watermark releases before any later step learns of that watermark.
 package operator
 
 import (
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/task"
 )
-
-// Emit hands on a record with its event time, which is task.MinTime if it has
-// none. The callee borrows the record until it returns, and must not change it
-// but for what it points to. An Emit never panics.
-type Emit[T any] func(at int64, record *T)
 
 // Hooks are what a step does besides handling records. Any may be nil.
 type Hooks struct {
@@ -82,15 +80,20 @@ type Context struct {
 	Job string
 	// Slab is for decoding; the steps of a chain share it.
 	Slab *encoding.Slab
+	// Hot is nil unless the step has keys.
+	Hot *hot.Set
+	// Inspect is set by a step whose state a test can read. See Inspected.
+	Inspect any
 
 	chain   *chain
 	spec    *Step
 	hooks   Hooks
 	attempt *Attempt
 
-	inputs      []any   // the Emit of each input port
-	foresight   []any   // what Foresee has set for each, or nil
-	outputs     [][]any // the Emits that each output port feeds
+	inputs      []any   // the Handler of each input port
+	outputs     [][]any // the Handlers that each output port feeds
+	passers     []passer
+	interleaves bool // see Layout.interleaves
 	parents     []*Context
 	parentPorts []int // the input port that each parent feeds
 	edges       []*edge
@@ -104,9 +107,6 @@ type Context struct {
 
 	former  any // the []S that a Kept[S] restored
 	current any // the func() S that a Kept[S] saves
-
-	suspect func() (record string, guilty bool) // set by HandleWatched
-	inspect func(key any) (Ref, bool, error)    // set by a Process
 }
 
 // Name returns the step's name, or a description of it if it has none.
@@ -124,15 +124,23 @@ func (c *Context) Sent() int64 { return c.sent }
 // Hooks.Hold is asked again when they become so.
 func (c *Context) Idle() bool { return c.chain.idle }
 
-// Moved tells the chain that Hooks.Hold has risen while handling a record. After
-// a hook or an Inlet's event the chain looks by itself.
-func (c *Context) Moved() { c.chain.moved = true }
-
 // Fail ends the job with an error that names the step.
 func (c *Context) Fail(err error) { c.chain.fail(&StepError{Step: c.Name(), Err: err}) }
 
 // Failed reports that the task has failed, so that long loops can stop early.
 func (c *Context) Failed() bool { return c.chain.failed }
+
+// Inspected returns the Inspect of a chain's step, or nil.
+func Inspected(in task.Chain, name string) any {
+	if c, ok := in.(*chain); ok {
+		for _, step := range c.steps {
+			if step.spec.Name == name {
+				return step.Inspect
+			}
+		}
+	}
+	return nil
+}
 
 // Later returns t+d, saturating. The two ends of time stay where they are.
 func Later(t, d int64) int64 {

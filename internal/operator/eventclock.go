@@ -6,8 +6,8 @@ import (
 	"github.com/reprise-stream/reprise/task"
 )
 
-// maxLeap is how far one record can move event time by itself.
-const maxLeap = int64(24 * time.Hour)
+// MaxLeap is how far one record can move event time by itself.
+const MaxLeap = int64(24 * time.Hour)
 
 // An eventClock follows the times of a series of records, so that one wrong date cannot
 // take it far. It looks at each record in turn, so batches make no difference to it.
@@ -21,7 +21,7 @@ type eventClock struct {
 
 // see takes a holdable time.
 func (c *eventClock) see(at int64) {
-	if c.Suspect == task.MinTime && at-maxLeap <= c.Latest {
+	if c.Suspect == task.MinTime && at-MaxLeap <= c.Latest {
 		c.Latest = max(c.Latest, at)
 	} else {
 		c.weigh(at)
@@ -36,7 +36,7 @@ func (c *eventClock) weigh(at int64) {
 	}
 	earlier, later := min(c.Suspect, at), max(c.Suspect, at)
 	c.Latest, c.Suspect = max(c.Latest, earlier), task.MinTime
-	if later-maxLeap <= c.Latest {
+	if later-MaxLeap <= c.Latest {
 		c.Latest = max(c.Latest, later)
 	} else if later == at {
 		c.Suspect = at

@@ -9,8 +9,10 @@ import (
 // EventTime says how to date records and derive watermarks. The options of
 // stream.Stream.EventTime document the fields.
 type EventTime[T any] struct {
-	TimeOf func(T) time.Time
-	Delay  time.Duration
+	// One of TimeOf and NanosOf is set.
+	TimeOf  func(T) time.Time
+	NanosOf func(*T) int64
+	Delay   time.Duration
 
 	MaxSkew time.Duration
 	// Strays opens the output for records dated beyond MaxSkew.
@@ -25,16 +27,47 @@ type EventTime[T any] struct {
 	MaxDrift    time.Duration
 }
 
-// plain reports that dating a record takes no more than TimeOf.
-func (e *EventTime[T]) plain() bool { return e.MaxSkew <= 0 && e.Tombstone == nil }
+func (e *EventTime[T]) dates() bool { return e.TimeOf != nil || e.NanosOf != nil }
 
-// stamper returns an Emit that dates records and shows their times to a clock.
-//
-//go:noinline
-func (e *EventTime[T]) stamper(c *Context, clock *eventClock, emit Emit[T]) Emit[T] {
-	timeOf, maxSkew := e.TimeOf, int64(e.MaxSkew)
+func (e *EventTime[T]) timeOf(record *T) time.Time {
+	if e.NanosOf != nil {
+		return time.Unix(0, e.NanosOf(record))
+	}
+	return e.TimeOf(*record)
+}
+
+// dater returns the Handler that dates records, shows their times to a clock, and passes
+// them to the step's main output.
+func (e *EventTime[T]) dater(c *Context, clock *eventClock) Handler[T] {
+	if e.MaxSkew > 0 || e.Tombstone != nil {
+		return Each(c, e.careful(c, clock, Emitter[T](c, 0)))
+	}
+	var dated []Selected
+	deliver, current := Readers[T](c, 0), c.Current()
+	return Guard(c, c.Name(), func(b Batch[T]) error {
+		dated = sized(dated, len(b.Selection))
+		dated, timeOf, nanosOf := dated, e.TimeOf, e.NanosOf
+		for k, s := range b.Selection {
+			*current = s
+			if nanosOf != nil {
+				s.At = nanosOf(&b.Records[s.Index])
+			} else {
+				s.At = Nanos(timeOf(b.Records[s.Index]))
+			}
+			if !holdable(s.At) {
+				return badTime(e.timeOf(&b.Records[s.Index]))
+			}
+			clock.see(s.At)
+			dated[k] = s
+		}
+		return nil
+	}, func(b Batch[T]) { deliver(Batch[T]{b.Records, dated[:len(b.Selection)]}) })
+}
+
+// careful also looks for deletes without a time, and for records dated beyond MaxSkew.
+func (e *EventTime[T]) careful(c *Context, clock *eventClock, emit Emit[T]) Emit[T] {
 	var stray Emit[T]
-	if maxSkew > 0 {
+	if e.MaxSkew > 0 {
 		stray = e.Strays(c, Reason{Counter: "future-records", Text: "it is dated more than " + e.MaxSkew.String() + " ahead of the clock"})
 	}
 	return func(_ int64, record *T) {
@@ -42,9 +75,9 @@ func (e *EventTime[T]) stamper(c *Context, clock *eventClock, emit Emit[T]) Emit
 			emit(task.MinTime, record)
 			return
 		}
-		t := timeOf(*record)
+		t := e.timeOf(record)
 		switch at := Nanos(t); {
-		case stray != nil && at > Later(c.Env.Now(), maxSkew):
+		case stray != nil && at > Later(c.Env.Now(), int64(e.MaxSkew)):
 			stray(at, record)
 		case holdable(at):
 			clock.see(at)
@@ -72,7 +105,7 @@ func (e *EventTime[T]) timeOrNone(record *T) (at int64) {
 			at = task.MinTime
 		}
 	}()
-	return Nanos(e.TimeOf(*record))
+	return Nanos(e.timeOf(record))
 }
 
 // watermarkEvery is how many records may pass between two watermarks in
@@ -85,19 +118,23 @@ type Redating struct {
 	Seen  int
 }
 
-// Redate returns the handler and hooks of such a step. It ignores the watermarks
+// Redate returns the Handler and hooks of such a step. It ignores the watermarks
 // of its input, which belong to other times.
-func (e *EventTime[T]) Redate(c *Context, kept Kept[Redating], emit Emit[T]) (Emit[T], Hooks) {
+func (e *EventTime[T]) Redate(c *Context, kept Kept[Redating]) (Handler[T], Hooks) {
 	now := Redating{Clock: eventClock{Latest: task.MinTime, Suspect: task.MinTime}}
 	for _, former := range kept.Open(c, func() Redating { return now }) {
 		now = former
 	}
-	stamp := e.stamper(c, &now.Clock, emit)
-	handle := func(at int64, record *T) {
-		stamp(at, record)
-		if now.Seen++; now.Seen >= watermarkEvery {
-			now.Seen = 0
-			c.Moved()
+	date := e.dater(c, &now.Clock)
+	handle := func(b Batch[T]) {
+		for rest := b.Selection; len(rest) > 0; {
+			n := min(len(rest), watermarkEvery-min(max(now.Seen, 0), watermarkEvery-1))
+			date(Batch[T]{b.Records, rest[:n]})
+			rest, now.Seen = rest[n:], now.Seen+n
+			if now.Seen >= watermarkEvery {
+				now.Seen = 0
+				c.sendWatermark()
+			}
 		}
 	}
 	return handle, Hooks{Hold: func() int64 { return Later(now.Clock.Latest, -int64(e.Delay)) }}

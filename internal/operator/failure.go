@@ -70,7 +70,10 @@ type DeadLetter struct {
 
 // Reject gives up on a record, or on other work that subject describes, such as
 // a timer. It goes to dead letters, or ends a job that has none.
-func (c *Context) Reject(subject string, cause error) { c.chain.reject(c.Name(), subject, cause) }
+func (c *Context) Reject(subject string, cause error) {
+	c.Pass()
+	c.chain.reject(c.Name(), subject, cause)
+}
 
 // Try runs a user's code outside the handling of a record: for a timer or a
 // window, say. An error or a panic is treated as by Reject, and Try returns false.
@@ -92,23 +95,6 @@ func (c *Context) Try(subject func() string, run func() error) (ok bool) {
 		c.Reject(subject(), err)
 	}
 	return err == nil
-}
-
-// guard stops a panic at the step that raised it. The steps before it carry on,
-// so the record's siblings and the stream's other readers are not affected.
-func guard[T any](c *chain, step string, handle Emit[T]) Emit[T] {
-	return func(at int64, record *T) {
-		returned := false
-		defer func() {
-			if !returned {
-				if value := recover(); value != nil && !c.blameWatched(value) {
-					c.reject(step, Describe(record), Recovered(value))
-				}
-			}
-		}()
-		handle(at, record)
-		returned = true
-	}
 }
 
 func (c *chain) reject(step, subject string, cause error) {
@@ -146,6 +132,9 @@ func (c *chain) fail(err error) {
 		c.env.Fail(err)
 	}
 }
+
+// Stopped is Failed for a loop that can run long. It also fails a task that is to stop.
+func (c *Context) Stopped() bool { return c.chain.stopped() }
 
 // stopped fails a task that is to stop, so that a long step does not hold its closing up.
 func (c *chain) stopped() bool {

@@ -6,12 +6,12 @@ import (
 	"github.com/reprise-stream/reprise/encoding"
 )
 
-// Emitter returns the function that feeds every reader of an output port. No reader can
+// Readers returns the Handler that feeds every reader of an output port. No reader can
 // change what another sees: where that is possible, all but the last get a copy.
-func Emitter[T any](c *Context, port int) Emit[T] {
-	readers := make([]Emit[T], len(c.outputs[port]))
+func Readers[T any](c *Context, port int) Handler[T] {
+	readers := make([]Handler[T], len(c.outputs[port]))
 	for i, reader := range c.outputs[port] {
-		readers[i] = reader.(Emit[T])
+		readers[i] = reader.(Handler[T])
 	}
 	if len(readers) == 1 {
 		return readers[0]
@@ -19,27 +19,68 @@ func Emitter[T any](c *Context, port int) Emit[T] {
 	if len(readers) > 1 && !c.chain.sharesRecords {
 		readers = withCopies(c, port, readers)
 	}
-	return func(at int64, record *T) {
-		for _, emit := range readers {
-			emit(at, record)
+	feedAll := func(b Batch[T]) {
+		for _, handle := range readers {
+			handle(b)
 		}
 	}
+	if !c.interleaves {
+		return feedAll
+	}
+	return func(b Batch[T]) { inPieces(b, 1, feedAll) }
 }
 
-// withCopies puts the edges first. They only encode the record, so they need no copy.
-func withCopies[T any](c *Context, port int, readers []Emit[T]) []Emit[T] {
+// withCopies puts the edges first. They only encode the records, so they need no copy.
+func withCopies[T any](c *Context, port int, readers []Handler[T]) []Handler[T] {
 	own := encoding.NewCopier[T]()
 	steps := len(slices.DeleteFunc(slices.Clone(c.spec.Feeds), func(feed Feed) bool { return feed.Port != port }))
 	if own == nil || steps == 0 {
 		return readers
 	}
-	for i, emit := range readers[:steps-1] {
-		copied := new(T)
-		readers[i] = guard(c.chain, c.Name(), func(at int64, record *T) {
-			*copied = *record
-			own(copied)
-			emit(at, copied)
+	for i, deliver := range readers[:steps-1] {
+		readers[i] = Mapping(c, deliver, func(current *Selected, b Batch[T], copies []T) error {
+			for k, s := range b.Selection {
+				*current, copies[k] = s, b.Records[s.Index]
+				own(&copies[k])
+			}
+			return nil
 		})
 	}
 	return slices.Concat(readers[steps:], readers[:steps])
+}
+
+// interleaves reports whether it would show if a step gave one of its readers a whole batch
+// before the next. It does where their ways meet again in the chain, or where two of them
+// write to the causal log. Such a step passes records on one by one.
+func (l *Layout) interleaves(step *Step) bool {
+	logging := 0
+	if l.DeadLetters != nil {
+		logging = len(step.Sends) // Any record can fail, also on its way out.
+	}
+	reached := make([]bool, len(l.Steps))
+	for _, feed := range step.Feeds {
+		logs := l.DeadLetters != nil
+		for i, onItsWay := range l.downstreamOf(feed.Step) {
+			if onItsWay && reached[i] {
+				return true
+			}
+			reached[i], logs = reached[i] || onItsWay, logs || onItsWay && l.Steps[i].Logs
+		}
+		if logs {
+			logging++
+		}
+	}
+	return logging > 1
+}
+
+// downstreamOf marks a step and all that its records can reach in the chain.
+func (l *Layout) downstreamOf(first int) []bool {
+	reached := make([]bool, len(l.Steps))
+	reached[first] = true
+	for i := first; i < len(l.Steps); i++ {
+		for _, feed := range l.Steps[i].Feeds {
+			reached[feed.Step] = reached[feed.Step] || reached[i]
+		}
+	}
+	return reached
 }

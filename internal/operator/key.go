@@ -1,36 +1,26 @@
 package operator
 
 import (
-	"encoding/binary"
 	"fmt"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/state/hot"
 )
 
-// A Key is a user's key together with its form in the store. A step reuses one
-// for record after record.
+// A Key is a user's key together with its slot in the step's hot set, and its form in the
+// store. A step reuses one for record after record.
 type Key[K any] struct {
 	Value K
+	Slot  hot.Slot
 	// Bytes is the key's group and then its encoding. No key's bytes are a prefix
 	// of another's, so a step may append to a copy: a window's start, say.
 	Bytes []byte
 	codec *encoding.Codec[K]
 }
 
-// NewKey returns a key to Set or Load.
-func NewKey[K any](codec *encoding.Codec[K]) *Key[K] {
-	return &Key[K]{codec: codec, Bytes: make([]byte, state.GroupBytes, 64)}
-}
-
-// Set encodes a key and finds its group.
-func (k *Key[K]) Set(value K) {
-	k.Value = value
-	k.Bytes = k.codec.Append(k.Bytes[:state.GroupBytes], &k.Value)
-	setGroup(k.Bytes)
-}
+// NewKey returns a key to Load.
+func NewKey[K any](codec *encoding.Codec[K]) *Key[K] { return &Key[K]{codec: codec} }
 
 // Canonical returns the key as Load would make it.
 func (k *Key[K]) Canonical() K {
@@ -38,25 +28,25 @@ func (k *Key[K]) Canonical() K {
 	return k.Value
 }
 
-func setGroup(key []byte) {
-	binary.BigEndian.PutUint16(key, uint16(xxh3.Hash(key[state.GroupBytes:])%state.Groups))
-}
-
-// Group returns the key's group.
-func (k *Key[K]) Group() state.Group { return state.Group(k.Bytes[0])<<8 | state.Group(k.Bytes[1]) }
-
-// Load sets the key from the start of stored bytes, such as a timer's, and
-// returns the rest of them. If they are corrupt it fails the task.
-func (k *Key[K]) Load(c *Context, stored []byte) (rest []byte, ok bool) {
-	if len(stored) < state.GroupBytes {
-		c.Fail(fmt.Errorf("a stored key has only %d bytes", len(stored)))
-		return nil, false
+// Load sets the key from stored bytes, such as a timer's. If they are corrupt it fails the task.
+func (k *Key[K]) Load(c *Context, stored []byte) (ok bool) {
+	if k.Slot, ok = c.SlotOf(stored); !ok {
+		return false
 	}
-	rest, err := k.codec.DecodeCopy(stored[state.GroupBytes:], &k.Value, c.Slab)
+	k.Bytes = c.Hot.Stored(k.Slot)
+	err := hot.Whole(k.codec.DecodeCopy(k.Bytes[state.GroupBytes:], &k.Value, c.Slab))
 	if err != nil {
 		c.Fail(fmt.Errorf("decoding a stored key: %w", err))
-		return nil, false
 	}
-	k.Bytes = append(k.Bytes[:0], stored[:len(stored)-len(rest)]...)
-	return rest, true
+	return err == nil
+}
+
+// SlotOf makes a stored key hot. Outside a batch that can free the slot of any other.
+func (c *Context) SlotOf(stored []byte) (slot hot.Slot, ok bool) {
+	c.Hot.MakeRoom()
+	slot, err := c.Hot.Load(stored, hot.NoNumber)
+	if err != nil {
+		c.Fail(err)
+	}
+	return slot, err == nil
 }

@@ -19,7 +19,7 @@ func (s *source[T]) recheckListing() error {
 		return nil
 	}
 	// A changed job reads on, unless every record would be late.
-	allLate := s.c.watermark == task.MaxTime && s.time.TimeOf != nil
+	allLate := s.c.watermark == task.MaxTime && s.time.dates()
 	if !s.c.chain.drained && !allLate {
 		s.relist = s.final
 		return nil

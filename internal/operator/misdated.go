@@ -12,7 +12,7 @@ func (c *Context) LastPlausible() int64 {
 	if now == 0 {
 		return task.MaxTime // The log is of a release in which the step had no clock.
 	}
-	return Later(now, maxLeap)
+	return Later(now, MaxLeap)
 }
 
 // Misdated reports that a stored time is wrong, in the light of one that came after it: it
@@ -20,7 +20,7 @@ func (c *Context) LastPlausible() int64 {
 // beyond the clock too, the job's data lies in the future, and neither is wrong.
 func (c *Context) Misdated(stored, at int64) bool {
 	plausible := c.LastPlausible()
-	return stored > plausible && at <= plausible && at != task.MinTime && stored > Later(c.watermark, maxLeap)
+	return stored > plausible && at <= plausible && at != task.MinTime && stored > Later(c.watermark, MaxLeap)
 }
 
 // Latest returns the later of a stored time and a new one, unless the stored one is Misdated.

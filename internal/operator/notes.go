@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/state/hot"
 )
 
 // laneNotes is what a checkpoint holds about a lane besides its records. It is stored,
@@ -48,7 +49,7 @@ func takeLaneNotes(states []SinkState) ([]laneNotes, error) {
 		if len(data) == 0 || data[0] != laneNotesVersion {
 			return nil, fmt.Errorf("the notes on the output %s begin with %.1x, and this build reads version %d", state.Lane.Name, data, laneNotesVersion)
 		}
-		if err := whole(codec.DecodeCopy(data[1:], &notes[i], nil)); err != nil {
+		if err := hot.Whole(codec.DecodeCopy(data[1:], &notes[i], nil)); err != nil {
 			return nil, fmt.Errorf("the notes on the output %s: %w", state.Lane.Name, err)
 		}
 		state.Pending = nil

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -23,6 +25,7 @@ func (l *Layout) Open(ctx plan.Context) (_ task.Chain, err error) {
 	if c.stateCodec, err = chainStateCodec(); err != nil {
 		return nil, err
 	}
+	c.batchRecords = min(cmp.Or(ctx.Sizes.BatchRecords, defaultBatchRecords), defaultBatchRecords)
 	c.requests.lastSnapshot = ctx.Restored.Epoch
 	l.addSteps(c, ctx)
 	defer func() {
@@ -38,7 +41,7 @@ func (l *Layout) Open(ctx plan.Context) (_ task.Chain, err error) {
 	}
 	if dead := l.DeadLetters; dead != nil {
 		c.deadEdge = newEdge(ctx, dead.Edge)
-		c.deadLetter = dead.Wire.sender(c.steps[0], c.deadEdge).(Emit[DeadLetter])
+		c.deadLetter = singly(dead.Wire.sender(c.steps[0], c.deadEdge).(Handler[DeadLetter]))
 	}
 	// A step needs its readers' handlers, so the last opens first.
 	for _, step := range slices.Backward(c.steps) {
@@ -53,13 +56,22 @@ func (l *Layout) Open(ctx plan.Context) (_ task.Chain, err error) {
 	return c, nil
 }
 
+func singly(send Handler[DeadLetter]) Emit[DeadLetter] {
+	return func(at int64, letter *DeadLetter) {
+		send(Batch[DeadLetter]{[]DeadLetter{*letter}, []Selected{{At: at}}})
+	}
+}
+
 func (l *Layout) addSteps(c *chain, ctx plan.Context) {
 	for i := range l.Steps {
 		spec := &l.Steps[i]
 		step := &Context{
 			Context: ctx, Job: l.Job, Slab: &c.slab, chain: c, spec: spec,
-			inputs: make([]any, spec.Inputs), foresight: make([]any, spec.Inputs), outputs: make([][]any, spec.Outputs),
+			inputs: make([]any, spec.Inputs), outputs: make([][]any, spec.Outputs), interleaves: l.interleaves(spec),
 			watermark: task.MinTime, sent: task.MinTime,
+		}
+		if spec.KeyForm != nil {
+			step.Hot = hot.NewSet(hot.Config{Form: *spec.KeyForm, Store: ctx.Store, Keys: ctx.Sizes.HotKeys, Bytes: ctx.Sizes.HotBytes, Fail: step.Fail})
 		}
 		for _, send := range spec.Sends {
 			step.edges = append(step.edges, newEdge(ctx, send.Edge))

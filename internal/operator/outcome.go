@@ -12,6 +12,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/state/hot"
 )
 
 const (
@@ -115,7 +116,7 @@ func (f *Callee[In, Out]) attempt(ctx context.Context, c *Context, request In) (
 }
 
 func (f *Callee[In, Out]) decode(c *Context, data []byte, into *Outcome[Out]) bool {
-	err := whole(f.Codec.DecodeCopy(data, into, c.Slab))
+	err := hot.Whole(f.Codec.DecodeCopy(data, into, c.Slab))
 	if err != nil {
 		c.Fail(fmt.Errorf("decoding the logged result of a call: %w", err))
 	}
@@ -128,6 +129,7 @@ var errTaskFailed = errors.New("the task has failed")
 // If the function panicked, so does Logged.
 func (f *Callee[In, Out]) Logged(c *Context, request In) (Out, error) {
 	var outcome Outcome[Out]
+	c.Pass()
 	call := func() []byte {
 		data, _ := f.attempt(c.Lifetime, c, request)
 		// That the task was stopped is no answer. Failing drops this step's log.

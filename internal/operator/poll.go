@@ -26,6 +26,7 @@ type polling struct {
 	// advancedTo is the moment up to which silence has been added to event time.
 	advancedTo time.Duration
 	advancing  bool
+	alignment  alignment
 
 	now, retry time.Duration // of the Poll under way
 }
@@ -65,9 +66,18 @@ func (s *source[T]) pollLoaded(r *read) bool {
 }
 
 func (s *source[T]) pollSplits(r *read) bool {
+	if s.aligns() && s.ahead() {
+		return false
+	}
 	limit := s.driftLimit()
 	if s.pollInTurn(r, limit, s.opened < maxOpenSplits) || s.opened >= maxOpenSplits && s.pollInTurn(r, limit, true) {
+		if r.Count == maxReadRecords { // which shows a backlog
+			s.alignment.records += r.Count
+		}
 		return true
+	}
+	if s.aligns() {
+		s.caughtUp()
 	}
 	if s.time.MaxDrift > 0 {
 		// The others may be waiting for this task, which is about to wait itself.
@@ -96,7 +106,7 @@ func (s *source[T]) pollInTurn(r *read, limit int64, mayOpen bool) bool {
 // under backpressure makes no reads, and then finds records waiting.
 func (s *source[T]) pollSplit(r *read, sp *split[T]) bool {
 	s.batch.reset()
-	s.batch.Limit = batchRecords
+	s.batch.Limit = maxReadRecords
 	if !sp.drained && !s.read(sp) {
 		return false
 	}
@@ -179,7 +189,7 @@ func (s *source[T]) behind() int64 {
 }
 
 func (s *source[T]) announce(watermark int64) {
-	if s.time.MaxDrift > 0 && watermark != s.announced {
+	if (s.time.MaxDrift > 0 || s.aligns()) && watermark != s.announced {
 		s.announced = watermark
 		s.c.Env.Announce(watermark)
 	}

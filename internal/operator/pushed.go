@@ -9,6 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/state/hot"
 )
 
 // loggedBytes is about the most that one read takes of pushed records.
@@ -62,12 +63,12 @@ func nextPush(src []byte, last string) (p Push, rest []byte, err error) {
 
 // OpenPushed returns the hooks of a source that the host program feeds. There is
 // nothing to read again in a replay, so its records are logged whole.
-func OpenPushed[T any](c *Context, kept Kept[SourceState], eventTime *EventTime[T], emit Emit[T], records *encoding.Codec[T]) (Hooks, error) {
+func OpenPushed[T any](c *Context, kept Kept[SourceState], eventTime *EventTime[T], records *encoding.Codec[T]) (Hooks, error) {
 	reader := &pushReader[T]{c: c, records: records}
 	if c.Migration != nil {
 		reader.again = c.Migration.Pushes[c.Name()]
 	}
-	hooks, err := OpenSource(c, kept, eventTime, emit, func(context.Context, func() []SplitState) (Reader[T], error) { return reader, nil })
+	hooks, err := OpenSource(c, kept, eventTime, func(context.Context, func() []SplitState) (Reader[T], error) { return reader, nil })
 	// The end is secured even in a replay, since later pushes are refused on its account.
 	hooks.Flush, hooks.End = reader.secure, func() { c.Env.Secure() }
 	hooks.Behind = func() bool { return len(reader.again) > 0 && !c.drained }
@@ -82,7 +83,7 @@ func LoggedPushes(event []byte) (pushes []Push, err error) {
 		return nil, err
 	}
 	var r read
-	err = whole(codec.Decode(event, &r, nil))
+	err = hot.Whole(codec.Decode(event, &r, nil))
 	for rest := r.Logged; len(rest) > 0 && err == nil; {
 		var p Push
 		p, rest, err = nextPush(rest, "")
@@ -115,7 +116,7 @@ func (r *pushReader[T]) Position(dst []byte) []byte { return r.seen.save(dst) }
 func (*pushReader[T]) Place(id int64) string        { return fmt.Sprintf("pushed record %016x", uint64(id)) }
 func (*pushReader[T]) Close() error                 { return nil }
 
-func (r *pushReader[T]) Read(batch *Batch[T]) (err error) {
+func (r *pushReader[T]) Read(batch *SourceBatch[T]) (err error) {
 	if batch.Replaying {
 		for rest := batch.Logged; len(rest) > 0 && err == nil; {
 			rest, err = r.add(batch, rest)
@@ -159,14 +160,14 @@ func (r *pushReader[T]) take() (push []byte, found bool) {
 }
 
 // add puts the first push of src into the batch, unless it has been seen.
-func (r *pushReader[T]) add(batch *Batch[T], src []byte) (rest []byte, err error) {
+func (r *pushReader[T]) add(batch *SourceBatch[T], src []byte) (rest []byte, err error) {
 	p, rest, err := nextPush(src, r.producer)
 	r.producer, batch.Ended = p.Producer, batch.Ended || p.End
 	if err != nil || p.End || !r.seen.add(p.Producer, p.Sequence) {
 		return rest, err
 	}
 	record := batch.Add(int64(xxh3.HashStringSeed(p.Producer, p.Sequence)))
-	if err := whole(r.records.DecodeCopy(p.Record, record, nil)); err != nil {
+	if err := hot.Whole(r.records.DecodeCopy(p.Record, record, nil)); err != nil {
 		batch.Bad = append(batch.Bad, BadRecord{Index: len(batch.Records) - 1, Text: fmt.Sprintf("%q", p.Record), Cause: err})
 	}
 	return rest, nil

@@ -21,7 +21,7 @@ type read struct {
 	// Last says that the split has ended, or that the listing is final.
 	Last  bool
 	Found []Split
-	// Logged is Batch.Logged.
+	// Logged is SourceBatch.Logged.
 	Logged []byte
 	// By is how far event time moves on while all is idle.
 	By time.Duration

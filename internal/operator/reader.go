@@ -11,7 +11,7 @@ type Reader[T any] interface {
 
 // A SplitReader is that of package stream, in this package's types.
 type SplitReader[T any] interface {
-	Read(batch *Batch[T]) error
+	Read(batch *SourceBatch[T]) error
 	Position(dst []byte) []byte
 	Place(offset int64) string
 	Close() error

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -64,7 +65,7 @@ func (k Kept[S]) restore(c *Context, former [][]byte) error {
 	states := make([]S, len(former))
 	for i, data := range former {
 		var value kept[S]
-		if err := whole(k.codec.DecodeCopy(data, &value, nil)); err != nil {
+		if err := hot.Whole(k.codec.DecodeCopy(data, &value, nil)); err != nil {
 			return err
 		}
 		states[i] = value.State
@@ -109,6 +110,7 @@ func (c *chain) Snapshot(epoch task.Epoch) task.ChainSnapshot {
 	own := chainState{Watermark: c.watermark, Drained: c.drained, Idle: c.idle, SentIdle: c.sentIdle}
 	var persists []func() error
 	c.requests.lastSnapshot = epoch
+	c.WriteBack(true)
 	for _, step := range c.steps {
 		c.active = step
 		if step.hooks.Prepare != nil {
@@ -160,7 +162,7 @@ func (c *chain) restore() error {
 	var own chainState
 	if data := restored.Steps[ownBytes]; !restored.Reshaped && len(data) > 0 {
 		rest, err := c.stateCodec.DecodeCopy(data[0], &own, nil)
-		if err := whole(c.restoreLoaded(rest), err); err != nil {
+		if err := hot.Whole(c.restoreLoaded(rest), err); err != nil {
 			return fmt.Errorf("restoring the chain of %q: %w", c.steps[0].Name(), err)
 		}
 		if len(own.Steps) != len(c.steps) {

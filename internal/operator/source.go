@@ -10,6 +10,7 @@ import (
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -30,9 +31,9 @@ type SplitState struct {
 	Ended, Idle bool
 }
 
-// batchRecords is the most records of one read: enough to spread the cost of a
+// maxReadRecords is the most records of one read: enough to spread the cost of a
 // log entry and a watermark, few enough to stay in the cache.
-const batchRecords = 256
+const maxReadRecords = 256
 
 // A source is the first step of its chain. Apply is deterministic and changes
 // only what is kept; Poll, in poll.go, makes every choice that timing affects.
@@ -41,7 +42,7 @@ type source[T any] struct {
 	reader Reader[T]
 	cancel context.CancelFunc
 	time   EventTime[T]
-	emit   Emit[T]
+	handle Handler[T]
 	events *encoding.Codec[read]
 
 	splits        []*split[T]
@@ -53,11 +54,11 @@ type source[T any] struct {
 	// unacknowledged is the positions in the checkpoints that have not completed.
 	unacknowledged []positions
 
-	batch  Batch[T]
+	batch  SourceBatch[T]
 	filled bool       // Poll has read the batch that the next Apply is about
 	polled read       // that Apply's event, if filled
 	from   *split[T]  // the batch's split
-	index  int        // the batch's record being emitted
+	all    []Selected // selects a whole batch
 	clock  eventClock // that of the batch's split
 
 	// leftover is the unconfirmed time with which the last split ended.
@@ -80,19 +81,18 @@ type split[T any] struct {
 }
 
 // OpenSource returns the hooks of a source step. Its eventTime may be nil.
-func OpenSource[T any](c *Context, kept Kept[SourceState], eventTime *EventTime[T], emit Emit[T],
+func OpenSource[T any](c *Context, kept Kept[SourceState], eventTime *EventTime[T],
 	open func(ctx context.Context, known func() []SplitState) (Reader[T], error),
 ) (_ Hooks, err error) {
-	s := &source[T]{c: c, emit: emit, known: make(map[string]*split[T])}
+	s := &source[T]{c: c, known: make(map[string]*split[T])}
 	s.announced, s.leftover.at = task.MinTime, task.MinTime
 	if s.events, err = readCodec(); err != nil {
 		return Hooks{}, err
 	}
 	if eventTime != nil {
-		s.time = *eventTime
-		if !eventTime.plain() {
-			s.emit = eventTime.stamper(c, &s.clock, emit)
-		}
+		s.time, s.handle = *eventTime, eventTime.dater(c, &s.clock)
+	} else {
+		s.handle = Readers[T](c, 0)
 	}
 	s.restore(kept.Open(c, func() SourceState { return s.withUnconfirmed(s.state()) }))
 	ctx, cancel := context.WithCancel(c.Lifetime)
@@ -197,7 +197,7 @@ var errBadRead = errors.New("the causal log holds a read that this source cannot
 func (s *source[T]) Apply(event []byte) bool {
 	r := s.polled
 	if !s.filled {
-		if err := whole(s.events.Decode(event, &r, nil)); err != nil || !s.plausible(&r) {
+		if err := hot.Whole(s.events.Decode(event, &r, nil)); err != nil || !s.plausible(&r) {
 			s.c.Fail(errors.Join(errBadRead, err))
 			return true
 		}
@@ -233,7 +233,7 @@ func (s *source[T]) plausible(r *read) bool {
 		return r.Split >= 0 && r.Split <= len(r.Found) && r.Count >= 0 && r.Count <= len(r.Found)-r.Split
 	}
 	return r.Kind < readAdvance && r.Split >= 0 && r.Split < len(s.splits) && !s.splits[r.Split].Ended &&
-		r.Count >= 0 && r.Count <= batchRecords
+		r.Count >= 0 && r.Count <= maxReadRecords
 }
 
 // reread fills the batch with the records of a logged read. It returns false if
@@ -292,20 +292,18 @@ func (s *source[T]) deliver(sp *split[T], r *read) {
 	}
 	s.from, chain.origin = sp, s
 	s.clock = eventClock{Latest: Later(sp.Watermark, int64(s.time.Delay)), Suspect: sp.suspect}
-	for s.index = 0; s.index < len(records) && !chain.failed; {
-		switch {
-		case len(bad) == 0:
-			s.emitUpTo(len(records))
-		case bad[0].Index > s.index:
-			s.emitUpTo(bad[0].Index)
-		default:
-			s.c.Reject(bad[0].Text, bad[0].Cause)
-			for len(bad) > 0 && bad[0].Index <= s.index {
-				bad = bad[1:]
-			}
-			s.index++
+	for i := len(s.all); i < len(records); i++ {
+		s.all = append(s.all, Selected{At: task.MinTime, Index: int32(i), Origin: int32(i)})
+	}
+	next := 0
+	for _, record := range bad {
+		if record.Index >= next {
+			inPieces(Batch[T]{records, s.all[next:record.Index]}, chain.batchRecords, s.handle)
+			chain.current, next = s.all[record.Index], record.Index+1
+			s.c.Reject(record.Text, record.Cause)
 		}
 	}
+	inPieces(Batch[T]{records, s.all[next:len(records)]}, chain.batchRecords, s.handle)
 	chain.origin = nil
 	if !s.time.SourceOnly {
 		sp.Watermark, sp.suspect = max(sp.Watermark, Later(s.clock.Latest, -int64(s.time.Delay))), s.clock.Suspect
@@ -320,40 +318,11 @@ func (s *source[T]) deliver(sp *split[T], r *read) {
 	}
 }
 
-// emitUpTo is the record path. It is its own guard, so that a batch pays for one defer
-// and not each record. After a panic it returns with the index past the record at fault.
-func (s *source[T]) emitUpTo(end int) {
-	chain, records, emit, timeOf := s.c.chain, s.batch.Records[:end], s.emit, s.time.TimeOf
-	if timeOf != nil {
-		defer func() {
-			if value := recover(); value != nil {
-				if !chain.blameWatched(value) {
-					chain.reject(s.c.Name(), Describe(&records[s.index]), Recovered(value))
-				}
-				s.index++
-			}
-		}()
-	}
-	dates := timeOf != nil && s.time.plain()
-	for ; s.index < len(records) && !chain.failed; s.index++ {
-		record, at := &records[s.index], task.MinTime
-		if dates {
-			t := timeOf(*record)
-			if at = Nanos(t); !holdable(at) {
-				s.c.Reject(Describe(record), badTime(t))
-				continue
-			}
-			s.clock.see(at)
-		}
-		emit(at, record)
-	}
-}
+func (s *source[T]) offset() int64 { return s.batch.Offsets[s.c.chain.current.Origin] }
 
-func (s *source[T]) place() string { return s.from.reader.Place(s.batch.Offsets[s.index]) }
+func (s *source[T]) place() string { return s.from.reader.Place(s.offset()) }
 
-func (s *source[T]) position() (split string, offset int64) {
-	return s.from.Name, s.batch.Offsets[s.index]
-}
+func (s *source[T]) position() (split string, offset int64) { return s.from.Name, s.offset() }
 
 func (s *source[T]) end(sp *split[T]) {
 	sp.Ended, sp.endedHere = true, true

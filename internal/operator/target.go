@@ -46,9 +46,9 @@ type SinkState struct {
 var errCannotAppend = PermanentError{errors.New("it can commit only at checkpoints; set sink.commit=checkpoint, or call CommitAtCheckpoints on it")}
 
 // OpenSink returns the handler and the hooks of a sink step.
-func OpenSink[T any](c *Context, kept Kept[SinkState], watch *Watch[T], immediate bool,
+func OpenSink[T any](c *Context, kept Kept[SinkState], immediate bool,
 	open func(ctx context.Context, immediate bool) (Target[T], error),
-) (write Emit[T], hooks Hooks, err error) {
+) (write Handler[T], hooks Hooks, err error) {
 	var state func() SinkState
 	former := kept.Open(c, func() SinkState { return state() })
 	notes, err := takeLaneNotes(former)
@@ -79,7 +79,7 @@ func OpenSink[T any](c *Context, kept Kept[SinkState], watch *Watch[T], immediat
 		}
 		s := openTwoPhase(c, user, target.Writer, former)
 		state = s.state
-		return writing(c, watch, target.Records), s.hooks(), nil
+		return writing(c, target.Records), s.hooks(), nil
 	}
 	appender := newCheckedAppender(c, target.Destination, former, notes)
 	r, err := openRelease(c, user, appender, former, immediate)
@@ -87,7 +87,7 @@ func OpenSink[T any](c *Context, kept Kept[SinkState], watch *Watch[T], immediat
 		return nil, Hooks{}, c.sinkError(err)
 	}
 	state = func() SinkState { return appender.state(r.state()) }
-	return writing(c, watch, writerFunc[T](func(record *T, at time.Time) error {
+	return writing(c, writerFunc[T](func(record *T, at time.Time) error {
 		data, err := target.Encode(r.begin(), record, at)
 		if err != nil {
 			return err
@@ -96,30 +96,30 @@ func OpenSink[T any](c *Context, kept Kept[SinkState], watch *Watch[T], immediat
 	})), appender.hooks(r.hooks(), func() uint64 { return r.open.end.position }), nil
 }
 
-// writing returns the handler that gives a sink its records. If it were inlined, the
-// compiler would inline nothing into the handler.
+// writing returns the Handler that gives a sink its records. If it were inlined, the
+// compiler would inline nothing into the loop.
 //
 //go:noinline
-func writing[T any](c *Context, watch *Watch[T], writer recordWriter[T]) Emit[T] {
-	chain := c.chain
-	return func(at int64, record *T) {
-		if chain.failed {
-			return
+func writing[T any](c *Context, writer recordWriter[T]) Handler[T] {
+	current := c.Current()
+	return Guard(c, c.Name(), func(b Batch[T]) error {
+		at, when := task.MinTime, time.Time{}
+		for _, s := range b.Selection {
+			*current = s
+			if s.At != at {
+				at, when = s.At, Time(s.At)
+			}
+			switch err := writer.Write(&b.Records[s.Index], when); {
+			case err == nil:
+			case errors.As(err, new(RejectedError)):
+				return err
+			default:
+				c.chain.fail(c.sinkError(err))
+				return nil
+			}
 		}
-		var when time.Time
-		if at != task.MinTime {
-			when = time.Unix(0, at).UTC()
-		}
-		watch.Enter(record)
-		err := writer.Write(record, when)
-		switch watch.Leave(); {
-		case err == nil:
-		case errors.As(err, new(RejectedError)):
-			c.Reject(Describe(record), err)
-		default:
-			c.chain.fail(c.sinkError(err))
-		}
-	}
+		return nil
+	}, nil)
 }
 
 var errOtherKind = PermanentError{errors.New("the checkpoint holds output that another kind of sink left to commit; give this sink another name")}

@@ -24,11 +24,11 @@ func Nanos(t time.Time) int64 {
 
 // Records may be dated from the start of 1678 to the end of 2261.
 const (
-	firstEventTime = -9_214_560_000 * int64(time.Second)
+	FirstEventTime = -9_214_560_000 * int64(time.Second)
 	endOfEventTime = 9_214_646_400 * int64(time.Second)
 )
 
-func holdable(at int64) bool { return firstEventTime <= at && at < endOfEventTime }
+func holdable(at int64) bool { return FirstEventTime <= at && at < endOfEventTime }
 
 var errNoTime = errors.New("its event time is missing")
 

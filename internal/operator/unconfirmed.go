@@ -72,7 +72,7 @@ func (s *source[T]) advanceFrom() int64 {
 			earliest = min(earliest, sp.suspect)
 		}
 	}
-	if earliest > Later(s.c.Env.Now(), maxLeap) {
+	if earliest > Later(s.c.Env.Now(), MaxLeap) {
 		return task.MinTime
 	}
 	return Later(earliest, -int64(s.time.Delay))

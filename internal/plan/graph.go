@@ -57,6 +57,8 @@ type Step struct {
 	// Tables and Timers have names that are unique in the job.
 	Tables []Table
 	Timers []Table
+	// Chunked names the tables whose rows are cut into entries wherever it has suited.
+	Chunked []string
 	// Own describes the step's bytes in task.ChainSnapshot. It is the zero
 	// Schema if the step stores none, or none that hold a user's type.
 	Own encoding.Schema
@@ -76,7 +78,7 @@ type Table struct {
 	Name string
 	// Key describes the users' types inside the keys. It can never change.
 	Key encoding.Schema
-	// Value describes the whole of each value, so that it can be migrated.
+	// Value describes the whole of each value, or each row of a chunk, so that it can be migrated.
 	Value encoding.Schema
 }
 
@@ -111,8 +113,18 @@ type Context struct {
 	Inbox Inbox
 	// Store already holds the restored keyed state.
 	Store    state.Store
+	Sizes    Sizes
 	Restored Restored
 	Logger   *slog.Logger
+}
+
+// Sizes never reach a task's output or its causal log, so a replay may have others. Tests
+// vary them to show that. Zero stands for the default.
+type Sizes struct {
+	// BatchRecords is the most records that a step passes on at once.
+	BatchRecords int
+	// HotKeys and HotBytes limit what each keyed step holds decoded.
+	HotKeys, HotBytes int
 }
 
 // Restored is the part of a checkpoint that lies outside the keyed store.

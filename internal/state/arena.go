@@ -95,9 +95,9 @@ func cost(order uint8) int { return (pageBytes + pageInfoBytes) << order }
 
 // alloc returns a block with any contents, or 0 after noting why there is none.
 func (a *arena) alloc(order uint8) ref {
-	if a.budget.take(cost(order)) != nil {
+	if a.budget.Take(cost(order)) != nil {
 		a.reclaim()
-		if err := a.budget.take(cost(order)); err != nil {
+		if err := a.budget.Take(cost(order)); err != nil {
 			a.fail(err)
 			return 0
 		}
@@ -152,7 +152,7 @@ func (a *arena) addRegion(atLeast uint8) ref {
 // release frees a block, and joins it with its buddy for as long as that is free.
 func (a *arena) release(block ref) {
 	order := a.page(block).order
-	a.budget.give(cost(order))
+	a.budget.Give(cost(order))
 	a.charged -= cost(order)
 	regionPages := len(a.regions[block>>regionShift].pages)
 	for resident := true; ; order++ {
@@ -226,7 +226,7 @@ func (a *arena) close() error {
 	for ; a.last > 0; a.last-- {
 		err = errors.Join(err, a.regions[a.last].close())
 	}
-	a.budget.give(a.charged)
+	a.budget.Give(a.charged)
 	a.charged = 0
 	return err
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"math"
 	"sync/atomic"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -45,18 +46,36 @@ func (b *Budget) Used() int64 {
 	return b.usedBytes.Load()
 }
 
-func (b *Budget) take(bytes int) error {
+// BudgetOf returns the budget that a store draws on, or nil.
+func BudgetOf(store Store) *Budget {
+	if memory, ok := store.(*Memory); ok {
+		return memory.arena.budget
+	}
+	return nil
+}
+
+// Limit returns the budget's size.
+func (b *Budget) Limit() int64 {
+	if b == nil {
+		return math.MaxInt64
+	}
+	return b.limitBytes
+}
+
+// Take draws on the budget, or else returns a *BudgetError.
+func (b *Budget) Take(bytes int) error {
 	if b == nil {
 		return nil
 	}
 	if b.usedBytes.Add(int64(bytes)) > b.limitBytes {
-		b.give(bytes)
+		b.Give(bytes)
 		return &BudgetError{LimitBytes: b.limitBytes}
 	}
 	return nil
 }
 
-func (b *Budget) give(bytes int) {
+// Give undoes Take.
+func (b *Budget) Give(bytes int) {
 	if b != nil {
 		b.usedBytes.Add(-int64(bytes))
 	}

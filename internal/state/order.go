@@ -48,7 +48,7 @@ const (
 
 func (o *order) add(joined []byte, cell ref) {
 	at, key := SplitTimerKey(joined)
-	if item := (heapItem{at, prefixOf(key), cell}); o.heap.push(o.arena, item) {
+	if item := (heapItem{at, PrefixOf(key), cell}); o.heap.push(o.arena, item) {
 		o.siftUp(o.heap.len-1, item)
 	}
 }
@@ -156,8 +156,8 @@ func (o *order) takeAll(at int64, count int) {
 	for o.heap.len > kept {
 		o.heap.pop(o.arena)
 	}
-	o.ranks, o.spare = sortAbove(o.ranks, o.spare, 32)
-	eachTie(o.ranks, 32, func(ties []uint64) {
+	o.ranks, o.spare = SortAbove(o.ranks, o.spare, 32)
+	EachTie(o.ranks, 32, func(ties []uint64) {
 		slices.SortFunc(ties, func(a, b uint64) int { return o.compareKeys(ref(a), ref(b)) })
 	})
 	for _, rank := range o.ranks {

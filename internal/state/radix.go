@@ -5,10 +5,10 @@ import (
 	"slices"
 )
 
-// sortAbove sorts numbers by all but their low bits. It needs as much room again, and
+// SortAbove sorts numbers by all but their low bits. It needs as much room again, and
 // returns that too. A radix sort has no branch for the processor to guess, which makes
 // it several times faster than one that compares.
-func sortAbove(numbers, room []uint64, lowBits int) (sorted, spare []uint64) {
+func SortAbove(numbers, room []uint64, lowBits int) (sorted, spare []uint64) {
 	const worthCounting = 256
 	if len(numbers) < worthCounting {
 		slices.Sort(numbers)
@@ -39,8 +39,8 @@ func sortAbove(numbers, room []uint64, lowBits int) (sorted, spare []uint64) {
 	return numbers, room
 }
 
-// eachTie visits every stretch of sorted numbers that differ only in their low bits.
-func eachTie(sorted []uint64, lowBits int, visit func(ties []uint64)) {
+// EachTie visits every stretch of sorted numbers that differ only in their low bits.
+func EachTie(sorted []uint64, lowBits int, visit func(ties []uint64)) {
 	for from, to := 0, 1; from < len(sorted); from, to = to, to+1 {
 		for to < len(sorted) && sorted[to]>>lowBits == sorted[from]>>lowBits {
 			to++

@@ -1,7 +1,12 @@
-// Package state holds a task's keyed state and timers, as bytes.
+// Package state holds a task's keyed state and timers, as bytes. Package hot keeps the part
+// that is in use decoded.
 package state
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/zeebo/xxh3"
+)
 
 // A Group is a key group: the unit in which keys are assigned to tasks and move
 // when the parallelism changes. Every key in a store starts with its group, in
@@ -16,6 +21,9 @@ const (
 	// Everywhere is the group of broadcast state, which every task holds whole.
 	Everywhere Group = 0xFFFF
 )
+
+// GroupOf returns the group of an encoded key.
+func GroupOf(encoded []byte) Group { return Group(xxh3.Hash(encoded) % Groups) }
 
 // Append appends the prefix of the group's keys to dst.
 func (g Group) Append(dst []byte) []byte { return binary.BigEndian.AppendUint16(dst, uint16(g)) }

@@ -87,8 +87,8 @@ func (y *young) sort() {
 		all.add(at, key, false)
 	}
 	y.rank()
-	y.ranks, y.spare = sortAbove(y.ranks, y.spare, youngBits)
-	eachTie(y.ranks, youngBits, func(ties []uint64) {
+	y.ranks, y.spare = SortAbove(y.ranks, y.spare, youngBits)
+	EachTie(y.ranks, youngBits, func(ties []uint64) {
 		slices.SortFunc(ties, func(a, b uint64) int { return compareTimers(all.joined(int(a%maxYoung)), all.joined(int(b%maxYoung))) })
 	})
 	y.sorted.reset()
@@ -121,7 +121,7 @@ func (y *young) rank() {
 	y.ranks = y.ranks[:0]
 	for i := range all.len() {
 		at, key := SplitTimerKey(all.joined(i))
-		rank := uint64(at-least)>>dropped<<keyBits | uint64(prefixOf(key))>>(32-keyBits)
+		rank := uint64(at-least)>>dropped<<keyBits | uint64(PrefixOf(key))>>(32-keyBits)
 		y.ranks = append(y.ranks, rank<<youngBits|uint64(i))
 	}
 }
@@ -138,8 +138,8 @@ func (y *young) first() (at int64, found bool) {
 	return at, y.waiting()+y.arrivals.len() > 0
 }
 
-// prefixOf returns the start of a key, as a number that sorts as that does.
-func prefixOf(key []byte) uint32 {
+// PrefixOf returns the start of a key, as a number that sorts as that does.
+func PrefixOf(key []byte) uint32 {
 	if len(key) >= 4 {
 		return binary.BigEndian.Uint32(key)
 	}

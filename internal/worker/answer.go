@@ -83,6 +83,9 @@ func (r *runner) answer(questions []*question) {
 		return
 	}
 	n := r.node
+	if r.task != nil {
+		r.task.WriteBack(false)
+	}
 	for _, q := range questions {
 		r.state.look(q)
 	}

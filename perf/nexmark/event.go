@@ -50,13 +50,16 @@ type Bid struct {
 }
 
 // Time returns when the event happened.
-func (e Event) Time() time.Time {
+func (e Event) Time() time.Time { return time.Unix(0, e.unixNanos()) }
+
+func (e *Event) unixNanos() int64 {
+	const millisecond = int64(time.Millisecond)
 	switch {
 	case e.Bid != nil:
-		return time.UnixMilli(e.Bid.DateTime)
+		return e.Bid.DateTime * millisecond
 	case e.Auction != nil:
-		return time.UnixMilli(e.Auction.DateTime)
+		return e.Auction.DateTime * millisecond
 	default:
-		return time.UnixMilli(e.Person.DateTime)
+		return e.Person.DateTime * millisecond
 	}
 }

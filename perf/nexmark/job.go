@@ -79,7 +79,8 @@ func newJob(query string, events stream.Source[Event], out output) (*stream.Job,
 		return nil, fmt.Errorf("there is no query %q, only q0 to q%d", query, len(queries)-1)
 	}
 	job := stream.NewJob("nexmark-" + query)
-	queries[n](input{job, stream.From(job, query+"-events", events).EventTime(Event.Time, watermarkLag)}, out)
+	job.ShareRecords()
+	queries[n](input{job, stream.From(job, query+"-events", events).EventTimeNanos((*Event).unixNanos, watermarkLag)}, out)
 	return job, nil
 }
 

@@ -11,36 +11,40 @@ import (
 
 // The queries about winning bids.
 
-// A lot is an auction, and an offer a bid, each with the details that a query needs.
-type (
-	lot[L any] struct {
-		ID, Opens, Expires int64
-		Details            L
-	}
-	offer[O any] struct {
-		Auction, Price, DateTime int64
-		Details                  O
-	}
+// A move is an auction's opening, or else a bid for it. Each has the details that a query needs.
+type move[L, O any] struct {
+	Offer O
+	Lot   L
+	// Amount is a bid's price, or when an auction expires.
+	Auction, DateTime, Amount int64
+	Kind                      kind
+}
+
+type kind int64
+
+const (
+	offering kind = iota
+	opening
 )
 
-// A lead is an offer that has become its lot's best.
+// An offer is a bid that is kept.
+type offer[O any] struct {
+	Details         O
+	Price, DateTime int64
+}
+
+// A lead is an offer that has become its auction's best.
 type lead[L, O any] struct {
-	Lot   lot[L]
-	Offer offer[O]
+	Lot              L
+	Auction, Expires int64
+	Offer            offer[O]
 	// Outbid is the price of the lead before it, unless this one is the First.
 	Outbid int64
 	First  bool
 }
 
-// A move is a lot's opening, or else an offer for it.
-type move[L, O any] struct {
-	Opening lot[L] `reprise:",omitzero"`
-	Opens   bool
-	Offer   offer[O]
-}
-
-// A standing is all that an offer is compared with. Most lose, and so never cause the
-// rest of their lot to be read. Until the lot opens, Expires is the time of its latest offer.
+// A standing is all that an offer is compared with. Until the auction opens, Expires is the
+// time of its latest offer.
 type standing struct {
 	Opens, Expires, Price int64
 	Stage                 stage
@@ -57,57 +61,62 @@ const (
 
 // A contest says what a query needs to know of auctions and bids.
 type contest[L, O any] struct {
-	lot   func(*Auction) L
-	offer func(*Bid) O
-	// winsTie, if the query cares, decides between offers of one price.
+	lot func(*Auction, *L)
+	// These are nil if the query does not ask who has won. winsTie decides between offers of one price.
+	offer   func(*Bid) O
 	winsTie func(a, b offer[O]) bool
 }
 
 // leads follows each auction while it is open. Its last lead is its winning bid.
 func (t contest[L, O]) leads(in input) stream.Stream[lead[L, O]] {
 	type context = stream.Context[int64, lead[L, O]]
-	lots, standings, best := stream.NewValueState[lot[L]]("lot"), stream.NewValueState[standing]("standing"), stream.NewValueState[offer[O]]("best")
-	// Offers wait for their lot. Once the watermark has passed the latest, no lot that
+	standings, lots, best := stream.NewValueState[standing]("standing"), stream.NewValueState[L]("lot"), stream.NewValueState[offer[O]]("best")
+	// Offers wait for their auction. Once the watermark has passed the latest, none that
 	// opened before it can still arrive.
 	early := stream.NewListState[offer[O]]("early-bids")
 	wakeAfter := func(c *context, millis int64) { c.SetTimer(time.UnixMilli(millis + 1)) }
 
-	beats := func(c *context, o offer[O], s standing) bool {
-		if s.Stage == opened || o.Price != s.Price || t.winsTie == nil {
-			return s.Stage == opened || o.Price > s.Price
+	bid := func(c *context, s *standing, o offer[O]) {
+		if o.DateTime < s.Opens || o.DateTime > s.Expires || s.Stage == led && o.Price < s.Price {
+			return
 		}
-		rival, _ := best.Get(c)
-		return t.winsTie(o, rival)
+		if s.Stage == led && o.Price == s.Price {
+			if rival, _ := best.Get(c); t.winsTie == nil || !t.winsTie(o, rival) {
+				return
+			}
+		}
+		lot, _ := lots.Get(c)
+		c.Emit(lead[L, O]{lot, c.Key(), s.Expires, o, s.Price, s.Stage == opened})
+		s.Price, s.Stage = o.Price, led
+		if t.winsTie != nil {
+			best.Set(c, o)
+		}
 	}
-	bid := func(c *context, o offer[O]) {
-		switch s, _ := standings.Get(c); {
-		case s.Stage < opened && c.Time().Before(c.Watermark()):
+	await := func(c *context, s *standing, o offer[O]) {
+		if c.Time().Before(c.Watermark()) {
 			c.Count(LateCounter, 1) // Its auction may have been forgotten.
-		case s.Stage < opened:
-			early.Append(c, o)
-			if standings.Set(c, standing{Expires: max(s.Expires, o.DateTime), Stage: awaited}); s.Stage == unknown {
-				wakeAfter(c, o.DateTime)
+			if s.Stage == unknown {
+				standings.Clear(c)
 			}
-		case s.Opens <= o.DateTime && o.DateTime <= s.Expires && beats(c, o, s):
-			l, _ := lots.Get(c)
-			c.Emit(lead[L, O]{l, o, s.Price, s.Stage == opened})
-			standings.Set(c, standing{s.Opens, s.Expires, o.Price, led})
-			if t.winsTie != nil {
-				best.Set(c, o)
-			}
+			return
 		}
+		early.Append(c, o)
+		if s.Stage == unknown {
+			wakeAfter(c, o.DateTime)
+		}
+		s.Expires, s.Stage = max(s.Expires, o.DateTime), awaited
 	}
-	open := func(c *context, l lot[L]) {
+	open := func(c *context, s *standing, m *move[L, O]) {
 		if c.Time().Before(c.Watermark()) {
 			c.Count(LateCounter, 1) // So may its first bids.
 		}
-		before, _ := standings.Get(c)
-		lots.Set(c, l)
-		standings.Set(c, standing{Opens: l.Opens, Expires: l.Expires, Stage: opened})
-		wakeAfter(c, l.Expires)
-		if before.Stage == awaited {
+		before := s.Stage
+		*s = standing{Opens: m.DateTime, Expires: m.Amount, Stage: opened}
+		lots.Set(c, m.Lot)
+		wakeAfter(c, s.Expires)
+		if before == awaited {
 			for o := range early.All(c) {
-				bid(c, o)
+				bid(c, s, o)
 			}
 			early.Clear(c)
 		}
@@ -125,42 +134,45 @@ func (t contest[L, O]) leads(in input) stream.Stream[lead[L, O]] {
 		default:
 			standings.Clear(c)
 			lots.Clear(c)
-			best.Clear(c)
+			if t.winsTie != nil {
+				best.Clear(c)
+			}
 		}
 		return nil
 	}
 	return stream.Process(t.moves(in), "leads", func(c *context, m move[L, O]) error {
-		if m.Opens {
-			open(c, m.Opening)
-		} else {
-			bid(c, m.Offer)
+		switch s := standings.Edit(c); {
+		case m.Kind == opening:
+			open(c, s, &m)
+		case s.Stage < opened:
+			await(c, s, offer[O]{m.Offer, m.Amount, m.DateTime})
+		case m.Amount >= s.Price || s.Stage == opened: // Most offers lose.
+			bid(c, s, offer[O]{m.Offer, m.Amount, m.DateTime})
 		}
 		return nil
-	}, lots, standings, best, early, stream.OnTimer(expire))
+	}, standings, lots, best, early, stream.OnTimer(expire))
 }
 
 func (t contest[L, O]) moves(in input) stream.Keyed[int64, move[L, O]] {
 	all := stream.MapInto(in.events.Filter(func(e Event) bool { return e.Person == nil }), func(e *Event, m *move[L, O]) {
-		if a, b := e.Auction, e.Bid; a != nil {
-			m.Opening, m.Opens, m.Offer.Auction = lot[L]{a.ID, a.DateTime, a.Expires, t.lot(a)}, true, a.ID
-		} else {
-			m.Offer = offer[O]{b.Auction, b.Price, b.DateTime, t.offer(b)}
+		if a := e.Auction; a != nil {
+			m.Auction, m.DateTime, m.Amount, m.Kind = a.ID, a.DateTime, a.Expires, opening
+			t.lot(a, &m.Lot)
+			return
+		}
+		m.Auction, m.DateTime, m.Amount = e.Bid.Auction, e.Bid.DateTime, e.Bid.Price
+		if t.offer != nil {
+			m.Offer = t.offer(e.Bid)
 		}
 	})
-	return stream.KeyBy(all, func(m move[L, O]) int64 { return m.Offer.Auction })
+	return stream.KeyBy(all, func(m move[L, O]) int64 { return m.Auction })
 }
 
-// A priceLead is enough for the queries that do not ask who has won.
-type (
-	origin    struct{ Seller, Category int64 }
-	priceLead = lead[origin, struct{}]
-)
+// A priceLead is enough for the queries that do not ask who has won. Its Lot is what they group by.
+type priceLead = lead[int64, struct{}]
 
-func priceLeads(in input) stream.Stream[priceLead] {
-	return contest[origin, struct{}]{
-		lot:   func(a *Auction) origin { return origin{a.Seller, a.Category} },
-		offer: func(*Bid) struct{} { return struct{}{} },
-	}.leads(in)
+func priceLeads(in input, group func(*Auction) int64) stream.Stream[priceLead] {
+	return contest[int64, struct{}]{lot: func(a *Auction, lot *int64) { *lot = group(a) }}.leads(in)
 }
 
 type q9Row struct {
@@ -175,20 +187,23 @@ type q9Row struct {
 
 // q9 shows each auction with its winning bid.
 func q9(in input) stream.Stream[q9Row] {
+	type lot struct {
+		Auction Auction `reprise:",omitzero"`
+	}
 	type bidder struct {
 		ID    int64
 		Extra text
 	}
-	leads := contest[*Auction, bidder]{
-		lot:   itself[*Auction],
+	leads := contest[lot, bidder]{
+		lot:   func(a *Auction, l *lot) { l.Auction = *a },
 		offer: func(b *Bid) bidder { return bidder{b.Bidder, text(b.Extra)} },
 		winsTie: func(a, b offer[bidder]) bool {
 			return cmp.Or(cmp.Compare(a.DateTime, b.DateTime), cmp.Compare(a.Details.ID, b.Details.ID), cmp.Compare(a.Details.Extra, b.Details.Extra)) < 0
 		},
 	}.leads(in)
-	return stream.MapInto(leads, func(l *lead[*Auction, bidder], row *q9Row) {
+	return stream.MapInto(leads, func(l *lead[lot, bidder], row *q9Row) {
 		o := &l.Offer
-		row.Auction, row.AuctionID, row.Bidder, row.Price = *l.Lot.Details, o.Auction, o.Details.ID, o.Price
+		row.Auction, row.AuctionID, row.Bidder, row.Price = l.Lot.Auction, l.Auction, o.Details.ID, o.Price
 		row.BidTime, row.BidExtra, row.Op = o.DateTime, o.Details.Extra, upsert
 	})
 }
@@ -202,7 +217,7 @@ type q4Row struct {
 // q4 averages the winning prices in each category.
 func q4(in input) stream.Stream[q4Row] {
 	type total struct{ Sum, Count int64 }
-	byCategory := stream.KeyBy(priceLeads(in), func(l priceLead) int64 { return l.Lot.Details.Category })
+	byCategory := stream.KeyBy(priceLeads(in, func(a *Auction) int64 { return a.Category }), func(l priceLead) int64 { return l.Lot })
 	averages := stream.Aggregate(running(byCategory), "average-price", agg.Aggregator[priceLead, total, int64]{
 		Add: func(t total, l priceLead) total {
 			if l.First {
@@ -225,7 +240,8 @@ type q6Row struct {
 // q6 averages the winning prices of each seller's last ten auctions.
 func q6(in input) stream.Stream[q6Row] {
 	type sale struct{ Seller, Expires, Auction, Price int64 }
-	sales := stream.Map(priceLeads(in), func(l priceLead) sale { return sale{l.Lot.Details.Seller, l.Lot.Expires, l.Lot.ID, l.Offer.Price} })
+	leads := priceLeads(in, func(a *Auction) int64 { return a.Seller })
+	sales := stream.Map(leads, func(l priceLead) sale { return sale{l.Lot, l.Expires, l.Auction, l.Offer.Price} })
 	bySeller := stream.KeyBy(sales, func(s sale) int64 { return s.Seller })
 	lastTen := stream.Fold(running(bySeller), "last-ten", func(last []sale, s sale) []sale {
 		at, known := slices.BinarySearchFunc(last, s, func(a, b sale) int {

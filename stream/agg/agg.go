@@ -22,6 +22,10 @@ type Aggregator[T, A, R any] struct {
 	// how records were shared among accumulators. With it, records are combined before
 	// the shuffle, and overlapping windows share their work.
 	Merge func(acc, other A) A
+	// Exact promises that merging a record's own accumulator does just what adding the record
+	// does, with no rounding. A large accumulator is then checkpointed in part even where
+	// records are not combined.
+	Exact bool
 	// Subtract, if set, undoes Add. Tables need it, to take out a row that has changed.
 	Subtract func(acc A, record T) A
 	// Ignores, if set, reports that Add would change nothing. That can save a copy of

@@ -85,7 +85,7 @@ func Distinct[T any, V comparable](value func(T) V) Aggregator[T, Multiset[V], i
 		}
 	}
 	return Aggregator[T, Multiset[V], int64]{
-		Add: adder(1), Subtract: adder(-1), Err: err,
+		Add: adder(1), Subtract: adder(-1), Exact: true, Err: err,
 		Merge: func(seen, other Multiset[V]) Multiset[V] {
 			seen.makeCanonical(keys)
 			seen.merge(keys, other)
@@ -101,6 +101,7 @@ func Distinct[T any, V comparable](value func(T) V) Aggregator[T, Multiset[V], i
 // DistinctInts is [Distinct] for integers. It takes far less memory, and cannot subtract.
 func DistinctInts[T any, N Integer](value func(T) N) Aggregator[T, IntSet, int64] {
 	return Aggregator[T, IntSet, int64]{
+		Exact: true,
 		Add: func(seen IntSet, record T) IntSet {
 			seen.Add(int64(value(record)))
 			return seen

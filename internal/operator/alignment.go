@@ -1,0 +1,75 @@
+package operator
+
+import (
+	"time"
+
+	"github.com/reprise-stream/reprise/task"
+)
+
+// A source's task that runs ahead of the others in event time makes later steps hold state
+// for all that lies between. So by default one with a backlog lets them catch up. Its lead
+// is counted in records, which suits any rate of event time.
+//
+// That cannot deadlock, nor stall the job behind a task that has failed, because the wait is
+// bounded. A task that has waited in vain reads twice as far before it waits again.
+const (
+	// alignEvery is how many records lie between two announcements.
+	alignEvery = 1 << 13
+	// alignLead is how many announcements a task may be ahead.
+	alignLead = 2
+	alignWait = 10 * time.Millisecond
+)
+
+// alignment steers only when a live source reads.
+type alignment struct {
+	// records have been read since the last announcement, and past is the latest of those.
+	records int
+	past    [alignLead + 1]int64
+	count   int
+	// waits says that the task is waiting, until deadline.
+	waits    bool
+	deadline time.Duration
+	// exempt is for how many more announcements it does not wait, and patience the next such number.
+	exempt, patience int
+}
+
+func (s *source[T]) aligns() bool {
+	return s.c.spec.Aligns && s.time.MaxDrift == 0 && s.c.Parallelism > 1
+}
+
+// ahead reports that the task should read nothing for now.
+func (s *source[T]) ahead() bool {
+	a := &s.alignment
+	if a.records >= alignEvery {
+		a.advance(s.c.chain.watermark, s.now)
+		s.announce(s.c.chain.watermark)
+	}
+	if !a.waits {
+		return false
+	}
+	// One that has said nothing, or has no watermark yet, holds nobody back.
+	if slowest := s.c.Env.Slowest(); slowest == task.MinTime || slowest >= a.past[0] {
+		a.waits, a.patience = false, 0
+	} else if s.now >= a.deadline {
+		a.waits, a.exempt, a.patience = false, a.patience, 2*a.patience+1
+	}
+	if a.waits {
+		s.retryAfter(a.deadline - s.now)
+	}
+	return a.waits
+}
+
+func (a *alignment) advance(watermark int64, now time.Duration) {
+	copy(a.past[:], a.past[1:])
+	a.past[alignLead], a.records, a.count = watermark, 0, a.count+1
+	a.waits, a.deadline = a.count > alignLead && a.exempt == 0, now+alignWait
+	a.exempt = max(0, a.exempt-1)
+}
+
+// caughtUp follows a poll that has found nothing to read. Such a task is not behind, whatever its watermark.
+func (s *source[T]) caughtUp() {
+	if s.behind() == task.MaxTime {
+		s.announce(task.MaxTime)
+		s.alignment = alignment{}
+	}
+}

@@ -1,0 +1,222 @@
+package join
+
+import (
+	"errors"
+
+	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/keyed"
+	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/window"
+	"github.com/reprise-stream/reprise/internal/state/hot"
+	"github.com/reprise-stream/reprise/task"
+)
+
+// A bag is in a slot whose number is its time. Its rows are in chunks.
+type bag struct {
+	Rows    int64
+	Matched bool
+}
+
+type row[T any] struct {
+	At     int64
+	Record T
+}
+
+// A sidePlan is what one input of a join has declared.
+type sidePlan[K, T any] struct {
+	rules
+	in     dag.KeyedInput[K, T]
+	late   dag.Output[T]
+	bags   dag.Table[bag]
+	rows   dag.Table[row[T]]
+	times  dag.Table[keyed.TimesValue]
+	expiry dag.Timers
+}
+
+type rules struct {
+	Span
+	// reach is how far after its time a bag's last partner can lie.
+	reach int64
+	// keep says to report the records that find no partner.
+	keep bool
+}
+
+func planSide[K, T any](step *dag.Step, name string, s dag.Keyed[K, T], span Span, reach int64, keep bool) sidePlan[K, T] {
+	return sidePlan[K, T]{
+		rules:  rules{Span: span, reach: reach, keep: keep},
+		in:     dag.ConsumeKeyed(step, s),
+		late:   dag.Produce[T](step),
+		bags:   dag.NewTable[K, bag](step, name+" bags"),
+		rows:   dag.NewChunkedTable[row[T]](step, name+" rows"),
+		times:  dag.NewTable[K, keyed.TimesValue](step, name+" slots"),
+		expiry: dag.NewTimers[K](step, name+" expiry"),
+	}
+}
+
+// A side holds the records of one input.
+type side[T any] struct {
+	rules
+	c *operator.Context
+	// horizon is the time before which records are late.
+	horizon *int64
+	late    operator.Emit[T]
+	bags    *hot.Column[bag]
+	rows    *hot.Chunks[row[T]]
+	times   *keyed.Times // of an interval join
+	grid    *window.Grid // of a window join
+	expiry  *hot.Timers
+	// borrows says that results may point into a chunk, so they must pass before the next is read.
+	borrows bool
+	pass    func()
+
+	row   row[T]
+	found []int64
+}
+
+func (p sidePlan[K, T]) open(c *operator.Context, horizon *int64) *side[T] {
+	s := &side[T]{
+		rules: p.rules, c: c, horizon: horizon, late: p.late.Divert(c, window.Late("its partners may have been forgotten")),
+		bags: p.bags.Column(c), rows: p.rows.Chunks(c), expiry: p.expiry.Hot(c, hot.Numbered),
+		times: keyed.NewTimes(p.times.Open(c).Raw, uint64(p.Upper-p.Lower)), borrows: encoding.TraitsOf[T]().Views,
+	}
+	if p.Windows != nil {
+		s.grid, _ = p.Windows.Grid()
+	}
+	s.expiry.Warms(s.bags.Table())
+	return s
+}
+
+// firstBag returns the time of the first bag that a record goes to.
+func (s *side[T]) firstBag(at int64) int64 {
+	switch {
+	case s.Forever:
+		return 0
+	case s.Windows != nil:
+		return s.grid.Holding(at).At(0).End - 1
+	}
+	return at
+}
+
+// rowNumber is that of a bag's i-th row in the store, where keyed.Append has set the first.
+func rowNumber(i int64) uint64 { return uint64(i) ^ 1<<63 }
+
+// lag returns how far behind the horizon a record without a partner can be dated.
+func (s *side[T]) lag() int64 {
+	if !s.keep {
+		return 0
+	}
+	return max(s.reach, 0)
+}
+
+// arrive pairs a record with what the other side holds, and stores it. The slot is that of its first bag.
+func arrive[T, U any](s *side[T], other *side[U], slot hot.Slot, at int64, record *T, pair func(int64, *T, *U)) {
+	switch set := s.c.Hot; {
+	case s.Forever:
+		s.store(slot, at, record, meet(other, slot, at, record, pair))
+	case s.Windows != nil && !s.Windows.Holds(at):
+		window.Refuse(s.c, at, record, s.late)
+	case s.Windows != nil:
+		late, windows := true, s.grid.Holding(at)
+		for i := range windows.Len {
+			if last := windows.At(i).End - 1; last >= *s.horizon {
+				late, slot = false, set.With(slot, last)
+				s.store(slot, last, record, meet(other, slot, last, record, pair))
+			}
+		}
+		if late {
+			s.late(at, record)
+		}
+	case at < *s.horizon || at == task.MinTime:
+		s.late(at, record)
+	default:
+		s.found = other.times.Between(s.found[:0], set.Key(slot), operator.Later(at, -other.reach), operator.Later(at, s.reach))
+		for _, time := range s.found {
+			meet(other, set.With(slot, time), at, record, pair)
+		}
+		s.store(slot, at, record, len(s.found) > 0)
+	}
+}
+
+// meet pairs a record with those of one bag, and reports whether there are any.
+func meet[T, U any](s *side[U], slot hot.Slot, at int64, record *T, pair func(int64, *T, *U)) bool {
+	b, found := s.bags.Get(slot)
+	if !found {
+		return false
+	}
+	if s.keep && !b.Matched {
+		b.Matched = true
+		s.bags.Changed(slot)
+	}
+	s.each(slot, b.Rows, func() { pair(s.pairedAt(at), record, &s.row.Record) })
+	return true
+}
+
+var errNoRows = errors.New("a stored join lacks some of its rows")
+
+// each makes every row of a bag the current one in turn.
+func (s *side[T]) each(slot hot.Slot, rows int64, visit func()) {
+	for i := int64(0); i < rows; {
+		chunk, ok := s.rows.Chunk(slot, rowNumber(i))
+		if !ok || len(chunk) == 0 {
+			s.c.Fail(errNoRows)
+			return
+		}
+		for ; len(chunk) > 0; i++ {
+			if chunk, ok = s.rows.Next(chunk, &s.row, s.c.Slab, true); !ok {
+				return
+			}
+			visit()
+		}
+		if s.borrows {
+			s.pass()
+		}
+	}
+}
+
+func (s *side[T]) store(slot hot.Slot, at int64, record *T, matched bool) {
+	b, known := s.bags.Get(slot)
+	s.row.At, s.row.Record = at, *record
+	s.rows.Append(slot, rowNumber(b.Rows), &s.row)
+	b.Rows, b.Matched = b.Rows+1, b.Matched || matched
+	s.bags.Changed(slot)
+	if known || s.Forever {
+		return
+	}
+	s.expiry.Add(hot.Timer{At: operator.Later(at, s.reach), Slot: slot})
+	if s.interval() {
+		s.times.Add(s.c.Hot.Key(slot), at)
+	}
+}
+
+// expire frees the bags that can find no more partners.
+func expire[T, U any](s *side[T], pair func(int64, *T, *U)) {
+	for set := s.c.Hot; *s.horizon > task.MinTime && !s.c.Failed(); {
+		set.MakeRoom()
+		timer, found := s.expiry.Pop(operator.Later(*s.horizon, -1))
+		if !found {
+			return
+		}
+		slot := timer.Slot
+		b, _ := s.bags.Get(slot)
+		if s.keep && !b.Matched {
+			s.each(slot, b.Rows, func() { pair(s.row.At, &s.row.Record, nil) })
+		}
+		for i, deleted := int64(0), uint64(1); i < b.Rows && deleted > 0; i += int64(deleted) {
+			deleted = s.rows.Delete(slot, rowNumber(i), &s.row, s.c.Slab)
+		}
+		s.bags.Delete(slot)
+		if s.interval() {
+			s.times.Remove(set.Key(slot), set.Number(slot))
+		}
+	}
+}
+
+// pairedAt dates the pair of the current row and a new record. Only a join without bounds
+// can pair a wrong date with a right one.
+func (s *side[T]) pairedAt(at int64) int64 {
+	if s.Forever && at < s.row.At {
+		return s.c.Latest(s.row.At, at)
+	}
+	return max(s.row.At, at)
+}

@@ -1,0 +1,58 @@
+package process
+
+import (
+	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/operator"
+)
+
+// NewValue declares one V for each key of a step that has called ConsumeKeyed, and
+// returns what opens it in a task. With a TTL, the step must sweep the state's Expiry
+// as time moves; see Expiry.Hooks.
+func NewValue[V any](step *dag.Step, name string, ttl TTL) func(*operator.Context) *Value[V] {
+	table, expiry := dag.NewKeyedTable[V](step, name), newExpiry(step, name, ttl)
+	return func(c *operator.Context) *Value[V] { return openValue(c, table.Values(c), expiry(c)) }
+}
+
+// NewList is like NewValue, for a list of Vs.
+func NewList[V any](step *dag.Step, name string, ttl TTL) func(*operator.Context) *List[V] {
+	items, spans := dag.NewChunkedTable[V](step, name), dag.NewKeyedTable[span](step, name+"/spans")
+	expiry := newExpiry(step, name, ttl)
+	return func(c *operator.Context) *List[V] {
+		return openList(c, spans.Values(c), items.Chunks(c), c.Store.Table(items.Name), expiry(c))
+	}
+}
+
+// NewMap is like NewValue, for a map from Fs to Vs.
+func NewMap[F, V any](step *dag.Step, name string, ttl TTL) func(*operator.Context) *Map[F, V] {
+	codec := dag.KeyCodec[F](step, "the map key of state \""+name+"\"")
+	entries, sizes := dag.NewKeyedTable[mapEntry[V]](step, name), dag.NewKeyedTable[int](step, name+"/sizes")
+	// Declaring F as this table's key has a restore refuse another type of field.
+	slots := dag.NewTable[F, []byte](step, name+"/slots")
+	expiry := newExpiry(step, name, ttl)
+	return func(c *operator.Context) *Map[F, V] {
+		m := &Map[F, V]{c: c, sizes: sizes.Values(c), places: slots.Open(c), entries: entries.Open(c), codec: codec, expiry: expiry(c)}
+		m.expiry.attach(m.entries.Raw, m.entries.Keys, m.sizes.Keys, m.remove)
+		return m
+	}
+}
+
+func newExpiry(step *dag.Step, name string, ttl TTL) func(*operator.Context) *Expiry {
+	if ttl == (TTL{}) {
+		return func(*operator.Context) *Expiry { return nil }
+	}
+	// The names differ, so that a restore cannot take one kind of time for the other.
+	suffix := "/clock-ttl"
+	if ttl.EventTime {
+		suffix = "/event-ttl"
+		if !step.Timed {
+			step.Errorf("state %q expires in event time, but the step's input has none; call EventTime first", name)
+		}
+	}
+	step.UsesClock = step.UsesClock || !ttl.EventTime
+	leases, timers := dag.NewKeyedTable[lease](step, name+suffix), dag.NewKeyedTimers(step, name+suffix+"-timers")
+	return func(c *operator.Context) *Expiry {
+		e := &Expiry{c: c, ttl: ttl, leases: leases.Open(c), timers: timers.Open(c)}
+		e.timers.Warms(e.leases.Raw, 0)
+		return e
+	}
+}

@@ -1,0 +1,84 @@
+package operator
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/reprise-stream/reprise/task"
+)
+
+// A SourceBatch is what one read of a split yields. The fields are exported for
+// package stream, whose Batch is this type with the connectors' methods.
+type SourceBatch[T any] struct {
+	Records []T
+	// Offsets holds each record's place in its split.
+	Offsets []int64
+	// Bad lists the records that could not be decoded, in order.
+	Bad []BadRecord
+	// Limit is the most records that the batch may hold, bad ones included.
+	Limit int
+	// Witnessed is a running hash of the raw bytes that the reader has shown.
+	Witnessed uint64
+	// Watermark is what the reader promises of the records after these.
+	Watermark int64
+	// Logged is what a reader that cannot read again needs in a replay.
+	Logged []byte
+
+	Replaying bool
+	Ended     bool
+	Fetching  bool
+	CaughtUp  bool
+	Retry     time.Duration
+}
+
+// A BadRecord stands in for the record at Index of a batch.
+type BadRecord struct {
+	Index int
+	Text  string
+	Cause error
+}
+
+// Add appends a zero record. Clearing them all at once, in reset, is the cheaper way.
+func (b *SourceBatch[T]) Add(offset int64) *T {
+	n := len(b.Records)
+	if n == cap(b.Records) {
+		b.Records = append(b.Records, *new(T))
+	}
+	b.Records = b.Records[:n+1]
+	b.Offsets = append(b.Offsets, offset)
+	return &b.Records[n]
+}
+
+// Witness folds one record's raw bytes into the batch's hash.
+func (b *SourceBatch[T]) Witness(raw []byte) { b.Witnessed = mix(b.Witnessed, xxh3.Hash(raw)) }
+
+// mix is one step of a running hash that depends on the order of its values.
+func mix(sum, value uint64) uint64 { return (sum<<5 | sum>>59 + value + 1) * 0x9E3779B97F4A7C15 }
+
+// sum identifies the batch's records, however many reads it took to get them.
+func (b *SourceBatch[T]) sum() uint64 {
+	var first, second uint64 // as in Fletcher's checksum, so that order counts
+	for _, offset := range b.Offsets {
+		first += uint64(offset)
+		second += first
+	}
+	return mix(mix(b.Witnessed, first), second)
+}
+
+// check finds the mistakes of a split's reader, which a restart would only repeat.
+func (b *SourceBatch[T]) check(split string) error {
+	switch {
+	case len(b.Records) > b.Limit:
+		return PermanentError{fmt.Errorf("split %q gave %d records to a batch with room for %d", split, len(b.Records), b.Limit)}
+	case len(b.Bad) > 0 && b.Bad[0].Index < 0:
+		return PermanentError{fmt.Errorf("split %q rejected a record before it had added one", split)}
+	}
+	return nil
+}
+
+func (b *SourceBatch[T]) reset() {
+	clear(b.Records)
+	*b = SourceBatch[T]{Records: b.Records[:0], Offsets: b.Offsets[:0], Watermark: task.MinTime}
+}

@@ -1,0 +1,238 @@
+package window
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/state/hot"
+	"github.com/reprise-stream/reprise/task"
+)
+
+// A combiner lets go of all it holds when it has this many keys, bytes of keys or records.
+const (
+	maxCombinedKeyBytes = 64 << 20
+	maxCombinedKeys     = 1 << 13
+	maxCombinedRecords  = 1 << 16
+)
+
+// A partial is the aggregate of some records of one key that share all their
+// windows, so they are late together or not at all. For sliding windows that takes
+// records of the same instant, and for sessions records less than a gap apart that are
+// all on time. Its event time is that of the latest, and Spread leads back to the earliest.
+type partial[K, A any] struct {
+	Key             K
+	Records, Spread int64
+	Acc             A
+	// Original is its one record, if that may be late and the job has dead letters.
+	Original []byte
+}
+
+// A combiner folds records into partials ahead of the shuffle. It stores none,
+// because it is flushed before every checkpoint.
+//
+// It never makes a record late. The aggregator's watermark cannot pass this task's,
+// and a partial leaves before any watermark that closes a window of its records.
+// One that may be late already leaves at once, for the aggregator to judge. Once the task
+// has been idle that is true of all, so with dead letters it then combines no more.
+type combiner[K, T, A any] struct {
+	c       *operator.Context
+	spec    Spec
+	keyOf   func(T) K
+	add     func(A, T) A
+	ignores func(A, T) bool
+	out     *operator.Output[partial[K, A]]
+	// grid is nil unless the windows have one.
+	grid *Grid
+	// bursts has slices of one gap, for sessions. It is dropped for good once the task
+	// has been idle or reshaped: the aggregator may then be ahead, and find only some of
+	// a slice's records late.
+	bursts *Grid
+	// slice is that of the last record since a flush.
+	slice Span
+
+	late      operator.Emit[T]
+	originals originals[T]
+	// traces says that late records go to dead letters, and wasIdle that any may be late.
+	traces, wasIdle bool
+	original        []byte
+
+	// keys numbers each key and slice, in the order of their coming, and held is by that.
+	keys    *hot.Keys[K]
+	held    []held[A]
+	records int
+	horizon int64
+	// due is the horizon before which all that is held must leave.
+	due int64
+
+	key K
+}
+
+type held[A any] struct {
+	earliest, latest, records int64
+	acc                       A
+}
+
+// combinerState is what a combiner keeps.
+type combinerState struct{ InBursts, WasIdle bool }
+
+func (d *design[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name string) dag.Keyed[K, partial[K, A]] {
+	step := dag.NewUnnamedStep(records.Job(), fmt.Sprintf("combiner of %s", name))
+	in, out := dag.Consume(step, records.Stream().Forward()), dag.Produce[partial[K, A]](step)
+	step.UsesClock = d.spec.ByClock || step.Timed && !d.spec.Kind.timed()
+	kept := dag.Keep[combinerState](step)
+	d.originals = newOriginals[T]()
+	step.Open = func(c *operator.Context) (operator.Hooks, error) {
+		b := &combiner[K, T, A]{
+			c: c, spec: d.spec, keyOf: records.KeyOf(), add: d.adder(c), ignores: d.fn.Ignores, out: out.Collect(c, true),
+			keys:    hot.NewKeys(hot.NewIndex(hot.FormOf(d.keyCodec)), d.keyCodec),
+			horizon: d.spec.horizonAt(c.Watermark()), due: task.MaxTime,
+			late: operator.Discarding[T](c, closed()), originals: d.originals, traces: d.spec.byEventTime() && c.HasDeadLetters(),
+		}
+		inBursts := !c.Restored.Reshaped
+		for _, former := range kept.Open(c, func() combinerState { return combinerState{b.bursts != nil, b.wasIdle} }) {
+			inBursts, b.wasIdle = former.InBursts, former.WasIdle
+		}
+		if grid, ok := d.spec.Kind.Grid(); ok {
+			b.grid = grid
+		} else if gap := d.spec.Kind.size; d.spec.Kind.shape == Session && inBursts {
+			b.bursts, _ = Kind{shape: Tumbling, size: gap, slide: gap}.Grid()
+		}
+		in.Listen(c, operator.Running(c, b.run))
+		hooks := operator.Hooks{Flush: b.flush, Watermark: func(w int64) { b.advance(b.spec.horizonAt(w)) }}
+		if d.spec.ByClock {
+			hooks.Tick, hooks.NextTimer = b.tick, func() int64 { return b.due }
+		}
+		return hooks, nil
+	}
+	return dag.KeyBy(out.Stream(), func(p partial[K, A]) K { return p.Key })
+}
+
+// run is the record path.
+func (b *combiner[K, T, A]) run(batch operator.Batch[T]) error {
+	current, now, timed := b.c.Current(), b.c.Env.Now(), b.spec.Kind.timed()
+	for _, s := range batch.Selection {
+		*current = s
+		at, record := s.At, &batch.Records[s.Index]
+		if b.spec.ByClock {
+			at = now
+		}
+		b.key = b.keyOf(*record)
+		if len(b.held) >= maxCombinedKeys || b.keys.KeyBytes() >= maxCombinedKeyBytes {
+			b.flush()
+		}
+		if at < b.slice.Start || at >= b.slice.End || at < b.horizon {
+			if b.spec.byEventTime() && !b.spec.Kind.Holds(at) {
+				Refuse(b.c, at, record, b.late)
+				continue
+			}
+			b.move(at)
+		}
+		slot := int(b.keys.Find(&b.key, b.slice.Start))
+		if slot == len(b.held) {
+			b.held = slices.Grow(b.held, 1)[:slot+1] // send has cleared it
+		}
+		h := &b.held[slot]
+		if b.ignores == nil || !b.ignores(h.acc, *record) {
+			h.acc = b.add(h.acc, *record) // first, so that a record whose Add panics leaves no trace
+		}
+		if h.records == 0 || at < h.earliest || at < h.latest && !timed {
+			b.redate(h, at)
+		}
+		h.latest, h.records, b.records = max(h.latest, at), h.records+1, b.records+1
+		if b.traces && (b.due <= b.horizon || b.wasIdle) {
+			b.original = b.originals.append(b.original[:0], record)
+			b.send(h)
+		} else if b.due <= b.horizon || b.records >= maxCombinedRecords {
+			b.flush()
+		}
+	}
+	return nil
+}
+
+// redate takes the time of a partial's first record, or of one that is out of order.
+func (b *combiner[K, T, A]) redate(h *held[A], at int64) {
+	timed := b.spec.Kind.timed()
+	if h.records == 0 || at < h.earliest {
+		h.earliest = at
+		if timed {
+			b.due = min(b.due, b.deadline(b.slice, at))
+		}
+	}
+	if h.records == 0 || !timed && b.c.Misdated(h.latest, at) {
+		h.latest = at
+	}
+}
+
+// move finds the slice of a time.
+func (b *combiner[K, T, A]) move(at int64) {
+	switch {
+	case !b.spec.Kind.timed():
+		b.slice = Span{task.MinTime, task.MaxTime}
+	case b.grid != nil:
+		b.slice = b.grid.slice(at)
+	case b.bursts != nil && at >= b.horizon:
+		b.slice = b.bursts.slice(at)
+	default:
+		if b.bursts != nil {
+			b.flush() // It may be late, so it must not join records that are not.
+		}
+		b.slice = Span{at, operator.Later(at, 1)}
+	}
+}
+
+// deadline returns the horizon that would close a window on a slice's earliest record.
+func (b *combiner[K, T, A]) deadline(slice Span, earliest int64) int64 {
+	if b.grid == nil {
+		return operator.Later(earliest, 1)
+	}
+	if end, open := b.grid.firstOpen(slice, b.horizon); open {
+		return end
+	}
+	return slice.End
+}
+
+func (b *combiner[K, T, A]) advance(horizon int64) {
+	if b.horizon = max(b.horizon, horizon); b.horizon >= b.due {
+		b.flush()
+	}
+}
+
+// tick leaves the horizon alone: nothing that the clock has dated is ever late.
+func (b *combiner[K, T, A]) tick(now int64) {
+	if now >= b.due {
+		b.flush()
+	}
+}
+
+func (b *combiner[K, T, A]) flush() { b.send(nil) }
+
+// send emits all that is held, and the original with the partial that is traced. It decodes
+// each key again, as the record that it came from may be gone.
+func (b *combiner[K, T, A]) send(traced *held[A]) {
+	for i := range b.held {
+		h := &b.held[i]
+		if h.records == 0 {
+			continue
+		}
+		p := b.out.Next()
+		if err := b.keys.Decode(hot.Slot(i), &p.Key, b.c.Slab); err != nil {
+			b.c.Fail(err)
+			break
+		}
+		p.Records, p.Spread, p.Acc, p.Original = h.records, h.latest-h.earliest, h.acc, nil
+		if h == traced && h.records == 1 {
+			p.Original = b.original
+		}
+		b.out.Emit(h.latest)
+	}
+	b.out.Pass() // before the original is overwritten
+	b.keys.Reset()
+	clear(b.held)
+	b.held = b.held[:0]
+	b.slice = Span{}
+	if b.records, b.due = 0, task.MaxTime; b.c.Idle() {
+		b.bursts, b.wasIdle = nil, true
+	}
+}

@@ -1,0 +1,55 @@
+package window
+
+import (
+	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/operator"
+)
+
+// copying holds the codecs of the types whose values must be copied. An accumulator stays
+// decoded for as long as it happens to be hot. So it must borrow nothing, and must not differ
+// from what decoding it would give, as a time with the name of its zone does.
+type copying[T, A, R any] struct {
+	// records and partials are copied on their way into an accumulator.
+	records  *encoding.Codec[T]
+	partials *encoding.Codec[A]
+	// accumulators are copied after each change, if they cannot grow.
+	accumulators *encoding.Codec[A]
+	// results are copied if they are the accumulator.
+	results *encoding.Codec[R]
+}
+
+func (d *design[K, T, A, R]) planCopies(step *dag.Step) {
+	record, acc := encoding.TraitsOf[T](), encoding.TraitsOf[A]()
+	growsLossy := acc.References && acc.Lossy
+	if record.Views && acc.Text || record.Lossy && growsLossy && !d.combines() {
+		d.copying.records = dag.Codec[T](step, "its input")
+	}
+	if !acc.References && (acc.Lossy || acc.Custom) {
+		d.copying.accumulators = dag.Codec[A](step, "its accumulator")
+	}
+	if d.combines() && (acc.Views || growsLossy) {
+		d.copying.partials = dag.Codec[A](step, "its accumulator")
+	}
+	if d.fn.Shares && encoding.TraitsOf[R]().References && d.spec.Policy != FinalOnly {
+		d.copying.results = dag.Codec[R](step, "its result")
+	}
+}
+
+// adder returns a task's Add, which takes its own copy of a record if it must.
+func (d *design[K, T, A, R]) adder(c *operator.Context) func(A, T) A {
+	add, own := d.fn.Add, newCopier(d.copying.records, c.Slab)
+	if own == nil {
+		return add
+	}
+	return func(acc A, record T) A { return add(acc, *own.copy(record)) }
+}
+
+// asStored returns a function whose accumulators are as the store would give them back.
+func asStored[A, In any](c *operator.Context, codec *encoding.Codec[A], fn func(A, In) A) func(A, In) A {
+	if codec == nil || fn == nil {
+		return fn
+	}
+	own := newCopier(codec, c.Slab)
+	return func(acc A, in In) A { return *own.copy(fn(acc, in)) }
+}

@@ -1,0 +1,88 @@
+package window
+
+import (
+	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/operator"
+)
+
+// This file is the record path of an aggregator, which reads either records or partials.
+
+// numbering returns what gives an input the number of its first slot, if the layout has numbers.
+func (d *design[K, T, A, R]) numbering(c *operator.Context, byClock bool) func(at int64) int64 {
+	if !d.fixed() {
+		return nil
+	}
+	grid, _ := d.spec.Kind.Grid()
+	return func(at int64) int64 {
+		if byClock {
+			at = c.Env.Now()
+		}
+		return grid.Holding(at).At(0).Start
+	}
+}
+
+func (d *design[K, T, A, R]) readRecords(step *dag.Step, keyed dag.Keyed[K, T]) (listen func(*core[A]), late dag.Stream[T]) {
+	in := dag.ConsumeKeyed(step, keyed)
+	d.keyCodec = in.Codec
+	lateOutput := dag.Produce[T](step)
+	return func(a *core[A]) {
+		c, byEventTime := a.c, d.spec.byEventTime()
+		emitLate, current := lateOutput.Divert(c, closed()), c.Current()
+		add, ignores := asStored(c, d.copying.accumulators, d.adder(c)), d.fn.Ignores
+		var record *T
+		a.fold = func(acc *A) bool {
+			if ignores != nil && ignores(*acc, *record) {
+				return false
+			}
+			*acc = add(*acc, *record)
+			return true
+		}
+		if d.fn.Exact && d.fn.Merge != nil {
+			var empty, alone A
+			a.increment = func() *A {
+				alone = add(empty, *record)
+				return &alone
+			}
+		}
+		in.Numbered(d.numbering(c, d.spec.ByClock)).Run(c, func(b operator.KeyedBatch[K, T]) error {
+			for _, s := range b.Selection {
+				*current, record = s, &b.Records[s.Index]
+				if d.spec.ByClock {
+					s.At = c.Env.Now()
+				}
+				if byEventTime && !d.spec.Kind.Holds(s.At) {
+					Refuse(c, s.At, record, emitLate)
+				} else if onTime := a.take(b.Slots[s.Index], s.At); !onTime {
+					emitLate(s.At, record)
+				}
+			}
+			return nil
+		})
+	}, lateOutput.Stream()
+}
+
+func (d *design[K, T, A, R]) readPartials(step *dag.Step, keyed dag.Keyed[K, partial[K, A]]) func(*core[A]) {
+	in := dag.ConsumeKeyed(step, keyed)
+	d.keyCodec = in.Codec
+	return func(a *core[A]) {
+		c := a.c
+		own, late, current := newCopier(d.copying.partials, c.Slab), operator.NewDiscarder(c, closed()), c.Current()
+		var input *A
+		a.increment = func() *A { return input }
+		a.fold = func(acc *A) bool {
+			*acc = a.merge(*acc, *input)
+			return true
+		}
+		in.Numbered(d.numbering(c, false)).Run(c, func(b operator.KeyedBatch[K, partial[K, A]]) error {
+			for _, s := range b.Selection {
+				p := &b.Records[s.Index]
+				*current = s
+				input, a.spread = own.of(&p.Acc), p.Spread
+				if onTime := a.take(b.Slots[s.Index], s.At); !onTime {
+					late.Discard(s.At, p.Records, func() string { return describeLate(d.originals, s.At, p) })
+				}
+			}
+			return nil
+		})
+	}
+}

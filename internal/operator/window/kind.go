@@ -1,0 +1,107 @@
+// Package window aggregates keyed records over windows.
+//
+// A step has up to two halves. A combiner, ahead of the shuffle, folds records into
+// partial aggregates. The aggregator behind it keeps the open windows in hot
+// columns, in one of five layouts, and emits their results:
+//
+//	fixed     one accumulator for each window: tumbling, days, hopping without Merge
+//	sliced    one for each slice of time, shared by the windows over it: sliding
+//	panes     the same, but a key's slices in one value while they are few: hopping
+//	sessions  a key's open sessions in one value
+//	untimed   one for each key: counting, running
+//
+// All of them go by the horizon, which is the watermark less the grace period, or
+// else the clock. A window is closed once the horizon has reached its end.
+package window
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// A Shape is a way to cut a stream into windows.
+type Shape uint8
+
+// The shapes. Package stream documents them.
+const (
+	Tumbling Shape = iota + 1
+	Hopping
+	Sliding
+	Session
+	Days
+	Counting
+	Running
+)
+
+// A Kind is a Shape with its measures.
+type Kind struct {
+	shape Shape
+	// size is also a session's gap, and the records of a counting window.
+	size, slide int64
+	zone        *time.Location
+}
+
+const (
+	// maxSize leaves room to add two sizes to any time that clamp returns.
+	maxSize = 50 * 365 * day
+	// maxOverlap bounds the results that one record can cause.
+	maxOverlap = 1_000_000
+
+	day = int64(24 * time.Hour)
+)
+
+// NewKind returns the Kind of any Shape but Days.
+func NewKind(shape Shape, size, slide int64) Kind {
+	return Kind{shape: shape, size: size, slide: slide}
+}
+
+// DaysIn returns the Kind of a zone's calendar days.
+func DaysIn(zone *time.Location) Kind { return Kind{shape: Days, size: 2 * day, zone: zone} }
+
+// String says what stored windows depend on. It is part of a step's kind, so it
+// must never change.
+func (k Kind) String() string {
+	size := time.Duration(k.size)
+	switch k.shape {
+	case Tumbling:
+		return fmt.Sprintf("tumbling %v", size)
+	case Hopping:
+		return fmt.Sprintf("hopping %v by %v", size, time.Duration(k.slide))
+	case Sliding:
+		return fmt.Sprintf("sliding %v", size)
+	case Session:
+		return fmt.Sprintf("session %v", size)
+	case Days:
+		return fmt.Sprintf("days in %v", k.zone)
+	case Counting:
+		return fmt.Sprintf("counting %d", k.size)
+	case Running:
+		return "running"
+	}
+	return "none"
+}
+
+// Check reports measures that make no windows.
+func (k Kind) Check() error {
+	switch {
+	case k.shape == 0:
+		return errors.New("its windows are the zero value; use Tumbling, Hopping, Sliding, Session, Days or Counting")
+	case k.shape == Running:
+		return nil
+	case k.shape == Days && k.zone == nil:
+		return errors.New("calendar days need a time zone, not nil")
+	case k.size <= 0:
+		return fmt.Errorf("window %q needs a positive size", k)
+	case k.size > maxSize && k.shape != Counting:
+		return fmt.Errorf("window %q is longer than the limit of 50 years", k)
+	case k.shape == Hopping && (k.slide <= 0 || k.slide > k.size):
+		return fmt.Errorf("window %q needs a slide that is positive and at most its size", k)
+	case k.shape == Hopping && k.size/k.slide > maxOverlap:
+		return fmt.Errorf("window %q puts a record in more than the limit of %d windows", k, maxOverlap)
+	}
+	return nil
+}
+
+// timed reports whether the windows are stretches of time.
+func (k Kind) timed() bool { return k.shape != Counting && k.shape != Running }

@@ -1,0 +1,201 @@
+package window
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/task"
+)
+
+// A Policy says which results are emitted before a window's final one.
+type Policy uint8
+
+// The policies.
+const (
+	FinalOnly Policy = iota
+	EveryRevision
+	AtIntervals
+)
+
+// A Spec describes a step's windows and when it emits them.
+type Spec struct {
+	Kind     Kind
+	Grace    time.Duration
+	ByClock  bool
+	Policy   Policy
+	Interval time.Duration
+	// KeepLate asks for an output of the late records.
+	KeepLate bool
+}
+
+// Functions are those of an agg.Aggregator, which documents them.
+type Functions[T, A, R any] struct {
+	Add     func(A, T) A
+	Merge   func(A, A) A
+	Result  func(A) R
+	Ignores func(A, T) bool
+	Err     error
+	Exact   bool
+	// Shares says that Result returns the accumulator itself.
+	Shares bool
+	// Collects says that a partial aggregate is no smaller than its records.
+	Collects bool
+}
+
+// A Phase says what a result does to the earlier ones of its window.
+type Phase uint8
+
+// The phases.
+const (
+	Revised Phase = iota
+	Final
+	Retracted
+)
+
+// A Fill writes all of a result in the form that the step's readers get.
+type Fill[K, R, Out any] func(out *Out, key *K, window *Bounds, value *R, phase Phase)
+
+// Bounds is a Span as users get it.
+type Bounds struct{ Start, End time.Time }
+
+// NeedsMerge reports whether windows of this kind are made by merging others.
+func (k Kind) NeedsMerge() bool { return k.shape == Sliding || k.shape == Session }
+
+// Aggregate adds a step that aggregates windows, and its combiner if it can have one.
+// The second stream is the late records, if the Spec keeps them.
+func Aggregate[K, T, A, R, Out any](
+	in dag.Keyed[K, T], name string, spec Spec, fn Functions[T, A, R], fill Fill[K, R, Out],
+) (results dag.Stream[Out], late dag.Stream[T]) {
+	d := &design[K, T, A, R]{spec: spec, fn: fn}
+	var partials dag.Keyed[K, partial[K, A]]
+	if d.combines() {
+		partials = d.addCombiner(in, name) // a step must follow those that it reads
+	}
+	step := dag.NewStep(in.Job(), name, d.stepKind())
+	out := dag.Produce[Out](step)
+	var listen func(*core[A])
+	if d.combines() {
+		listen = d.readPartials(step, partials)
+	} else {
+		listen, late = d.readRecords(step, in)
+	}
+	d.check(step)
+	d.declare(step)
+	step.Timed = step.Timed || spec.ByClock
+	step.UsesClock = spec.ByClock || spec.Policy == AtIntervals || step.Timed && !spec.Kind.timed()
+	step.Open = func(c *operator.Context) (operator.Hooks, error) {
+		results, span, bounds := out.Collect(c, false), noSpan, new(Bounds)
+		a := d.open(c, func(at int64, key *K, window Span, value *R, phase Phase) {
+			if window != span {
+				span, *bounds = window, Bounds{operator.Time(window.Start), operator.Time(window.End)}
+			}
+			fill(results.Next(), key, bounds, value, phase)
+			results.Emit(at)
+		})
+		listen(&a.core)
+		return a.hooks(), nil
+	}
+	return out.Stream(), late
+}
+
+// A design is what all tasks of a step share. It does not change once the job is built.
+type design[K, T, A, R any] struct {
+	spec Spec
+	fn   Functions[T, A, R]
+
+	keyCodec  *encoding.Codec[K]
+	copying   copying[T, A, R]
+	originals originals[T]
+
+	closings, revisions dag.Timers
+	horizon             operator.Kept[int64]
+	openLayout          func(*core[A]) layout
+}
+
+// combines reports whether records can be folded ahead of the shuffle without a
+// change to the output. That needs the records themselves for a revision after each,
+// for the late output, and for windows that count them.
+func (d *design[K, T, A, R]) combines() bool {
+	s := d.spec
+	return d.fn.Merge != nil && !d.fn.Collects && s.Policy != EveryRevision && !s.KeepLate && s.Kind.shape != Counting
+}
+
+func (d *design[K, T, A, R]) sliced() bool {
+	shape := d.spec.Kind.shape
+	return shape == Sliding || shape == Hopping && d.fn.Merge != nil
+}
+
+func (d *design[K, T, A, R]) fixed() bool {
+	return d.spec.Kind.timed() && d.spec.Kind.shape != Session && !d.sliced()
+}
+
+func (d *design[K, T, A, R]) paned() bool { return d.sliced() && d.spec.Kind.shape == Hopping }
+
+// stepKind leaves out the grace period and the policy, which an upgrade may change.
+func (d *design[K, T, A, R]) stepKind() string {
+	kind := "window " + d.spec.Kind.String()
+	if d.sliced() {
+		kind += " in slices"
+	}
+	if d.spec.ByClock {
+		kind += " of processing time"
+	}
+	return kind
+}
+
+func (d *design[K, T, A, R]) check(step *dag.Step) {
+	s := d.spec
+	if err := cmp.Or(s.Kind.Check(), d.fn.Err); err != nil {
+		step.Errorf("%w", err)
+		return
+	}
+	eventTime := s.byEventTime()
+	for _, mistake := range []struct {
+		made bool
+		text string
+	}{
+		{d.fn.Add == nil || d.fn.Result == nil, "its aggregator needs both Add and Result"},
+		{d.fn.Add != nil && d.fn.Merge == nil && s.Kind.NeedsMerge(), "sliding and session windows need an aggregator with Merge"},
+		{eventTime && !step.Timed, "its records have no event time; call EventTime on the stream, or ProcessingTime on the windows"},
+		{s.Grace < 0, "the grace period of " + s.Grace.String() + " is negative"},
+		{!eventTime && (s.Grace > 0 || s.KeepLate), "Grace and Late apply only to windows of event time"},
+		{s.ByClock && !s.Kind.timed(), "ProcessingTime does not apply to counting windows or running aggregates"},
+		{s.Policy == AtIntervals && s.Interval <= 0, "EmitEvery needs a positive interval, not " + s.Interval.String()},
+	} {
+		if mistake.made {
+			step.Errorf("%s", mistake.text)
+		}
+	}
+}
+
+func (d *design[K, T, A, R]) declare(step *dag.Step) {
+	d.closings, d.revisions = dag.NewTimers[K](step, "closings"), dag.NewTimers[K](step, "revisions")
+	d.horizon = dag.Keep[int64](step)
+	d.planCopies(step)
+	switch {
+	case !d.spec.Kind.timed():
+		d.openLayout = declareUntimed[K, A](step)
+	case d.spec.Kind.shape == Session:
+		d.openLayout = declareSessions[K, A](step)
+	case d.paned():
+		d.openLayout = declarePanes[K, A](step)
+	case d.sliced():
+		open := declareSliced[K, A](step)
+		d.openLayout = func(core *core[A]) layout { return open(core) }
+	default:
+		d.openLayout = declareFixed[K, A](step)
+	}
+}
+
+func (s Spec) byEventTime() bool { return s.Kind.timed() && !s.ByClock }
+
+// horizonAt returns the time up to which a watermark closes windows.
+func (s Spec) horizonAt(watermark int64) int64 {
+	if s.ByClock && watermark != task.MaxTime {
+		return task.MinTime
+	}
+	return operator.Later(watermark, -int64(s.Grace))
+}

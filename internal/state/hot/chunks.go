@@ -1,0 +1,216 @@
+package hot
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/state"
+)
+
+// Chunks holds a sequence of numbered rows for each key. A chunk is consecutive rows, encoded
+// back to back, and is one entry of the store under the key and its first row's number. It
+// never changes. So a checkpoint and a standby handle it once, however many rows it has.
+//
+// New rows of all keys go to one log, and are gathered by key when that is full or at a barrier.
+type Chunks[V any] struct {
+	chunks
+	codec *encoding.Codec[V]
+}
+
+// chunks is the part of Chunks that has no type.
+type chunks struct {
+	set   *Set
+	table state.Table
+
+	log  []byte
+	rows []loggedRow
+	// lists is by slot, and listed has the slots whose lists were begun.
+	lists  []rowList
+	listed []Slot
+
+	key, gathered []byte
+}
+
+type loggedRow struct {
+	from, to uint32
+	next     int32
+}
+
+// A rowList is the rows of one key that are in the log.
+type rowList struct {
+	first      uint64
+	head, tail int32
+	len        int32
+}
+
+const (
+	// logBytes bounds the pause at a barrier, and chunkBytes what is read for one row.
+	logBytes, chunkBytes = 2 << 20, 32 << 10
+	loggedRowBytes       = 12
+	rowListBytes         = 24
+)
+
+// NewChunks adds a table to a set.
+func NewChunks[V any](set *Set, table state.Table, codec *encoding.Codec[V]) *Chunks[V] {
+	c := &Chunks[V]{chunks: chunks{set: set, table: table}, codec: codec}
+	set.members, set.slotBytes = append(set.members, &c.chunks), set.slotBytes+rowListBytes
+	return c
+}
+
+// Append adds a key's next row. If a user's encoder panics, nothing has changed.
+func (c *Chunks[V]) Append(slot Slot, number uint64, row *V) {
+	from := len(c.log)
+	c.log = c.codec.Append(c.log, row)
+	c.link(slot, number, from)
+}
+
+// Put is Append for a row that is to be a chunk by itself, and in the store at once.
+func (c *Chunks[V]) Put(slot Slot, number uint64, row *V) {
+	c.gathered = c.codec.Append(c.gathered[:0], row)
+	c.table.Put(c.StoredKey(slot, number), c.gathered)
+}
+
+// Empty reports that a row takes no bytes, so that it must be Put.
+func (c *Chunks[V]) Empty() bool { return len(c.codec.Append(nil, new(V))) == 0 }
+
+// Split makes each row in the store a chunk by itself.
+func (c *Chunks[V]) Split(slab *encoding.Slab) {
+	var row V
+	for _, key := range c.Keys() {
+		rows, _ := c.table.Get(key)
+		c.gathered = append(c.gathered[:0], rows...)
+		number := key[max(0, len(key)-8):]
+		for rows = c.gathered; len(rows) > 0 && len(number) == 8; {
+			rest, ok := c.Next(rows, &row, slab, true)
+			if !ok {
+				return
+			}
+			c.table.Put(key, rows[:len(rows)-len(rest)])
+			binary.BigEndian.PutUint64(number, binary.BigEndian.Uint64(number)+1)
+			rows = rest
+		}
+	}
+}
+
+func (c *chunks) link(slot Slot, number uint64, from int) {
+	for int(slot) >= len(c.lists) {
+		c.lists = append(c.lists, rowList{})
+	}
+	list, row := &c.lists[slot], int32(len(c.rows))
+	if list.len == 0 {
+		list.first, list.head, c.listed = number, row, append(c.listed, slot)
+	} else {
+		c.rows[list.tail].next = row
+	}
+	list.tail, list.len = row, list.len+1
+	c.rows = append(c.rows, loggedRow{from: uint32(from), to: uint32(len(c.log))})
+	c.set.heldBytes += len(c.log) - from + loggedRowBytes
+	if c.bytes() >= min(logBytes, c.set.Bytes/4) {
+		c.writeBack()
+	}
+}
+
+func (c *chunks) bytes() int { return len(c.log) + len(c.rows)*loggedRowBytes }
+
+// StoredKey lends the key of the chunk that starts with a row.
+func (c *chunks) StoredKey(slot Slot, number uint64) []byte {
+	c.key = binary.BigEndian.AppendUint64(append(c.key[:0], c.set.Stored(slot)...), number)
+	return c.key
+}
+
+func (c *chunks) logged(slot Slot, number uint64) bool {
+	return int(slot) < len(c.lists) && c.lists[slot].len > 0 && c.lists[slot].first == number
+}
+
+// Chunk lends the chunk that starts with a row, until the next call on c.
+func (c *chunks) Chunk(slot Slot, number uint64) (rows []byte, found bool) {
+	if !c.logged(slot, number) {
+		return c.table.Get(c.StoredKey(slot, number))
+	}
+	list := c.lists[slot]
+	return c.gather(&list, len(c.log)), true
+}
+
+// gather takes rows from the head of a list, until they reach a size.
+func (c *chunks) gather(list *rowList, enough int) []byte {
+	c.gathered = c.gathered[:0]
+	for list.len > 0 && len(c.gathered) <= enough {
+		row := c.rows[list.head]
+		c.gathered = append(c.gathered, c.log[row.from:row.to]...)
+		list.first, list.head, list.len = list.first+1, row.next, list.len-1
+	}
+	return c.gathered
+}
+
+// Next decodes the first row of a chunk, whose Views borrow it if they may.
+func (c *Chunks[V]) Next(rows []byte, into *V, slab *encoding.Slab, borrow bool) (rest []byte, ok bool) {
+	var err error
+	if borrow {
+		rest, err = c.codec.Decode(rows, into, slab)
+	} else {
+		rest, err = c.codec.DecodeCopy(rows, into, slab)
+	}
+	if len(rest) == len(rows) {
+		err = Whole(rest, err) // Rows that take no bytes cannot be counted, so they come singly.
+	}
+	if err != nil {
+		c.set.Fail(fmt.Errorf("decoding state: %w", err))
+	}
+	return rest, err == nil
+}
+
+// Delete removes the chunk that starts with a row, and returns how many rows it had. It
+// needs room to decode them.
+func (c *Chunks[V]) Delete(slot Slot, number uint64, room *V, slab *encoding.Slab) (rows uint64) {
+	if c.logged(slot, number) {
+		rows, c.lists[slot].len = uint64(c.lists[slot].len), 0
+		return rows
+	}
+	rest, more := c.table.Get(c.StoredKey(slot, number))
+	for ; more; rows++ {
+		rest, more = c.Next(rest, room, slab, true)
+		more = more && len(rest) > 0
+	}
+	c.table.Delete(c.key)
+	return rows
+}
+
+func (c *chunks) writeBack() {
+	for i, slot := range c.listed {
+		if i%state.Lookahead == 0 && c.table.Len() >= worthWarming {
+			c.warm(c.listed[i:])
+		}
+		for list := &c.lists[slot]; list.len > 0; {
+			key := c.StoredKey(slot, list.first)
+			c.table.Put(key, c.gather(list, min(chunkBytes, c.set.Bytes/largeShare)))
+		}
+	}
+	c.set.heldBytes -= c.bytes()
+	c.log, c.rows, c.listed = c.log[:0], c.rows[:0], c.listed[:0]
+	if cap(c.log) > 2*logBytes {
+		c.log, c.gathered = nil, nil
+	}
+}
+
+func (c *chunks) warm(slots []Slot) {
+	hints := c.set.hints[:0]
+	for _, slot := range slots[:min(len(slots), state.Lookahead)] {
+		if list := c.lists[slot]; list.len > 0 {
+			hints = append(hints, state.HintOf(c.StoredKey(slot, list.first)))
+		}
+	}
+	c.table.Warm(hints)
+}
+
+func (c *chunks) markUsed(used []bool) {
+	for _, slot := range c.listed {
+		used[slot] = used[slot] || c.lists[slot].len > 0
+	}
+}
+
+// Keys returns a copy of the keys of all chunks, in order.
+func (c *chunks) Keys() [][]byte {
+	c.writeBack()
+	return state.SortedKeys(c.table)
+}

@@ -1,0 +1,256 @@
+package hot
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"math"
+	"math/bits"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/reprise-stream/reprise/internal/keyed"
+	"github.com/reprise-stream/reprise/internal/state"
+)
+
+// A Slot is the number that an Index has given to a key.
+type Slot int32
+
+const noSlot Slot = -1
+
+// NoNumber goes with a key that stands alone. Any other number, such as the start of a
+// window, makes a key of its own.
+const NoNumber int64 = math.MinInt64
+
+// An Index gives slots to keys, from 0 up, and keeps each key as the store has it:
+//
+//	group | encoded key | number, if it has one
+//
+// It has no type parameter, since the compiler inlines far less into generic code.
+// Keys is its typed side.
+type Index struct {
+	form Form
+	// buckets holds slots plus one, by linear probing. It is at most a quarter full.
+	buckets []Slot
+	shift   uint8
+	ids     []id
+	spans   []span
+	stored  []byte
+	spare   []byte
+	free    []Slot
+	// added lists the slots that are new since the last Admit.
+	added []Slot
+}
+
+// An id is a short key's own bytes, or else a key's hash and length.
+type id struct {
+	head, tail uint64
+	number     int64
+}
+
+// A span is where a stored key lies. That of a free slot is empty.
+type span struct {
+	from int
+	size uint32
+	// prefix is the key's start, as a number that sorts as it does.
+	prefix uint32
+}
+
+const firstBuckets = 16
+
+// NewIndex returns an empty index.
+func NewIndex(form Form) *Index {
+	x := &Index{form: form}
+	x.rehash(firstBuckets)
+	return x
+}
+
+// Len returns the number of keys.
+func (x *Index) Len() int { return len(x.ids) - len(x.free) }
+
+// KeyBytes returns the size of all keys.
+func (x *Index) KeyBytes() int { return len(x.stored) }
+
+// Stored lends a slot's key as the store has it, until slots are next freed.
+func (x *Index) Stored(slot Slot) []byte {
+	s := x.spans[slot]
+	return x.stored[s.from : s.from+int(s.size) : s.from+int(s.size)]
+}
+
+// Group returns the group of a slot's key.
+func (x *Index) Group(slot Slot) state.Group { return state.Group(x.spans[slot].prefix >> 16) }
+
+// Number returns the number that goes with a slot's key.
+func (x *Index) Number(slot Slot) int64 { return x.ids[slot].number }
+
+// Key lends a slot's stored key without its number.
+func (x *Index) Key(slot Slot) []byte {
+	stored := x.Stored(slot)
+	if x.Number(slot) != NoNumber {
+		stored = stored[:len(stored)-keyed.NumberBytes]
+	}
+	return stored
+}
+
+func (x *Index) home(k id) uint64 {
+	const golden, odd1, odd2 = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+	return (k.head + k.tail*odd1 + uint64(k.number)*odd2) * golden >> (x.shift & 63)
+}
+
+func (x *Index) findWords(k id) Slot {
+	for at, mask := x.home(k), uint64(len(x.buckets)-1); ; at = (at + 1) & mask {
+		if slot := x.buckets[at] - 1; slot == noSlot || x.ids[slot] == k {
+			return slot
+		}
+	}
+}
+
+// findText takes the bytes with which a key's encoding ends.
+func (x *Index) findText(text string, number int64) (Slot, id) {
+	k := id{xxh3.HashString(text), uint64(len(text)), number}
+	for at, mask := x.home(k), uint64(len(x.buckets)-1); ; at = (at + 1) & mask {
+		slot := x.buckets[at] - 1
+		if slot == noSlot {
+			return slot, k
+		}
+		if x.ids[slot] == k {
+			if key := x.Key(slot); string(key[len(key)-len(text):]) == text {
+				return slot, k
+			}
+		}
+	}
+}
+
+func wordsOf(short []byte, number int64) id {
+	var padded [maxWordBytes]byte
+	copy(padded[:], short)
+	return id{binary.LittleEndian.Uint64(padded[:]), binary.LittleEndian.Uint64(padded[8:]), number}
+}
+
+var errBadKey = errors.New("a stored key is malformed")
+
+// Load returns the slot of a key from the store, which has no number of its own.
+func (x *Index) Load(key []byte, number int64) (Slot, error) {
+	if len(key) < state.GroupBytes {
+		return 0, errBadKey
+	}
+	var slot Slot
+	var k id
+	switch encoded := key[state.GroupBytes:]; x.form.kind {
+	case inWords:
+		if len(encoded) != x.form.wordBytes {
+			return 0, errBadKey
+		}
+		k = wordsOf(encoded, number)
+		slot = x.findWords(k)
+	case asText:
+		length, size := binary.Uvarint(encoded)
+		if size <= 0 || length != uint64(len(encoded)-size) {
+			return 0, errBadKey
+		}
+		slot, k = x.findText(textOf(encoded[size:]), number)
+	case asEncoded:
+		slot, k = x.findText(textOf(encoded), number)
+	}
+	if slot == noSlot {
+		slot = x.add(k, state.Group(binary.BigEndian.Uint16(key)), key[state.GroupBytes:])
+	}
+	return slot, nil
+}
+
+// With returns the slot of the same key with another number.
+func (x *Index) With(slot Slot, number int64) Slot {
+	if x.ids[slot].number != number {
+		slot, _ = x.Load(x.Key(slot), number) // The key has passed its checks before.
+	}
+	return slot
+}
+
+func (x *Index) addEncoded(k id, encoded []byte) Slot {
+	if x.form.Everywhere {
+		return x.add(k, state.Everywhere, encoded)
+	}
+	return x.add(k, state.GroupOf(encoded), encoded)
+}
+
+func (x *Index) add(k id, group state.Group, encoded []byte) (slot Slot) {
+	if 4*x.Len() >= len(x.buckets) {
+		x.rehash(2 * len(x.buckets))
+	}
+	from := len(x.stored)
+	x.stored = append(group.Append(x.stored), encoded...)
+	if k.number != NoNumber {
+		x.stored = keyed.Append(x.stored, k.number)
+	}
+	s := span{from, uint32(len(x.stored) - from), state.PrefixOf(x.stored[from:])}
+	if last := len(x.free) - 1; last >= 0 {
+		slot, x.free = x.free[last], x.free[:last]
+		x.ids[slot], x.spans[slot] = k, s
+	} else {
+		slot, x.ids, x.spans = Slot(len(x.ids)), append(x.ids, k), append(x.spans, s)
+	}
+	x.place(slot)
+	x.added = append(x.added, slot)
+	return slot
+}
+
+func (x *Index) place(slot Slot) {
+	at := x.home(x.ids[slot])
+	for x.buckets[at] != 0 {
+		at = (at + 1) & uint64(len(x.buckets)-1)
+	}
+	x.buckets[at] = slot + 1
+}
+
+func (x *Index) rehash(buckets int) {
+	if buckets == len(x.buckets) {
+		clear(x.buckets)
+	} else {
+		x.buckets, x.shift = make([]Slot, buckets), uint8(64-bits.TrailingZeros(uint(buckets)))
+	}
+	for slot, s := range x.spans {
+		if s.size > 0 {
+			x.place(Slot(slot))
+		}
+	}
+}
+
+// retain frees all slots but those that are used. No key is taken out singly.
+func (x *Index) retain(used []bool) {
+	kept := x.spare[:0]
+	x.free, x.added = x.free[:0], x.added[:0]
+	for slot := Slot(len(x.spans)) - 1; slot >= 0; slot-- { // so that low slots are taken first
+		if used[slot] {
+			from := len(kept)
+			kept = append(kept, x.Stored(slot)...)
+			x.spans[slot].from = from
+		} else {
+			x.spans[slot], x.free = span{}, append(x.free, slot)
+		}
+	}
+	x.stored, x.spare = kept, x.stored
+	x.rehash(len(x.buckets))
+}
+
+// Reset frees all slots. It takes time for the keys, not for the room that they once needed.
+func (x *Index) Reset() {
+	const bucketsPerKey = 64 // that take as long to clear as it takes to find one
+	if len(x.buckets) <= bucketsPerKey*len(x.ids) {
+		clear(x.buckets)
+	} else {
+		for _, k := range x.ids {
+			for at := x.home(k); x.buckets[at] != 0; at = (at + 1) & uint64(len(x.buckets)-1) {
+				x.buckets[at] = 0
+			}
+		}
+	}
+	x.ids, x.spans, x.stored, x.free, x.added = x.ids[:0], x.spans[:0], x.stored[:0], x.free[:0], x.added[:0]
+}
+
+// compare orders slots by their stored keys, which is the same in every process.
+func (x *Index) compare(a, b Slot) int {
+	if first, second := x.spans[a].prefix, x.spans[b].prefix; first != second {
+		return int(int64(first) - int64(second))
+	}
+	return bytes.Compare(x.Stored(a), x.Stored(b))
+}

@@ -1,0 +1,232 @@
+// Package hot keeps the keys that a step is using decoded, over the tables of its store.
+//
+// A record's key is found once, in an Index, which gives it a Slot. All of the step's state
+// is then an array by slot: a Column of values, Chunks of rows, or Timers. A value is decoded
+// when it is first used, and encoded at a barrier or when the set is full. State that
+// comes and goes between two barriers never reaches the store.
+//
+// A replay starts with nothing hot. So what is hot, and which slot a key has, must never
+// show in what a step emits.
+package hot
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/reprise-stream/reprise/internal/state"
+)
+
+const (
+	// defaultKeys bounds the pause at a barrier, to a few milliseconds.
+	defaultKeys = 1 << 14
+	// A set may take this share of its worker's budget, within these bounds.
+	budgetShare, leastBytes, mostBytes = 64, 64 << 10, 64 << 20
+
+	// A value of costlyBytes stays while it is in use, however many other keys come. So
+	// does one with 1/largeShare of the set's bytes, however large the others are.
+	costlyBytes, largeShare = 1 << 10, 1 << 10
+
+	// unpinEvery is after how many records values let go of the slabs that their text is in.
+	unpinEvery = 1 << 18
+
+	// worthWarming is how many entries a table needs to outgrow the processor's caches.
+	worthWarming = 1 << 12
+
+	// indexBytes is what an Index takes for a slot.
+	indexBytes  = 64
+	chargeBytes = 4 << 10
+)
+
+// Config is what a Set needs of its task.
+type Config struct {
+	Form  Form
+	Store state.Store
+	// Keys and Bytes are the set's limits, or zero for the defaults.
+	Keys, Bytes int
+	// Fail ends the task. What could not be decoded then reads as absent.
+	Fail func(error)
+}
+
+// A Set is the hot state of one step in one task.
+type Set struct {
+	*Index
+	Config
+	// Pinned keeps MakeRoom from freeing slots, while someone holds on to some.
+	Pinned bool
+	// Undo, if set, is told of what Values are about to change.
+	Undo Undo
+
+	members []member
+	columns []*column
+	// slotBytes is the fixed cost of a slot, and heldBytes what members hold besides.
+	slotBytes, heldBytes int
+	// keptKeys and keptBytes are what outlasted the last eviction. The limits are on top.
+	keptKeys, keptBytes int
+	records             int
+	inHand              Slot
+
+	budget  *state.Budget
+	charged int
+	used    []bool
+	hints   [state.Lookahead]state.Hint
+}
+
+// A member is a Column, Chunks or Timers.
+type member interface {
+	// writeBack gives the store all that it lacks.
+	writeBack()
+	// markUsed marks the slots for which the member holds anything.
+	markUsed(used []bool)
+}
+
+// NewSet returns an empty set, which must be closed.
+func NewSet(config Config) *Set {
+	s := &Set{Index: NewIndex(config.Form), Config: config, slotBytes: indexBytes, inHand: noSlot, budget: state.BudgetOf(config.Store)}
+	s.Keys = cmp.Or(s.Keys, defaultKeys)
+	s.Bytes = cmp.Or(s.Bytes, int(min(max(s.budget.Limit()/budgetShare, leastBytes), mostBytes)))
+	return s
+}
+
+func (s *Set) bytes() int { return s.Len()*s.slotBytes + s.KeyBytes() + s.heldBytes }
+
+// MakeRoom keeps the set within its limits. Unless it is Pinned, that can free any slot.
+func (s *Set) MakeRoom() {
+	if s.Len()-s.keptKeys >= s.Keys || s.bytes() > min(s.charged, s.keptBytes+s.Bytes) || s.records >= unpinEvery {
+		s.makeRoom()
+	}
+}
+
+// MakeRoomBeside is MakeRoom for someone who holds on to one slot.
+func (s *Set) MakeRoomBeside(slot Slot) {
+	s.inHand = slot
+	s.MakeRoom()
+	s.inHand = noSlot
+}
+
+func (s *Set) makeRoom() {
+	if s.Pinned {
+		return
+	}
+	if s.records >= unpinEvery {
+		s.unpin()
+	}
+	if s.Len()-s.keptKeys >= s.Keys || s.bytes()-s.keptBytes > s.Bytes {
+		// Where keys come and go, as in windows, it is enough to drop those that have gone.
+		s.sweep()
+		if 2*(s.bytes()-s.keptBytes) > s.Bytes {
+			s.evict(max(s.Bytes/largeShare, costlyBytes))
+		} else if 4*(s.Len()-s.keptKeys) >= 3*s.Keys {
+			s.evict(costlyBytes)
+		}
+	}
+	s.charge()
+}
+
+// sweep frees the slots that hold nothing.
+func (s *Set) sweep() {
+	s.used = slices.Grow(s.used[:0], len(s.ids))[:len(s.ids)]
+	clear(s.used)
+	if s.inHand != noSlot {
+		s.used[s.inHand] = true
+	}
+	for _, m := range s.members {
+		m.markUsed(s.used)
+	}
+	for _, c := range s.columns {
+		c.forgetUnused(s.used)
+	}
+	s.retain(s.used)
+	s.keptKeys, s.keptBytes = min(s.keptKeys, s.Len()), min(s.keptBytes, s.bytes())
+}
+
+// evict moves all to the store, but for values from some size on that have changed since the
+// last time. Evicting keys one by one would cost every access the upkeep of an order.
+func (s *Set) evict(keepFrom int) {
+	for _, m := range s.members {
+		m.writeBack()
+	}
+	for _, c := range s.columns {
+		c.evict(keepFrom)
+	}
+	s.sweep()
+	s.keptKeys, s.keptBytes = s.Len(), s.bytes()
+}
+
+// unpin drops the small values that hold text. One short string keeps its whole slab alive.
+func (s *Set) unpin() {
+	s.records = 0
+	for _, c := range s.columns {
+		if c.holdsText {
+			c.typed.writeBack()
+			c.unloadSmall()
+		}
+	}
+}
+
+// charge draws what the set takes from state.memory. Its arrays do not shrink.
+func (s *Set) charge() {
+	want := (s.bytes() + len(s.free)*s.slotBytes + chargeBytes) / chargeBytes * chargeBytes
+	if want < s.charged {
+		s.budget.Give(s.charged - want)
+	} else if err := s.budget.Take(want - s.charged); err != nil {
+		s.Fail(err)
+		return
+	}
+	s.charged = want
+}
+
+// Begin precedes finding the keys of a batch.
+func (s *Set) Begin(records int) {
+	s.records += records
+	s.MakeRoom()
+	s.added = s.added[:0]
+}
+
+// Admit follows that. It lends the new slots, whose entries it has had the processor fetch
+// together; see state.Lookahead.
+func (s *Set) Admit() (added []Slot) {
+	for rest := s.added; len(rest) > 1 && s.anyLarge(); {
+		hints := s.hintsOf(rest)
+		for _, c := range s.columns {
+			c.table.Warm(hints)
+		}
+		rest = rest[len(hints):]
+	}
+	return s.added
+}
+
+// hintsOf lends the hints of the first few slots.
+func (s *Set) hintsOf(slots []Slot) []state.Hint {
+	hints := s.hints[:min(len(slots), len(s.hints))]
+	for i := range hints {
+		hints[i] = state.HintOf(s.Stored(slots[i]))
+	}
+	return hints
+}
+
+func (s *Set) anyLarge() bool {
+	return slices.ContainsFunc(s.columns, func(c *column) bool { return c.table.Len() >= worthWarming })
+}
+
+// WriteBack gives the store the values that have changed, or with all set everything.
+func (s *Set) WriteBack(all bool) {
+	if !all {
+		for _, c := range s.columns {
+			c.typed.writeBack()
+		}
+		return
+	}
+	for _, m := range s.members {
+		m.writeBack()
+	}
+	if !s.Pinned {
+		s.unpin()
+	}
+	s.charge()
+}
+
+// Close gives the set's share of the budget back.
+func (s *Set) Close() {
+	s.budget.Give(s.charged)
+	s.charged = 0
+}
