@@ -23,15 +23,19 @@ var queries = []func(input, output){
 }
 
 func write[Row any](query func(input) stream.Stream[Row]) func(input, output) {
-	return func(in input, out output) {
-		switch rows := query(in); {
-		case out.meter != nil:
-			rows.To("rows", countingSink[Row]{out.meter})
-		case out.texts != nil:
-			stream.Map(rows, marshal[Row]).To("rows", out.texts)
-		default:
-			rows.To("rows", file.Sink[Row](out.dir))
-		}
+	return func(in input, out output) { deliver(query(in), out) }
+}
+
+func deliver[Row any](rows stream.Stream[Row], out output) {
+	switch {
+	case out.meter != nil && out.dir != "":
+		rows.To("rows", meteredSink[Row]{file.Sink[Row](out.dir), out.meter})
+	case out.meter != nil:
+		rows.To("rows", countingSink[Row]{out.meter})
+	case out.texts != nil:
+		stream.Map(rows, marshal[Row]).To("rows", out.texts)
+	default:
+		rows.To("rows", file.Sink[Row](out.dir))
 	}
 }
 
@@ -43,7 +47,8 @@ func marshal[Row any](row Row) []byte {
 	return text
 }
 
-// output is where a query's rows go: to a meter, to a sink of JSON texts, or else to a folder.
+// output is where a query's rows go: to a meter, to a sink of JSON texts, or to a folder.
+// A meter can watch the folder's sink too.
 type output struct {
 	meter Meter
 	texts stream.Sink[[]byte]
@@ -66,6 +71,11 @@ func NewJob(query string, events stream.Source[Event], dir string) (*stream.Job,
 // NewCountedJob returns the job that only counts a query's rows.
 func NewCountedJob(query string, events stream.Source[Event], meter Meter) (*stream.Job, error) {
 	return newJob(query, events, output{meter: meter})
+}
+
+// NewMeteredJob returns the job that writes a query's rows into a folder, and counts them.
+func NewMeteredJob(query string, events stream.Source[Event], dir string, meter Meter) (*stream.Job, error) {
+	return newJob(query, events, output{dir: dir, meter: meter})
 }
 
 // NewJSONJob returns the job that gives each of a query's rows to a sink, as JSON.
