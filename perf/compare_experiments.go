@@ -9,6 +9,8 @@ import (
 var experiments = append([]compare.Experiment{
 	{Name: "throughput", Run: compare.Throughput},
 	{Name: "sql", Run: compare.SQL},
+	{Name: "json", Run: compare.JSON},
+	{Name: "plain", Run: compare.Plain},
 	{Name: "overhead", Run: compare.Overhead},
 	{Name: "memory", Run: compare.Memory},
 	{Name: "scaling", Run: compare.Scaling},

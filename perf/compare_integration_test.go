@@ -16,7 +16,7 @@ func TestAShortComparisonWithFlinkFillsTheReport(t *testing.T) {
 	program, err := os.Executable()
 	require.NoError(t, err)
 	path := filepath.Join(t.TempDir(), "report.json")
-	for _, experiments := range []string{"throughput", "overhead,scaling"} {
+	for _, experiments := range []string{"throughput", "json,plain,overhead,scaling"} {
 		// Maven may have all of Flink to fetch, so only the test's own deadline applies.
 		cmd := exec.CommandContext(t.Context(), program, "compare", "--report", path,
 			"--experiments", experiments, "--queries=q5", "--runs=1", "--duration=200ms")
@@ -31,10 +31,13 @@ func TestAShortComparisonWithFlinkFillsTheReport(t *testing.T) {
 	assert.Positive(t, q5.Flink.Rows.Median)
 	assert.Equal(t, q5.Reprise.Rows.Median, q5.Flink.Rows.Median)
 	assert.InEpsilon(t, q5.Reprise.PerCPUSecond.Median/q5.Flink.PerCPUSecond.Median, report.Throughput, 1e-9)
-	for _, key := range []string{"throughput_vs_flink", "overhead_depth1", "overhead_full"} {
+	for _, key := range []string{"throughput_vs_flink", "engine_vs_flink", "overhead_logs", "overhead_depth1"} {
 		assert.Contains(t, report.Targets[key].Note, "1 of 24", key)
 		assert.False(t, report.Targets[key].Met, "one run of one query cannot meet %s", key)
 	}
+	assert.Contains(t, report.Targets["json_vs_flink"].Note, "1 of 3")
+	assert.Contains(t, report.Targets["plain_of_tuned"].Note, "1 of 6")
+	assert.NotContains(t, report.Targets, "overhead_full", "two workers")
 	assert.Len(t, report.Details.Scaling["q5"].Grown, 3)
 	assert.FileExists(t, filepath.Join(filepath.Dir(path), "report-throughput.svg"))
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/reprise-stream/reprise"
+	"github.com/reprise-stream/reprise/connector/file"
 	"github.com/reprise-stream/reprise/perf/internal/compare"
 	"github.com/reprise-stream/reprise/perf/nexmark"
 	"github.com/reprise-stream/reprise/stream"
@@ -112,17 +113,23 @@ func (n *comparedNode) start(ctx context.Context) error {
 }
 
 func (n *comparedNode) build() (*stream.Job, error) {
-	sequence := nexmark.DefaultSequence(n.job.Events)
-	sequence.FirstID, sequence.Rate = n.job.FirstID, n.job.Rate
-	generator, err := nexmark.NewGenerator(sequence)
+	job, meter := n.job, lineMeter{n.gate}
+	if job.Input != "" {
+		events := file.Source[nexmark.Event](filepath.Join(job.Input, "*.jsonl"))
+		return nexmark.NewMeteredJob(job.Query, gatedSource{events, n.gate}, job.Output, meter)
+	}
+	generator, err := job.Generator()
 	if err != nil {
 		return nil, err
 	}
-	events := generator.SourceFor(n.job.Parallelism)
-	if n.job.Output != "" {
-		return nexmark.NewJob(n.job.Query, events, n.job.Output)
+	switch events := generator.SourceFor(job.Parallelism); {
+	case !job.Timed():
+		return nexmark.NewJob(job.Query, events, job.Output)
+	case job.Plain:
+		return nexmark.NewCountedPlainJob(job.Query, gatedSource{events, n.gate}, meter)
+	default:
+		return nexmark.NewCountedJob(job.Query, gatedSource{events, n.gate}, meter)
 	}
-	return nexmark.NewCountedJob(n.job.Query, gatedSource{events, n.gate}, lineMeter{n.gate})
 }
 
 // lineMeter tells the harness what the sink does.

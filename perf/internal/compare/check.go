@@ -18,7 +18,7 @@ func Check(ctx context.Context, l *Lab) error {
 	}
 	defer f.stop()
 	for _, query := range l.Chosen(allQueries()...) {
-		rows, err := l.checkOutput(ctx, f, query)
+		rows, err := l.checkOutput(ctx, f, l.checkedJob(query))
 		if err != nil {
 			return fmt.Errorf("%s: %w", query, err)
 		}
@@ -30,13 +30,17 @@ func Check(ctx context.Context, l *Lab) error {
 	return nil
 }
 
-// checkOutput returns the number of rows in the final table that both sides agree on.
-func (l *Lab) checkOutput(ctx context.Context, f *flink, query string) (int, error) {
-	// A minute of event time, from where bidders are known persons.
+// checkedJob is over a minute of event time, from where bidders are known persons.
+func (l *Lab) checkedJob(query string) Job {
 	job := l.job(query)
 	job.Events, job.Rate, job.FirstID = 30_000, 500, 50_000
+	return job
+}
+
+// checkOutput returns the number of rows in the final table that both sides agree on.
+func (l *Lab) checkOutput(ctx context.Context, f *flink, job Job) (int, error) {
 	var tables []result.Table
-	for _, run := range []func(context.Context, Job) (Run, error){l.runOurs, f.run} {
+	for _, run := range []runner{l.runOurs, f.run} {
 		var err error
 		if job.Output, err = l.Dir("output"); err != nil {
 			return 0, err
@@ -44,7 +48,7 @@ func (l *Lab) checkOutput(ctx context.Context, f *flink, query string) (int, err
 		if _, err := run(ctx, job); err != nil {
 			return 0, err
 		}
-		table, err := result.ReadOutput(query, job.Output)
+		table, err := result.ReadOutput(job.Query, job.Output)
 		if err = errors.Join(err, os.RemoveAll(job.Output)); err != nil {
 			return 0, err
 		}

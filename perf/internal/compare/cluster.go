@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
 // Both sides run a job on a coordinator and some workers, and their workers speak
@@ -24,7 +26,7 @@ import (
 // settleTime lets the tasks between sources and sinks finish starting.
 const settleTime = 50 * time.Millisecond
 
-// A Job is a query over generated events.
+// A Job is a query over the generator's events.
 type Job struct {
 	Query string
 	// Rate is the number of events in a second of event time.
@@ -32,6 +34,8 @@ type Job struct {
 	Workers, Parallelism  int
 	CheckpointEvery       time.Duration
 	StateDir              string
+	// Input, if set, is a folder that holds the events as JSON Lines, in one file for each task.
+	Input string
 	// Output is the folder for the rows. Without it they are only counted.
 	Output string
 	// Touch is how many bytes of memory to touch for each event, just before a timed run.
@@ -41,6 +45,8 @@ type Job struct {
 	Settings    []string
 	Profile     string
 	Coordinator string
+	// Plain runs the query's plain form in place of the tuned one.
+	Plain bool
 }
 
 // job returns the job that the experiments start from, still without events.
@@ -51,6 +57,16 @@ func (l *Lab) job(query string) Job {
 		CheckpointEvery: min(time.Second, l.Duration/checkpointsPerRun),
 	}
 }
+
+// Generator returns the generator of the job's events.
+func (j Job) Generator() (*nexmark.Generator, error) {
+	sequence := nexmark.DefaultSequence(j.Events)
+	sequence.FirstID, sequence.Rate = j.FirstID, j.Rate
+	return nexmark.NewGenerator(sequence)
+}
+
+// Timed reports whether our sources wait for "go". Only a check of the output does without.
+func (j Job) Timed() bool { return j.Output == "" || j.Input != "" }
 
 func (j Job) line() string {
 	text, _ := json.Marshal(j) // It holds only numbers and text.
@@ -66,6 +82,9 @@ func (l *Lab) withState(job Job, run func(Job) (Run, error)) (_ Run, err error) 
 	return run(job)
 }
 
+// A runner runs a job on one side.
+type runner func(context.Context, Job) (Run, error)
+
 // A Run is what one job cost, in all the processes of its side.
 type Run struct {
 	Events, Rows, Checkpoints int64
@@ -75,6 +94,8 @@ type Run struct {
 	PeakRSS   int64
 	// Growth is how much of PeakRSS came during the run.
 	Growth int64
+	// OutputBytes is the size of the committed files, in a run from files to files.
+	OutputBytes int64
 }
 
 func (r Run) perCPUSecond() float64  { return float64(r.Events) / r.CPU.Seconds() }

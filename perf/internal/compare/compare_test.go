@@ -3,13 +3,17 @@ package compare
 import (
 	"encoding/json"
 	"encoding/xml"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
 func TestSidesTakeTurnsAtGoingFirst(t *testing.T) {
@@ -89,7 +93,7 @@ func TestThroughputMeetsItsTargetOnlyIfEveryQueryDoes(t *testing.T) {
 	}
 	assert.True(t, judge("q23", good).Met)
 	for want, bad := range map[string]race{
-		"Under 1.5: q7":            {Ours: fair, Flink: fair, CPURatio: 1.4, WallRatio: 4},
+		"Under 1.3: q7":            {Ours: fair, Flink: fair, CPURatio: 1.2, WallRatio: 4},
 		"Fewer than five runs: q7": {Ours: someFigures(4, 2), Flink: fair, CPURatio: 4, WallRatio: 4},
 		"in a typical run: q7":     {Ours: fair, Flink: someFigures(5, 0), CPURatio: 4, WallRatio: 4},
 	} {
@@ -97,6 +101,8 @@ func TestThroughputMeetsItsTargetOnlyIfEveryQueryDoes(t *testing.T) {
 		assert.False(t, verdict.Met, want)
 		assert.Contains(t, verdict.Note, want)
 	}
+	assert.True(t, judge("q7", race{Ours: fair, Flink: fair, CPURatio: 2.9, WallRatio: 4}).Met)
+	assert.Contains(t, judge("q5", race{Ours: fair, Flink: fair, CPURatio: 2.9, WallRatio: 4}).Note, "Under 3: q5")
 
 	plot, err := os.ReadFile(report.Beside("throughput.svg"))
 	require.NoError(t, err)
@@ -107,26 +113,96 @@ func TestThroughputMeetsItsTargetOnlyIfEveryQueryDoes(t *testing.T) {
 	assert.Subset(t, svg.Texts, allQueries())
 }
 
-func TestOverheadIsJudgedByItsMeanAndByItsWorstQuery(t *testing.T) {
+func TestEnginesAreComparedWithoutTheirGenerators(t *testing.T) {
+	costing := func(nanoseconds time.Duration) Figures {
+		return figuresOf(slices.Repeat([]Run{{Events: 1, CPU: nanoseconds, Wall: 1, Checkpoints: 1}}, FairRuns))
+	}
+	generators := generatorCosts{Ours: Sample{Median: 30}, Flink: Sample{Median: 50}}
+	report, races := newReport(t), map[string]race{}
+	for _, query := range allQueries() {
+		races[query] = race{Ours: costing(130), Flink: costing(250), Generators: generators}
+	}
+	require.NoError(t, judgeEngines(report, races))
+	assert.InDelta(t, 2, report.targets["engine_vs_flink"].Value, 1e-9)
+	assert.True(t, report.targets["engine_vs_flink"].Met)
+
+	require.NoError(t, judgeEngines(report, map[string]race{"q2": {Ours: costing(29), Flink: costing(80), Generators: generators}}))
+	verdict := report.targets["engine_vs_flink"]
+	assert.InDelta(t, 10, verdict.Value, 1e-9)
+	assert.Equal(t, "Our remainder counts as a tenth of the generator: q2. Not all queries: 1 of 24.", verdict.Note)
+}
+
+func TestEachSideOfAPairRunsNextToTheBaseAndOnBothItsSides(t *testing.T) {
+	var order string
+	side := func(name string, cost time.Duration) func() (Run, error) {
+		return func() (Run, error) {
+			order += name
+			return Run{Events: 1, CPU: cost, Wall: cost}, nil
+		}
+	}
+	base, pairings, err := runPairs(2, side("-", 100), side("a", 200), side("b", 400), side("c", 50))
+	require.NoError(t, err)
+	assert.Equal(t, "a-bc-"+"b-a-c", order)
+	assert.Len(t, base, 4)
+	for i, want := range []float64{0.5, 0.25, 2} {
+		assert.InDeltaSlice(t, []float64{want, want}, pairings[i].Ratio.Runs, 1e-9)
+	}
+}
+
+func TestAMediansUncertaintyIgnoresAnOutlierAndFallsWithMoreRuns(t *testing.T) {
+	few := []float64{0.9, 0.95, 1, 1.05, 1.1}
+	uncertainty := Summarize(few).uncertainty()
+	assert.InDelta(t, 0.083, uncertainty, 0.001)
+	assert.InDelta(t, uncertainty, Summarize([]float64{0.9, 0.95, 1, 1.05, 7}).uncertainty(), 1e-9)
+	assert.InDelta(t, uncertainty/2, Summarize(slices.Repeat(few, 4)).uncertainty(), 1e-9)
+}
+
+func TestOverheadIsJudgedByItsMeanItsWorstQueryAndItsNoise(t *testing.T) {
 	fair := someFigures(5, 2)
 	report := newReport(t)
-	put := func(query string, lost float64) {
-		o := overhead{Rollback: fair, ByDepth: map[string]Figures{}, Lost: map[string]float64{}}
-		for _, depth := range depths {
-			o.ByDepth[depth.setting], o.Lost[depth.setting] = fair, lost
-		}
-		require.NoError(t, Put(report, "overhead", query, o))
+	judge := func(query string, share, uncertainty float64) Verdict {
+		lost := loss{share, pairing{Figures: fair, Uncertainty: uncertainty}}
+		require.NoError(t, Put(report, "overhead", query, overhead{Rollback: fair, Losses: map[string]loss{"logs": lost, "depth1": lost}}))
+		require.NoError(t, judgeOverhead(report))
+		return report.targets["overhead_depth1"]
 	}
 	for _, query := range allQueries() {
-		put(query, 0.04)
+		judge(query, 0.04, 0.1)
 	}
-	require.NoError(t, judgeOverhead(report))
-	assert.False(t, report.targets["overhead_depth1"].Met)
-	assert.True(t, report.targets["overhead_full"].Met)
-	put("q9", 0.11)
-	require.NoError(t, judgeOverhead(report))
-	assert.False(t, report.targets["overhead_full"].Met)
-	assert.Equal(t, "Over 0.10: q9.", report.targets["overhead_full"].Note)
+	assert.False(t, report.targets["overhead_logs"].Met)
+	assert.True(t, report.targets["overhead_depth1"].Met)
+	assert.InDelta(t, 0.1/math.Sqrt(queryCount), report.targets["overhead_depth1"].Uncertainty, 1e-9)
+	assert.NotContains(t, report.targets, "overhead_full")
+
+	verdict := judge("q9", 0.21, 0.1)
+	assert.False(t, verdict.Met)
+	assert.Equal(t, "Over 0.2: q9.", verdict.Note)
+	verdict = judge("q9", 0.04, 2)
+	assert.False(t, verdict.Met)
+	assert.Contains(t, verdict.Note, "Too noisy")
+}
+
+func TestPlainFormsAndFilesNeedAllTheirQueries(t *testing.T) {
+	fair := someFigures(5, 2)
+	report := newReport(t)
+	for _, query := range nexmark.PlainQueries() {
+		assert.False(t, report.targets["plain_of_tuned"].Met, "before %s", query)
+		require.NoError(t, Put(report, "plain", query, forms{Tuned: fair, Plain: pairing{Figures: fair, Ratio: Sample{Median: 0.7}}}))
+		require.NoError(t, judgePlain(report))
+	}
+	assert.True(t, report.targets["plain_of_tuned"].Met)
+	for _, query := range jsonQueries {
+		assert.False(t, report.targets["json_vs_flink"].Met, "before %s", query)
+		require.NoError(t, Put(report, "json", query, race{Ours: fair, Flink: fair, CPURatio: 2.1}))
+		require.NoError(t, judgeJSON(report))
+	}
+	assert.True(t, report.targets["json_vs_flink"].Met)
+}
+
+func TestTimedRunsMustGiveTheSameOutput(t *testing.T) {
+	assert.NoError(t, checkRows("q4", []Run{{Rows: 10}, {Rows: 30}}))
+	assert.ErrorContains(t, checkRows("q1", []Run{{Rows: 10}, {Rows: 11}}), "rows")
+	assert.ErrorContains(t, checkRows("q1", []Run{{Rows: 10, OutputBytes: 5}, {Rows: 10}}), "bytes")
 }
 
 func TestATaskThatOpensAgainSpoilsARun(t *testing.T) {

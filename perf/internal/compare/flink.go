@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -83,6 +84,15 @@ func (l *Lab) startFlink(ctx context.Context, d dialect, h heap) (_ *flink, err 
 	return f, nil
 }
 
+// flinkForNextQuery replaces the JVMs of the query before, if there was one, unless they are to be shared.
+func (l *Lab) flinkForNextQuery(ctx context.Context, f *flink) (*flink, error) {
+	if f != nil && l.SharedJVMs {
+		return f, nil
+	}
+	f.stop()
+	return l.startFlink(ctx, dataStream, heap{l.roomyHeapMiB(), true})
+}
+
 // stop does nothing to a nil flink.
 func (f *flink) stop() {
 	if f != nil {
@@ -106,9 +116,30 @@ func (f *flink) run(ctx context.Context, job Job) (Run, error) {
 		if run, err = f.time(ctx, job); err != nil {
 			return run, err
 		}
+		if job.Input != "" {
+			run.Checkpoints-- // As on our side, the last one ends the job.
+		}
 		_, err = f.coordinator.Ask(ctx, "finish", "finished")
 		return run, err
 	})
+}
+
+// awaitIdle waits until the JVMs have stopped compiling, or for ten durations. They go on for
+// seconds after a run, which the next run, of whichever side, would pay for.
+func (f *flink) awaitIdle(ctx context.Context) error {
+	const look, mostBusy = 200 * time.Millisecond, 40 * time.Millisecond
+	for deadline := time.Now().Add(10 * f.lab.Duration); time.Now().Before(deadline); {
+		before, err := f.all().CPU()
+		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+			return err
+		}
+		time.Sleep(look)
+		after, err := f.all().CPU()
+		if err != nil || after-before <= mostBusy {
+			return err
+		}
+	}
+	return nil
 }
 
 // side returns one side for Alternate.
@@ -119,10 +150,10 @@ func (f *flink) side(ctx context.Context, job Job) func() (Run, error) {
 // warm repeats a job until the compilers have little left to do and it gets no
 // faster, and returns its best rate by the clock. Each run is given as many events
 // as resize makes of the best rate so far.
-func (f *flink) warm(ctx context.Context, job Job, resize func(perSecond float64) int64) (best float64, err error) {
+func warm(ctx context.Context, runOnFlink runner, job Job, resize func(perSecond float64) int64) (best float64, err error) {
 	const fewestRuns, mostRuns, gain, compilersShare = 2, 8, 1.1, 0.2
 	for runs := 1; ; runs++ {
-		run, err := f.run(ctx, job)
+		run, err := runOnFlink(ctx, job)
 		if err != nil {
 			return 0, err
 		}

@@ -6,44 +6,50 @@ import (
 	"time"
 )
 
-// timeGenerators checks that both sides make the same events, and measures what
-// making them costs without an engine. That cost is part of every run.
-func (l *Lab) timeGenerators(ctx context.Context, f *flink) error {
-	const checked, timed = 500_000, 2_000_000
+// checkGenerators makes sure that both sides make the same events.
+func (l *Lab) checkGenerators(ctx context.Context, f *flink) error {
+	const events = 500_000
 	ours, err := l.Start("generator", l.Child(nodeCommand))
 	if err != nil {
 		return err
 	}
 	defer ours.Kill()
 	var digests []string
-	var sides []func() (float64, error)
 	for _, p := range []*Process{ours, f.workers[0]} {
-		digest, err := p.Ask(ctx, fmt.Sprint("digest ", checked), "digest")
+		digest, err := p.Ask(ctx, fmt.Sprint("digest ", events), "digest")
 		if err != nil {
 			return err
 		}
 		digests = append(digests, digest)
-		sides = append(sides, func() (float64, error) { return nanosecondsPerEvent(ctx, p, timed) })
 	}
 	if digests[0] != digests[1] {
 		return fmt.Errorf("the generator in perf/peers/common does not give the events of perf/nexmark: their digests are %s and %s", digests[1], digests[0])
 	}
-	const warmUps = 3
-	costs, err := Alternate(warmUps+l.Runs, sides...)
-	if err != nil {
-		return err
-	}
-	type cost struct {
-		PerEvent Sample `json:"cpu_nanoseconds_per_event"`
-	}
-	for i, side := range []string{"reprise", "flink"} {
-		sample := Summarize(costs[i][warmUps:])
-		l.Logf("generator of %s: %.0f ns an event", side, sample.Median)
-		if err := Put(l.Report, "generator", side, cost{sample}); err != nil {
-			return err
-		}
-	}
 	return nil
+}
+
+// generatorCosts are the CPU nanoseconds that making an event takes without an engine.
+type generatorCosts struct {
+	Ours  Sample `json:"reprise"`
+	Flink Sample `json:"flink"`
+}
+
+// timeGenerators measures the cost that is part of every run. The machine's speed drifts,
+// so each race measures it anew.
+func (l *Lab) timeGenerators(ctx context.Context, f *flink) (generatorCosts, error) {
+	const events, warmUps = 1_000_000, 3
+	ours, err := l.Start("generator", l.Child(nodeCommand))
+	if err != nil {
+		return generatorCosts{}, err
+	}
+	defer ours.Kill()
+	costs, err := Alternate(warmUps+l.Runs,
+		func() (float64, error) { return nanosecondsPerEvent(ctx, ours, events) },
+		func() (float64, error) { return nanosecondsPerEvent(ctx, f.workers[0], events) })
+	if err != nil {
+		return generatorCosts{}, err
+	}
+	return generatorCosts{Summarize(costs[0][warmUps:]), Summarize(costs[1][warmUps:])}, nil
 }
 
 // nanosecondsPerEvent has a process generate events. It times its own thread, since

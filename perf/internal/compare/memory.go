@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 )
 
@@ -143,7 +142,7 @@ func (l *Lab) fit(ctx context.Context, f *flink, query fitting, heapMiB int) (fi
 		}
 		return fmt.Errorf("%w: at %d MiB the job fails: %.200s", errTooSmall, heapMiB, err.Error())
 	}
-	best, err := f.warm(ctx, job, func(float64) int64 { return job.Events })
+	best, err := warm(ctx, f.run, job, func(float64) int64 { return job.Events })
 	if err != nil {
 		return fit, tooSmall(err)
 	}
@@ -170,16 +169,9 @@ func judgeMemory(report *Report) error {
 	if err != nil {
 		return err
 	}
-	var ratios []float64
-	var each []string
-	var faults shortfalls
+	var ratios queryRatios
 	for query, fit := range inOrder(fits) {
-		ratios, each = append(ratios, fit.Ratio), append(each, fmt.Sprintf("%s (%.2f)", query, fit.Ratio))
-		faults.noteRuns(query, fit.Ours, fit.Flink)
+		ratios.add(query, fit.Ratio, fit.Ours, fit.Flink)
 	}
-	mean := GeometricMean(ratios)
-	return report.Judge("memory_vs_flink", Verdict{
-		Value: mean, Target: "3 or more", Met: mean >= memoryRatioTarget && faults.none(),
-		Note: strings.TrimSpace(fmt.Sprintf("The geometric mean of %s. %s", strings.Join(each, ", "), faults.String())),
-	})
+	return report.Judge("memory_vs_flink", ratios.verdict(memoryRatioTarget))
 }

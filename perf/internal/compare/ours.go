@@ -31,7 +31,7 @@ func (l *Lab) runOurs(ctx context.Context, job Job) (Run, error) {
 		if err := c.tell(ctx, job.line(), ""); err != nil {
 			return run, err
 		}
-		if job.Output == "" {
+		if job.Timed() {
 			if run, err = c.time(ctx, job); err != nil {
 				return run, err
 			}

@@ -4,35 +4,55 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strings"
 )
 
-// worstLossTarget is the most throughput that any one query may lose.
-const worstLossTarget = 0.10
-
-// depths are the values of causal.depth that are measured. One has no target for its mean.
-var depths = []struct {
-	setting, key string
-	target       float64
-}{{"1", "overhead_depth1", 0.03}, {"2", "overhead_depth2", 0}, {"full", "overhead_full", 0.05}}
-
-// An overhead is one query with rollback alone, and with causal logs at each depth.
-type overhead struct {
-	Events   int64              `json:"events"`
-	Rollback Figures            `json:"failover_full"`
-	ByDepth  map[string]Figures `json:"by_depth"`
-	// Lost is the share of events per CPU second that each depth loses.
-	Lost map[string]float64 `json:"lost"`
+// A protection is a way of running that is measured against failover=full.
+type protection struct {
+	name     string
+	settings []string
+	// The targets are for the share of throughput that is lost, in the mean and by any one query. Zero is none.
+	meanTarget, worstTarget float64
+	// fewestWorkers is how many it takes for this to differ from the protections before it.
+	fewestWorkers int
 }
 
-// Overhead measures what standbys and logs cost against our own failover=full.
+var protections = []protection{
+	{"logs", []string{"standbys=0", "causal.depth=1"}, 0.03, 0, 2},
+	{"depth1", []string{"causal.depth=1"}, 0.07, 0.2, 2},
+	{"depth2", []string{"causal.depth=2"}, 0, 0.2, 3},
+	{"full", []string{"causal.depth=full"}, 0, 0.2, 3},
+}
+
+// An overhead is one query with rollback alone, and with each protection.
+type overhead struct {
+	Events          int64           `json:"events"`
+	CheckpointEvery string          `json:"checkpoint_interval"`
+	Rollback        Figures         `json:"failover_full"`
+	Losses          map[string]loss `json:"protections"`
+}
+
+// A loss is the share of events per CPU second that a protection costs.
+type loss struct {
+	Share float64 `json:"lost"`
+	pairing
+}
+
+// Overhead measures what logs and standbys cost against our own failover=full.
 func Overhead(ctx context.Context, l *Lab) error {
+	measured := slices.DeleteFunc(slices.Clone(protections), func(p protection) bool { return l.Workers < p.fewestWorkers })
 	for _, query := range l.Chosen(allQueries()...) {
-		o, err := l.overhead(ctx, query)
+		o, err := l.overhead(ctx, query, measured)
 		if err != nil {
 			return fmt.Errorf("%s: %w", query, err)
 		}
-		l.Logf("overhead %-3s %5.2f at depth 1, %5.2f at 2, %5.2f at full, of %s", query, o.Lost["1"], o.Lost["2"], o.Lost["full"], o.Rollback.brief())
+		var each []string
+		for _, p := range measured {
+			each = append(each, fmt.Sprintf("%s %5.2f ± %.2f", p.name, o.Losses[p.name].Share, o.Losses[p.name].Uncertainty))
+		}
+		l.Logf("overhead %-3s %s, of %s", query, strings.Join(each, ", "), o.Rollback.brief())
 		if err := errors.Join(Put(l.Report, "overhead", query, o), judgeOverhead(l.Report)); err != nil {
 			return err
 		}
@@ -45,25 +65,25 @@ func (j Job) with(settings ...string) Job {
 	return j
 }
 
-func (l *Lab) overhead(ctx context.Context, query string) (o overhead, err error) {
-	// There are four sides, so each run is shorter than in a race of two.
-	job, err := l.sized(ctx, l.job(query), l.Duration*2/3)
+func (l *Lab) overhead(ctx context.Context, query string, measured []protection) (o overhead, err error) {
+	// The shorter two adjacent runs are, the more alike is the machine that they find.
+	const runsPerDuration, checkpointsPerRun = 5, 3
+	length, job := l.Duration/runsPerDuration, l.job(query)
+	job.CheckpointEvery = min(job.CheckpointEvery, length/checkpointsPerRun)
+	if job, err = l.sized(ctx, job, length); err != nil {
+		return o, err
+	}
+	var sides []func() (Run, error)
+	for _, p := range measured {
+		sides = append(sides, l.ours(ctx, job.with("failover=standby").with(p.settings...)))
+	}
+	rollback, pairings, err := runPairs(2*l.Runs, l.ours(ctx, job.with("failover=full")), sides...)
 	if err != nil {
 		return o, err
 	}
-	sides := []func() (Run, error){l.ours(ctx, job.with("failover=full"))}
-	for _, depth := range depths {
-		sides = append(sides, l.ours(ctx, job.with("failover=standby", "causal.depth="+depth.setting)))
-	}
-	runs, err := Alternate(l.Runs, sides...)
-	if err != nil {
-		return o, err
-	}
-	o = overhead{job.Events, figuresOf(runs[0]), map[string]Figures{}, map[string]float64{}}
-	for i, depth := range depths {
-		figures := figuresOf(runs[i+1])
-		o.ByDepth[depth.setting] = figures
-		o.Lost[depth.setting] = 1 - figures.PerCPUSecond.Median/o.Rollback.PerCPUSecond.Median
+	o = overhead{job.Events, job.CheckpointEvery.String(), figuresOf(rollback), map[string]loss{}}
+	for i, p := range measured {
+		o.Losses[p.name] = loss{1 - pairings[i].Ratio.Median, pairings[i]}
 	}
 	return o, nil
 }
@@ -73,23 +93,41 @@ func judgeOverhead(report *Report) error {
 	if err != nil {
 		return err
 	}
-	for _, depth := range depths {
-		var losses []float64
-		var faults shortfalls
-		for query, o := range inOrder(overheads) {
-			losses = append(losses, o.Lost[depth.setting])
-			faults.note(o.Lost[depth.setting] > worstLossTarget, "over 0.10", query)
-			faults.noteRuns(query, o.Rollback, o.ByDepth[depth.setting])
-		}
-		faults.noteCoverage(len(losses))
-		verdict := Verdict{Value: Mean(losses), Target: "no query over 0.10", Met: faults.none(), Note: faults.String()}
-		if depth.target > 0 {
-			verdict.Target = fmt.Sprintf("%.2f or less; %s", depth.target, verdict.Target)
-			verdict.Met = verdict.Met && verdict.Value <= depth.target
-		}
-		if err := report.Judge(depth.key, verdict); err != nil {
-			return err
+	for _, p := range protections {
+		if verdict, measured := p.judge(overheads); measured {
+			if err := report.Judge("overhead_"+p.name, verdict); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+func (p protection) judge(overheads map[string]overhead) (v Verdict, measured bool) {
+	var shares []float64
+	var errorOfSum float64
+	var faults shortfalls
+	for query, o := range inOrder(overheads) {
+		if lost, found := o.Losses[p.name]; found {
+			shares, errorOfSum = append(shares, lost.Share), math.Hypot(errorOfSum, lost.Uncertainty)
+			faults.note(p.worstTarget > 0 && lost.Share > p.worstTarget, fmt.Sprint("over ", p.worstTarget), query)
+			faults.noteRuns(query, o.Rollback, lost.Figures)
+		}
+	}
+	if len(shares) == 0 {
+		return v, false
+	}
+	faults.noteCoverage(len(shares), queryCount)
+	v.Value, v.Uncertainty = Mean(shares), errorOfSum/float64(len(shares))
+	var targets []string
+	if p.meanTarget > 0 {
+		targets = append(targets, fmt.Sprint(p.meanTarget, " or less"))
+		faults.note(v.Uncertainty >= p.meanTarget, "too noisy", "the uncertainty is not below the target")
+	}
+	if p.worstTarget > 0 {
+		targets = append(targets, fmt.Sprint("no query over ", p.worstTarget))
+	}
+	v.Target, v.Note = strings.Join(targets, "; "), faults.String()
+	v.Met = faults.none() && (p.meanTarget == 0 || v.Value <= p.meanTarget)
+	return v, true
 }

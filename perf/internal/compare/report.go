@@ -29,7 +29,9 @@ type Report struct {
 // A Verdict is a headline figure beside its target.
 type Verdict struct {
 	Value float64 `json:"value"`
-	// Target is in words, as in "3 or more; no query under 1.5".
+	// Uncertainty, if it is known, is two standard errors of Value.
+	Uncertainty float64 `json:"uncertainty,omitzero"`
+	// Target is in words, as in "2.2 or more; no query under 1.3".
 	Target string `json:"target"`
 	Met    bool   `json:"met"`
 	// Note says what the figure covers, or where it falls short.
@@ -113,6 +115,9 @@ func (r *Report) Summarize(w io.Writer) {
 		v, outcome := r.targets[key], "MISSED"
 		if v.Met {
 			outcome = "met"
+		}
+		if v.Uncertainty > 0 {
+			v.Note = fmt.Sprintf("Give or take %.3f. %s", v.Uncertainty, v.Note)
 		}
 		line := fmt.Sprintf("%-28s%8.3f  %-6s  target: %s. %s", key, v.Value, outcome, v.Target, v.Note)
 		_, _ = fmt.Fprintln(w, strings.TrimSpace(line))

@@ -34,8 +34,8 @@ func (s *shortfalls) noteRuns(query string, sides ...Figures) {
 	}
 }
 
-func (s *shortfalls) noteCoverage(queries int) {
-	s.note(queries < queryCount, "not all queries", fmt.Sprintf("%d of %d", queries, queryCount))
+func (s *shortfalls) noteCoverage(queries, of int) {
+	s.note(queries < of, "not all queries", fmt.Sprintf("%d of %d", queries, of))
 }
 
 func (s *shortfalls) none() bool { return len(s.reasons) == 0 }
@@ -56,5 +56,25 @@ func inOrder[T any](items map[string]T) iter.Seq2[string, T] {
 				return
 			}
 		}
+	}
+}
+
+// queryRatios gathers a figure that is the geometric mean over a few queries.
+type queryRatios struct {
+	ratios []float64
+	each   []string
+	faults shortfalls
+}
+
+func (q *queryRatios) add(query string, ratio float64, sides ...Figures) {
+	q.ratios, q.each = append(q.ratios, ratio), append(q.each, fmt.Sprintf("%s (%.2f)", query, ratio))
+	q.faults.noteRuns(query, sides...)
+}
+
+func (q *queryRatios) verdict(least float64) Verdict {
+	mean := GeometricMean(q.ratios)
+	return Verdict{
+		Value: mean, Target: fmt.Sprint(least, " or more"), Met: mean >= least && q.faults.none(),
+		Note: strings.TrimSpace(fmt.Sprintf("The geometric mean of %s. %s", strings.Join(q.each, ", "), q.faults.String())),
 	}
 }

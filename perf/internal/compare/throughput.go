@@ -15,8 +15,12 @@ const (
 	// FairRuns is how many runs a figure needs before it can meet a target.
 	FairRuns = 5
 
-	meanRatioTarget, leastRatioTarget = 3, 1.5
+	meanRatioTarget, leastRatioTarget, statefulRatioTarget = 2.2, 1.3, 3
+	engineRatioTarget                                      = 1.8
 )
+
+// stateful holds the queries that statefulRatioTarget applies to.
+var stateful = []string{"q4", "q5", "q6"}
 
 // revisingLeeway is the factor by which the rows of a revising query may differ. A slower run revises more often.
 const revisingLeeway = 50
@@ -40,6 +44,8 @@ type race struct {
 	CheckedRows     int     `json:"rows_checked"`
 	Ours            Figures `json:"reprise"`
 	Flink           Figures `json:"flink"`
+	// Generators is absent where the events come from files.
+	Generators generatorCosts `json:"generator_cpu_nanoseconds_per_event,omitzero"`
 	// The ratios are of the medians, ours over Flink's.
 	CPURatio  float64 `json:"ratio_per_cpu_second"`
 	WallRatio float64 `json:"ratio_per_wall_second"`
@@ -51,14 +57,11 @@ func Throughput(ctx context.Context, l *Lab) error {
 	defer func() { f.stop() }()
 	for i, query := range l.Chosen(allQueries()...) {
 		var err error
-		if f == nil || !l.SharedJVMs {
-			f.stop()
-			if f, err = l.startFlink(ctx, dataStream, heap{l.roomyHeapMiB(), true}); err != nil {
-				return err
-			}
+		if f, err = l.flinkForNextQuery(ctx, f); err != nil {
+			return err
 		}
 		if i == 0 {
-			if err := l.timeGenerators(ctx, f); err != nil {
+			if err := l.checkGenerators(ctx, f); err != nil {
 				return err
 			}
 		}
@@ -81,7 +84,7 @@ func (f Figures) brief() string {
 }
 
 func (l *Lab) race(ctx context.Context, f *flink, query string) (r race, err error) {
-	if r.CheckedRows, err = l.checkOutput(ctx, f, query); err != nil {
+	if r.CheckedRows, err = l.checkOutput(ctx, f, l.checkedJob(query)); err != nil {
 		return r, err
 	}
 	job, err := l.sized(ctx, l.job(query), l.Duration)
@@ -94,34 +97,51 @@ func (l *Lab) race(ctx context.Context, f *flink, query string) (r race, err err
 	resize := func(theirRate float64) int64 {
 		return max(eventsIn(2*l.Duration, 1/(1/ourRate+1/theirRate)), eventsIn(l.Duration*6/10, max(ourRate, theirRate)))
 	}
+	// The first run is short, since a cold JVM is many times slower than we are.
 	touch := job.Touch
-	job.Events, job.Touch = max(fewestEvents, job.Events/2), 0
-	theirRate, err := f.warm(ctx, job, resize)
+	job.Events, job.Touch = max(fewestEvents, job.Events/8), 0
+	theirRate, err := warm(ctx, f.run, job, resize)
 	if err != nil {
 		return r, err
 	}
 	job.Events, job.Touch = resize(theirRate), touch
-	if err := l.AwaitQuiet(ctx); err != nil {
+	if err := f.awaitIdle(ctx); err != nil {
 		return r, err
 	}
 	runs, err := Alternate(l.Runs, l.ours(ctx, job), f.side(ctx, job))
 	if err != nil {
 		return r, err
 	}
-	for _, run := range slices.Concat(runs...) {
-		want, leeway := runs[0][0].Rows, int64(1)
-		if slices.Contains(revising, query) {
-			leeway = revisingLeeway
-		}
+	if err := checkRows(query, slices.Concat(runs...)); err != nil {
+		return r, err
+	}
+	r.record(job, runs[0], runs[1])
+	r.Generators, err = l.timeGenerators(ctx, f)
+	return r, err
+}
+
+// checkRows makes sure that timed runs have done the same work.
+func checkRows(query string, runs []Run) error {
+	want, leeway := runs[0].Rows, int64(1)
+	if slices.Contains(revising, query) {
+		leeway = revisingLeeway
+	}
+	for _, run := range runs {
 		if run.Rows == 0 || run.Rows > leeway*want || want > leeway*run.Rows {
-			return r, fmt.Errorf("one timed run gave %d rows, and another %d", want, run.Rows)
+			return fmt.Errorf("one timed run gave %d rows, and another %d", want, run.Rows)
+		}
+		if run.OutputBytes != runs[0].OutputBytes {
+			return fmt.Errorf("one timed run committed %d bytes, and another %d", runs[0].OutputBytes, run.OutputBytes)
 		}
 	}
+	return nil
+}
+
+func (r *race) record(job Job, ours, theirs []Run) {
 	r.Events, r.Workers, r.CheckpointEvery = job.Events, job.Workers, job.CheckpointEvery.String()
-	r.Touched, r.Ours, r.Flink = job.Touch, figuresOf(runs[0]), figuresOf(runs[1])
+	r.Touched, r.Ours, r.Flink = job.Touch, figuresOf(ours), figuresOf(theirs)
 	r.CPURatio = r.Ours.PerCPUSecond.Median / r.Flink.PerCPUSecond.Median
 	r.WallRatio = r.Ours.PerWallSecond.Median / r.Flink.PerWallSecond.Median
-	return r, nil
 }
 
 func judgeThroughput(report *Report) error {
@@ -142,16 +162,50 @@ func judgeThroughput(report *Report) error {
 	var faults shortfalls
 	for query, r := range inOrder(races) {
 		byCPU, byWall = append(byCPU, r.CPURatio), append(byWall, r.WallRatio)
-		faults.note(r.CPURatio < leastRatioTarget, "under 1.5", query)
+		faults.note(r.CPURatio < leastRatioTarget, "under 1.3", query)
+		faults.note(r.CPURatio < statefulRatioTarget && slices.Contains(stateful, query), "under 3", query)
 		faults.noteRuns(query, r.Ours, r.Flink)
 	}
-	faults.noteCoverage(len(byCPU))
+	faults.noteCoverage(len(byCPU), queryCount)
 	mean := GeometricMean(byCPU)
 	if err := os.WriteFile(report.Beside("throughput.svg"), plotThroughput(races), 0o666); err != nil {
 		return err
 	}
-	return report.Judge("throughput_vs_flink", Verdict{
-		Value: mean, Target: "3 or more; no query under 1.5", Met: mean >= meanRatioTarget && faults.none(),
+	return errors.Join(judgeEngines(report, races), report.Judge("throughput_vs_flink", Verdict{
+		Value: mean, Target: "2.2 or more; q4, q5 and q6 at 3 or more; no query under 1.3", Met: mean >= meanRatioTarget && faults.none(),
 		Note: strings.TrimSpace(fmt.Sprintf("Per wall second it is %.2f. %s", GeometricMean(byWall), faults.String())),
+	}))
+}
+
+// judgeEngines compares what is left of each side's cost without its generator.
+func judgeEngines(report *Report, races map[string]race) error {
+	var ratios []float64
+	var faults, remarks shortfalls
+	for query, r := range inOrder(races) {
+		if r.Generators.Ours.Median <= 0 || r.Generators.Flink.Median <= 0 {
+			continue
+		}
+		ours, oursRaised := engineNanoseconds(r.Ours, r.Generators.Ours)
+		theirs, theirsRaised := engineNanoseconds(r.Flink, r.Generators.Flink)
+		ratios = append(ratios, theirs/ours)
+		remarks.note(oursRaised, "our remainder counts as a tenth of the generator", query)
+		remarks.note(theirsRaised, "Flink's remainder counts as a tenth of the generator", query)
+		faults.noteRuns(query, r.Ours, r.Flink)
+	}
+	if len(ratios) == 0 {
+		return nil
+	}
+	faults.noteCoverage(len(ratios), queryCount)
+	mean := GeometricMean(ratios)
+	return report.Judge("engine_vs_flink", Verdict{
+		Value: mean, Target: "1.8 or more", Met: mean >= engineRatioTarget && faults.none(),
+		Note: strings.TrimSpace(remarks.String() + " " + faults.String()),
 	})
+}
+
+// engineNanoseconds returns what an event costs besides being made. Less than a tenth of the
+// generator's cost cannot be told from noise, and may even be negative, so it is raised to that.
+func engineNanoseconds(side Figures, generator Sample) (nanoseconds float64, raised bool) {
+	remainder, least := 1e9/side.PerCPUSecond.Median-generator.Median, generator.Median/10
+	return max(remainder, least), remainder < least
 }

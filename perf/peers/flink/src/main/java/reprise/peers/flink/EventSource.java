@@ -22,7 +22,8 @@ import reprise.peers.Generator;
  * split is a range of numbers, each of which stands for one of its task's blocks.
  */
 final class EventSource implements Source<Event, NumberSequenceSplit, Collection<NumberSequenceSplit>> {
-  private static final long BLOCK_EVENTS = 100, WATERMARK_LAG = 4_000, WATERMARK_STEP = 1_000;
+  static final long WATERMARK_LAG = 4_000, WATERMARK_STEP = 1_000;
+  private static final long BLOCK_EVENTS = 100;
 
   private final long events, firstId, rate, tasks, blocksPerTask;
   private final NumberSequenceSource numbers;

@@ -96,14 +96,20 @@ public final class JobManager {
     config.setString("state.backend.type", "hashmap");
     config.setString("restart-strategy.type", "none");
     config.setString("execution.checkpointing.dir", Path.of(job.get("StateDir").asText()).toUri().toString());
-    config.setString("execution.checkpointing.checkpoints-after-tasks-finish", "false");
+    // The file sink commits its last rows with a final checkpoint. Other jobs are spared that.
+    String query = job.get("Query").asText(), input = job.get("Input").asText(), output = job.get("Output").asText();
+    config.setString("execution.checkpointing.checkpoints-after-tasks-finish", Boolean.toString(!input.isEmpty()));
     StreamExecutionEnvironment env = new StreamExecutionEnvironment(config);
     int parallelism = job.get("Parallelism").asInt();
     env.setParallelism(parallelism);
     env.enableCheckpointing(Duration.ofNanos(job.get("CheckpointEvery").asLong()).toMillis());
 
+    if (!input.isEmpty()) {
+      JsonFiles.write(Queries.build(query, JsonFiles.read(env, input)), output);
+      return env.executeAsync(query);
+    }
     EventSource source = new EventSource(job.get("Events").asLong(), job.get("FirstID").asLong(), job.get("Rate").asLong(), parallelism);
     DataStream<Event> events = env.fromSource(source, WatermarkStrategy.noWatermarks(), "events", EventCodec.type(EventCodec.ALL));
-    return dialect.submit(job.get("Query").asText(), events, job.get("Output").asText());
+    return dialect.submit(query, events, output);
   }
 }

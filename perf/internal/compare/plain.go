@@ -1,0 +1,67 @@
+package compare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/reprise-stream/reprise/perf/nexmark"
+)
+
+const plainShareTarget = 0.6
+
+// forms is one query in its tuned form and in its plain one.
+type forms struct {
+	Events int64   `json:"events"`
+	Tuned  Figures `json:"tuned"`
+	Plain  pairing `json:"plain"`
+}
+
+// Plain measures how much of a tuned query's throughput a newcomer's form of it gets.
+func Plain(ctx context.Context, l *Lab) error {
+	for _, query := range l.Chosen(nexmark.PlainQueries()...) {
+		f, err := l.timeForms(ctx, query)
+		if err != nil {
+			return fmt.Errorf("%s: %w", query, err)
+		}
+		l.Logf("plain %-3s %5.2f ± %.2f of the tuned form: %s against %s",
+			query, f.Plain.Ratio.Median, f.Plain.Uncertainty, f.Plain.Figures.brief(), f.Tuned.brief())
+		if err := errors.Join(Put(l.Report, "plain", query, f), judgePlain(l.Report)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Lab) timeForms(ctx context.Context, query string) (forms, error) {
+	// The tuned form is the faster, and must still pass a checkpoint or two.
+	tuned, err := l.sized(ctx, l.job(query), l.Duration*6/10)
+	if err != nil {
+		return forms{}, err
+	}
+	plain := tuned
+	plain.Plain = true
+	var plainRuns []Run
+	tunedRuns, pairings, err := runPairs(l.Runs, l.ours(ctx, tuned), func() (Run, error) {
+		run, err := l.runOurs(ctx, plain)
+		plainRuns = append(plainRuns, run)
+		return run, err
+	})
+	if err != nil {
+		return forms{}, err
+	}
+	return forms{tuned.Events, figuresOf(tunedRuns), pairings[0]}, checkRows(query, append(plainRuns, tunedRuns...))
+}
+
+func judgePlain(report *Report) error {
+	all, err := Items[forms](report, "plain")
+	if err != nil {
+		return err
+	}
+	var shares queryRatios
+	for query, f := range inOrder(all) {
+		shares.add(query, f.Plain.Ratio.Median, f.Tuned, f.Plain.Figures)
+	}
+	shares.faults.noteCoverage(len(all), len(nexmark.PlainQueries()))
+	return report.Judge("plain_of_tuned", shares.verdict(plainShareTarget))
+}
