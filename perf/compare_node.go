@@ -115,7 +115,8 @@ func (n *comparedNode) start(ctx context.Context) error {
 func (n *comparedNode) build() (*stream.Job, error) {
 	job, meter := n.job, lineMeter{n.gate}
 	if job.Input != "" {
-		events := file.Source[nexmark.Event](filepath.Join(job.Input, "*.jsonl"))
+		// Whole files go to tasks by a hash of their paths, which may leave a task without any.
+		events := file.Source[nexmark.Event](filepath.Join(job.Input, "*.jsonl"), file.Stripes(job.Parallelism))
 		return nexmark.NewMeteredJob(job.Query, gatedSource{events, n.gate}, job.Output, meter)
 	}
 	generator, err := job.Generator()
