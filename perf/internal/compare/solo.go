@@ -31,10 +31,9 @@ func (l *Lab) solo(ctx context.Context, query string, earlier race) (err error) 
 		}
 	}
 	if l.Profile != "" {
-		if err := os.MkdirAll(l.Profile, 0o777); err != nil {
-			return fmt.Errorf("--profile: %w", err)
+		if job.Profile, err = l.profilePath(query); err != nil {
+			return err
 		}
-		job.Profile = filepath.Join(l.Profile, query)
 	}
 	runs, err := Alternate(l.Runs, l.ours(ctx, job))
 	if err != nil {
@@ -46,4 +45,12 @@ func (l *Lab) solo(ctx context.Context, query string, earlier race) (err error) 
 	}
 	l.Logf("solo %-3s %s, %.0f MiB, %.0f rows%s", query, figures.brief(), figures.PeakRSS.Median/(1<<20), figures.Rows.Median, against)
 	return Put(l.Report, "solo", query, figures)
+}
+
+// profilePath creates the folder for profiles, and returns how the paths of a job's begin.
+func (l *Lab) profilePath(name string) (string, error) {
+	if err := os.MkdirAll(l.Profile, 0o777); err != nil {
+		return "", fmt.Errorf("--profile: %w", err)
+	}
+	return filepath.Join(l.Profile, name), nil
 }
