@@ -30,7 +30,7 @@ func Aggregate[K, G comparable, V, A, R any](t Table[K, V], name string, group f
 		step.Errorf("%w", a.Err)
 	}
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		rows, totals := stored.open(c), totals.Values(c)
+		rows, totals := stored.open(c), dag.Values(c, totals)
 		owns, ownResult := totals.NeedsOwn(encoding.TraitsOf[V]()), encoding.NewCopier[R]()
 		var result stream.Maybe[R]
 		in.Handle(c, func(at int64, key *operator.Key[G], u *update[G, V]) {

@@ -101,7 +101,7 @@ func answerRequests[K, F comparable, R any](requests dag.Stream[request[K, F]], 
 	rights, openSubscribers := dag.NewTable[F, dated[R]](step, "right"), newSubscribers[K, F](step)
 	step.UsesClock = step.Timed
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		rights, subscribers, emit := rights.Values(c), openSubscribers(c), out.Open(c)
+		rights, subscribers, emit := dag.Values(c, rights), openSubscribers(c), out.Open(c)
 		answer, r := new(foreignAnswer[K, R]), new(dated[R])
 		requestIn.Handle(c, func(at int64, foreign *operator.Key[F], req *request[K, F]) {
 			if req.Leave {
@@ -140,7 +140,7 @@ func resolve[K comparable, L, R, Out any](revisions dag.Stream[revision[K, L]], 
 	lefts, early := dag.NewTable[K, asking[L]](step, "left"), dag.NewTable[K, dated[stream.Maybe[R]]](step, "early answers")
 	stored, numbers := storeRows[K, Out](step), newMarks(step, "numbers")
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		rows, lefts, early, numbers := stored.open(c), lefts.Values(c), early.Open(c), numbers.open(c)
+		rows, lefts, early, numbers := stored.open(c), dag.Values(c, lefts), dag.Entries(c, early), numbers.open(c)
 		p, l, r := new(pair[L, R]), new(asking[L]), new(dated[stream.Maybe[R]])
 		var earlyKey []byte
 		revisionIn.Handle(c, func(at int64, key *operator.Key[K], rev *revision[K, L]) {

@@ -72,7 +72,7 @@ func joinTables[K comparable, L, R, Out any](left Table[K, L], right Table[K, R]
 	lefts, rights := dag.NewTable[K, dated[L]](step, "left"), dag.NewTable[K, dated[R]](step, "right")
 	stored := storeRows[K, Out](step)
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		rows, lefts, rights := stored.open(c), lefts.Values(c), rights.Values(c)
+		rows, lefts, rights := stored.open(c), dag.Values(c, lefts), dag.Values(c, rights)
 		p, l, r := new(pair[L, R]), new(dated[L]), new(dated[R])
 		leftIn.Handle(c, func(at int64, key *operator.Key[K], u *update[K, L]) {
 			save(lefts, key.Slot, l, at, &u.New)

@@ -53,7 +53,7 @@ func lookup[K comparable, T, V, Out any](records dag.Keyed[K, T], t Table[K, V],
 	copies, openWaiting, out := dag.NewTable[K, dated[V]](step, "rows"), newWaiting[K, T](step), dag.Produce[Out](step)
 	step.Timed = records.Stream().Timed()
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		rows, held, row := copies.Values(c), openWaiting(c), new(dated[V])
+		rows, held, row := dag.Values(c, copies), openWaiting(c), new(dated[V])
 		enrich := enricher(c, join, out.Open(c), func(_ int64, key hot.Slot, into *stream.Maybe[V]) { load(rows, key, row, into) })
 		// A record that waits is filed under a group of this task, as its key's may be
 		// Everywhere. They are due in the order of their arrival.

@@ -76,7 +76,7 @@ type rows[K comparable, V any] struct {
 }
 
 func (s *storedRows[K, V]) open(c *operator.Context) *rows[K, V] {
-	return &rows[K, V]{c: c, table: s.rows.Values(c), deletes: s.openDeletes(c), timed: s.step.Timed, emit: s.out.Open(c)}
+	return &rows[K, V]{c: c, table: dag.Values(c, s.rows), deletes: s.openDeletes(c), timed: s.step.Timed, emit: s.out.Open(c)}
 }
 
 func (r *rows[K, V]) hooks() operator.Hooks { return operator.Hooks{Watermark: r.deletes.forget} }

@@ -28,7 +28,7 @@ func newSubscribers[K, F any](step *dag.Step) func(*operator.Context) *subscribe
 	counts, askers := dag.NewTable[F, int64](step, "counts"), dag.NewTable[F, asker[K]](step, "askers")
 	places, codec := dag.NewTable[bothKeys, int64](step, "places"), dag.KeyCodec[K](step, "the left key")
 	return func(c *operator.Context) *subscribers[K] {
-		return &subscribers[K]{counts: counts.Open(c), askers: askers.Open(c), places: places.Open(c), codec: codec}
+		return &subscribers[K]{counts: dag.Entries(c, counts), askers: dag.Entries(c, askers), places: dag.Entries(c, places), codec: codec}
 	}
 }
 

@@ -18,7 +18,7 @@ type tombstones struct {
 func newTombstones[K any](step *dag.Step) func(*operator.Context) tombstones {
 	times, expiry, forgotten := dag.NewTable[K, int64](step, "deletes"), dag.NewTimers[K](step, "expiry"), newMarks(step, "forgotten")
 	return func(c *operator.Context) tombstones {
-		return tombstones{times: times.Open(c), expiry: expiry.Open(c), forgotten: forgotten.open(c)}
+		return tombstones{times: dag.Entries(c, times), expiry: expiry.Open(c), forgotten: forgotten.open(c)}
 	}
 }
 

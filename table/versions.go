@@ -108,7 +108,7 @@ type history[V any] struct {
 
 func (s storedHistory[V]) open(c *operator.Context) *history[V] {
 	return &history[V]{
-		c: c, length: s.length, times: s.timesIn(c.Store), values: s.values.Open(c),
+		c: c, length: s.length, times: s.timesIn(c.Store), values: dag.Entries(c, s.values),
 		expiry: s.expiry.Open(c), forgotten: s.forgotten.open(c),
 	}
 }

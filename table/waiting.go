@@ -23,7 +23,7 @@ func newWaiting[K, T any](step *dag.Step) func(*operator.Context) *waiting[T] {
 	records, due := dag.NewTable[K, dated[T]](step, "waiting"), dag.NewTimers[K](step, "due")
 	kept := dag.Keep[int64](step)
 	return func(c *operator.Context) *waiting[T] {
-		w := &waiting[T]{c: c, records: records.Open(c), due: due.Open(c)}
+		w := &waiting[T]{c: c, records: dag.Entries(c, records), due: due.Open(c)}
 		for _, former := range kept.Open(c, func() int64 { return w.arrivals }) {
 			w.arrivals = max(w.arrivals, former)
 		}

@@ -47,7 +47,7 @@ func ViewWindows[K comparable, V any](results stream.Stream[stream.Result[K, V]]
 	in, openRetention := dag.ConsumeKeyed(step, byKey), newRetention[K](step, opts)
 	s := windowStore[V]{dag.NewTable[K, keyed.TimesValue](step, "times"), dag.NewTable[K, storedWindow[V]](step, "windows")}
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		ends, windows, retention, old := s.endsIn(c.Store), s.windows.Open(c), openRetention(c), new(storedWindow[V])
+		ends, windows, retention, old := s.endsIn(c.Store), dag.Entries(c, s.windows), openRetention(c), new(storedWindow[V])
 		var windowKey []byte
 		drop := func(end int64, key []byte) {
 			windowKey = keyed.With(windowKey, key, end)

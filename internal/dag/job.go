@@ -7,7 +7,7 @@
 //		table := dag.NewTable[K, int64](step, "counts")
 //		out := dag.Produce[int64](step)
 //		step.Open = func(c *operator.Context) (operator.Hooks, error) {
-//			counts, emit := table.Column(c), out.Open(c)
+//			counts, emit := dag.Column(c, table), out.Open(c)
 //			in.Handle(c, func(at int64, key *operator.Key[K], _ *T) {
 //				n, _ := counts.Get(key.Slot)
 //				*n++

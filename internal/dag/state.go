@@ -49,25 +49,26 @@ func newTable[V any](step *Step, name string, key encoding.Schema) Table[V] {
 	return Table[V]{Name: table.Name, Codec: codec}
 }
 
-// A task opens each table once, in one of these ways.
+// A task opens each table once, in one of these ways. They are no methods, since the compiler
+// would make the code of all of them for every table.
 
 // Column returns values to change in place.
-func (t Table[V]) Column(c *operator.Context) *hot.Column[V] {
+func Column[V any](c *operator.Context, t Table[V]) *hot.Column[V] {
 	return hot.NewColumn(c.Hot, t.Name, t.Codec)
 }
 
 // Values returns values to read and write as copies.
-func (t Table[V]) Values(c *operator.Context) *hot.Values[V] {
+func Values[V any](c *operator.Context, t Table[V]) *hot.Values[V] {
 	return hot.NewValues(c.Hot, t.Name, t.Codec)
 }
 
 // Chunks returns sequences of rows.
-func (t Table[V]) Chunks(c *operator.Context) *hot.Chunks[V] {
+func Chunks[V any](c *operator.Context, t Table[V]) *hot.Chunks[V] {
 	return hot.NewChunks(c.Hot, c.Store.Table(t.Name), t.Codec)
 }
 
-// Open returns entries by the bytes of their keys.
-func (t Table[V]) Open(c *operator.Context) *operator.Table[V] {
+// Entries returns values by the bytes of their keys.
+func Entries[V any](c *operator.Context, t Table[V]) *operator.Table[V] {
 	return operator.OpenTable(c, t.Name, t.Codec)
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/reprise-stream/reprise/bufpool"
 	"github.com/reprise-stream/reprise/internal/checkpoint"
 	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/internal/topology"
@@ -82,7 +83,7 @@ func (w *world) boot(slot int) {
 		Topology: w.topology, Settings: w.Settings, Runtime: p, Scratch: p.scratch, Logger: w.logger(p), Name: p.name,
 		Addr: p.addr, Zone: fmt.Sprint("zone", slot%max(w.Zones, 1)), Compile: (*dag.Job)(w.job.Job).Compile,
 		Repository:  checkpoint.NewRepository(objects, w.topology.Graph, state.MemoryBackend(p.budget)),
-		Coordinator: "host0",
+		Coordinator: "host0", Sizes: w.sizesOf(p),
 	}
 	if slot == 0 || w.Election != Fixed {
 		cfg.Coordinator, cfg.Lead = "", &worker.Lead{Workers: w.Workers, Only: w.CoordinatorOnly}
@@ -197,5 +198,16 @@ func (w *world) releaseAll() {
 		if p.goroutines != 0 || p.scratchFiles != 0 || p.budget.Used() != 0 {
 			w.violate("%s leaks %d goroutines, %d files and %d bytes of state", p.name, p.goroutines, p.scratchFiles, p.budget.Used())
 		}
+	}
+}
+
+// sizesOf gives each process its own sizes of batches and hot sets, so that a replay meets other
+// ones than its original did.
+func (w *world) sizesOf(p *process) plan.Sizes {
+	draw := mix(w.Seed, uint64(p.slot), uint64(p.began))
+	return plan.Sizes{
+		BatchRecords: [...]int{0, 1, 2, 7}[draw>>8%4],
+		HotKeys:      [...]int{0, 1, 2, 16}[draw>>16%4],
+		HotBytes:     [...]int{0, 0, 1, 4 << 10}[draw>>24%4],
 	}
 }

@@ -118,7 +118,7 @@ func (r *runner) taskConfig() task.Config {
 		Open: func(env task.Env) (task.Chain, error) {
 			return vertex.Open(plan.Context{
 				Env: env, Lifetime: r.lifetime, Subtask: r.info.Subtask, Parallelism: vertex.Parallelism,
-				Incarnation: r.incarnation, Generation: generation, Store: stored.Store(), Restored: restored,
+				Incarnation: r.incarnation, Generation: generation, Store: stored.Store(), Restored: restored, Sizes: n.cfg.Sizes,
 				Lineage: lineage, Immediate: s.Immediate, AcceptDoubt: s.AcceptDoubt, Inbox: &r.inbox,
 				Notify: n.Notify, Completed: func() task.Epoch { return n.View().Completed },
 				Output: r.shape.repository, HeldBytes: heldBytes, Migration: migration, FormerJob: n.cfg.FormerJob,

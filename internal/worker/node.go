@@ -38,6 +38,7 @@ type Config struct {
 	Topology   *topology.Topology
 	Compile    func(parallelism int) (*plan.Graph, error)
 	Settings   settings.Settings
+	Sizes      plan.Sizes
 	Runtime    sched.Runtime
 	Repository *checkpoint.Repository
 	// Records holds the coordinator's record. Nil means the Repository.

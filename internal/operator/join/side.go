@@ -77,8 +77,8 @@ type side[T any] struct {
 func (p sidePlan[K, T]) open(c *operator.Context, horizon *int64) *side[T] {
 	s := &side[T]{
 		rules: p.rules, c: c, horizon: horizon, late: p.late.Divert(c, window.Late("its partners may have been forgotten")),
-		bags: p.bags.Column(c), rows: p.rows.Chunks(c), expiry: p.expiry.Hot(c, hot.Numbered),
-		times: keyed.NewTimes(p.times.Open(c).Raw, uint64(p.Upper-p.Lower)), borrows: encoding.TraitsOf[T]().Views,
+		bags: dag.Column(c, p.bags), rows: dag.Chunks(c, p.rows), expiry: p.expiry.Hot(c, hot.Numbered),
+		times: keyed.NewTimes(dag.Entries(c, p.times).Raw, uint64(p.Upper-p.Lower)), borrows: encoding.TraitsOf[T]().Views,
 	}
 	if p.Windows != nil {
 		s.grid, _ = p.Windows.Grid()

@@ -10,7 +10,7 @@ import (
 // as time moves; see Expiry.Hooks.
 func NewValue[V any](step *dag.Step, name string, ttl TTL) func(*operator.Context) *Value[V] {
 	table, expiry := dag.NewKeyedTable[V](step, name), newExpiry(step, name, ttl)
-	return func(c *operator.Context) *Value[V] { return openValue(c, table.Values(c), expiry(c)) }
+	return func(c *operator.Context) *Value[V] { return openValue(c, dag.Values(c, table), expiry(c)) }
 }
 
 // NewList is like NewValue, for a list of Vs.
@@ -18,7 +18,7 @@ func NewList[V any](step *dag.Step, name string, ttl TTL) func(*operator.Context
 	items, spans := dag.NewChunkedTable[V](step, name), dag.NewKeyedTable[span](step, name+"/spans")
 	expiry := newExpiry(step, name, ttl)
 	return func(c *operator.Context) *List[V] {
-		return openList(c, spans.Values(c), items.Chunks(c), c.Store.Table(items.Name), expiry(c))
+		return openList(c, dag.Values(c, spans), dag.Chunks(c, items), c.Store.Table(items.Name), expiry(c))
 	}
 }
 
@@ -30,7 +30,7 @@ func NewMap[F, V any](step *dag.Step, name string, ttl TTL) func(*operator.Conte
 	slots := dag.NewTable[F, []byte](step, name+"/slots")
 	expiry := newExpiry(step, name, ttl)
 	return func(c *operator.Context) *Map[F, V] {
-		m := &Map[F, V]{c: c, sizes: sizes.Values(c), places: slots.Open(c), entries: entries.Open(c), codec: codec, expiry: expiry(c)}
+		m := &Map[F, V]{c: c, sizes: dag.Values(c, sizes), places: dag.Entries(c, slots), entries: dag.Entries(c, entries), codec: codec, expiry: expiry(c)}
 		m.expiry.attach(m.entries.Raw, m.entries.Keys, m.sizes.Keys, m.remove)
 		return m
 	}
@@ -51,7 +51,7 @@ func newExpiry(step *dag.Step, name string, ttl TTL) func(*operator.Context) *Ex
 	step.UsesClock = step.UsesClock || !ttl.EventTime
 	leases, timers := dag.NewKeyedTable[lease](step, name+suffix), dag.NewKeyedTimers(step, name+suffix+"-timers")
 	return func(c *operator.Context) *Expiry {
-		e := &Expiry{c: c, ttl: ttl, leases: leases.Open(c), timers: timers.Open(c)}
+		e := &Expiry{c: c, ttl: ttl, leases: dag.Entries(c, leases), timers: timers.Open(c)}
 		e.timers.Warms(e.leases.Raw, 0)
 		return e
 	}

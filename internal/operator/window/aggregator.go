@@ -82,7 +82,7 @@ func (d *design[K, T, A, R]) open(c *operator.Context, output func(int64, *K, Sp
 
 // column opens the table in which a layout looks up the keys of its timers.
 func column[A, V any](a *core[A], table dag.Table[V]) *hot.Column[V] {
-	values := table.Column(a.c)
+	values := dag.Column(a.c, table)
 	a.closings.Warms(values.Table())
 	a.revisions.Warms(values.Table())
 	return values

@@ -8,25 +8,25 @@ import (
 )
 
 // cells is a column for layouts that work on several values at once, and so on copies.
-type cells[V any] struct{ *hot.Column[V] }
+type cells[V any] struct{ column *hot.Column[V] }
 
 // get reads a key's value, or the zero value. Its slices and maps are the column's own, so
 // put it back after any change.
 func (t cells[V]) get(slot hot.Slot, into *V) (found bool) {
-	value, found := t.Get(slot)
+	value, found := t.column.Get(slot)
 	*into = *value
 	return found
 }
 
 func (t cells[V]) put(slot hot.Slot, value *V) {
-	own, _ := t.Get(slot)
+	own, _ := t.column.Get(slot)
 	*own = *value
-	t.Changed(slot)
+	t.column.Changed(slot)
 }
 
 func (t cells[V]) delete(slot hot.Slot) {
-	t.Get(slot)
-	t.Delete(slot)
+	t.column.Get(slot)
+	t.column.Delete(slot)
 }
 
 // A pool keeps the memory of the short lists that keys leave behind, for the keys to come.

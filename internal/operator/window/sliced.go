@@ -59,7 +59,7 @@ func declareSliced[K, A any](step *dag.Step) func(*core[A]) *sliced[A] {
 	lanes, slices := dag.NewTable[K, lane[A]](step, "lanes"), dag.NewTable[K, slice[A]](step, "slices")
 	return func(core *core[A]) *sliced[A] {
 		s := &sliced[A]{core: core, size: core.spec.Kind.size}
-		s.lanes.Column, s.slices.Column = column(core, lanes), slices.Column(core.c)
+		s.lanes.column, s.slices.column = column(core, lanes), dag.Column(core.c, slices)
 		if grid, hops := core.spec.Kind.Grid(); hops {
 			s.grid = grid
 		} else {

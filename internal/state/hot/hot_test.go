@@ -1,0 +1,328 @@
+package hot
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/state"
+)
+
+func codecOf[V any](t *testing.T) *encoding.Codec[V] {
+	codec, err := encoding.NewCodec[V]()
+	require.NoError(t, err)
+	return codec
+}
+
+func newStore(t *testing.T, budget *state.Budget) *state.Memory {
+	store := state.NewMemory(budget)
+	t.Cleanup(func() { require.NoError(t, store.Close()) })
+	return store
+}
+
+func open[K any](t *testing.T, config Config) (*Set, *Keys[K]) {
+	codec, err := encoding.NewKeyCodec[K]()
+	require.NoError(t, err)
+	config.Form = FormOf(codec)
+	if config.Fail == nil {
+		config.Fail = func(err error) { t.Fatal(err) }
+	}
+	set := NewSet(config)
+	t.Cleanup(set.Close)
+	return set, NewKeys(set.Index, codec)
+}
+
+// eachSize runs a test with seeds and limits, down to one key.
+func eachSize(t *testing.T, test func(t *testing.T, random *rand.Rand, config Config)) {
+	for seed, config := range []Config{{}, {Keys: 1}, {Keys: 3}, {Keys: 40}, {Bytes: 1}, {Bytes: 8 << 10}} {
+		t.Run(fmt.Sprint(config.Keys, " keys, ", config.Bytes, " bytes"), func(t *testing.T) {
+			config.Store = newStore(t, nil)
+			test(t, rand.New(rand.NewPCG(uint64(seed), 1)), config)
+		})
+	}
+}
+
+func testKeys[K any](t *testing.T, kind formKind, keyOf func(n int) K) {
+	set, keys := open[K](t, Config{Store: newStore(t, nil)})
+	require.Equal(t, kind, set.form.kind)
+	slots := map[Slot]int{}
+	for round := range 2 {
+		for n := range 200 {
+			slot := keys.Find(new(keyOf(n)), NoNumber)
+			if round == 0 {
+				require.NotContains(t, slots, slot)
+				slots[slot] = n
+			}
+			require.Equal(t, n, slots[slot])
+
+			encoded := keys.codec.Append(nil, new(keyOf(n)))
+			require.Equal(t, append(state.GroupOf(encoded).Append(nil), encoded...), set.Stored(slot))
+			require.Equal(t, set.Group(slot), NewRouter(keys.codec).Group(new(keyOf(n))))
+			loaded, err := set.Load(bytes.Clone(set.Stored(slot)), NoNumber)
+			require.NoError(t, err)
+			require.Equal(t, slot, loaded)
+
+			numbered := set.With(slot, -5)
+			require.NotEqual(t, slot, numbered)
+			require.Equal(t, numbered, keys.Find(new(keyOf(n)), -5))
+			var decoded K
+			require.NoError(t, keys.Decode(numbered, &decoded, nil))
+			require.Equal(t, encoded, keys.codec.Append(nil, &decoded))
+		}
+	}
+	set.Reset()
+	assert.EqualValues(t, 0, keys.Find(new(keyOf(7)), NoNumber))
+}
+
+func TestEveryTypeOfKeyHasOneSlotAndItsStoredBytes(t *testing.T) {
+	type pair struct{ A, B int64 }
+	type named struct {
+		Name string
+		N    int8
+	}
+	testKeys(t, inWords, func(n int) int64 { return int64(n) << 40 })
+	testKeys(t, inWords, func(n int) uint8 { return uint8(n) })
+	testKeys(t, inWords, func(n int) pair { return pair{1, int64(n)} })
+	testKeys(t, inWords, func(n int) [3]int32 { return [3]int32{2: int32(n)} })
+	testKeys(t, asText, func(n int) string { return strings.Repeat("\x00", n) })
+	testKeys(t, asText, func(n int) encoding.View { return encoding.View(fmt.Sprint(n)) })
+	testKeys(t, asEncoded, func(n int) named { return named{fmt.Sprint(n / 2), int8(n % 2)} })
+	testKeys(t, asEncoded, func(n int) float64 { return math.Sqrt(float64(n - 1)) }) // The first is a NaN.
+	testKeys(t, asEncoded, func(n int) time.Time { return time.Unix(int64(n), 0).In(time.FixedZone("", n)) })
+}
+
+func TestAMalformedStoredKeyIsRefused(t *testing.T) {
+	numbers, _ := open[int64](t, Config{Store: newStore(t, nil)})
+	texts, _ := open[string](t, Config{Store: newStore(t, nil)})
+	for _, key := range []string{"", "\x00", "\x00\x00", "\x00\x00\x05abc"} {
+		for _, set := range []*Set{numbers, texts} {
+			_, err := set.Load([]byte(key), NoNumber)
+			assert.ErrorIs(t, err, errBadKey, "%q", key)
+		}
+	}
+}
+
+func testValues[V any](t *testing.T, valueOf func(n int) V) {
+	eachSize(t, func(t *testing.T, random *rand.Rand, config Config) {
+		set, keys := open[int](t, config)
+		values, model := NewValues(set, "values", codecOf[V](t)), map[int]V{}
+		for step := range 3000 {
+			set.Begin(1)
+			key := random.IntN(60)
+			slot := keys.Find(&key, NoNumber)
+			var got V
+			want, known := model[key]
+			switch random.IntN(8) {
+			case 0, 1:
+				model[key] = valueOf(step)
+				values.Set(slot, new(valueOf(step)))
+			case 2:
+				edited := values.Edit(slot)
+				require.Equal(t, want, *edited)
+				model[key], *edited = valueOf(step), valueOf(step)
+			case 3:
+				delete(model, key)
+				values.Delete(slot)
+			case 4:
+				if step%20 == 0 { // a restore
+					set.WriteBack(true)
+					require.Len(t, values.Keys(), len(model))
+					set, keys = open[int](t, config)
+					values = NewValues(set, "values", codecOf[V](t))
+				}
+			default:
+				require.Equal(t, known, values.Get(slot, &got))
+				require.Equal(t, want, got)
+			}
+		}
+	})
+}
+
+func TestValuesAreAMapWhateverIsHot(t *testing.T) {
+	testValues(t, func(n int) int { return n })
+	testValues(t, func(n int) string { return strings.Repeat("x", n%1500) })
+	testValues(t, func(n int) []int { return make([]int, n%300) })
+}
+
+func TestChunksAreSequencesWhateverIsHot(t *testing.T) {
+	eachSize(t, func(t *testing.T, random *rand.Rand, config Config) {
+		set, keys := open[int](t, config)
+		table := config.Store.Table("rows")
+		chunks, model := NewChunks(set, table, codecOf[string](t)), map[int][]string{}
+		var row string
+		for step := range 3000 {
+			set.Begin(1)
+			key := random.IntN(10)
+			slot, rows := keys.Find(&key, NoNumber), uint64(len(model[key]))
+			switch choice := random.IntN(100); {
+			case choice < 75:
+				model[key] = append(model[key], fmt.Sprint(step))
+				chunks.Append(slot, rows, new(fmt.Sprint(step)))
+			case choice < 77:
+				for number := uint64(0); number < rows; {
+					deleted := chunks.Delete(slot, number, &row, nil)
+					require.Positive(t, deleted)
+					number += deleted
+				}
+				delete(model, key)
+			case choice < 78:
+				chunks.Split(nil)
+			case choice < 80:
+				set.WriteBack(true)
+			default:
+				var got []string
+				for uint64(len(got)) < rows {
+					chunk, ok := chunks.Chunk(slot, uint64(len(got)))
+					for require.True(t, ok); len(chunk) > 0; got = append(got, row) {
+						chunk, _ = chunks.Next(chunk, &row, nil, false)
+					}
+				}
+				require.Equal(t, model[key], got)
+			}
+		}
+		chunks.Split(nil)
+		assert.Equal(t, len(slices.Concat(slices.Collect(maps.Values(model))...)), table.Len())
+	})
+}
+
+func TestTheRowsOfAKeyAreFewEntries(t *testing.T) {
+	store := newStore(t, nil)
+	set, keys := open[int](t, Config{Store: store})
+	chunks := NewChunks(set, store.Table("rows"), codecOf[int64](t))
+	for n := range 3000 {
+		chunks.Append(keys.Find(new(n%3), NoNumber), uint64(n/3), new(int64(n)))
+	}
+	set.WriteBack(true)
+	assert.Equal(t, 3, store.Table("rows").Len())
+}
+
+func TestTimersAreASortedSetWhateverIsHot(t *testing.T) {
+	type timer struct {
+		at, mark int64
+		key      string
+	}
+	order := func(a, b timer) int {
+		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.key, b.key), cmp.Compare(a.mark, b.mark))
+	}
+	for _, spread := range []int64{2, 50, 1 << 62} {
+		eachSize(t, func(t *testing.T, random *rand.Rand, config Config) {
+			set, keys := open[string](t, config)
+			timers, model := NewTimers(set, "timers", Marked), map[timer]bool{}
+			for range 40 {
+				for range random.IntN(700) {
+					set.Begin(1)
+					slot := keys.Find(new(fmt.Sprint("key ", random.IntN(400))), NoNumber)
+					next := Timer{At: random.Int64N(spread) - spread/2, Mark: random.Int64N(2) - 1, Slot: slot}
+					if modelled := (timer{next.At, next.Mark, string(set.Stored(slot))}); random.IntN(4) == 0 {
+						timers.Remove(next)
+						delete(model, modelled)
+					} else {
+						timers.Add(next)
+						model[modelled] = true
+					}
+				}
+				if random.IntN(5) == 0 {
+					require.Equal(t, len(model), timers.Len())
+				}
+				upTo, most := random.Int64N(spread)-spread/2, random.IntN(1000)
+				for i, want := range slices.SortedFunc(maps.Keys(model), order) {
+					next, found := timers.Next()
+					require.True(t, found && next <= want.at)
+					if i == most {
+						break
+					}
+					set.MakeRoom()
+					got, due := timers.Pop(upTo)
+					require.Equal(t, want.at <= upTo, due)
+					if !due {
+						break
+					}
+					require.Equal(t, want, timer{got.At, got.Mark, string(set.Stored(got.Slot))})
+					delete(model, want)
+				}
+			}
+		})
+	}
+}
+
+func TestWhatComesAndGoesBetweenBarriersNeverReachesTheStore(t *testing.T) {
+	store := newStore(t, nil)
+	set, keys := open[int](t, Config{Store: store, Keys: 100})
+	counts, timers := NewColumn(set, "counts", codecOf[int](t)), NewTimers(set, "timers", NoSuffix)
+	for n := range 10_000 {
+		set.Begin(1)
+		slot := keys.Find(&n, NoNumber)
+		counts.Get(slot)
+		counts.Changed(slot)
+		timers.Add(Timer{At: int64(n + 30), Slot: slot})
+		if timer, due := timers.Pop(int64(n)); due {
+			counts.Delete(timer.Slot)
+		}
+		require.Zero(t, store.Usage().LiveBytes)
+		require.LessOrEqual(t, set.Len(), 100)
+	}
+}
+
+func TestALargeValueIsStoredInIncrements(t *testing.T) {
+	config := Config{Store: newStore(t, nil), Bytes: 1 << 20}
+	reopen := func() (*Set, *Column[[]int64], Slot) {
+		set, keys := open[int](t, config)
+		lists := NewColumn(set, "lists", codecOf[[]int64](t))
+		lists.Amendable(func(list, more *[]int64) { *list = append(*list, *more...) })
+		return set, lists, keys.Find(new(1), NoNumber)
+	}
+	store := config.Store.(*state.Memory)
+	store.Track(true)
+	set, lists, slot := reopen()
+	var want []int64
+	var written int64
+	for epoch := range int64(1000) {
+		more := slices.Repeat([]int64{epoch}, 50)
+		list, _ := lists.Get(slot)
+		want, *list = append(want, more...), append(*list, more...)
+		if lists.Amends(slot) {
+			lists.Amend(slot, &more)
+		} else {
+			lists.Changed(slot)
+		}
+		set.WriteBack(true)
+		written += store.Usage().ChangedBytes
+		store.Freeze(uint64(epoch+1), state.Sweep{}).Finish(true)
+		if epoch%97 == 0 {
+			set, lists, slot = reopen()
+		}
+	}
+	_, lists, slot = reopen()
+	list, _ := lists.Get(slot)
+	assert.Equal(t, want, *list)
+	assert.Less(t, written, int64(4*8*len(want)), "whole, each time, it would be 500 times its size")
+	assert.Len(t, lists.Keys(), 1)
+	lists.Delete(slot)
+	assert.Zero(t, lists.Table().Len())
+}
+
+func TestTheBudgetCountsTheHotSet(t *testing.T) {
+	budget := state.NewBudget(1 << 20)
+	var failure error
+	set, keys := open[int](t, Config{Store: newStore(t, budget), Bytes: 1 << 30, Fail: func(err error) { failure = err }})
+	values := NewValues(set, "values", codecOf[[100]int64](t))
+	for n := 0; failure == nil; n++ {
+		require.Less(t, n, 1400)
+		set.Begin(1)
+		values.Edit(keys.Find(&n, NoNumber))
+	}
+	assert.ErrorAs(t, failure, new(*state.BudgetError))
+	set.Close()
+	assert.Zero(t, budget.Used())
+}
