@@ -24,9 +24,15 @@ func Callback[T any](fn func(ctx context.Context, id string, record T) error) st
 	return &callback[T]{fn: fn, lanes: map[string]*lane{}}
 }
 
+// repeating is a Callback for an fn whose work can be lost after it has returned.
+func repeating[T any](fn func(ctx context.Context, id string, record T) error) stream.Sink[T] {
+	return &callback[T]{fn: fn}
+}
+
 type callback[T any] struct {
-	fn    func(context.Context, string, T) error
-	mu    sync.Mutex
+	fn func(context.Context, string, T) error
+	mu sync.Mutex
+	// lanes is nil if nothing is remembered, so that a restarted task delivers again from its checkpoint.
 	lanes map[string]*lane
 }
 
@@ -38,6 +44,9 @@ type lane struct {
 }
 
 func (c *callback[T]) lane(name string) *lane {
+	if c.lanes == nil {
+		return &lane{}
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.lanes[name] == nil {

@@ -67,7 +67,8 @@ func (s *Service[Request, Reply]) Requests() stream.Stream[Message[Request]] { r
 // Reply gives the service its replies. Only the first for each request counts.
 func (s *Service[Request, Reply]) Reply(replies stream.Stream[Message[Reply]]) {
 	s.step().ReplySink = s.input.name + ".reply"
-	replies.To(s.step().ReplySink, Callback(func(ctx context.Context, _ string, reply Message[Reply]) error {
+	// A notice can be lost with this process, so the sink's successor must not skip its reply.
+	replies.To(s.step().ReplySink, repeating(func(ctx context.Context, _ string, reply Message[Reply]) error {
 		if s.deliver(reply.ID, answer[Reply]{reply: reply.Value}) {
 			return nil
 		}

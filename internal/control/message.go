@@ -30,6 +30,7 @@ type Message struct {
 	Push       *Push
 	Pushed     *Pushed
 	Notice     *Notice
+	Echo       *Echo
 }
 
 // Gather asks a survivor for what it holds of lost tasks' logs.
@@ -102,6 +103,12 @@ type Pushed struct {
 type Notice struct {
 	Step string
 	plan.Notice
+}
+
+// An Echo follows so many of a process's notices, and comes Back to show that they have arrived.
+type Echo struct {
+	Notices uint64
+	Back    bool
 }
 
 var messageCodec = sync.OnceValues(encoding.NewCodec[Message])

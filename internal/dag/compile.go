@@ -155,6 +155,7 @@ func (c *compiler) place(step *Step, vertex int) place {
 		Inputs: step.inputs, Outputs: step.outputs, Keeper: step.keeper, Open: step.Open, Services: c.services[step],
 	})
 	v.UsesClock = v.UsesClock || step.UsesClock
+	v.Serves = v.Serves || len(c.services[step]) > 0
 	if step.name != "" {
 		v.Steps = append(v.Steps, plan.Step{
 			Name: step.name, Kind: step.kind, Tables: step.tables, Timers: step.timers,

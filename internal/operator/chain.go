@@ -295,7 +295,6 @@ func (c *chain) Blame(recovered any) error {
 }
 
 func (c *chain) Close() error {
-	c.answerLastFailures()
 	var errs []error
 	for _, step := range c.steps {
 		if closeStep := step.hooks.Close; closeStep != nil {

@@ -23,7 +23,9 @@ func (l *Layout) Open(ctx plan.Context) (_ task.Chain, err error) {
 	if c.stateCodec, err = chainStateCodec(); err != nil {
 		return nil, err
 	}
-	c.requests.lastSnapshot = ctx.Restored.Epoch
+	if err := c.requests.restore(ctx.Restored.Epoch, ctx.Restored.Steps); err != nil {
+		return nil, err
+	}
 	l.addSteps(c, ctx)
 	defer func() {
 		if value := recover(); value != nil {

@@ -5,7 +5,9 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"sync"
 
+	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -66,18 +68,53 @@ func (c *chain) answerFailures() {
 	}
 	c.requests.answers = slices.DeleteFunc(c.requests.answers, func(r failedRequest) bool {
 		stable := r.ticket != 0 && r.ticket <= c.env.Secured() || r.epoch < c.completed
-		if stable {
+		if stable && c.steps[0].Notify != nil {
 			c.steps[0].Notify(r.service, r.notice)
 		}
 		return stable
 	})
 }
 
-// answerLastFailures is for a task that is handed over at the checkpoint which its answers
-// were waiting for. Its successor will not meet those requests again.
-func (c *chain) answerLastFailures() {
-	if len(c.requests.answers) > 0 && c.steps[0].Completed() == c.requests.lastSnapshot {
-		c.completed = c.requests.lastSnapshot
-		c.answerFailures()
+// failuresKey is the name, in task.ChainSnapshot.Steps, of the answers that were still
+// waiting. A task that starts from there does not meet their requests again.
+const failuresKey = "\x00failures"
+
+type storedFailure struct {
+	Service string
+	ID      plan.CallID
+	Cause   string
+}
+
+var failuresCodec = sync.OnceValues(encoding.NewCodec[[]storedFailure])
+
+func (f *failedRequests) save(epoch task.Epoch, steps map[string][]byte) {
+	f.lastSnapshot = epoch
+	if len(f.answers) == 0 {
+		return
 	}
+	stored := make([]storedFailure, len(f.answers))
+	for i, r := range f.answers {
+		stored[i] = storedFailure{r.service, r.notice.ID, r.notice.Failure}
+	}
+	codec, _ := failuresCodec() // restore has seen to the error.
+	steps[failuresKey] = codec.Append(nil, &stored)
+}
+
+func (f *failedRequests) restore(epoch task.Epoch, steps map[string][][]byte) error {
+	f.lastSnapshot = epoch
+	codec, err := failuresCodec()
+	if err != nil {
+		return err
+	}
+	for _, data := range steps[failuresKey] {
+		var stored []storedFailure
+		if err := whole(codec.DecodeCopy(data, &stored, nil)); err != nil {
+			return fmt.Errorf("restoring the answers to failed requests: %w", err)
+		}
+		for _, s := range stored {
+			// With the epoch 0 it is stable at once.
+			f.answers = append(f.answers, failedRequest{service: s.Service, notice: plan.Notice{ID: s.ID, Failure: s.Cause}})
+		}
+	}
+	return nil
 }

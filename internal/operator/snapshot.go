@@ -108,7 +108,7 @@ func (c *chain) Snapshot(epoch task.Epoch) task.ChainSnapshot {
 	snapshot := task.ChainSnapshot{Steps: make(map[string][]byte)}
 	own := chainState{Watermark: c.watermark, Drained: c.drained, Idle: c.idle, SentIdle: c.sentIdle}
 	var persists []func() error
-	c.requests.lastSnapshot = epoch
+	c.requests.save(epoch, snapshot.Steps)
 	for _, step := range c.steps {
 		c.active = step
 		if step.hooks.Prepare != nil {

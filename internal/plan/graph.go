@@ -34,6 +34,8 @@ type Vertex struct {
 	Wiring string
 	// UsesClock says that the chain may call Env.Now or ask for a Tick.
 	UsesClock bool
+	// Serves says that a request to a service can fail here, which its caller is then told.
+	Serves bool
 	// Open builds one task's chain, on that task's goroutine.
 	Open func(Context) (task.Chain, error)
 }
@@ -103,10 +105,8 @@ type Context struct {
 	HeldBytes int
 	// Migration is nil unless journals have been abandoned since the last checkpoint.
 	Migration *Migration
-	// Notify, if set, is that of a Courier. Completed then returns the job's last checkpoint,
-	// of which a task that has been stopped hears no more.
-	Notify    func(step string, notice Notice)
-	Completed func() task.Epoch
+	// Notify, if set, is that of a Courier.
+	Notify func(step string, notice Notice)
 	// Inbox is nil unless a Pushed step can get records.
 	Inbox Inbox
 	// Store already holds the restored keyed state.

@@ -12,9 +12,9 @@ import (
 // A callback is a host.Callback. Each process has its own, since that remembers what it has delivered.
 type callback[T any] struct {
 	sink[T]
-	// then, if set, is called for every delivery.
-	then func(T)
-	own  map[*process]stream.Sink[T]
+	// reply, if set, is called for every delivery. Like a Service's, such a sink remembers none.
+	reply func(T)
+	own   map[*process]stream.Sink[T]
 }
 
 // A delivery is the last call of a callback for one id.
@@ -23,8 +23,8 @@ type delivery struct {
 	row identity
 }
 
-func newCallback[T any](s sink[T], then func(T)) *callback[T] {
-	return &callback[T]{sink: s, then: then, own: map[*process]stream.Sink[T]{}}
+func newCallback[T any](s sink[T], reply func(T)) *callback[T] {
+	return &callback[T]{sink: s, reply: reply, own: map[*process]stream.Sink[T]{}}
 }
 
 func (c *callback[T]) Open(ctx context.Context, instance stream.Instance) (stream.Writer[T], error) {
@@ -32,7 +32,7 @@ func (c *callback[T]) Open(ctx context.Context, instance stream.Instance) (strea
 	if err := c.w.openSink(instance); err != nil {
 		return nil, err
 	}
-	if c.own[p] == nil {
+	if c.own[p] == nil || c.reply != nil {
 		c.own[p] = host.Callback(func(_ context.Context, id string, record T) error { return c.deliver(instance.Step, id, record) })
 	}
 	return c.own[p].Open(ctx, instance)
@@ -40,6 +40,9 @@ func (c *callback[T]) Open(ctx context.Context, instance stream.Instance) (strea
 
 // Delivered implements operator.Callback.
 func (c *callback[T]) Delivered(lane string) uint64 {
+	if c.reply != nil {
+		return 0
+	}
 	return c.own[c.w.current].(operator.Callback).Delivered(lane)
 }
 
@@ -56,14 +59,14 @@ func (c *callback[T]) deliver(step, id string, record T) error {
 		w.commit(fmt.Sprint(id, "#", epoch), &batch{step: step, lane: id, epoch: epoch, rows: []item{row}})
 	case before.row != now.row:
 		w.violate("a callback got record %s again, with other contents", id)
-	case before.by == now.by || !before.by.failed() && !now.by.failed() && w.result.Tally[Count(FullDisk)] == 0:
+	case c.reply == nil && (before.by == now.by || !before.by.failed() && !now.by.failed() && w.result.Tally[Count(FullDisk)] == 0):
 		w.violate("a callback got record %s in %s and again in %s, though neither has failed", id, before.by.name, now.by.name)
 	default:
 		w.count(CallbacksRepeated, 1)
 	}
 	w.outside.delivered[id] = now
-	if c.then != nil {
-		c.then(record)
+	if c.reply != nil {
+		c.reply(record)
 	}
 	return nil
 }

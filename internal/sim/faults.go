@@ -42,6 +42,8 @@ const (
 	KillOthers FaultKind = "kills of most other workers"
 	// KillBeforeArrival kills a process whose last frames are held up, and arrive during its recovery.
 	KillBeforeArrival FaultKind = "kills with frames held up"
+	// KillAnswerer holds up a process's answers, and kills it the moment that a checkpoint covers them.
+	KillAnswerer FaultKind = "kills with answers held up"
 	// RollingRestart drains every process in turn.
 	RollingRestart FaultKind = "rolling restarts"
 	// Isolation cuts a machine off from all others, and from the service.
@@ -205,6 +207,8 @@ func (w *world) strike(f Fault) {
 		w.intrude()
 	case KillBeforeArrival:
 		w.killBeforeArrival(p, f)
+	case KillAnswerer:
+		w.doomAnswerer(f)
 	case KillOthers:
 		w.killOthers(f)
 	case RollingRestart:

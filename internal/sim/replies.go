@@ -3,9 +3,11 @@ package sim
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/reprise-stream/reprise/connector/host"
+	"github.com/reprise-stream/reprise/internal/control"
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/stream"
@@ -17,10 +19,11 @@ import (
 // replies is what the callers have heard.
 type replies struct {
 	heard []plan.Notice
-	// senders has the process that last answered each request.
-	senders map[uint64]*process
 	// calls are the requests that were acknowledged at the first try, and may have no answer yet.
 	calls []call
+	// answerer has last failed a request. It dies at the first checkpoint after doom.At.
+	answerer *process
+	doom     *Fault
 }
 
 type call struct {
@@ -44,14 +47,15 @@ func (j *job) addReplies(input *dag.Step, requests *flow) {
 		if good(m.Value) {
 			return m, nil
 		}
-		w.replies.senders[m.ID.Number] = w.current
+		w.replies.answerer = w.current
 		return m, fmt.Errorf(rejection, m.Value.ID, m.Value.Sum)
 	})
+	// Apart from the sink, the task that fails a request may have no journal.
+	messages = pick(j.random, messages, messages.Rebalance())
 	j.rejected = append(j.rejected, func() []item { return only(decided.want(), bad) })
 
 	input.ReplySink, input.Hear = name, w.hear
 	messages.To(name, newCallback(sink[message]{w, func(m *message) item { return m.Value }}, func(m message) {
-		w.replies.senders[m.ID.Number] = w.current
 		w.current.node.Notify(pushedStep, plan.Notice{ID: m.ID, Reply: binary.LittleEndian.AppendUint64(nil, m.Value.Sum)})
 	})).CommitImmediately()
 	sent := j.trustedRows(name, stream.Map(messages, func(m message) item { return m.Value }))
@@ -63,6 +67,31 @@ func (w *world) hear(notice plan.Notice) {
 	if p := w.current; !p.dead {
 		p.heard[notice.ID.Number] = true
 		w.replies.heard = append(w.replies.heard, notice)
+	}
+}
+
+// doomAnswerer cuts only the ways that a barrier does not take.
+func (w *world) doomAnswerer(f Fault) {
+	const heldFor = 30 * ms
+	p := w.replies.answerer
+	if p == nil {
+		return
+	}
+	for slot, other := range w.slots {
+		works := func(a control.Assignment) bool { return w.view.Member(a.Worker).Name == other.name }
+		if way := w.way(p.slot, slot); slot != w.leadingSlot && !slices.ContainsFunc(w.view.Tasks, works) {
+			way.cutUntil = max(way.cutUntil, w.now+heldFor)
+		}
+	}
+	w.disturbed(heldFor)
+	f.At = w.now + heldFor/2
+	w.replies.doom = &f
+}
+
+func (w *world) killAnswerer() {
+	if p, f := w.replies.answerer, w.replies.doom; f != nil && w.now >= f.At {
+		w.replies.doom = nil
+		w.after(0, nil, func() { w.die(p, *f) })
 	}
 }
 
@@ -90,14 +119,13 @@ func (w *world) checkReplies(decided []item, bad func(item) bool) error {
 	return nil
 }
 
-// awaitReplies calls then once every caller has its answer. A notice is not stored, so one
-// whose sender or caller has gone is not waited for.
+// awaitReplies calls then once every caller has its answer. Only one that has itself gone is
+// not waited for.
 func (w *world) awaitReplies(then func()) {
 	for r := &w.replies; len(r.calls) > 0; r.calls = r.calls[1:] {
 		c := r.calls[0]
-		sender := r.senders[c.request]
 		switch {
-		case c.caller.heard[c.request] || c.caller.gone() || sender != nil && sender.gone() || w.over():
+		case c.caller.heard[c.request] || c.caller.gone() || w.over():
 			continue
 		case w.now > w.calmFrom+patience/2:
 			w.violate("request %#x of %s got no answer", c.request, c.caller.name)

@@ -64,7 +64,6 @@ func Run(s Scenario, trace io.Writer) (result Result) {
 		result = w.result
 	}()
 	w.outside.init()
-	w.replies.senders = map[uint64]*process{}
 	w.job = buildJob(w, jobName)
 	w.schedulePushes()
 	w.bootAll()

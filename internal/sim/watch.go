@@ -63,6 +63,7 @@ func (w *world) sawView(at *process, v *control.View) {
 		w.completions++
 		w.count(Checkpoints, 1)
 		w.spring(OnCheckpoint)
+		w.killAnswerer()
 	}
 	w.followLineage(former, v)
 	if hasSuccessors(v) != hasSuccessors(former) {

@@ -120,7 +120,7 @@ func (r *runner) taskConfig() task.Config {
 				Env: env, Lifetime: r.lifetime, Subtask: r.info.Subtask, Parallelism: vertex.Parallelism,
 				Incarnation: r.incarnation, Generation: generation, Store: stored.Store(), Restored: restored,
 				Lineage: lineage, Immediate: s.Immediate, AcceptDoubt: s.AcceptDoubt, Inbox: &r.inbox,
-				Notify: n.Notify, Completed: func() task.Epoch { return n.View().Completed },
+				Notify: n.Notify,
 				Output: r.shape.repository, HeldBytes: heldBytes, Migration: migration, FormerJob: n.cfg.FormerJob,
 				Logger: slog.New(lastWarning{n.cfg.Logger.Handler(), &r.warning}).With("task", r.info.Name),
 			})

@@ -26,6 +26,9 @@ type edges struct {
 func edgesOf(t *topology.Topology, s settings.Settings) (*edges, error) {
 	e := &edges{}
 	for id, info := range t.Tasks {
+		if t.Graph.Vertices[info.Vertex].Serves {
+			e.journalled.AddInt(id) // That a request has failed is a reply too.
+		}
 		for _, step := range t.Graph.Vertices[info.Vertex].Steps {
 			if step.Callback {
 				e.callbacks.AddInt(id)

@@ -40,6 +40,8 @@ type link struct {
 	view   *control.View
 	orders *control.Orders
 	cursor *causallog.Cursor
+	// echoSent and echoed are the Notices of the last Echo each way.
+	echoSent, echoed uint64
 }
 
 func (c *connections) init(self control.Member) {
@@ -153,6 +155,7 @@ func (n *Node) linksChanged() {
 	}
 	n.askForLogs()
 	n.routeQueries()
+	n.checkHeard()
 }
 
 // tickLinks sends heartbeats and closes the links that have brought none.
@@ -264,6 +267,8 @@ func (n *Node) onMessage(l *link, m *control.Message) {
 		n.onPushed(l, m.Pushed)
 	case m.Notice != nil:
 		n.onNotice(m.Notice)
+	case m.Echo != nil:
+		n.onEcho(l, *m.Echo)
 	case !l.member:
 	case m.Replicate != nil:
 		n.onReplicate(l, m.Replicate)

@@ -83,7 +83,7 @@ type Node struct {
 	scribe *scribe          // nil until a task of this generation needs the journal
 	journalReader
 	outboxes []*outbox
-	notices  []notice
+	noticing
 	pressure
 	reporting
 	queries

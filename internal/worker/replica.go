@@ -129,8 +129,10 @@ func (r *runner) store(taken *task.Snapshot, captured *checkpoint.Snapshot, paus
 		default:
 			ack.Receipt, ack.Bytes, ack.Storing = captured.Receipt(), captured.Bytes(), n.cfg.Runtime.Elapsed()-began
 		}
-		r.report.Snapshot = ack
-		n.touch()
+		n.onceHeard(func() {
+			r.report.Snapshot = ack
+			n.touch()
+		})
 	})
 }
 

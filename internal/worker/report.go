@@ -51,14 +51,23 @@ func (r *runner) update(s task.Status) (wentLive bool) {
 	if wentLive {
 		r.report.Phase = control.Live
 	}
-	if s.Committed > r.report.Committed {
-		r.warning.Store(nil)
+	if s.Committed > r.committed {
+		r.commit(s.Committed)
 	}
-	if wentLive || s.Ended != r.report.Ended || s.Committed != r.report.Committed {
-		r.report.Ended, r.report.Committed = s.Ended, s.Committed
+	if wentLive || s.Ended != r.report.Ended {
+		r.report.Ended = s.Ended
 		r.node.touch()
 	}
 	return wentLive
+}
+
+func (r *runner) commit(epoch task.Epoch) {
+	r.committed = epoch
+	r.warning.Store(nil)
+	r.node.onceHeard(func() {
+		r.report.Committed = epoch
+		r.node.touch()
+	})
 }
 
 // measure adds a step to the task's gauges. They go with the next report, and call for none.

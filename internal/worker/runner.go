@@ -45,6 +45,8 @@ type runner struct {
 	congested, hurry  bool
 	hasAnnounced      bool
 	asked, held       []*question
+	// committed is ahead of the report's while notices are on their way.
+	committed task.Epoch
 	// quiet says that its sources and sinks are closed, which onQuiet waits for.
 	quiet   bool
 	onQuiet []func()
