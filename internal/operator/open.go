@@ -26,7 +26,9 @@ func (l *Layout) Open(ctx plan.Context) (_ task.Chain, err error) {
 		return nil, err
 	}
 	c.batchRecords = min(cmp.Or(ctx.Sizes.BatchRecords, defaultBatchRecords), defaultBatchRecords)
-	c.requests.lastSnapshot = ctx.Restored.Epoch
+	if err := c.requests.restore(ctx.Restored.Epoch, ctx.Restored.Steps); err != nil {
+		return nil, err
+	}
 	l.addSteps(c, ctx)
 	defer func() {
 		if value := recover(); value != nil {
