@@ -61,7 +61,8 @@ func (c *stampChain) Apply([]byte) bool {
 func (c *stampChain) Inlets() []task.Inlet    { return []task.Inlet{c} }
 func (*stampChain) Reads() bool               { return true }
 func (*stampChain) Tick(int64)                {}
-func (*stampChain) Flush()                    {}
+func (*stampChain) Flush(bool)                {}
+func (*stampChain) Patience() time.Duration   { return 0 }
 func (*stampChain) NextTimer() int64          { return task.MaxTime }
 func (*stampChain) Busy() bool                { return false }
 func (*stampChain) Blame(recovered any) error { return fmt.Errorf("%v", recovered) }

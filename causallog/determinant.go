@@ -23,7 +23,7 @@ const (
 	Completion
 	// Tick moved the clock forward by Value nanoseconds.
 	Tick
-	// Flush cut the partly filled frames.
+	// Flush emitted what the chain held back, and cut the partly filled frames.
 	Flush
 	// Barrier began checkpoint Value at a source.
 	Barrier
@@ -43,6 +43,9 @@ const (
 
 // Mark follows a step that released output. Its Data says how far each sink had come.
 const Mark Kind = Skip + 1
+
+// Cut is a Flush of a busy task, whose chain went on holding back what could wait.
+const Cut Kind = Mark + 1
 
 // A Determinant is one entry of a log. Its Kind says which fields count.
 type Determinant struct {
@@ -83,6 +86,8 @@ func (k Kind) layout() layout {
 		return layout{name: "Skip"}
 	case Mark:
 		return layout{name: "Mark", data: true}
+	case Cut:
+		return layout{name: "Cut"}
 	}
 	return layout{}
 }
@@ -90,7 +95,7 @@ func (k Kind) layout() layout {
 func (k Kind) String() string { return k.layout().name }
 
 // BeginsStep reports whether the task, not an operator, makes this decision.
-func (k Kind) BeginsStep() bool { return k <= Abort || k == Mark }
+func (k Kind) BeginsStep() bool { return k <= Abort || k >= Mark }
 
 // Append appends the encoded determinant to dst.
 func (d Determinant) Append(dst []byte) []byte {

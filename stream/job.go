@@ -41,7 +41,7 @@ func (j *Job) DeadLetters(name string, sink Sink[DeadLetter]) SinkStep {
 	step := dag.NewStep((*dag.Job)(j), name, "sink")
 	in := dag.DeadLetters(step)
 	writeTo(step, sink, func(c *operator.Context, write operator.Handler[DeadLetter]) {
-		in.Listen(c, operator.Mapping(c, write, func(_ *operator.Selected, b operator.Batch[operator.DeadLetter], letters []DeadLetter) error {
+		in.Listen(c, operator.Mapping(c, write, func(_ *operator.Cursor, b operator.Batch[operator.DeadLetter], letters []DeadLetter) error {
 			for k, s := range b.Selection {
 				letters[k] = DeadLetter(b.Records[s.Index])
 			}

@@ -66,10 +66,10 @@ func KeyBy[K comparable, T any](s Stream[T], key func(T) K) Keyed[K, T] {
 
 // Map turns each record into another.
 func Map[In, Out any](s Stream[In], fn func(In) Out) Stream[Out] {
-	return mapping(s, fn != nil, func(current *operator.Selected, b operator.Batch[In], results []Out) error {
-		for k, s := range b.Selection {
-			*current = s
-			results[k] = fn(b.Records[s.Index])
+	return mapping(s, fn != nil, func(cursor *operator.Cursor, b operator.Batch[In], results []Out) error {
+		for k := range b.Selection {
+			index := cursor.Move(b.Selection[k].Index)
+			results[k] = fn(b.Records[index])
 		}
 		return nil
 	})
@@ -78,11 +78,11 @@ func Map[In, Out any](s Stream[In], fn func(In) Out) Stream[Out] {
 // MapInto is Map without the copies, for large records on a hot path. fn reads *in,
 // which it must not change, and fills in *out, which starts as zero. It keeps neither.
 func MapInto[In, Out any](s Stream[In], fn func(in *In, out *Out)) Stream[Out] {
-	return mapping(s, fn != nil, func(current *operator.Selected, b operator.Batch[In], results []Out) error {
+	return mapping(s, fn != nil, func(cursor *operator.Cursor, b operator.Batch[In], results []Out) error {
 		clear(results)
-		for k, s := range b.Selection {
-			*current = s
-			fn(&b.Records[s.Index], &results[k])
+		for k := range b.Selection {
+			index := cursor.Move(b.Selection[k].Index)
+			fn(&b.Records[index], &results[k])
 		}
 		return nil
 	})
@@ -90,10 +90,10 @@ func MapInto[In, Out any](s Stream[In], fn func(in *In, out *Out)) Stream[Out] {
 
 // TryMap is Map with a function that can fail; see [Job.DeadLetters].
 func TryMap[In, Out any](s Stream[In], fn func(In) (Out, error)) Stream[Out] {
-	return mapping(s, fn != nil, func(current *operator.Selected, b operator.Batch[In], results []Out) (err error) {
-		for k, s := range b.Selection {
-			*current = s
-			if results[k], err = fn(b.Records[s.Index]); err != nil {
+	return mapping(s, fn != nil, func(cursor *operator.Cursor, b operator.Batch[In], results []Out) (err error) {
+		for k := range b.Selection {
+			index := cursor.Move(b.Selection[k].Index)
+			if results[k], err = fn(b.Records[index]); err != nil {
 				break
 			}
 		}
@@ -101,7 +101,7 @@ func TryMap[In, Out any](s Stream[In], fn func(In) (Out, error)) Stream[Out] {
 	})
 }
 
-func mapping[In, Out any](s Stream[In], hasFunction bool, fill func(*operator.Selected, operator.Batch[In], []Out) error) Stream[Out] {
+func mapping[In, Out any](s Stream[In], hasFunction bool, fill func(*operator.Cursor, operator.Batch[In], []Out) error) Stream[Out] {
 	return stateless(s, "map", hasFunction, func(c *operator.Context, out dag.Output[Out]) operator.Handler[In] {
 		return operator.Mapping(c, out.Readers(c), fill)
 	})
@@ -118,12 +118,12 @@ func (s Stream[T]) Filter(keep func(T) bool) Stream[T] {
 // before it returns.
 func FlatMap[In, Out any](s Stream[In], fn func(record In, emit func(Out))) Stream[Out] {
 	return stateless(s, "flat map", fn != nil, func(c *operator.Context, out dag.Output[Out]) operator.Handler[In] {
-		attempt, current := c.Attempts(), c.Current()
+		attempt, cursor := c.Attempts(), c.Cursor()
 		emitter := process.NewEmitter(c, nil, out.Collect(c, false))
-		emit := func(result Out) { emitter.Emit(current.At, result) }
+		emit := func(result Out) { emitter.Emit(cursor.At, result) }
 		return operator.Running(c, func(b operator.Batch[In]) error {
 			for _, s := range b.Selection {
-				*current = s
+				cursor.Set(s)
 				if attempt == nil {
 					fn(b.Records[s.Index], emit)
 				} else {

@@ -46,9 +46,12 @@ type Chain interface {
 	End()
 	// Tick reports that Env.Now rose, so that clock timers can fire.
 	Tick(now int64)
-	// Flush asks for what is held back for batching. It precedes every Snapshot.
-	Flush()
+	// Flush precedes the cutting of frames. With all set it asks for everything that is held
+	// back for batching, as it does before every Snapshot.
+	Flush(all bool)
 
+	// Patience returns for how long a busy task may flush without asking for all.
+	Patience() time.Duration
 	// NextTimer returns the clock value at which a Tick is wanted, or MaxTime.
 	NextTimer() int64
 	// Busy reports that the chain wants no more input, frames or reads, until

@@ -64,7 +64,7 @@ func (t *Task) abort() {
 
 // checkpoint passes a barrier on and takes the snapshot that goes with it.
 func (t *Task) checkpoint(epoch Epoch) {
-	t.flush()
+	t.flush(true)
 	t.logMarks()
 	chain := t.chain.Snapshot(epoch)
 	for i := range t.edges {

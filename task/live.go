@@ -18,7 +18,7 @@ func (t *Task) liveStep() {
 	t.status.Congested = congested
 	d, found := t.decide(congested)
 	if !congested {
-		t.tick(found && d.Kind != causallog.Flush)
+		t.tick(found && d.Kind != causallog.Flush && d.Kind != causallog.Cut)
 	}
 	if found && t.err == nil {
 		t.perform(d)
@@ -28,14 +28,13 @@ func (t *Task) liveStep() {
 // decide picks the next step. Checkpoints come first, since they free memory, and
 // they and the results of calls go on under backpressure.
 func (t *Task) decide(congested bool) (causallog.Determinant, bool) {
-	flush := causallog.Determinant{Kind: causallog.Flush}
 	switch {
 	case t.gate.aligning != 0 && t.gate.aligning <= t.aborted:
 		return causallog.Determinant{Kind: causallog.Abort, Value: uint64(t.gate.aligning)}, true
 	case t.trigger > max(t.epoch, t.aborted):
 		return causallog.Determinant{Kind: causallog.Barrier, Value: uint64(t.trigger)}, true
-	case t.dirty && t.cfg.Host.Elapsed()-t.dirtySince >= t.cfg.FlushDelay:
-		return flush, true
+	case t.unsent.any && t.cfg.Host.Elapsed()-t.unsent.since >= t.cfg.FlushDelay:
+		return t.flushWhileBusy(), true
 	}
 	accepting := !congested && !t.chain.Busy()
 	// Inlets and the gate take turns, so that none starves another.
@@ -51,7 +50,24 @@ func (t *Task) decide(congested bool) (causallog.Determinant, bool) {
 			}
 		}
 	}
-	return flush, t.dirty
+	if congested {
+		return t.flushWhileBusy(), t.unsent.any
+	}
+	return causallog.Determinant{Kind: causallog.Flush}, t.held.any
+}
+
+// flushWhileBusy lets partial aggregates grow, since more records are about to follow.
+func (t *Task) flushWhileBusy() causallog.Determinant {
+	if t.cfg.Host.Elapsed()-t.held.since < t.chain.Patience() {
+		return causallog.Determinant{Kind: causallog.Cut}
+	}
+	return causallog.Determinant{Kind: causallog.Flush}
+}
+
+// waiting says since when some output may have been waiting.
+type waiting struct {
+	any   bool
+	since time.Duration
 }
 
 func (t *Task) poll(inlet int, accepting bool) (causallog.Determinant, bool) {
@@ -99,10 +115,16 @@ func (t *Task) perform(d causallog.Determinant) {
 	t.record(d)
 	t.apply(d)
 	t.effects.Wait = 0
-	if d.Kind == causallog.Flush {
-		t.dirty = false
-	} else if !t.dirty {
-		t.dirty, t.dirtySince = true, t.cfg.Host.Elapsed()
+	switch {
+	case d.Kind == causallog.Flush:
+		t.unsent.any, t.held.any = false, false
+	case d.Kind == causallog.Cut:
+		t.unsent.any = false
+	case !t.unsent.any:
+		t.unsent = waiting{true, t.cfg.Host.Elapsed()}
+		if !t.held.any {
+			t.held = t.unsent
+		}
 	}
 }
 
@@ -140,8 +162,8 @@ func (t *Task) apply(d causallog.Determinant) bool {
 	case causallog.Tick:
 		t.clock += int64(d.Value)
 		t.chain.Tick(t.clock)
-	case causallog.Flush:
-		t.flush()
+	case causallog.Flush, causallog.Cut:
+		t.flush(d.Kind == causallog.Flush)
 	case causallog.Barrier:
 		t.checkpoint(Epoch(d.Value))
 	case causallog.Abort:

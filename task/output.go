@@ -17,7 +17,7 @@ type edge struct {
 
 // writer packs one channel's elements into frames, in the tail buffer of its
 // in-flight log. A frame is cut only when the buffer is full, at a barrier or at a
-// logged Flush, and each epoch begins a new buffer, so replay cuts the same frames.
+// logged Flush or Cut, and each epoch begins a new buffer, so replay cuts the same frames.
 //
 //	buffer:  [ finished frames | header, elements of the open frame | free ]
 //	         0                 frame                                end
@@ -167,8 +167,8 @@ func (w *writer) barrier(epoch Epoch, p progress) {
 	w.buffer, w.frame, w.end = nil, 0, 0
 }
 
-func (t *Task) flush() {
-	t.chain.Flush()
+func (t *Task) flush(all bool) {
+	t.chain.Flush(all)
 	for i := range t.writers {
 		t.writers[i].cut(encoding.FrameElements)
 	}

@@ -103,7 +103,9 @@ func (s *script) Close() error {
 }
 
 func (*script) Loaded()                       {}
-func (*script) Flush()                        {}
+func (*script) Flush(bool)                    {}
+func (*script) WriteBack(bool)                {}
+func (*script) Patience() time.Duration       { return 0 }
 func (*script) Busy() bool                    { return false }
 func (*script) Ended() bool                   { return false }
 func (*script) Blame(recovered any) error     { return fmt.Errorf("the script panicked: %v", recovered) }

@@ -118,8 +118,7 @@ type Task struct {
 	trigger, completed, aborted Epoch
 	throttled, leaving          bool
 	slowest                     int64
-	dirty                       bool
-	dirtySince                  time.Duration
+	unsent, held                waiting // frames, and what the chain holds back
 	turn                        int
 	tickets, secured            uint64
 	event, marks                []byte
@@ -237,7 +236,7 @@ func (t *Task) open() bool {
 		return false
 	}
 	t.chain, t.inlets = chain, chain.Inlets()
-	t.dirty = true
+	t.unsent.any, t.held.any = true, true
 	return t.err == nil
 }
 

@@ -18,11 +18,11 @@ import (
 	"github.com/reprise-stream/reprise/internal/state"
 )
 
-// The files in testdata are what released versions have stored. They are never
-// rewritten: a new format gets a new folder.
+// The files in testdata are what each version of the format has stored. They are never
+// rewritten: a new format gets a new folder. These are the latest.
 const (
-	sampleState     = "testdata/state-v1"
-	sampleSavepoint = "testdata/savepoint-v1"
+	sampleState     = "testdata/state-v2"
+	sampleSavepoint = "testdata/savepoint-v2"
 )
 
 // writeSamples makes the calls that wrote the samples.
@@ -62,14 +62,19 @@ func requireSampleState(t *testing.T, objects checkpoint.Objects) {
 }
 
 func TestTheSamplesOpen(t *testing.T) {
-	stored, imported := checkpoint.Folder(disk.OS, sampleState), simFolder(t)
+	requireSamplesOpen(t, "testdata/state-v1", "testdata/savepoint-v1")
+	requireSamplesOpen(t, sampleState, sampleSavepoint)
+}
+
+func requireSamplesOpen(t *testing.T, stateDir, savepointDir string) {
+	stored, imported := checkpoint.Folder(disk.OS, stateDir), simFolder(t)
 	requireSampleState(t, stored)
 	version, record, err := checkpoint.NewRepository(stored, storetest.Graph(1), nil).ReadRecord()
 	require.NoError(t, err)
 	assert.Equal(t, uint64(1), version)
 	assert.Equal(t, "view", string(record))
 
-	require.NoError(t, checkpoint.NewRepository(imported, storetest.Graph(1), nil).Import(checkpoint.Folder(disk.OS, sampleSavepoint), 2, nil))
+	require.NoError(t, checkpoint.NewRepository(imported, storetest.Graph(1), nil).Import(checkpoint.Folder(disk.OS, savepointDir), 2, nil))
 	requireSampleState(t, imported)
 }
 

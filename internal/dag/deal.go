@@ -11,7 +11,7 @@ import (
 // DealByKey keeps a key's records together wherever they would be dealt to the reader's
 // tasks in turn. Those that can stay in their task still do.
 func (s Stream[T]) DealByKey(appendKey func(dst []byte, record *T) []byte) Stream[T] {
-	router := func(channels int, current *operator.Selected) func(operator.Batch[T], []int) {
+	router := func(channels int, cursor *operator.Cursor) func(operator.Batch[T], []int) {
 		var key []byte
 		return func(b operator.Batch[T], to []int) {
 			if channels == 1 {
@@ -19,8 +19,7 @@ func (s Stream[T]) DealByKey(appendKey func(dst []byte, record *T) []byte) Strea
 				return
 			}
 			for k, s := range b.Selection {
-				*current = s
-				key = appendKey(key[:0], &b.Records[s.Index])
+				key = appendKey(key[:0], &b.Records[cursor.Move(s.Index)])
 				to[k] = int(xxh3.Hash(key) % uint64(channels))
 			}
 		}

@@ -24,6 +24,8 @@ func describe(d causallog.Determinant) string {
 		return describeTick(time.Duration(d.Value))
 	case causallog.Flush:
 		return "sent its partly filled frames"
+	case causallog.Cut:
+		return "sent its partly filled frames, but not its partial aggregates"
 	case causallog.Barrier:
 		return fmt.Sprintf("began checkpoint %d", d.Value)
 	case causallog.Abort:

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -88,18 +89,41 @@ func (t loadedTask) entries(step plan.Step, values bool, visit func(Entry) error
 		// A table may declare another type than its keys begin with, which its siblings have.
 		candidates, valueType := slices.Insert(slices.Clone(keyTypes), 0, keyTypes[i]), parseSchema(s.Value)
 		t.scan(step.Name, s, func(key, value []byte, at int64) bool {
-			e := Entry{Step: step.Name, State: s.Name, Task: t.subtask, ValueBytes: len(value)}
-			e.Key, e.Suffix = readKey(key, candidates)
-			if s.Timers {
-				e.At = time.Unix(0, at).UTC()
-			} else if values {
-				e.Value = valueType.whole(value)
+			for key, value := range valueType.rows(key, value) {
+				e := Entry{Step: step.Name, State: s.Name, Task: t.subtask, ValueBytes: len(value)}
+				e.Key, e.Suffix = readKey(key, candidates)
+				if s.Timers {
+					e.At = time.Unix(0, at).UTC()
+				} else if values {
+					e.Value = valueType.whole(value)
+				}
+				if err = visit(e); err != nil {
+					return false
+				}
 			}
-			err = visit(e)
-			return err == nil
+			return true
 		})
 	}
 	return err
+}
+
+// rows yields each row of a chunk under its own number, and any other entry as it is.
+func (s *schema) rows(key, value []byte) iter.Seq2[[]byte, []byte] {
+	const numberBytes = 8
+	return func(yield func(key, row []byte) bool) {
+		for len(key) >= numberBytes {
+			_, rest, ok := s.read(value)
+			if !ok || len(rest) == 0 || len(rest) == len(value) {
+				break
+			}
+			if !yield(key, value[:len(value)-len(rest)]) {
+				return
+			}
+			at := len(key) - numberBytes
+			key, value = binary.BigEndian.AppendUint64(slices.Clone(key[:at]), binary.BigEndian.Uint64(key[at:])+1), rest
+		}
+		yield(key, value)
+	}
 }
 
 // readKey believes a type only if what it reads hashes to the group that the key is in.

@@ -34,10 +34,6 @@ type Handler[T any] func(Batch[T])
 // Emit is for one record what a Handler is for a batch.
 type Emit[T any] func(at int64, record *T)
 
-// Current returns where a loop over a batch notes each record before users' code sees it.
-// That is all that a guard needs to name the one at fault.
-func (c *Context) Current() *Selected { return &c.chain.current }
-
 // Guard returns a Handler that works in two phases: run does what can fail for each record,
 // and then, if that is not nil, takes those that have not failed. The step that is named is
 // blamed for an error or a panic.
@@ -47,14 +43,17 @@ func (c *Context) Current() *Selected { return &c.chain.current }
 func Guard[T any](c *Context, step string, run func(Batch[T]) error, then Handler[T]) Handler[T] {
 	chain := c.chain
 	return func(b Batch[T]) {
-		outer := chain.current
+		outer := chain.cursor.Selected
 		for len(b.Selection) > 0 && !chain.failed {
-			chain.current = b.Selection[0]
+			chain.cursor.Selected = b.Selection[0]
 			err := try(run, b)
-			done, failed := len(b.Selection), chain.current
+			if err != nil && chain.stopped() {
+				break
+			}
+			done := len(b.Selection)
 			var subject string
 			if err != nil {
-				done, subject = positionOf(b.Selection, failed), Describe(&b.Records[failed.Index])
+				done, subject = positionOf(b.Selection, chain.cursor.Index), Describe(&b.Records[chain.cursor.Index])
 			}
 			if done > 0 && then != nil {
 				then(Batch[T]{b.Records, b.Selection[:done]})
@@ -63,10 +62,10 @@ func Guard[T any](c *Context, step string, run func(Batch[T]) error, then Handle
 				break
 			}
 			c.Pass()
-			chain.current, b.Selection = failed, b.Selection[done+1:]
+			chain.cursor.Selected, b.Selection = b.Selection[done], b.Selection[done+1:]
 			chain.reject(step, subject, err)
 		}
-		chain.current = outer
+		chain.cursor.Selected = outer
 	}
 }
 
@@ -79,8 +78,8 @@ func try[T any](run func(Batch[T]) error, b Batch[T]) (err error) {
 	return run(b)
 }
 
-func positionOf(selection []Selected, record Selected) int {
-	at, _ := slices.BinarySearchFunc(selection, record.Index, func(s Selected, index int32) int { return cmp.Compare(s.Index, index) })
+func positionOf(selection []Selected, index int32) int {
+	at, _ := slices.BinarySearchFunc(selection, index, func(s Selected, index int32) int { return cmp.Compare(s.Index, index) })
 	return at
 }
 
@@ -100,7 +99,7 @@ func Each[T any](c *Context, handle Emit[T]) Handler[T] {
 			if chain.failed {
 				break
 			}
-			chain.current = s
+			chain.cursor.Set(s)
 			handle(s.At, &b.Records[s.Index])
 		}
 		return nil

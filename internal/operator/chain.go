@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/task"
@@ -44,7 +45,8 @@ type chain struct {
 	failed    bool
 	active    *Context // the step whose hook ran last, for Blame
 	origin    origin   // the source, while it is emitting records
-	current   Selected // the record that the innermost step is at
+	cursor    Cursor
+	unwatch   func() bool
 }
 
 // An origin says where the record being handled came from.
@@ -79,7 +81,7 @@ func (c *chain) Watermark(w int64) {
 func (c *chain) Idle(idle bool) {
 	c.idle = idle
 	if idle {
-		c.Flush()
+		c.Flush(true)
 	} else {
 		c.sendIdle()
 	}
@@ -104,9 +106,18 @@ func (c *chain) Tick(now int64) {
 
 // Flush settles each step straight after flushing it, so that what a rising
 // watermark releases into a later step's batch is flushed too.
-func (c *chain) Flush() {
-	c.visit(true)
+func (c *chain) Flush(all bool) {
+	c.visit(all)
 	c.secureFailures()
+}
+
+func (c *chain) Patience() (least time.Duration) {
+	for _, step := range c.steps {
+		if step.hooks.Flush != nil && (least == 0 || step.hooks.Patience < least) {
+			least = step.hooks.Patience
+		}
+	}
+	return least
 }
 
 func (c *chain) settle() { c.visit(false) }
@@ -317,6 +328,7 @@ func (c *chain) Blame(recovered any) error {
 }
 
 func (c *chain) Close() error {
+	c.unwatch()
 	var errs []error
 	for _, step := range c.steps {
 		if step.Hot != nil {

@@ -10,6 +10,8 @@
 package operator
 
 import (
+	"time"
+
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/internal/state/hot"
@@ -32,6 +34,8 @@ type Hooks struct {
 	// Flush emits what is held back for batching. It precedes every snapshot,
 	// and the news that the chain is idle.
 	Flush func()
+	// Patience, which Flush needs, is for how long a busy task may put that off.
+	Patience time.Duration
 	// Loaded emits what is held back for a while, before a look-up hears that the step's
 	// output has loaded.
 	Loaded func()

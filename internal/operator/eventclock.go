@@ -28,6 +28,22 @@ func (c *eventClock) see(at int64) {
 	}
 }
 
+// seeAll is see for each record. It keeps the clock in registers.
+func (c *eventClock) seeAll(selection []Selected) {
+	for len(selection) > 0 {
+		latest, n := c.Latest, 0
+		for trusting := c.Suspect == task.MinTime; trusting && n < len(selection) && selection[n].At-MaxLeap <= latest; n++ {
+			latest = max(latest, selection[n].At)
+		}
+		c.Latest = latest
+		if n == len(selection) {
+			return
+		}
+		c.weigh(selection[n].At)
+		selection = selection[n+1:]
+	}
+}
+
 // weigh believes the earlier of two records in a row, since at most one of them is wrong.
 // The very same time may come from the same wrong line, so it is no second opinion.
 func (c *eventClock) weigh(at int64) {

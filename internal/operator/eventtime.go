@@ -43,25 +43,30 @@ func (e *EventTime[T]) dater(c *Context, clock *eventClock) Handler[T] {
 		return Each(c, e.careful(c, clock, Emitter[T](c, 0)))
 	}
 	var dated []Selected
-	deliver, current := Readers[T](c, 0), c.Current()
+	deliver := Readers[T](c, 0)
 	return Guard(c, c.Name(), func(b Batch[T]) error {
-		dated = sized(dated, len(b.Selection))
-		dated, timeOf, nanosOf := dated, e.TimeOf, e.NanosOf
-		for k, s := range b.Selection {
-			*current = s
-			if nanosOf != nil {
-				s.At = nanosOf(&b.Records[s.Index])
-			} else {
-				s.At = Nanos(timeOf(b.Records[s.Index]))
-			}
-			if !holdable(s.At) {
-				return badTime(e.timeOf(&b.Records[s.Index]))
-			}
-			clock.see(s.At)
-			dated[k] = s
+		dated = append(dated[:0], b.Selection...)
+		return e.date(c.Cursor(), b.Records, dated)
+	}, func(b Batch[T]) {
+		clock.seeAll(dated[:len(b.Selection)])
+		deliver(Batch[T]{b.Records, dated[:len(b.Selection)]})
+	})
+}
+
+func (e *EventTime[T]) date(cursor *Cursor, records []T, selection []Selected) error {
+	for k := range selection {
+		s := &selection[k]
+		cursor.Move(s.Index)
+		if e.NanosOf != nil {
+			s.At = e.NanosOf(&records[s.Index])
+		} else {
+			s.At = Nanos(e.TimeOf(records[s.Index]))
 		}
-		return nil
-	}, func(b Batch[T]) { deliver(Batch[T]{b.Records, dated[:len(b.Selection)]}) })
+		if !holdable(s.At) {
+			return badTime(e.timeOf(&records[s.Index]))
+		}
+	}
+	return nil
 }
 
 // careful also looks for deletes without a time, and for records dated beyond MaxSkew.

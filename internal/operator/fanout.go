@@ -38,9 +38,9 @@ func withCopies[T any](c *Context, port int, readers []Handler[T]) []Handler[T] 
 		return readers
 	}
 	for i, deliver := range readers[:steps-1] {
-		readers[i] = Mapping(c, deliver, func(current *Selected, b Batch[T], copies []T) error {
+		readers[i] = Mapping(c, deliver, func(cursor *Cursor, b Batch[T], copies []T) error {
 			for k, s := range b.Selection {
-				*current, copies[k] = s, b.Records[s.Index]
+				copies[k] = b.Records[cursor.Move(s.Index)]
 				own(&copies[k])
 			}
 			return nil

@@ -139,6 +139,7 @@ func FuzzStoredState(f *testing.F) {
 	vertex := everyStep(f)
 	process := vertex.Steps[1]
 	first := func(h *host, table uint8) (name string, key, value []byte) {
+		h.WriteBack(true)
 		name = process.Tables[int(table)%len(process.Tables)].Name
 		h.store.Table(name).Scan(func(k, v []byte) bool {
 			key, value = bytes.Clone(k), bytes.Clone(v)

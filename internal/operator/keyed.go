@@ -31,15 +31,16 @@ var errStrayKey = errors.New("a record's key changed on its way between tasks; "
 func Keyed[K, T any](c *Context, by Keying[K, T], run func(KeyedBatch[K, T]) error) Handler[T] {
 	var keys []K
 	var slots []hot.Slot
-	set, index, current := c.Hot, hot.NewKeys(c.Hot.Index, by.Codec), c.Current()
+	set, index, cursor := c.Hot, hot.NewKeys(c.Hot.Index, by.Codec), c.Cursor()
 	handle := Running(c, func(b Batch[T]) error { return run(KeyedBatch[K, T]{b, keys, slots}) })
 	return Guard(c, c.Name(), func(b Batch[T]) error {
 		n := int(b.Selection[len(b.Selection)-1].Index) + 1
 		keys, slots = sized(keys, n), sized(slots, n)
 		set.Begin(len(b.Selection))
 		keys, slots, keyOf, number := keys, slots, by.KeyOf, hot.NoNumber
-		for _, s := range b.Selection {
-			*current = s
+		for k := range b.Selection {
+			s := &b.Selection[k]
+			cursor.Move(s.Index)
 			if by.NumberOf != nil {
 				number = by.NumberOf(s.At)
 			}
@@ -71,7 +72,7 @@ func EachKeyed[K, T any](c *Context, by Keying[K, T], handle func(at int64, key 
 			if chain.failed {
 				break
 			}
-			chain.current = s
+			chain.cursor.Set(s)
 			key.Value, key.Slot = b.Keys[s.Index], b.Slots[s.Index]
 			key.Bytes = c.Hot.Stored(key.Slot)
 			handle(s.At, key, &b.Records[s.Index])

@@ -30,6 +30,7 @@ func (l *Layout) Open(ctx plan.Context) (_ task.Chain, err error) {
 		return nil, err
 	}
 	l.addSteps(c, ctx)
+	c.unwatch = c.cursor.haltWith(ctx.Lifetime)
 	defer func() {
 		if value := recover(); value != nil {
 			err = c.Blame(value)

@@ -22,7 +22,7 @@ type Output[T any] struct {
 	limit     int
 	// used is how many records may still refer to memory.
 	used    int
-	current *Selected
+	cursor  *Cursor
 	deliver Handler[T]
 }
 
@@ -35,7 +35,7 @@ type passer interface {
 // NewOutput returns the Output of a port. Unless the step promises that what its records
 // refer to is theirs alone, such records go on one by one, before it can change that.
 func NewOutput[T any](c *Context, port int, owned bool) *Output[T] {
-	o := &Output[T]{records: make([]T, 1), limit: batchLimit[T](c), current: c.Current(), deliver: Readers[T](c, port)}
+	o := &Output[T]{records: make([]T, 1), limit: batchLimit[T](c), cursor: c.Cursor(), deliver: Readers[T](c, port)}
 	if c.interleaves || !owned && encoding.TraitsOf[T]().References {
 		o.limit = 1
 	}
@@ -49,7 +49,7 @@ func (o *Output[T]) Next() *T { return &o.records[len(o.selection)] }
 // Emit adds the record of Next to the batch.
 func (o *Output[T]) Emit(at int64) {
 	n := len(o.selection)
-	o.selection = append(o.selection, Selected{At: at, Index: int32(n), Origin: o.current.Origin})
+	o.selection = append(o.selection, Selected{At: at, Index: int32(n), Origin: o.cursor.Origin})
 	if n+1 == len(o.records) {
 		o.makeRoom()
 	}

@@ -299,7 +299,7 @@ func (s *source[T]) deliver(sp *split[T], r *read) {
 	for _, record := range bad {
 		if record.Index >= next {
 			inPieces(Batch[T]{records, s.all[next:record.Index]}, chain.batchRecords, s.handle)
-			chain.current, next = s.all[record.Index], record.Index+1
+			chain.cursor.Selected, next = s.all[record.Index], record.Index+1
 			s.c.Reject(record.Text, record.Cause)
 		}
 	}
@@ -318,7 +318,7 @@ func (s *source[T]) deliver(sp *split[T], r *read) {
 	}
 }
 
-func (s *source[T]) offset() int64 { return s.batch.Offsets[s.c.chain.current.Origin] }
+func (s *source[T]) offset() int64 { return s.batch.Offsets[s.c.chain.cursor.Origin] }
 
 func (s *source[T]) place() string { return s.from.reader.Place(s.offset()) }
 

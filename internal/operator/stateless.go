@@ -2,13 +2,13 @@ package operator
 
 // Mapping returns the Handler of a step that makes one record of each. fill sets the k-th
 // result from the k-th record that is selected.
-func Mapping[In, Out any](c *Context, deliver Handler[Out], fill func(current *Selected, in Batch[In], results []Out) error) Handler[In] {
+func Mapping[In, Out any](c *Context, deliver Handler[Out], fill func(cursor *Cursor, in Batch[In], results []Out) error) Handler[In] {
 	var results []Out
 	var selection []Selected
 	limit := batchLimit[Out](c)
 	handle := Guard(c, c.Name(), func(b Batch[In]) error {
 		results = sized(results, len(b.Selection))
-		return fill(c.Current(), b, results)
+		return fill(c.Cursor(), b, results)
 	}, func(b Batch[In]) {
 		if last := len(b.Selection) - 1; int(b.Selection[last].Index) == last {
 			deliver(Batch[Out]{results, b.Selection}) // All up to there are selected.
@@ -34,21 +34,41 @@ func renumbered(room, selection []Selected) []Selected {
 
 // Filtering returns the Handler of a step that keeps some of its records.
 func Filtering[T any](c *Context, deliver Handler[T], keep func(T) bool) Handler[T] {
+	var verdicts []uint8
 	var kept []Selected
-	current := c.Current()
 	return Guard(c, c.Name(), func(b Batch[T]) error {
-		room, n, keep := sized(kept, len(b.Selection)), 0, keep
-		defer func() { kept = room[:n] }()
-		for _, s := range b.Selection {
-			*current, room[n] = s, s
-			if keep(b.Records[s.Index]) {
-				n++
-			}
-		}
+		verdicts = sized(verdicts, len(b.Selection))
+		judge(c.Cursor(), b.Records, b.Selection, verdicts, keep)
 		return nil
 	}, func(b Batch[T]) {
-		if len(kept) > 0 {
+		if kept = sift(kept, b.Selection, verdicts); len(kept) > 0 {
 			deliver(Batch[T]{b.Records, kept})
 		}
 	})
+}
+
+// A call makes Go save every live variable. So the loops around users' functions are
+// functions of their own that do little else, and the rest is a second loop with no call.
+
+func judge[T any](cursor *Cursor, records []T, selection []Selected, verdicts []uint8, keep func(T) bool) {
+	verdicts = verdicts[:len(selection)]
+	for k := range selection {
+		index := cursor.Move(selection[k].Index)
+		var verdict uint8
+		if keep(records[index]) {
+			verdict = 1
+		}
+		verdicts[k] = verdict
+	}
+}
+
+// sift copies the records with a verdict of 1 into room. It takes no branch on verdicts.
+func sift(room, selection []Selected, verdicts []uint8) []Selected {
+	room, verdicts = sized(room, len(selection)), verdicts[:len(selection)]
+	n := 0
+	for k := range selection {
+		room[n] = selection[k]
+		n += int(verdicts[k])
+	}
+	return room[:n]
 }

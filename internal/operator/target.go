@@ -101,11 +101,12 @@ func OpenSink[T any](c *Context, kept Kept[SinkState], immediate bool,
 //
 //go:noinline
 func writing[T any](c *Context, writer recordWriter[T]) Handler[T] {
-	current := c.Current()
+	cursor := c.Cursor()
 	return Guard(c, c.Name(), func(b Batch[T]) error {
 		at, when := task.MinTime, time.Time{}
-		for _, s := range b.Selection {
-			*current = s
+		for k := range b.Selection {
+			s := &b.Selection[k]
+			cursor.Move(s.Index)
 			if s.At != at {
 				at, when = s.At, Time(s.At)
 			}

@@ -19,17 +19,17 @@ type Wire interface {
 type receiver func(times []int64, records [][]byte)
 
 // A Router makes one task's function that sets the channel of each record that is selected.
-// That notes each as Context.Current says.
-type Router[T any] func(channels int, current *Selected) func(b Batch[T], to []int)
+// That moves the cursor to each.
+type Router[T any] func(channels int, cursor *Cursor) func(b Batch[T], to []int)
 
 // ByKey routes each record to the task that owns its key's group.
 func ByKey[K, T any](codec *encoding.Codec[K], keyOf func(T) K) Router[T] {
-	return func(channels int, current *Selected) func(Batch[T], []int) {
+	return func(channels int, cursor *Cursor) func(Batch[T], []int) {
 		router, key := hot.NewRouter(codec), new(K)
 		return func(b Batch[T], to []int) {
-			for k, s := range b.Selection {
-				*current = s
-				*key = keyOf(b.Records[s.Index])
+			for k := range b.Selection {
+				index := cursor.Move(b.Selection[k].Index)
+				*key = keyOf(b.Records[index])
 				to[k] = router.Group(key).Owner(channels)
 			}
 		}
@@ -57,11 +57,12 @@ type edge struct {
 func (w TypedWire[T]) sender(c *Context, e *edge) any {
 	var room []byte
 	var to []int // for the records that have yet to be sent
-	codec, out, channels, current := w.Codec, e.out, e.out.Channels(), c.Current()
+	codec, out, channels, cursor := w.Codec, e.out, e.out.Channels(), c.Cursor()
 	send := Guard(c, w.To, func(b Batch[T]) error {
 		routed := to[max(0, len(to)-len(b.Selection)):]
-		for k, s := range b.Selection {
-			*current = s
+		for k := range b.Selection {
+			s := &b.Selection[k]
+			cursor.Move(s.Index)
 			data := codec.Encode(&room, &b.Records[s.Index])
 			switch {
 			case len(data) > task.MaxRecordBytes:
@@ -84,7 +85,7 @@ func (w TypedWire[T]) sender(c *Context, e *edge) any {
 	if w.Router == nil {
 		return send
 	}
-	route := w.Router(channels, current)
+	route := w.Router(channels, cursor)
 	return Guard(c, w.To, func(b Batch[T]) error {
 		to = sized(to, len(b.Selection))
 		route(b, to)

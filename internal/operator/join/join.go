@@ -80,10 +80,10 @@ func Build[K, L, R, Out any](step *dag.Step, left dag.Keyed[K, L], right dag.Key
 }
 
 func listen[K, T, U any](in dag.KeyedInput[K, T], s *side[T], other *side[U], pair func(int64, *T, *U)) {
-	c, current := s.c, s.c.Current()
+	c, cursor := s.c, s.c.Cursor()
 	in.Numbered(s.firstBag).Run(c, func(b operator.KeyedBatch[K, T]) error {
 		for _, record := range b.Selection {
-			*current = record
+			cursor.Set(record)
 			arrive(s, other, b.Slots[record.Index], record.At, &b.Records[record.Index], pair)
 		}
 		return nil

@@ -80,10 +80,10 @@ func (p *Process[K]) Start(kept operator.Kept[[]Schedule]) operator.Hooks {
 
 // Run returns the record path: the loop that gives each record to a user's function.
 func Run[K, T, C any](p *Process[K], ctx C, fn func(C, T) error) func(operator.KeyedBatch[K, T]) error {
-	c, current := p.C, p.C.Current()
+	c, cursor := p.C, p.C.Cursor()
 	return func(b operator.KeyedBatch[K, T]) error {
 		for _, s := range b.Selection {
-			*current = s
+			cursor.Set(s)
 			for _, each := range p.event.periodics {
 				each.see(s.At, c.Watermark())
 			}

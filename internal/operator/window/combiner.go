@@ -1,8 +1,10 @@
 package window
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
@@ -49,8 +51,8 @@ type combiner[K, T, A any] struct {
 	// has been idle or reshaped: the aggregator may then be ahead, and find only some of
 	// a slice's records late.
 	bursts *Grid
-	// slice is that of the last record since a flush.
-	slice Span
+	// slice is that of the last record since a flush, and open the times that can join it at once.
+	slice, open Span
 
 	late      operator.Emit[T]
 	originals originals[T]
@@ -100,7 +102,7 @@ func (d *design[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name string) d
 			b.bursts, _ = Kind{shape: Tumbling, size: gap, slide: gap}.Grid()
 		}
 		in.Listen(c, operator.Running(c, b.run))
-		hooks := operator.Hooks{Flush: b.flush, Watermark: func(w int64) { b.advance(b.spec.horizonAt(w)) }}
+		hooks := operator.Hooks{Flush: b.flush, Patience: d.spec.patience(), Watermark: func(w int64) { b.advance(b.spec.horizonAt(w)) }}
 		if d.spec.ByClock {
 			hooks.Tick, hooks.NextTimer = b.tick, func() int64 { return b.due }
 		}
@@ -109,46 +111,90 @@ func (d *design[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name string) d
 	return dag.KeyBy(out.Stream(), func(p partial[K, A]) K { return p.Key })
 }
 
-// run is the record path.
+// patience returns how long a busy task may hold a partial. A final result of event time
+// waits for the watermark, so it comes no later for that. Any other must be late by little.
+func (s Spec) patience() time.Duration {
+	const revisionShare, windowShare = 8, 256
+	most := time.Second
+	if s.Policy == AtIntervals {
+		most = min(most, s.Interval/revisionShare)
+	}
+	if s.ByClock {
+		most = min(most, time.Duration(cmp.Or(s.Kind.slide, s.Kind.size)/windowShare))
+	}
+	return max(most, 1)
+}
+
+// run is the record path. All that is rare is in enter, redate and attend.
 func (b *combiner[K, T, A]) run(batch operator.Batch[T]) error {
-	current, now, timed := b.c.Current(), b.c.Env.Now(), b.spec.Kind.timed()
-	for _, s := range batch.Selection {
-		*current = s
+	cursor, now := b.c.Cursor(), b.c.Env.Now()
+	for k := range batch.Selection {
+		s := &batch.Selection[k]
+		cursor.Move(s.Index)
 		at, record := s.At, &batch.Records[s.Index]
 		if b.spec.ByClock {
 			at = now
 		}
 		b.key = b.keyOf(*record)
-		if len(b.held) >= maxCombinedKeys || b.keys.KeyBytes() >= maxCombinedKeyBytes {
-			b.flush()
-		}
-		if at < b.slice.Start || at >= b.slice.End || at < b.horizon {
-			if b.spec.byEventTime() && !b.spec.Kind.Holds(at) {
-				Refuse(b.c, at, record, b.late)
-				continue
-			}
-			b.move(at)
+		if (at < b.open.Start || at >= b.open.End) && !b.enter(s, at, record) {
+			continue
 		}
 		slot := int(b.keys.Find(&b.key, b.slice.Start))
 		if slot == len(b.held) {
-			b.held = slices.Grow(b.held, 1)[:slot+1] // send has cleared it
+			b.grow()
 		}
 		h := &b.held[slot]
 		if b.ignores == nil || !b.ignores(h.acc, *record) {
 			h.acc = b.add(h.acc, *record) // first, so that a record whose Add panics leaves no trace
 		}
-		if h.records == 0 || at < h.earliest || at < h.latest && !timed {
+		if h.records == 0 || at < h.latest {
 			b.redate(h, at)
 		}
 		h.latest, h.records, b.records = max(h.latest, at), h.records+1, b.records+1
-		if b.traces && (b.due <= b.horizon || b.wasIdle) {
-			b.original = b.originals.append(b.original[:0], record)
-			b.send(h)
-		} else if b.due <= b.horizon || b.records >= maxCombinedRecords {
-			b.flush()
+		if b.due <= b.horizon || b.records >= maxCombinedRecords || b.traces && b.wasIdle {
+			b.attend(s, h, record)
 		}
 	}
 	return nil
+}
+
+// enter makes room for a record and finds its slice, unless it is in no window.
+func (b *combiner[K, T, A]) enter(s *operator.Selected, at int64, record *T) (ok bool) {
+	b.c.Cursor().Set(*s)
+	if b.full() {
+		b.flush()
+	}
+	if at < b.slice.Start || at >= b.slice.End || at < b.horizon {
+		if b.spec.byEventTime() && !b.spec.Kind.Holds(at) {
+			Refuse(b.c, at, record, b.late)
+			return false
+		}
+		b.move(at)
+	}
+	b.open = Span{max(b.slice.Start, b.horizon), b.slice.End}
+	return true
+}
+
+func (b *combiner[K, T, A]) full() bool {
+	return len(b.held) >= maxCombinedKeys || b.keys.KeyBytes() >= maxCombinedKeyBytes
+}
+
+func (b *combiner[K, T, A]) grow() {
+	b.held = slices.Grow(b.held, 1)[:len(b.held)+1] // send has cleared it
+	if b.full() {
+		b.open = Span{}
+	}
+}
+
+// attend follows a record after which all must leave.
+func (b *combiner[K, T, A]) attend(s *operator.Selected, h *held[A], record *T) {
+	b.c.Cursor().Set(*s)
+	if b.traces && (b.due <= b.horizon || b.wasIdle) {
+		b.original = b.originals.append(b.original[:0], record)
+		b.send(h)
+	} else {
+		b.flush()
+	}
 }
 
 // redate takes the time of a partial's first record, or of one that is out of order.
@@ -194,7 +240,9 @@ func (b *combiner[K, T, A]) deadline(slice Span, earliest int64) int64 {
 }
 
 func (b *combiner[K, T, A]) advance(horizon int64) {
-	if b.horizon = max(b.horizon, horizon); b.horizon >= b.due {
+	b.horizon = max(b.horizon, horizon)
+	b.open.Start = max(b.open.Start, b.horizon)
+	if b.horizon >= b.due {
 		b.flush()
 	}
 }
@@ -231,7 +279,7 @@ func (b *combiner[K, T, A]) send(traced *held[A]) {
 	b.keys.Reset()
 	clear(b.held)
 	b.held = b.held[:0]
-	b.slice = Span{}
+	b.slice, b.open = Span{}, Span{}
 	if b.records, b.due = 0, task.MaxTime; b.c.Idle() {
 		b.bursts, b.wasIdle = nil, true
 	}

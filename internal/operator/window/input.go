@@ -27,7 +27,7 @@ func (d *design[K, T, A, R]) readRecords(step *dag.Step, keyed dag.Keyed[K, T]) 
 	lateOutput := dag.Produce[T](step)
 	return func(a *core[A]) {
 		c, byEventTime := a.c, d.spec.byEventTime()
-		emitLate, current := lateOutput.Divert(c, closed()), c.Current()
+		emitLate, cursor := lateOutput.Divert(c, closed()), c.Cursor()
 		add, ignores := asStored(c, d.copying.accumulators, d.adder(c)), d.fn.Ignores
 		var record *T
 		a.fold = func(acc *A) bool {
@@ -46,7 +46,8 @@ func (d *design[K, T, A, R]) readRecords(step *dag.Step, keyed dag.Keyed[K, T]) 
 		}
 		in.Numbered(d.numbering(c, d.spec.ByClock)).Run(c, func(b operator.KeyedBatch[K, T]) error {
 			for _, s := range b.Selection {
-				*current, record = s, &b.Records[s.Index]
+				cursor.Set(s)
+				record = &b.Records[s.Index]
 				if d.spec.ByClock {
 					s.At = c.Env.Now()
 				}
@@ -66,7 +67,7 @@ func (d *design[K, T, A, R]) readPartials(step *dag.Step, keyed dag.Keyed[K, par
 	d.keyCodec = in.Codec
 	return func(a *core[A]) {
 		c := a.c
-		own, late, current := newCopier(d.copying.partials, c.Slab), operator.NewDiscarder(c, closed()), c.Current()
+		own, late, cursor := newCopier(d.copying.partials, c.Slab), operator.NewDiscarder(c, closed()), c.Cursor()
 		var input *A
 		a.increment = func() *A { return input }
 		a.fold = func(acc *A) bool {
@@ -76,7 +77,7 @@ func (d *design[K, T, A, R]) readPartials(step *dag.Step, keyed dag.Keyed[K, par
 		in.Numbered(d.numbering(c, false)).Run(c, func(b operator.KeyedBatch[K, partial[K, A]]) error {
 			for _, s := range b.Selection {
 				p := &b.Records[s.Index]
-				*current = s
+				cursor.Set(s)
 				input, a.spread = own.of(&p.Acc), p.Spread
 				if onTime := a.take(b.Slots[s.Index], s.At); !onTime {
 					late.Discard(s.At, p.Records, func() string { return describeLate(d.originals, s.At, p) })

@@ -127,9 +127,11 @@ func (v *Values[V]) Edit(slot Slot) *V {
 	if c.set.Undo != nil {
 		v.willChange(slot)
 	}
-	own, _ := c.Get(slot)
+	if !c.isLoaded(slot) {
+		c.load(slot)
+	}
 	c.Changed(slot)
-	return own
+	return &c.pages[uint(slot)/pageSlots][uint(slot)%pageSlots]
 }
 
 // NeedsOwn reports whether an edited value can differ from its encoding, or borrow from a

@@ -34,7 +34,7 @@ func Bugs() []Bug {
 			{"task/checkpoint.go", "stored{Clock: t.clock, ", "stored{Clock: func() int64 { if $BUG { return 0 }; return t.clock }(), "},
 		}},
 		{Name: "the in-flight log truncated too early", Edits: []Edit{
-			{"task/checkpoint.go", "	t.flush()\n", "$OLD if $BUG { t.log.Truncate(uint64(t.epoch)) }\n"},
+			{"task/checkpoint.go", "	t.flush(true)\n", "$OLD if $BUG { t.log.Truncate(uint64(t.epoch)) }\n"},
 		}},
 		{Name: "causal logs truncated too early", Edits: []Edit{
 			{"internal/worker/replica.go", "r.report.Snapshot = ack\n", "$OLD if $BUG && !r.stopped { n.logs.Truncate(r.id, taken.LogOffset) }\n"},
