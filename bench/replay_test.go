@@ -58,15 +58,15 @@ func (c *stampChain) Apply([]byte) bool {
 	return true
 }
 
-func (c *stampChain) Inlets() []task.Inlet    { return []task.Inlet{c} }
-func (*stampChain) Reads() bool               { return true }
-func (*stampChain) Tick(int64)                {}
-func (*stampChain) Flush(bool)                {}
-func (*stampChain) Patience() time.Duration   { return 0 }
-func (*stampChain) NextTimer() int64          { return task.MaxTime }
-func (*stampChain) Busy() bool                { return false }
-func (*stampChain) Blame(recovered any) error { return fmt.Errorf("%v", recovered) }
-func (*stampChain) Close() error              { return nil }
+func (c *stampChain) Inlets() []task.Inlet      { return []task.Inlet{c} }
+func (*stampChain) Reads() bool                 { return true }
+func (*stampChain) Tick(int64)                  {}
+func (*stampChain) Flush(bool)                  {}
+func (*stampChain) Patience(bool) time.Duration { return 0 }
+func (*stampChain) NextTimer() int64            { return task.MaxTime }
+func (*stampChain) Busy() bool                  { return false }
+func (*stampChain) Blame(recovered any) error   { return fmt.Errorf("%v", recovered) }
+func (*stampChain) Close() error                { return nil }
 
 const recordsPerEpoch = 50_000
 

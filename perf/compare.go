@@ -70,7 +70,7 @@ func parseComparison(lab *compare.Lab, args []string) (report string, chosen []s
 	flags.IntVar(&lab.Workers, "workers", 2, "give each side `N` worker processes")
 	flags.BoolVar(&lab.SharedJVMs, "shared-jvms", false, "keep Flink's JVMs from query to query, which takes half as long")
 	flags.Var((*repeated)(&lab.Settings), "set", "change a setting of our engine, as `KEY=VALUE`; repeatable")
-	flags.StringVar(&lab.Profile, "profile", "", "have solo and json write CPU profiles of our workers to `DIR`")
+	flags.StringVar(&lab.Profile, "profile", "", "have solo, json and plain write CPU profiles of our workers to `DIR`")
 	if err := parseFlags(flags, args); err != nil {
 		return "", nil, err
 	}

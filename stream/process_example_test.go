@@ -52,6 +52,28 @@ func ExampleProcess() {
 	// A 102
 }
 
+// On a hot path, one struct holds all of a key's state, and is changed in place.
+func ExampleValueState_Edit() {
+	type account struct{ Payments, Spent int }
+	accounts := stream.NewValueState[account]("account")
+	add := func(c *stream.Context[string, string], p payment) error {
+		a := accounts.Edit(c)
+		a.Payments++
+		a.Spent += p.Amount
+		c.Emit(fmt.Sprint(c.Key(), " ", *a))
+		return nil
+	}
+	printPayments(func(payments stream.Stream[payment]) stream.Stream[string] {
+		dated := payments.EventTimeNanos(func(p *payment) int64 { return p.Minute * int64(time.Minute) }, 0)
+		return stream.Process(stream.KeyBy(dated, payment.card), "totals", add, accounts)
+	})
+	// Output:
+	// A {1 5}
+	// B {1 300}
+	// A {2 12}
+	// A {3 102}
+}
+
 // A card is reported when it has not been used for half an hour.
 func ExampleOnTimer() {
 	deadline := stream.NewValueState[time.Time]("deadline")

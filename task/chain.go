@@ -50,8 +50,9 @@ type Chain interface {
 	// back for batching, as it does before every Snapshot.
 	Flush(all bool)
 
-	// Patience returns for how long a busy task may flush without asking for all.
-	Patience() time.Duration
+	// Patience returns for how long a task may flush without asking for all. It is busy if it
+	// has more input at hand, and it does not wake just because its patience has run out.
+	Patience(busy bool) time.Duration
 	// NextTimer returns the clock value at which a Tick is wanted, or MaxTime.
 	NextTimer() int64
 	// Busy reports that the chain wants no more input, frames or reads, until

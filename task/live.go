@@ -34,7 +34,7 @@ func (t *Task) decide(congested bool) (causallog.Determinant, bool) {
 	case t.trigger > max(t.epoch, t.aborted):
 		return causallog.Determinant{Kind: causallog.Barrier, Value: uint64(t.trigger)}, true
 	case t.unsent.any && t.cfg.Host.Elapsed()-t.unsent.since >= t.cfg.FlushDelay:
-		return t.flushWhileBusy(), true
+		return t.nextFlush(true), true
 	}
 	accepting := !congested && !t.chain.Busy()
 	// Inlets and the gate take turns, so that none starves another.
@@ -50,15 +50,16 @@ func (t *Task) decide(congested bool) (causallog.Determinant, bool) {
 			}
 		}
 	}
-	if congested {
-		return t.flushWhileBusy(), t.unsent.any
+	if !t.held.any {
+		return causallog.Determinant{}, false
 	}
-	return causallog.Determinant{Kind: causallog.Flush}, t.held.any
+	flush := t.nextFlush(congested)
+	return flush, t.unsent.any || flush.Kind == causallog.Flush
 }
 
-// flushWhileBusy lets partial aggregates grow, since more records are about to follow.
-func (t *Task) flushWhileBusy() causallog.Determinant {
-	if t.cfg.Host.Elapsed()-t.held.since < t.chain.Patience() {
+// nextFlush lets partial aggregates grow while nobody misses them.
+func (t *Task) nextFlush(busy bool) causallog.Determinant {
+	if patience := t.chain.Patience(busy); patience > 0 && t.cfg.Host.Elapsed()-t.held.since < patience {
 		return causallog.Determinant{Kind: causallog.Cut}
 	}
 	return causallog.Determinant{Kind: causallog.Flush}

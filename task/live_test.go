@@ -208,6 +208,27 @@ func TestUnderLoadAFrameWaitsNoLongerThanTheFlushDelay(t *testing.T) {
 	assert.Equal(t, []string{"a", "a"}, r.downstream())
 }
 
+func TestOnlyABusyTaskLetsItsChainHoldBackAndNoLongerThanItsPatience(t *testing.T) {
+	r := start(t)
+	r.chain.patience = 5 * time.Millisecond
+	r.settle()
+	for range 10 {
+		r.feed(0, record("a"))
+	}
+	r.chain.flushes = nil
+	for range 4 {
+		r.step()
+		r.host.now += 2 * time.Millisecond
+		r.step()
+	}
+	assert.Equal(t, []bool{false, false, true, false}, r.chain.flushes)
+	assert.Len(t, r.downstream(), 4, "frames do not wait")
+
+	r.chain.flushes = nil
+	r.settle()
+	assert.Equal(t, []bool{true}, r.chain.flushes, "once there is nothing else to do")
+}
+
 func TestAnIdleTaskLogsNothingUntilATimerIsDue(t *testing.T) {
 	r := start(t)
 	r.settle()

@@ -49,6 +49,8 @@ type script struct {
 	timer     int64
 	completed task.Epoch
 	closed    bool
+	patience  time.Duration
+	flushes   []bool
 }
 
 func (s *script) note(format string, args ...any) {
@@ -97,15 +99,22 @@ func (s *script) Snapshot(epoch task.Epoch) task.ChainSnapshot {
 	return task.ChainSnapshot{Steps: map[string][]byte{"script": fmt.Append(nil, s.sum, s.timer)}}
 }
 
+func (s *script) Patience(busy bool) time.Duration {
+	if busy {
+		return s.patience
+	}
+	return 0
+}
+
+func (s *script) Flush(all bool) { s.flushes = append(s.flushes, all) }
+
 func (s *script) Close() error {
 	s.closed = true
 	return nil
 }
 
 func (*script) Loaded()                       {}
-func (*script) Flush(bool)                    {}
 func (*script) WriteBack(bool)                {}
-func (*script) Patience() time.Duration       { return 0 }
 func (*script) Busy() bool                    { return false }
 func (*script) Ended() bool                   { return false }
 func (*script) Blame(recovered any) error     { return fmt.Errorf("the script panicked: %v", recovered) }

@@ -73,3 +73,15 @@ func FuzzValue(f *testing.F) {
 		require.True(t, json.Valid(parseSchema(encoding.Schema(schema)).whole(data)))
 	})
 }
+
+func TestEachRowOfAChunkIsAnEntry(t *testing.T) {
+	codec, err := encoding.NewCodec[string]()
+	require.NoError(t, err)
+	chunk := codec.Append(codec.Append(codec.Append(nil, new("a")), new("")), new("bc"))
+	rows := map[string]string{}
+	text := parseSchema(codec.Schema())
+	for key, row := range text.rows([]byte("key\x00\x00\x00\x00\x00\x00\x00\xff"), chunk) {
+		rows[string(key[len(key)-2:])] = string(text.whole(row))
+	}
+	assert.Equal(t, map[string]string{"\x00\xff": `"a"`, "\x01\x00": `""`, "\x01\x01": `"bc"`}, rows)
+}

@@ -53,6 +53,7 @@ func (s *source[T]) ahead() bool {
 	} else if s.now >= a.deadline {
 		a.waits, a.exempt, a.patience = false, a.patience, 2*a.patience+1
 	}
+	s.c.chain.aligning = a.waits
 	if a.waits {
 		s.retryAfter(a.deadline - s.now)
 	}
@@ -70,6 +71,6 @@ func (a *alignment) advance(watermark int64, now time.Duration) {
 func (s *source[T]) caughtUp() {
 	if s.behind() == task.MaxTime {
 		s.announce(task.MaxTime)
-		s.alignment = alignment{}
+		s.alignment, s.c.chain.aligning = alignment{}, false
 	}
 }

@@ -42,6 +42,7 @@ type chain struct {
 	completed task.Epoch
 	sentIdle  bool
 	receiving bool
+	aligning  bool // the source has a backlog, but waits for other tasks
 	failed    bool
 	active    *Context // the step whose hook ran last, for Blame
 	origin    origin   // the source, while it is emitting records
@@ -111,10 +112,13 @@ func (c *chain) Flush(all bool) {
 	c.secureFailures()
 }
 
-func (c *chain) Patience() (least time.Duration) {
+func (c *chain) Patience(busy bool) (least time.Duration) {
+	first := true
 	for _, step := range c.steps {
-		if step.hooks.Flush != nil && (least == 0 || step.hooks.Patience < least) {
-			least = step.hooks.Patience
+		if patience := step.hooks.Patience; patience != nil {
+			if own := patience(busy || c.aligning); first || own < least {
+				least, first = own, false
+			}
 		}
 	}
 	return least

@@ -25,6 +25,21 @@ func checksum[T any](hash func(T) uint64) agg.Aggregator[T, uint64, uint64] {
 	}
 }
 
+// growingChecksum keeps all its terms, so that it is stored in increments where hot sets are small.
+func growingChecksum() agg.Aggregator[item, []uint64, uint64] {
+	return agg.Aggregator[item, []uint64, uint64]{
+		Add:   func(terms []uint64, i item) []uint64 { return append(terms, i.Sum) },
+		Merge: func(terms, others []uint64) []uint64 { return append(terms, others...) },
+		Exact: true,
+		Result: func(terms []uint64) (sum uint64) {
+			for _, term := range terms {
+				sum += term
+			}
+			return sum
+		},
+	}
+}
+
 // total makes an item of a window's result.
 func total(key uint64, start, end int64, sum uint64) item {
 	return item{ID: mix(key, uint64(start)), At: end - 1, Sum: sum}
@@ -45,9 +60,12 @@ func (j *job) addWindow(name string) {
 	windowed := stream.KeyBy(in.Stream, keyOf).Window(shape.windows).Grace(pick(j.random, 0, 0, size))
 	windowed = pick(j.random, windowed, windowed, windowed.EmitRevisions(), windowed.EmitEvery(2*time.Millisecond))
 	var results stream.Stream[stream.Result[uint64, uint64]]
-	if j.random.IntN(2) == 0 {
+	switch merges := j.random.IntN(2) == 0; {
+	case merges && name[len(name)-1]%2 == 0:
 		results = stream.Aggregate(windowed, name, checksum(sumOf))
-	} else {
+	case merges:
+		results = stream.Aggregate(windowed, name, growingChecksum())
+	default:
 		results = stream.Fold(windowed, name, func(sum uint64, i item) uint64 { return sum + i.Sum })
 	}
 	finals := stream.FlatMap(results, func(r stream.Result[uint64, uint64], emit func(item)) {

@@ -3,6 +3,7 @@ package window
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -102,7 +103,7 @@ func (d *design[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name string) d
 			b.bursts, _ = Kind{shape: Tumbling, size: gap, slide: gap}.Grid()
 		}
 		in.Listen(c, operator.Running(c, b.run))
-		hooks := operator.Hooks{Flush: b.flush, Patience: d.spec.patience(), Watermark: func(w int64) { b.advance(b.spec.horizonAt(w)) }}
+		hooks := operator.Hooks{Flush: b.flush, Patience: d.spec.patience, Watermark: func(w int64) { b.advance(b.spec.horizonAt(w)) }}
 		if d.spec.ByClock {
 			hooks.Tick, hooks.NextTimer = b.tick, func() int64 { return b.due }
 		}
@@ -111,18 +112,21 @@ func (d *design[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name string) d
 	return dag.KeyBy(out.Stream(), func(p partial[K, A]) K { return p.Key })
 }
 
-// patience returns how long a busy task may hold a partial. A final result of event time
-// waits for the watermark, so it comes no later for that. Any other must be late by little.
-func (s Spec) patience() time.Duration {
+// patience returns how long a task may hold a partial. A final result of event time waits for
+// the watermark, so it comes no later for that. Any other is late by little, and only under load.
+func (s Spec) patience(busy bool) time.Duration {
 	const revisionShare, windowShare = 8, 256
-	most := time.Second
+	most := time.Duration(math.MaxInt64)
 	if s.Policy == AtIntervals {
-		most = min(most, s.Interval/revisionShare)
+		most = s.Interval / revisionShare
 	}
 	if s.ByClock {
 		most = min(most, time.Duration(cmp.Or(s.Kind.slide, s.Kind.size)/windowShare))
 	}
-	return max(most, 1)
+	if !busy && (s.Policy == AtIntervals || s.ByClock) {
+		return 0
+	}
+	return most
 }
 
 // run is the record path. All that is rare is in enter, redate and attend.
