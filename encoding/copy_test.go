@@ -76,3 +76,23 @@ func TestATypeWithoutReferencesNeedsNoCopy(t *testing.T) {
 		Ints [3]int
 	}]())
 }
+
+func TestCopiesOfSlicesAndPointersShareAllocationsButNoMemory(t *testing.T) {
+	type item struct{ Name string }
+	type order struct {
+		Item *item
+		Tags []string
+	}
+	original, own := order{&item{"a"}, append(make([]string, 0, 4), "b")}, encoding.NewCopier[order]()
+	copies := make([]order, 1000)
+	assert.Less(t, testing.AllocsPerRun(10, func() {
+		for i := range copies {
+			copies[i] = original
+			own(&copies[i])
+		}
+	}), 20.0)
+	copies[0].Item.Name, copies[0].Tags = "changed", append(copies[0].Tags, "more")
+	for _, other := range append(copies[1:], original) {
+		require.Equal(t, order{&item{"a"}, []string{"b"}}, other)
+	}
+}

@@ -77,7 +77,7 @@ func (m *mapCodec) decode(d *decoder, src []byte, at address, count int) (_ []by
 	if m.shape.EntryMin() == 0 {
 		src = src[count:]
 	}
-	*as[address](at) = addressOfMap(whole)
+	*as[address](at) = addressOfReference(whole)
 	m.release(s)
 	return src, nil
 }

@@ -89,7 +89,8 @@ func newCell(t reflect.Type) cell {
 	return cell{address{pointer.UnsafePointer()}, pointer.Elem()}
 }
 
-func addressOfMap(m reflect.Value) address { return address{m.UnsafePointer()} }
+// addressOfReference returns what a map or a slice points to.
+func addressOfReference(v reflect.Value) address { return address{v.UnsafePointer()} }
 
 func addressOfBytes(b []byte) address { return address{unsafe.Pointer(unsafe.SliceData(b))} }
 
@@ -101,9 +102,5 @@ func misalignment(b []byte, align int) int {
 // stringOf returns a string that shares b's memory.
 func stringOf(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
-func addressOf(v reflect.Value) address { return address{v.Addr().UnsafePointer()} }
-
-// settable lifts the guard from an unexported field of a value on the heap.
-func settable(field reflect.Value) reflect.Value {
-	return address{unsafe.Pointer(field.UnsafeAddr())}.value(field.Type())
-}
+// heapAddress makes *v escape.
+func heapAddress[T any](v *T) address { return address{unsafe.Pointer(v)} }

@@ -92,10 +92,19 @@ func Bugs() []Bug {
 			{"internal/coordinator/coordinator.go", "c.beginSuspending()", "if !$BUG { $OLD }"},
 		}},
 		{Name: "some clock timers lost", Edits: []Edit{
-			{"internal/operator/process.go", "p.timers(clock).Add(at, p.Key())", "if $BUG && clock && at%3 == 0 { return }\n$OLD"},
+			{"internal/operator/process/timers.go", "p.change(at, clock, true)", "if $BUG && clock && at%3 == 0 { return }\n$OLD"},
+		}},
+		{Name: "hot values not written back at a barrier", Edits: []Edit{
+			{"internal/state/hot/set.go", "	for _, m := range s.members {\n		m.writeBack()\n	}\n	if !s.Pinned {", "if $BUG { return }\n$OLD"},
+		}},
+		{Name: "timers of one instant fired in the order of their slots", Edits: []Edit{
+			{"internal/state/hot/wheel.go", "return w.index.compare(a.Slot, b.Slot)", "if $BUG { return int(a.Slot - b.Slot) }\n$OLD"},
+		}},
+		{Name: "partial aggregates held across a barrier", Edits: []Edit{
+			{"task/checkpoint.go", "t.flush(true)", "t.flush(!$BUG)"},
 		}},
 		{Name: "a TTL not renewed by a write", Edits: []Edit{
-			{"internal/operator/expiry.go", "case e.lease.Expires > upTo:", "case e.lease.Expires > upTo && !$BUG:"},
+			{"internal/operator/process/expiry.go", "case e.lease.Expires > upTo:", "case e.lease.Expires > upTo && !$BUG:"},
 		}},
 		{Name: "a split that never goes idle", Edits: []Edit{
 			{"internal/operator/poll.go", "s.time.IdleAfter == 0 {", "$BUG || $OLD"},
