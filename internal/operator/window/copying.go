@@ -38,7 +38,7 @@ func (d *design[K, T, A, R]) planCopies(step *dag.Step) {
 
 // adder returns a task's Add, which takes its own copy of a record if it must.
 func (d *design[K, T, A, R]) adder(c *operator.Context) func(A, T) A {
-	add, own := d.fn.Add, newCopier(d.copying.records, c.Slab)
+	add, own := undoable(c, d.fn.Add), newCopier(d.copying.records, c.Slab)
 	if own == nil {
 		return add
 	}

@@ -69,9 +69,10 @@ func (d *design[K, T, A, R]) readPartials(step *dag.Step, keyed dag.Keyed[K, par
 		c := a.c
 		own, late, cursor := newCopier(d.copying.partials, c.Slab), operator.NewDiscarder(c, closed()), c.Cursor()
 		var input *A
+		merge := undoable(c, a.merge)
 		a.increment = func() *A { return input }
 		a.fold = func(acc *A) bool {
-			*acc = a.merge(*acc, *input)
+			*acc = merge(*acc, *input)
 			return true
 		}
 		in.Numbered(d.numbering(c, false)).Run(c, func(b operator.KeyedBatch[K, partial[K, A]]) error {

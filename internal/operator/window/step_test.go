@@ -215,6 +215,53 @@ func TestAPanicCostsOneRecordOrOneResult(t *testing.T) {
 	}
 }
 
+// appending changes its accumulator in place before it panics, on id 13 or on a second id 7.
+var appending = agg.Aggregator[event, map[int]int, int]{
+	Add: func(seen map[int]int, e event) map[int]int {
+		if seen == nil {
+			seen = map[int]int{}
+		}
+		if seen[e.ID]++; e.ID == 13 || e.ID == 7 && seen[7] > 1 {
+			panic("unlucky")
+		}
+		return seen
+	},
+	Result: func(seen map[int]int) (records int) {
+		for _, n := range seen {
+			records += n
+		}
+		return records
+	},
+}
+
+func TestAnAddThatFailsIntoDeadLettersLeavesItsAccumulatorAsItWas(t *testing.T) {
+	run := func(others int, ids ...int) (*reprisetest.Driver, *reprisetest.Output[stream.Result[string, int]]) {
+		d, job := reprisetest.New(t, reprisetest.MayFail()), stream.NewJob("test")
+		in, out := reprisetest.NewInput[event](d), reprisetest.NewOutput[stream.Result[string, int]](d)
+		job.DeadLetters("dead", reprisetest.NewOutput[stream.DeadLetter](d))
+		stream.Aggregate(stream.KeyBy(stream.From(job, "in", in), keyOf).Running().EmitFinal(), "count", appending).To("out", out)
+		d.Start(job)
+		for id := range others {
+			in.Queue(event{ID: 100 + id})
+		}
+		for _, id := range ids {
+			in.Queue(event{ID: id})
+		}
+		d.Finish()
+		return d, out
+	}
+	d, out := run(2, 13, 7, 7)
+	require.NoError(t, d.Err())
+	assert.Equal(t, 3, out.Records()[0].Value)
+
+	d, out = run(1000, 13, 7)
+	require.NoError(t, d.Err())
+	assert.Equal(t, 1001, out.Records()[0].Value)
+
+	d, _ = run(1000, 7, 7)
+	assert.ErrorContains(t, d.Err(), "cannot be undone")
+}
+
 func TestMistakesAreReportedByStep(t *testing.T) {
 	type keyed = stream.Keyed[string, event]
 	tumbling := stream.Tumbling(second)
