@@ -48,25 +48,22 @@ func TestAGrowingAccumulatorIsCheckpointedInPart(t *testing.T) {
 			})
 			return stream.Map(sizes, func(r stream.Result[int, int]) bid { held = r.Value; return bid{} })
 		})
-		source := open(t, vertices[0])
-		source.next = open(t, vertices[1])
+		h := open(t, vertices[0])
 		for epoch := range task.Epoch(checkpoints) {
-			source.step(0)
-			source.Flush(true)
-			source.next.Snapshot(epoch + 1)
+			h.step(0)
+			h.Flush(true)
+			h.Snapshot(epoch + 1)
 		}
 		const records = checkpoints * 256
 		assert.Less(t, encodes, 20*records, "%s: writing it whole would take %d", name, checkpoints/2*records)
 
-		stored := source.next.(*host)
-		restored, err := vertices[1].Open(plan.Context{Env: hostEnv{stored}, Parallelism: 1, Store: stored.store})
+		restored, err := vertices[0].Open(plan.Context{Env: hostEnv{h}, Parallelism: 1, Store: h.store})
 		require.NoError(t, err)
-		source.next = restored
-		source.step(0)
-		source.Flush(true)
-		restored.End()
-		require.NoError(t, restored.Close())
-		require.NoError(t, stored.err)
+		require.NoError(t, h.Close())
+		h.Chain, h.inlets = restored, restored.Inlets()
+		h.step(0)
+		h.End()
+		require.NoError(t, h.err)
 		assert.Equal(t, records+256, held, name)
 	}
 }
