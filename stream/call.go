@@ -6,6 +6,7 @@ import (
 
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/call"
 	"github.com/reprise-stream/reprise/internal/operator/process"
 )
 
@@ -25,31 +26,31 @@ func Call[In, Out any](s Stream[In], name string, fn func(context.Context, In) (
 	step := dag.NewStep(s.node().Job(), name, "call")
 	in, out := dag.Consume(step, s.node()), dag.Produce[Out](step)
 	config := newCallConfig(options)
-	call := &operator.Call[In, Out]{
+	spec := &call.Call[In, Out]{
 		Callee: newCallee(step, fn, config), Policy: config.policy, Positioned: positioned(s),
-		Records: dag.Codec[In](step, "its input"), Events: dag.Codec[[]operator.Completion](step, "its log"),
+		Records: dag.Codec[In](step, "its input"), Events: dag.Codec[[]call.Completion](step, "its log"),
 		KeyOf:    optionFunc[func(In) string](step, "IdempotencyKeyOf", config.keyOf),
 		Fallback: optionFunc[func(In, error) (Out, error)](step, "Fallback", config.fallback),
 	}
-	if call.Records == nil {
+	if spec.Records == nil {
 		return Stream[Out](out.Stream())
 	}
-	kept := dag.Keep[operator.CallState[In]](step)
+	kept := dag.Keep[call.State[In]](step)
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		handle, hooks := call.Open(c, kept, out.Open(c))
+		handle, hooks := spec.Open(c, kept, out.Open(c))
 		in.Handle(c, handle)
 		return hooks, nil
 	}
 	return Stream[Out](out.Stream())
 }
 
-func newCallee[In, Out any](step *dag.Step, fn func(context.Context, In) (Out, error), config callConfig) operator.Callee[In, Out] {
+func newCallee[In, Out any](step *dag.Step, fn func(context.Context, In) (Out, error), config callConfig) call.Callee[In, Out] {
 	if fn == nil {
 		step.Errorf("the function to call is nil")
 	}
 	config.report(step)
-	codec := dag.Codec[operator.Outcome[Out]](step, "the result of its call")
-	return operator.Callee[In, Out]{Fn: fn, Codec: codec, Timeout: config.timeout, Targets: config.targets}
+	codec := dag.Codec[call.Outcome[Out]](step, "the result of its call")
+	return call.Callee[In, Out]{Fn: fn, Codec: codec, Timeout: config.timeout, Targets: config.targets}
 }
 
 // optionFunc gives an option's function back its type.
@@ -69,7 +70,7 @@ func optionFunc[F any](step *dag.Step, option string, given any) F {
 // the job and step and the record's place in its source. The place is known only if
 // nothing but maps and filters lie between the source and the call, all with the same
 // parallelism. Otherwise there is no key.
-func IdempotencyKey(ctx context.Context) (key string, ok bool) { return operator.IdempotencyKey(ctx) }
+func IdempotencyKey(ctx context.Context) (key string, ok bool) { return call.IdempotencyKey(ctx) }
 
 // A LoggedCall lets the callbacks of a [Process] ask the outside world and wait for
 // the answer. Answers and errors are logged as by [Call]. The task does nothing else
@@ -88,7 +89,7 @@ func NewLoggedCall[In, Out any](fn func(context.Context, In) (Out, error), optio
 // Do makes the call, or in a replay returns what it returned before.
 func (l *LoggedCall[In, Out]) Do(c Scope, request In) (Out, error) {
 	s := process.ScopeOf(c).Writing()
-	return process.Bound[*operator.Callee[In, Out]](s, l).Logged(s.C, request)
+	return process.Bound[*call.Callee[In, Out]](s, l).Logged(s.C, request)
 }
 
 // String describes the call in errors.

@@ -3,7 +3,7 @@ package stream
 import (
 	"time"
 
-	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/call"
 )
 
 const (
@@ -16,7 +16,7 @@ const (
 type CallOption func(*callConfig)
 
 type callConfig struct {
-	policy          operator.Policy
+	policy          call.Policy
 	timeout         time.Duration
 	targets         []error
 	keyOf, fallback any // functions of the step's types
@@ -24,7 +24,7 @@ type callConfig struct {
 }
 
 func newCallConfig(options []CallOption) callConfig {
-	config := callConfig{policy: operator.Policy{Concurrency: defaultConcurrency}, timeout: defaultCallTimeout}
+	config := callConfig{policy: call.Policy{Concurrency: defaultConcurrency}, timeout: defaultCallTimeout}
 	applyOptions(&config, &config.mistakes, options)
 	return config
 }

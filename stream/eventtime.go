@@ -5,6 +5,7 @@ import (
 
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/source"
 )
 
 // EventTime dates each record, and derives watermarks that run delay behind the
@@ -35,7 +36,7 @@ func (s Stream[T]) dated(timeOf func(T) time.Time, nanosOf func(*T) int64, delay
 	config.require(timeOf != nil || nanosOf != nil, "the function of EventTime is nil")
 	config.require(delay >= 0, "the watermark's delay of %v is negative", delay)
 	config.require(!config.idleAdvance || config.idleAfter != 0, "IdleAdvance needs IdleAfter")
-	eventTime := &operator.EventTime[T]{
+	eventTime := &source.EventTime[T]{
 		TimeOf: timeOf, NanosOf: nanosOf, Delay: delay, MaxSkew: config.maxSkew, SourceOnly: config.sourceOnly,
 		IdleAfter: config.idleAfter, IdleAdvance: config.idleAdvance, MaxDrift: config.maxDrift,
 	}
@@ -44,7 +45,7 @@ func (s Stream[T]) dated(timeOf func(T) time.Time, nanosOf func(*T) int64, delay
 	}
 	step, direct := s.node().Direct()
 	if direct && step.EventTime != nil {
-		*step.EventTime.(**operator.EventTime[T]), step.EventTime = eventTime, nil
+		*step.EventTime.(**source.EventTime[T]), step.EventTime = eventTime, nil
 	} else {
 		step, s = redate(s, eventTime)
 	}
@@ -65,12 +66,12 @@ func (s Stream[T]) dated(timeOf func(T) time.Time, nanosOf func(*T) int64, delay
 // A deleter is a table.Change.
 type deleter[T any] interface{ Tombstone() (T, bool) }
 
-func redate[T any](s Stream[T], eventTime *operator.EventTime[T]) (*dag.Step, Stream[T]) {
+func redate[T any](s Stream[T], eventTime *source.EventTime[T]) (*dag.Step, Stream[T]) {
 	step := dag.NewUnnamedStep(s.node().Job(), "event time")
 	if eventTime.IdleAfter != 0 || eventTime.MaxDrift != 0 || eventTime.SourceOnly {
 		step.Errorf("IdleAfter, MaxDrift and SourceWatermarks apply to splits, so they need EventTime straight after From")
 	}
-	in, out, kept := dag.Consume(step, s.node()), dag.Produce[T](step), dag.Keep[operator.Redating](step)
+	in, out, kept := dag.Consume(step, s.node()), dag.Produce[T](step), dag.Keep[source.Redating](step)
 	step.Positioned = positioned(s)
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		handle, hooks := eventTime.Redate(c, kept)

@@ -5,23 +5,24 @@ import (
 
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/source"
 )
 
 // From adds a source to a job. The name identifies its positions in checkpoints.
-func From[T any](job *Job, name string, source Source[T]) Stream[T] {
+func From[T any](job *Job, name string, src Source[T]) Stream[T] {
 	step := dag.NewStep((*dag.Job)(job), name, "source")
-	if source == nil {
+	if src == nil {
 		step.Errorf("its source is nil")
 	}
-	kept, out := dag.Keep[operator.SourceState](step), dag.Produce[T](step)
-	var eventTime *operator.EventTime[T]
+	kept, out := dag.Keep[source.State](step), dag.Produce[T](step)
+	var eventTime *source.EventTime[T]
 	step.EventTime, step.Positioned = &eventTime, true
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		return operator.OpenSource(c, kept, eventTime,
-			func(ctx context.Context, known func() []operator.SplitState) (operator.Reader[T], error) {
+		return source.Open(c, kept, eventTime,
+			func(ctx context.Context, known func() []source.SplitState) (source.Reader[T], error) {
 				instance := instanceOf(c)
 				instance.Known = func() []Progress { return progressOf(known()) }
-				reader, err := source.Open(ctx, instance)
+				reader, err := src.Open(ctx, instance)
 				return readerAdapter[T]{reader}, err
 			})
 	}
@@ -30,20 +31,20 @@ func From[T any](job *Job, name string, source Source[T]) Stream[T] {
 
 type readerAdapter[T any] struct{ Reader[T] }
 
-func (r readerAdapter[T]) Splits() (operator.Listing, error) {
+func (r readerAdapter[T]) Splits() (source.Listing, error) {
 	l, err := r.Reader.Splits()
-	return operator.Listing{Splits: splitsOf(l.Splits), Resume: splitsOf(l.Resume), Forget: l.Forget, Final: l.Final, Retry: l.Retry}, err
+	return source.Listing{Splits: splitsOf(l.Splits), Resume: splitsOf(l.Resume), Forget: l.Forget, Final: l.Final, Retry: l.Retry}, err
 }
 
-func splitsOf(listed []Split) []operator.Split {
-	splits := make([]operator.Split, len(listed))
+func splitsOf(listed []Split) []source.Split {
+	splits := make([]source.Split, len(listed))
 	for i, split := range listed {
-		splits[i] = operator.Split(split)
+		splits[i] = source.Split(split)
 	}
 	return splits
 }
 
-func progressOf(states []operator.SplitState) []Progress {
+func progressOf(states []source.SplitState) []Progress {
 	progress := make([]Progress, len(states))
 	for i, state := range states {
 		progress[i] = Progress{Name: state.Name, Slot: state.Slot, Position: state.Position, Ended: state.Ended}
@@ -58,7 +59,7 @@ func (r readerAdapter[T]) Acknowledge() func(map[string][]byte) {
 	return nil
 }
 
-func (r readerAdapter[T]) OpenSplit(name string, position []byte) (operator.SplitReader[T], error) {
+func (r readerAdapter[T]) OpenSplit(name string, position []byte) (source.SplitReader[T], error) {
 	split, err := r.Reader.OpenSplit(name, position)
 	return &splitAdapter[T]{SplitReader: split}, err
 }
@@ -68,7 +69,7 @@ type splitAdapter[T any] struct {
 	batch Batch[T]
 }
 
-func (s *splitAdapter[T]) Read(batch *operator.SourceBatch[T]) error {
+func (s *splitAdapter[T]) Read(batch *source.Batch[T]) error {
 	s.batch.raw = batch
 	return s.SplitReader.Read(&s.batch)
 }

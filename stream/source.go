@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/source"
 )
 
 // A Source is where a job's records come from. Its input is divided into
@@ -103,7 +104,7 @@ type SplitReader[T any] interface {
 }
 
 // A Batch collects the records of one [SplitReader.Read].
-type Batch[T any] struct{ raw *operator.SourceBatch[T] }
+type Batch[T any] struct{ raw *source.Batch[T] }
 
 // Len returns the number of records in the batch, bad ones included.
 func (b *Batch[T]) Len() int { return len(b.raw.Records) }
@@ -123,7 +124,7 @@ func (b *Batch[T]) Reject(text []byte, cause error) {
 	if cause == nil {
 		cause = errors.New("the source could not decode it")
 	}
-	b.raw.Bad = append(b.raw.Bad, operator.BadRecord{Index: len(b.raw.Records) - 1, Text: string(text), Cause: cause})
+	b.raw.Bad = append(b.raw.Bad, source.BadRecord{Index: len(b.raw.Records) - 1, Text: string(text), Cause: cause})
 }
 
 // Witness shows the raw bytes of the record added last, so that a replay notices

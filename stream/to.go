@@ -5,20 +5,21 @@ import (
 
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/sink"
 	"github.com/reprise-stream/reprise/internal/plan"
 )
 
 // To writes the stream to a sink. The name identifies the sink's uncommitted
 // output in checkpoints.
-func (s Stream[T]) To(name string, sink Sink[T]) SinkStep {
+func (s Stream[T]) To(name string, dst Sink[T]) SinkStep {
 	step := dag.NewStep(s.node().Job(), name, "sink")
 	input := s.node()
-	if keyed, ok := sink.(KeyedSink[T]); ok {
+	if keyed, ok := dst.(KeyedSink[T]); ok {
 		if appendKey := keyed.KeyFunc(); appendKey != nil {
 			input = input.DealByKey(appendKey)
 		}
 	}
-	writeTo(step, sink, dag.Consume(step, input).Listen)
+	writeTo(step, dst, dag.Consume(step, input).Listen)
 	return SinkStep{step}
 }
 
@@ -53,26 +54,26 @@ func (s SinkStep) CommitAtCheckpoints() SinkStep {
 	return s
 }
 
-func writeTo[T any](step *dag.Step, sink Sink[T], handle func(*operator.Context, operator.Handler[T])) {
-	if sink == nil {
+func writeTo[T any](step *dag.Step, dst Sink[T], handle func(*operator.Context, operator.Handler[T])) {
+	if dst == nil {
 		step.Errorf("its sink is nil")
 	}
-	kept := dag.Keep[operator.SinkState](step)
+	kept := dag.Keep[sink.State](step)
 	step.Boundary = plan.Sink
-	_, step.Callback = sink.(operator.Callback)
+	_, step.Callback = dst.(sink.Callback)
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		write, hooks, err := operator.OpenSink(c, kept, step.Boundary.Immediate(c.Immediate),
-			func(ctx context.Context, immediate bool) (operator.Target[T], error) {
+		write, hooks, err := sink.Open(c, kept, step.Boundary.Immediate(c.Immediate),
+			func(ctx context.Context, immediate bool) (sink.Target[T], error) {
 				instance := instanceOf(c)
 				instance.Immediate = immediate
-				writer, err := sink.Open(ctx, instance)
+				writer, err := dst.Open(ctx, instance)
 				if a, ok := writer.(appending[T]); ok {
-					return operator.Target[T]{Encode: a.Encode, Destination: destinationOf(a.Appender)}, err
+					return sink.Target[T]{Encode: a.Encode, Destination: destinationOf(a.Appender)}, err
 				}
 				if err != nil {
-					return operator.Target[T]{}, err
+					return sink.Target[T]{}, err
 				}
-				return operator.Target[T]{Records: writer, Writer: writerAdapter{writer}}, nil
+				return sink.Target[T]{Records: writer, Writer: writerAdapter{writer}}, nil
 			})
 		if err == nil {
 			handle(c, write)
@@ -102,17 +103,17 @@ func (w writerAdapter) Prepare(epoch uint64) ([]byte, func() error, error) {
 	return prepared.Data, prepared.Persist, err
 }
 
-func (w writerAdapter) Commit(pending operator.Pending) error {
+func (w writerAdapter) Commit(pending sink.Pending) error {
 	return w.committer.Commit(Pending(pending))
 }
 
-func destinationOf(appender claimant) *operator.Destination {
-	d := &operator.Destination{
-		Claim: func(lane string) (operator.Mark, error) {
+func destinationOf(appender claimant) *sink.Destination {
+	d := &sink.Destination{
+		Claim: func(lane string) (sink.Mark, error) {
 			mark, err := appender.Claim(lane)
-			return operator.Mark(mark), err
+			return sink.Mark(mark), err
 		},
-		Append: func(t operator.Tranche) error {
+		Append: func(t sink.Tranche) error {
 			return appender.Append(Tranche{
 				Lane: t.Lane, Previous: Mark(t.Previous), Mark: Mark(t.Mark), Records: t.Records, SkipRefused: t.SkipRefused, Reported: t.Reported,
 			})
@@ -120,19 +121,19 @@ func destinationOf(appender claimant) *operator.Destination {
 		Close: appender.Close,
 	}
 	if reclaimer, ok := appender.(Reclaimer); ok {
-		d.Reclaim = func(lane string) (operator.Mark, bool, error) {
+		d.Reclaim = func(lane string) (sink.Mark, bool, error) {
 			mark, found, err := reclaimer.Reclaim(lane)
-			return operator.Mark(mark), found, err
+			return sink.Mark(mark), found, err
 		}
 	}
-	if callback, ok := appender.(operator.Callback); ok {
+	if callback, ok := appender.(sink.Callback); ok {
 		d.Delivered = callback.Delivered
 	}
 	if refuser, ok := appender.(Refuser); ok {
-		d.Refusals = func(lane string, from uint64) (refusals []operator.Refusal, err error) {
+		d.Refusals = func(lane string, from uint64) (refusals []sink.Refusal, err error) {
 			stored, err := refuser.Refusals(lane, from)
 			for _, refusal := range stored {
-				refusals = append(refusals, operator.Refusal(refusal))
+				refusals = append(refusals, sink.Refusal(refusal))
 			}
 			return refusals, err
 		}

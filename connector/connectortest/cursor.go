@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/source"
 	"github.com/reprise-stream/reprise/stream"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -172,7 +172,7 @@ func (c *cursor[T]) close() {
 // read fills one batch. A replay adds to a batch that has records, which must last.
 func (c *cursor[T]) read(room int, replay bool) []entry {
 	r := c.reader
-	raw := &operator.SourceBatch[T]{Witnessed: c.witnessed, Watermark: task.MinTime, Replaying: replay}
+	raw := &source.Batch[T]{Witnessed: c.witnessed, Watermark: task.MinTime, Replaying: replay}
 	limits := []int{room}
 	if replay {
 		limits = []int{1, room}
@@ -273,7 +273,7 @@ func (c *cursor[T]) stop() stop {
 }
 
 // batchOver makes a stream.Batch, for which package stream has no need to export a way.
-func batchOver[T any](raw *operator.SourceBatch[T]) *stream.Batch[T] {
+func batchOver[T any](raw *source.Batch[T]) *stream.Batch[T] {
 	batch := new(stream.Batch[T])
 	field := reflect.ValueOf(batch).Elem().FieldByName("raw")
 	reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem().Set(reflect.ValueOf(raw))

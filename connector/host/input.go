@@ -13,6 +13,7 @@ import (
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/source"
 	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/stream"
 )
@@ -52,7 +53,7 @@ type Input[T any] struct {
 func NewInput[T any](job *stream.Job, name string) *Input[T] {
 	step, pushed, records := dag.Pushed[T]((*dag.Job)(job), name)
 	in := &Input[T]{name: name, stream: stream.Stream[T](pushed), runs: step.Address().Runs, records: records, account: newAccount(name)}
-	in.own = operator.ProcessPrefix + rand.Text()[:13]
+	in.own = source.ProcessPrefix + rand.Text()[:13]
 	return in
 }
 
@@ -73,13 +74,13 @@ func (in *Input[T]) Push(ctx context.Context, record T) error {
 // PushAsync is Push without the wait for the acknowledgement. It waits only while
 // 65,536 pushes, or 64 MiB, are under way. After an error nothing was pushed.
 func (in *Input[T]) PushAsync(ctx context.Context, record T) (*Ack, error) {
-	return in.push(ctx, operator.Push{Producer: in.own}, record)
+	return in.push(ctx, source.Push{Producer: in.own}, record)
 }
 
 // End ends the input for good, in every process, after what this one has pushed. A
 // job ends when all its sources have. Later pushes fail, and a later End does no harm.
 func (in *Input[T]) End(ctx context.Context) error {
-	ack, err := in.send(ctx, operator.Push{End: true})
+	ack, err := in.send(ctx, source.Push{End: true})
 	if err == nil {
 		err = ack.Wait(ctx)
 	}
@@ -113,13 +114,13 @@ func (p Producer[T]) PushAsync(ctx context.Context, number uint64, record T) (*A
 	if len(p.name) > maxProducerBytes {
 		return nil, fmt.Errorf("input %q: a producer's name of %d bytes is over the limit of %d", in.name, len(p.name), maxProducerBytes)
 	}
-	if strings.HasPrefix(p.name, operator.ProcessPrefix) {
+	if strings.HasPrefix(p.name, source.ProcessPrefix) {
 		return nil, fmt.Errorf("input %q: a producer's name cannot begin with a zero byte", in.name)
 	}
-	return in.push(ctx, operator.Push{Producer: p.name, Sequence: number}, record)
+	return in.push(ctx, source.Push{Producer: p.name, Sequence: number}, record)
 }
 
-func (in *Input[T]) push(ctx context.Context, push operator.Push, record T) (*Ack, error) {
+func (in *Input[T]) push(ctx context.Context, push source.Push, record T) (*Ack, error) {
 	if in.records == nil {
 		return nil, fmt.Errorf("input %q: its records cannot be encoded; running the job says why", in.name)
 	}
@@ -138,7 +139,7 @@ func (in *Input[T]) push(ctx context.Context, push operator.Push, record T) (*Ac
 	return in.send(ctx, push)
 }
 
-func (in *Input[T]) send(ctx context.Context, push operator.Push) (*Ack, error) {
+func (in *Input[T]) send(ctx context.Context, push source.Push) (*Ack, error) {
 	courier, err := in.runs.Courier(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("input %q: %w", in.name, err)

@@ -23,7 +23,7 @@ import (
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/connector/host"
 	"github.com/reprise-stream/reprise/connector/kafka"
-	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/source"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -234,8 +234,8 @@ func TestAPartitionIsCaughtUpAtTheEndThatItHadWhenOpened(t *testing.T) {
 	defer func() { assert.NoError(t, reader.Close()) }()
 	split, err := reader.OpenSplit(topic+"/0", nil)
 	require.NoError(t, err)
-	read := func() *operator.SourceBatch[int] {
-		raw := &operator.SourceBatch[int]{Limit: 1}
+	read := func() *source.Batch[int] {
+		raw := &source.Batch[int]{Limit: 1}
 		require.NoError(t, split.Read((*stream.Batch[int])(unsafe.Pointer(&raw)))) // A Batch is only that pointer.
 		return raw
 	}
@@ -246,7 +246,7 @@ func TestAPartitionIsCaughtUpAtTheEndThatItHadWhenOpened(t *testing.T) {
 
 	slow.Remove()
 	for n := range 10 {
-		var batch *operator.SourceBatch[int]
+		var batch *source.Batch[int]
 		await(t, func() bool {
 			batch = read()
 			require.True(t, len(batch.Records) > 0 || batch.Fetching, "an empty read before the end must be behind")

@@ -5,21 +5,22 @@ import (
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/source"
 	"github.com/reprise-stream/reprise/internal/plan"
 )
 
-// Pushed adds a source that takes operator.Push values through a plan.Courier. It
+// Pushed adds a source that takes source.Push values through a plan.Courier. It
 // returns the codec of their records, or nil if the job will not compile.
 func Pushed[T any](job *Job, name string) (*Step, Stream[T], *encoding.Codec[T]) {
 	step := NewStep(job, name, plan.PushedKind)
-	kept, out, records := Keep[operator.SourceState](step), Produce[T](step), Codec[T](step, "its records")
+	kept, out, records := Keep[source.State](step), Produce[T](step), Codec[T](step, "its records")
 	if records != nil {
 		step.Records = records.Schema()
 	}
-	var eventTime *operator.EventTime[T]
+	var eventTime *source.EventTime[T]
 	step.EventTime, step.Positioned, step.Parallelism, step.Boundary = &eventTime, true, 1, plan.Pushed
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		return operator.OpenPushed(c, kept, eventTime, records)
+		return source.OpenPushed(c, kept, eventTime, records)
 	}
 	return step, out.Stream(), records
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/reprise-stream/reprise/internal/checkpoint"
 	"github.com/reprise-stream/reprise/internal/control"
 	"github.com/reprise-stream/reprise/internal/journal"
-	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/source"
 	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/internal/topology"
 )
@@ -121,7 +121,7 @@ type reader struct {
 }
 
 func (r *reader) addPushes(inputs []control.Input, at int, event []byte) error {
-	pushes, err := operator.LoggedPushes(event)
+	pushes, err := source.LoggedPushes(event)
 	if err != nil || len(pushes) == 0 {
 		return err
 	}

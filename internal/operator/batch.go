@@ -106,6 +106,11 @@ func Each[T any](c *Context, handle Emit[T]) Handler[T] {
 	})
 }
 
+// HandOn hands on records that may be more than a batch of the chain takes.
+func HandOn[T any](c *Context, b Batch[T], handle Handler[T]) {
+	inPieces(b, c.chain.batchRecords, handle)
+}
+
 // inPieces hands on a batch as several of at most a size.
 func inPieces[T any](b Batch[T], size int, handle Handler[T]) {
 	for rest := b.Selection; len(rest) > 0; {

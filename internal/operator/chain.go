@@ -45,15 +45,9 @@ type chain struct {
 	aligning  bool // the source has a backlog, but waits for other tasks
 	failed    bool
 	active    *Context // the step whose hook ran last, for Blame
-	origin    origin   // the source, while it is emitting records
+	origin    Origin   // the source, while it is emitting records
 	cursor    Cursor
 	unwatch   func() bool
-}
-
-// An origin says where the record being handled came from.
-type origin interface {
-	place() string
-	position() (split string, offset int64)
 }
 
 func (c *chain) Records(input int, times []int64, records [][]byte) {
@@ -141,9 +135,9 @@ func (c *chain) visit(flush bool) {
 	}
 }
 
-// sendWatermark has the steps from this one on look at its Hold in the middle of a frame.
+// SendWatermark has the steps from this one on look at its Hold in the middle of a frame.
 // After any other event, which is shorter, the chain looks by itself.
-func (c *Context) sendWatermark() {
+func (c *Context) SendWatermark() {
 	chain := c.chain
 	if !chain.receiving {
 		return

@@ -20,9 +20,9 @@ func (e RejectedError) Error() string { return e.Err.Error() }
 
 func (e RejectedError) Unwrap() error { return e.Err }
 
-// connectorError decides whether a connector's error restarts the task or ends
+// ConnectorError decides whether a connector's error restarts the task or ends
 // the job.
-func (c *Context) connectorError(err error) error {
+func (c *Context) ConnectorError(err error) error {
 	var panicked *PanicError
 	if errors.As(err, new(PermanentError)) || errors.As(err, &panicked) {
 		return &StepError{Step: c.Name(), Err: err}
@@ -30,7 +30,11 @@ func (c *Context) connectorError(err error) error {
 	return &task.ConnectorError{Step: c.Name(), Err: err}
 }
 
-func (c *Context) failConnector(err error) { c.chain.fail(c.connectorError(err)) }
+// FailConnector ends the task with the ConnectorError.
+func (c *Context) FailConnector(err error) { c.chain.fail(c.ConnectorError(err)) }
 
-// owns reports whether this task answers for a slot or a former subtask.
-func (c *Context) owns(n int) bool { return int(uint(n)%uint(c.Parallelism)) == c.Subtask }
+// Owns reports whether this task answers for a slot or a former subtask.
+func (c *Context) Owns(n int) bool { return int(uint(n)%uint(c.Parallelism)) == c.Subtask }
+
+// Mix is one step of a running hash that depends on the order of its values. Logs and marks store it.
+func Mix(sum, value uint64) uint64 { return (sum<<5 | sum>>59 + value + 1) * 0x9E3779B97F4A7C15 }

@@ -1,5 +1,5 @@
-// Package operator runs a chain of steps as one task.Chain, and holds the steps
-// that every job needs. Package dag shows how to write another.
+// Package operator runs a chain of steps as one task.Chain. Each kind of step has a
+// package below this one, and package dag shows how to write another.
 //
 // Records pass down a chain in batches, as plain calls. Where the batches fall never shows
 // in the chain's output or in its causal log.
@@ -130,6 +130,12 @@ func (c *Context) Idle() bool { return c.chain.idle }
 
 // Fail ends the job with an error that names the step.
 func (c *Context) Fail(err error) { c.chain.fail(&StepError{Step: c.Name(), Err: err}) }
+
+// FailWith ends the task with an error as it is.
+func (c *Context) FailWith(err error) { c.chain.fail(err) }
+
+// Drained reports that the step's inputs have ended.
+func (c *Context) Drained() bool { return c.drained }
 
 // Failed reports that the task has failed, so that long loops can stop early.
 func (c *Context) Failed() bool { return c.chain.failed }

@@ -56,7 +56,7 @@ func (d *Discarder) log(message string, at, records int64) {
 		attributes = append(attributes, "watermark", Time(c.watermark))
 	}
 	if origin := c.chain.origin; origin != nil {
-		attributes = append(attributes, "place", origin.place())
+		attributes = append(attributes, "place", origin.Place())
 	}
 	c.chain.logger.Warn(message, attributes...)
 }

@@ -29,7 +29,7 @@ func (e *StepError) Error() string {
 		fmt.Fprintf(&text, " at %s", e.Place)
 	}
 	if e.Record != "" {
-		fmt.Fprintf(&text, " on record %s", clip(e.Record, maxErrorText))
+		fmt.Fprintf(&text, " on record %s", Clip(e.Record, maxErrorText))
 	}
 	fmt.Fprintf(&text, ": %v", e.Err)
 	return text.String()
@@ -75,6 +75,12 @@ func (c *Context) Reject(subject string, cause error) {
 	c.chain.reject(c.Name(), subject, cause)
 }
 
+// RejectAt is Reject for a record that was read earlier, at a place.
+func (c *Context) RejectAt(place, subject string, cause error) {
+	c.Pass()
+	c.chain.rejectAt(c.Name(), place, subject, cause)
+}
+
 // Try runs a user's code outside the handling of a record: for a timer or a
 // window, say. An error or a panic is treated as by Reject, and Try returns false.
 func (c *Context) Try(subject func() string, run func() error) (ok bool) {
@@ -100,7 +106,7 @@ func (c *Context) Try(subject func() string, run func() error) (ok bool) {
 func (c *chain) reject(step, subject string, cause error) {
 	var place string
 	if c.origin != nil {
-		place = c.origin.place()
+		place = c.origin.Place()
 	}
 	c.rejectAt(step, place, subject, cause)
 }
@@ -118,7 +124,7 @@ func (c *chain) rejectAt(step, place, subject string, cause error) {
 	}
 	c.env.Skipped()
 	c.env.Count(deadLettersCounter, 1)
-	letter := &DeadLetter{Step: step, Cause: clip(cause.Error(), maxLetterText), Record: clip(subject, maxLetterText), Place: place}
+	letter := &DeadLetter{Step: step, Cause: Clip(cause.Error(), maxLetterText), Record: Clip(subject, maxLetterText), Place: place}
 	c.deadLetter(task.MinTime, letter)
 	c.failRequests(letter)
 }
@@ -144,7 +150,8 @@ func (c *chain) stopped() bool {
 	return c.failed
 }
 
-func clip(text string, limit int) string {
+// Clip cuts a text to a number of bytes, and shows that it has.
+func Clip(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}

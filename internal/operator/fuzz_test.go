@@ -14,6 +14,7 @@ import (
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/call"
 	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/stream"
 	"github.com/reprise-stream/reprise/task"
@@ -101,12 +102,12 @@ func FuzzLoggedEvent(f *testing.F) {
 
 func FuzzLoggedResult(f *testing.F) {
 	vertex := everyStep(f)
-	codec, err := encoding.NewCodec[operator.Outcome[bid]]()
+	codec, err := encoding.NewCodec[call.Outcome[bid]]()
 	require.NoError(f, err)
-	f.Add(codec.Append(nil, &operator.Outcome[bid]{Value: bid{Bidder: "ada"}}))
-	f.Add(codec.Append(nil, &operator.Outcome[bid]{Err: &operator.LoggedError{Text: "odd", Causes: []uint64{1}}}))
+	f.Add(codec.Append(nil, &call.Outcome[bid]{Value: bid{Bidder: "ada"}}))
+	f.Add(codec.Append(nil, &call.Outcome[bid]{Err: &call.LoggedError{Text: "odd", Causes: []uint64{1}}}))
 	f.Fuzz(func(t *testing.T, result []byte) {
-		var outcome operator.Outcome[bid]
+		var outcome call.Outcome[bid]
 		if _, err := codec.Decode(result, &outcome, nil); err == nil && outcome.Err != nil && outcome.Err.Panicked {
 			return // a logged panic is meant to be raised again
 		}

@@ -44,7 +44,7 @@ func (c *chain) failRequests(letter *DeadLetter) {
 		if step.Name() != letter.Step || len(step.spec.Services) == 0 || step.Notify == nil {
 			continue
 		}
-		cause := fmt.Sprintf("step %q: %s", letter.Step, clip(letter.Cause, maxErrorText))
+		cause := fmt.Sprintf("step %q: %s", letter.Step, Clip(letter.Cause, maxErrorText))
 		for _, match := range requestInText.FindAllStringSubmatch(letter.Record, -1) {
 			caller, _ := strconv.ParseUint(match[1], 16, 64)
 			number, _ := strconv.ParseUint(match[2], 10, 64)

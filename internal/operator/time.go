@@ -22,18 +22,22 @@ func Nanos(t time.Time) int64 {
 	}
 }
 
+// MaxLeap is how far one record can move event time by itself.
+const MaxLeap = int64(24 * time.Hour)
+
 // Records may be dated from the start of 1678 to the end of 2261.
 const (
 	FirstEventTime = -9_214_560_000 * int64(time.Second)
 	endOfEventTime = 9_214_646_400 * int64(time.Second)
 )
 
-func holdable(at int64) bool { return FirstEventTime <= at && at < endOfEventTime }
+// Holdable reports that a record may have a time.
+func Holdable(at int64) bool { return FirstEventTime <= at && at < endOfEventTime }
 
 var errNoTime = errors.New("its event time is missing")
 
-// badTime says why a time is not holdable.
-func badTime(t time.Time) error {
+// BadTime says why a time is not Holdable.
+func BadTime(t time.Time) error {
 	if t.IsZero() {
 		return errNoTime
 	}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/reprise-stream/reprise/connector/host"
-	"github.com/reprise-stream/reprise/internal/operator"
+	sinkstep "github.com/reprise-stream/reprise/internal/operator/sink"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -38,12 +38,12 @@ func (c *callback[T]) Open(ctx context.Context, instance stream.Instance) (strea
 	return c.own[p].Open(ctx, instance)
 }
 
-// Delivered implements operator.Callback.
+// Delivered implements sink.Callback.
 func (c *callback[T]) Delivered(lane string) uint64 {
 	if c.reply != nil {
 		return 0
 	}
-	return c.own[c.w.current].(operator.Callback).Delivered(lane)
+	return c.own[c.w.current].(sinkstep.Callback).Delivered(lane)
 }
 
 func (c *callback[T]) deliver(step, id string, record T) error {

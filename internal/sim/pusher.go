@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/dag"
-	"github.com/reprise-stream/reprise/internal/operator"
+	sourcestep "github.com/reprise-stream/reprise/internal/operator/source"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -28,12 +28,12 @@ func (j *job) addPushed(records []item) {
 func (w *world) schedulePushes() {
 	p := &pusher{w: w, unsure: len(w.job.pushes)}
 	for _, record := range w.job.pushes {
-		push := operator.Push{Producer: "host", Sequence: record.ID, Record: w.outside.rowCodec.Append(nil, &record)}
+		push := sourcestep.Push{Producer: "host", Sequence: record.ID, Record: w.outside.rowCodec.Append(nil, &record)}
 		w.after(time.Duration(record.At), nil, func() { p.push(push, true) })
 	}
 }
 
-func (p *pusher) push(push operator.Push, first bool) {
+func (p *pusher) push(push sourcestep.Push, first bool) {
 	w := p.w
 	if w.over() {
 		return
@@ -62,7 +62,7 @@ func (p *pusher) acknowledged() {
 	w.count(PushesAcknowledged, 1)
 	p.unsure--
 	if p.unsure == 0 {
-		w.after(0, nil, func() { w.awaitReplies(func() { p.push(operator.Push{End: true}, false) }) })
+		w.after(0, nil, func() { w.awaitReplies(func() { p.push(sourcestep.Push{End: true}, false) }) })
 	}
 }
 

@@ -65,7 +65,7 @@ func Bugs() []Bug {
 			{"internal/checkpoint/folder.go", "write(file); err == nil", "$OLD && !$BUG"},
 		}},
 		{Name: "output released before it is stable", Edits: []Edit{
-			{"internal/operator/release.go", "r.c.Env.Secured()", "func() uint64 { if $BUG { return 1 << 63 }; return $OLD }()"},
+			{"internal/operator/sink/release.go", "r.c.Env.Secured()", "func() uint64 { if $BUG { return 1 << 63 }; return $OLD }()"},
 		}},
 		{Name: "the journal not synced", Edits: []Edit{
 			{"internal/journal/writer.go", "return w.file.Sync()", "if $BUG { return nil }\n$OLD"},
@@ -74,10 +74,10 @@ func Bugs() []Bug {
 			{"internal/worker/runner.go", "		m.Frames.Release()\n", "if !$BUG { $OLD }\n"},
 		}},
 		{Name: "the pushes of an abandoned journal dropped", Edits: []Edit{
-			{"internal/operator/pushed.go", "reader.again = c.Migration.Pushes[c.Name()]", "$OLD\nif $BUG && len(reader.again) > 1 { reader.again = reader.again[len(reader.again)-1:] }"},
+			{"internal/operator/source/pushed.go", "reader.again = c.Migration.Pushes[c.Name()]", "$OLD\nif $BUG && len(reader.again) > 1 { reader.again = reader.again[len(reader.again)-1:] }"},
 		}},
 		{Name: "no marks for replies and callbacks", Edits: []Edit{
-			{"internal/operator/release.go", "fresh := r.unmarked", "$OLD && (!$BUG || r.claim.target.Delivered() == nil)"},
+			{"internal/operator/sink/release.go", "fresh := r.unmarked", "$OLD && (!$BUG || r.claim.target.Delivered() == nil)"},
 		}},
 		{Name: "a store's owner not checked", Edits: []Edit{
 			{"internal/checkpoint/owner.go", "owner != job && owner != former", "$OLD && !$BUG"},
@@ -86,7 +86,7 @@ func Bugs() []Bug {
 			{"internal/operator/failure.go", "c.failRequests(letter)", "if !$BUG { $OLD }"},
 		}},
 		{Name: "a callback's progress not noted when its task closes", Edits: []Edit{
-			{"internal/operator/lane.go", "delivered == nil || ", "$BUG || $OLD"},
+			{"internal/operator/sink/lane.go", "delivered == nil || ", "$BUG || $OLD"},
 		}},
 		{Name: "no last checkpoint when all workers leave", Edits: []Edit{
 			{"internal/coordinator/coordinator.go", "c.beginSuspending()", "if !$BUG { $OLD }"},
@@ -107,7 +107,7 @@ func Bugs() []Bug {
 			{"internal/operator/process/expiry.go", "case e.lease.Expires > upTo:", "case e.lease.Expires > upTo && !$BUG:"},
 		}},
 		{Name: "a split that never goes idle", Edits: []Edit{
-			{"internal/operator/poll.go", "s.time.IdleAfter == 0 {", "$BUG || $OLD"},
+			{"internal/operator/source/poll.go", "s.time.IdleAfter == 0 {", "$BUG || $OLD"},
 		}},
 		{Name: "the grace period ignored", Edits: []Edit{
 			{"stream/window.go", "w.spec.Grace = period", "if !$BUG { $OLD }"},

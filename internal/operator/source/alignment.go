@@ -1,4 +1,4 @@
-package operator
+package source
 
 import (
 	"time"
@@ -34,15 +34,15 @@ type alignment struct {
 }
 
 func (s *source[T]) aligns() bool {
-	return s.c.spec.Aligns && s.time.MaxDrift == 0 && s.c.Parallelism > 1
+	return s.c.Head().Aligns() && s.time.MaxDrift == 0 && s.c.Parallelism > 1
 }
 
 // ahead reports that the task should read nothing for now.
 func (s *source[T]) ahead() bool {
 	a := &s.alignment
 	if a.records >= alignEvery {
-		a.advance(s.c.chain.watermark, s.now)
-		s.announce(s.c.chain.watermark)
+		a.advance(s.c.Head().Watermark(), s.now)
+		s.announce(s.c.Head().Watermark())
 	}
 	if !a.waits {
 		return false
@@ -53,7 +53,7 @@ func (s *source[T]) ahead() bool {
 	} else if s.now >= a.deadline {
 		a.waits, a.exempt, a.patience = false, a.patience, 2*a.patience+1
 	}
-	s.c.chain.aligning = a.waits
+	s.c.Head().SetAligning(a.waits)
 	if a.waits {
 		s.retryAfter(a.deadline - s.now)
 	}
@@ -71,6 +71,7 @@ func (a *alignment) advance(watermark int64, now time.Duration) {
 func (s *source[T]) caughtUp() {
 	if s.behind() == task.MaxTime {
 		s.announce(task.MaxTime)
-		s.alignment, s.c.chain.aligning = alignment{}, false
+		s.alignment = alignment{}
+		s.c.Head().SetAligning(false)
 	}
 }

@@ -1,4 +1,4 @@
-package operator
+package source
 
 import (
 	"fmt"
@@ -89,17 +89,5 @@ func FuzzProducers(f *testing.F) {
 			require.NoError(t, again.restore(ps.save(nil)))
 			assert.Equal(t, ps.save(nil), again.save(nil))
 		}
-	})
-}
-
-func FuzzHeld(f *testing.F) {
-	f.Add([]byte("\x02\x00\x00\x00ab\x00\x00\x00\x00"))
-	f.Fuzz(func(t *testing.T, held []byte) {
-		size := 0
-		err := eachHeld(nil, held, func(record []byte) error {
-			size += lengthBytes + len(record)
-			return nil
-		})
-		assert.True(t, err != nil || size == len(held))
 	})
 }

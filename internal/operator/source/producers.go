@@ -1,4 +1,4 @@
-package operator
+package source
 
 import (
 	"cmp"
@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/reprise-stream/reprise/internal/operator"
 )
 
 const (
@@ -133,7 +135,7 @@ func (ps *producers) save(dst []byte) []byte {
 	return dst
 }
 
-var errBadProducers = PermanentError{errors.New("the checkpoint's list of producers is damaged, or of a later version")}
+var errBadProducers = operator.PermanentError{Err: errors.New("the checkpoint's list of producers is damaged, or of a later version")}
 
 func (ps *producers) restore(src []byte) error {
 	*ps = producers{byName: map[string]*producer{}}

@@ -1,4 +1,5 @@
-package operator
+// Package source is the step that reads splits or pushes, logs each read, and dates the records.
+package source
 
 import (
 	"context"
@@ -9,13 +10,14 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/task"
 )
 
-// SourceState is what a source's task keeps.
-type SourceState struct {
+// State is what a source's task keeps.
+type State struct {
 	// Splits includes those of other tasks. So a split keeps its first slot, even
 	// if the source lists it under another after a restart.
 	Splits        []SplitState
@@ -38,11 +40,11 @@ const maxReadRecords = 256
 // A source is the first step of its chain. Apply is deterministic and changes
 // only what is kept; Poll, in poll.go, makes every choice that timing affects.
 type source[T any] struct {
-	c      *Context
+	c      *operator.Context
 	reader Reader[T]
 	cancel context.CancelFunc
 	time   EventTime[T]
-	handle Handler[T]
+	handle operator.Handler[T]
 	events *encoding.Codec[read]
 
 	splits        []*split[T]
@@ -54,12 +56,12 @@ type source[T any] struct {
 	// unacknowledged is the positions in the checkpoints that have not completed.
 	unacknowledged []positions
 
-	batch  SourceBatch[T]
-	filled bool       // Poll has read the batch that the next Apply is about
-	polled read       // that Apply's event, if filled
-	from   *split[T]  // the batch's split
-	all    []Selected // selects a whole batch
-	clock  eventClock // that of the batch's split
+	batch  Batch[T]
+	filled bool                // Poll has read the batch that the next Apply is about
+	polled read                // that Apply's event, if filled
+	from   *split[T]           // the batch's split
+	all    []operator.Selected // selects a whole batch
+	clock  eventClock          // that of the batch's split
 
 	// leftover is the unconfirmed time with which the last split ended.
 	leftover unconfirmed
@@ -80,34 +82,34 @@ type split[T any] struct {
 	quietSince time.Duration
 }
 
-// OpenSource returns the hooks of a source step. Its eventTime may be nil.
-func OpenSource[T any](c *Context, kept Kept[SourceState], eventTime *EventTime[T],
+// Open returns the hooks of a source step. Its eventTime may be nil.
+func Open[T any](c *operator.Context, kept operator.Kept[State], eventTime *EventTime[T],
 	open func(ctx context.Context, known func() []SplitState) (Reader[T], error),
-) (_ Hooks, err error) {
+) (_ operator.Hooks, err error) {
 	s := &source[T]{c: c, known: make(map[string]*split[T])}
 	s.announced, s.leftover.at = task.MinTime, task.MinTime
 	if s.events, err = readCodec(); err != nil {
-		return Hooks{}, err
+		return operator.Hooks{}, err
 	}
 	if eventTime != nil {
 		s.time, s.handle = *eventTime, eventTime.dater(c, &s.clock)
 	} else {
-		s.handle = Readers[T](c, 0)
+		s.handle = operator.Readers[T](c, 0)
 	}
-	s.restore(kept.Open(c, func() SourceState { return s.withUnconfirmed(s.state()) }))
+	s.restore(kept.Open(c, func() State { return s.withUnconfirmed(s.state()) }))
 	ctx, cancel := context.WithCancel(c.Lifetime)
 	s.cancel = cancel
 	if s.reader, err = open(ctx, func() []SplitState { return s.state().Splits }); err != nil {
 		cancel()
-		return Hooks{}, c.connectorError(err)
+		return operator.Hooks{}, c.ConnectorError(err)
 	}
 	if err := s.recheckListing(); err != nil {
-		return Hooks{}, c.connectorError(errors.Join(err, s.close()))
+		return operator.Hooks{}, c.ConnectorError(errors.Join(err, s.close()))
 	}
-	if c.chain.drained {
+	if c.Head().Ended() {
 		s.announce(task.MaxTime)
 	}
-	hooks := Hooks{Inlet: s, Close: s.close}
+	hooks := operator.Hooks{Inlet: s, Close: s.close}
 	if reader, ok := s.reader.(Acknowledger); ok {
 		if acknowledge := reader.Acknowledge(); acknowledge != nil {
 			hooks.Prepare, hooks.Completed = s.notePositions, func(epoch task.Epoch) { s.acknowledge(epoch, acknowledge) }
@@ -144,8 +146,8 @@ func (s *source[T]) acknowledge(epoch task.Epoch, to func(map[string][]byte)) {
 	}
 }
 
-func (s *source[T]) state() SourceState {
-	state := SourceState{Listed: s.listed, Final: s.final, Splits: make([]SplitState, len(s.splits))}
+func (s *source[T]) state() State {
+	state := State{Listed: s.listed, Final: s.final, Splits: make([]SplitState, len(s.splits))}
 	for i, sp := range s.splits {
 		if sp.reader != nil {
 			sp.Position = sp.reader.Position(nil)
@@ -157,12 +159,12 @@ func (s *source[T]) state() SourceState {
 
 // restore takes each split as its former owner left it. After a change of shape
 // the source lists again, and every split counts as active until it proves idle.
-func (s *source[T]) restore(former []SourceState) {
+func (s *source[T]) restore(former []State) {
 	reshaped := s.c.Restored.Reshaped
 	for subtask, state := range former {
 		for _, saved := range state.Splits {
 			if strings.HasPrefix(saved.Name, suspectPrefix) {
-				s.restoreUnconfirmed(saved, !reshaped || s.c.owns(subtask))
+				s.restoreUnconfirmed(saved, !reshaped || s.c.Owns(subtask))
 				continue
 			}
 			sp := s.known[saved.Name]
@@ -178,7 +180,7 @@ func (s *source[T]) restore(former []SourceState) {
 		s.listed, s.final = state.Listed && !reshaped, state.Final && !reshaped
 	}
 	for _, sp := range s.splits {
-		if s.c.owns(sp.Slot) && !sp.Ended {
+		if s.c.Owns(sp.Slot) && !sp.Ended {
 			s.active = append(s.active, sp)
 		}
 	}
@@ -210,7 +212,7 @@ func (s *source[T]) Apply(event []byte) bool {
 		s.resume(r.Found[r.Split:][:r.Count])
 		s.forget(r.Found[r.Split+r.Count:])
 	case readLoaded:
-		s.c.chain.caughtUp = task.Start(r.Sum)
+		s.c.Head().Loaded(task.Start(r.Sum))
 	case readIdle:
 		s.splits[r.Split].Idle = true
 	case readAdvance:
@@ -276,7 +278,7 @@ func (s *source[T]) read(sp *split[T]) bool {
 		err = s.batch.check(sp.Name)
 	}
 	if err != nil {
-		s.c.failConnector(err)
+		s.c.FailConnector(err)
 		return false
 	}
 	sp.drained = s.batch.Ended
@@ -284,29 +286,30 @@ func (s *source[T]) read(sp *split[T]) bool {
 }
 
 func (s *source[T]) deliver(sp *split[T], r *read) {
-	chain, records, bad := s.c.chain, s.batch.Records, s.batch.Bad
+	head, records, bad := s.c.Head(), s.batch.Records, s.batch.Bad
 	s.c.Env.Count(plan.RecordsRead, int64(len(records)))
 	if len(records) > 0 || r.Promised {
 		sp.Idle = false
-		chain.Idle(false)
+		head.Wake()
 	}
-	s.from, chain.origin = sp, s
-	s.clock = eventClock{Latest: Later(sp.Watermark, int64(s.time.Delay)), Suspect: sp.suspect}
+	s.from = sp
+	head.SetOrigin(s)
+	s.clock = eventClock{Latest: operator.Later(sp.Watermark, int64(s.time.Delay)), Suspect: sp.suspect}
 	for i := len(s.all); i < len(records); i++ {
-		s.all = append(s.all, Selected{At: task.MinTime, Index: int32(i), Origin: int32(i)})
+		s.all = append(s.all, operator.Selected{At: task.MinTime, Index: int32(i), Origin: int32(i)})
 	}
 	next := 0
 	for _, record := range bad {
 		if record.Index >= next {
-			inPieces(Batch[T]{records, s.all[next:record.Index]}, chain.batchRecords, s.handle)
-			chain.cursor.Selected, next = s.all[record.Index], record.Index+1
+			operator.HandOn(s.c, operator.Batch[T]{Records: records, Selection: s.all[next:record.Index]}, s.handle)
+			s.c.Cursor().Selected, next = s.all[record.Index], record.Index+1
 			s.c.Reject(record.Text, record.Cause)
 		}
 	}
-	inPieces(Batch[T]{records, s.all[next:len(records)]}, chain.batchRecords, s.handle)
-	chain.origin = nil
+	operator.HandOn(s.c, operator.Batch[T]{Records: records, Selection: s.all[next:len(records)]}, s.handle)
+	head.SetOrigin(nil)
 	if !s.time.SourceOnly {
-		sp.Watermark, sp.suspect = max(sp.Watermark, Later(s.clock.Latest, -int64(s.time.Delay))), s.clock.Suspect
+		sp.Watermark, sp.suspect = max(sp.Watermark, operator.Later(s.clock.Latest, -int64(s.time.Delay))), s.clock.Suspect
 	}
 	if r.Promised {
 		sp.Watermark = max(sp.Watermark, r.Watermark)
@@ -318,11 +321,11 @@ func (s *source[T]) deliver(sp *split[T], r *read) {
 	}
 }
 
-func (s *source[T]) offset() int64 { return s.batch.Offsets[s.c.chain.cursor.Origin] }
+func (s *source[T]) offset() int64 { return s.batch.Offsets[s.c.Cursor().Origin] }
 
-func (s *source[T]) place() string { return s.from.reader.Place(s.offset()) }
+func (s *source[T]) Place() string { return s.from.reader.Place(s.offset()) }
 
-func (s *source[T]) position() (split string, offset int64) { return s.from.Name, s.offset() }
+func (s *source[T]) Position() (split string, offset int64) { return s.from.Name, s.offset() }
 
 func (s *source[T]) end(sp *split[T]) {
 	sp.Ended, sp.endedHere = true, true
@@ -336,7 +339,7 @@ func (s *source[T]) closeSplit(sp *split[T]) {
 		sp.reader, sp.Position = nil, reader.Position(nil)
 		s.opened--
 		if err := reader.Close(); err != nil {
-			s.c.failConnector(err)
+			s.c.FailConnector(err)
 		}
 	}
 }
@@ -345,10 +348,10 @@ func (s *source[T]) closeSplit(sp *split[T]) {
 // split sets the watermark. If none is active the fastest does, so that the result
 // does not depend on which went idle last.
 func (s *source[T]) progress() {
-	chain := s.c.chain
+	head := s.c.Head()
 	if s.final && len(s.active) == 0 {
 		s.announce(task.MaxTime)
-		chain.End()
+		head.End()
 		return
 	}
 	slowest, idle := task.MaxTime, true
@@ -359,17 +362,18 @@ func (s *source[T]) progress() {
 	}
 	if idle {
 		slowest = s.fastest()
+		head.Rest()
 	} else {
-		chain.Idle(false)
+		head.Wake()
 	}
-	chain.watermark, chain.idle = max(chain.watermark, slowest), idle
+	head.Promise(slowest)
 }
 
 // fastest starts from the chain's watermark, since the split that set it may be forgotten.
 func (s *source[T]) fastest() int64 {
-	fastest := s.c.chain.watermark
+	fastest := s.c.Head().Watermark()
 	for _, sp := range s.splits {
-		if s.c.owns(sp.Slot) {
+		if s.c.Owns(sp.Slot) {
 			fastest = max(fastest, sp.Watermark)
 		}
 	}
@@ -379,14 +383,14 @@ func (s *source[T]) fastest() int64 {
 // advance moves event time on in silence. The task is active for just that
 // watermark, so it holds no other task back.
 func (s *source[T]) advance(by time.Duration) {
-	to := min(Later(s.advanceFrom(), int64(by)), task.MaxTime-1)
+	to := min(operator.Later(s.advanceFrom(), int64(by)), task.MaxTime-1)
 	for _, sp := range s.splits {
-		if s.c.owns(sp.Slot) && (sp.Watermark > task.MinTime || sp.suspect > task.MinTime) {
+		if s.c.Owns(sp.Slot) && (sp.Watermark > task.MinTime || sp.suspect > task.MinTime) {
 			sp.Watermark = to
 		}
 	}
-	s.c.chain.watermark = max(s.c.chain.watermark, to)
-	s.c.chain.Idle(false)
+	s.c.Head().Promise(to)
+	s.c.Head().Wake()
 }
 
 func (s *source[T]) close() error {
@@ -394,7 +398,7 @@ func (s *source[T]) close() error {
 	var errs []error
 	for _, sp := range s.active {
 		if sp.reader != nil {
-			errs = append(errs, Safely(sp.reader.Close))
+			errs = append(errs, operator.Safely(sp.reader.Close))
 		}
 	}
 	return errors.Join(append(errs, s.reader.Close())...)

@@ -1,4 +1,4 @@
-package operator
+package source
 
 import (
 	"fmt"
@@ -6,12 +6,13 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/task"
 )
 
-// A SourceBatch is what one read of a split yields. The fields are exported for
+// A Batch is what one read of a split yields. The fields are exported for
 // package stream, whose Batch is this type with the connectors' methods.
-type SourceBatch[T any] struct {
+type Batch[T any] struct {
 	Records []T
 	// Offsets holds each record's place in its split.
 	Offsets []int64
@@ -41,7 +42,7 @@ type BadRecord struct {
 }
 
 // Add appends a zero record. Clearing them all at once, in reset, is the cheaper way.
-func (b *SourceBatch[T]) Add(offset int64) *T {
+func (b *Batch[T]) Add(offset int64) *T {
 	n := len(b.Records)
 	if n == cap(b.Records) {
 		b.Records = append(b.Records, *new(T))
@@ -52,33 +53,30 @@ func (b *SourceBatch[T]) Add(offset int64) *T {
 }
 
 // Witness folds one record's raw bytes into the batch's hash.
-func (b *SourceBatch[T]) Witness(raw []byte) { b.Witnessed = mix(b.Witnessed, xxh3.Hash(raw)) }
-
-// mix is one step of a running hash that depends on the order of its values.
-func mix(sum, value uint64) uint64 { return (sum<<5 | sum>>59 + value + 1) * 0x9E3779B97F4A7C15 }
+func (b *Batch[T]) Witness(raw []byte) { b.Witnessed = operator.Mix(b.Witnessed, xxh3.Hash(raw)) }
 
 // sum identifies the batch's records, however many reads it took to get them.
-func (b *SourceBatch[T]) sum() uint64 {
+func (b *Batch[T]) sum() uint64 {
 	var first, second uint64 // as in Fletcher's checksum, so that order counts
 	for _, offset := range b.Offsets {
 		first += uint64(offset)
 		second += first
 	}
-	return mix(mix(b.Witnessed, first), second)
+	return operator.Mix(operator.Mix(b.Witnessed, first), second)
 }
 
 // check finds the mistakes of a split's reader, which a restart would only repeat.
-func (b *SourceBatch[T]) check(split string) error {
+func (b *Batch[T]) check(split string) error {
 	switch {
 	case len(b.Records) > b.Limit:
-		return PermanentError{fmt.Errorf("split %q gave %d records to a batch with room for %d", split, len(b.Records), b.Limit)}
+		return operator.PermanentError{Err: fmt.Errorf("split %q gave %d records to a batch with room for %d", split, len(b.Records), b.Limit)}
 	case len(b.Bad) > 0 && b.Bad[0].Index < 0:
-		return PermanentError{fmt.Errorf("split %q rejected a record before it had added one", split)}
+		return operator.PermanentError{Err: fmt.Errorf("split %q rejected a record before it had added one", split)}
 	}
 	return nil
 }
 
-func (b *SourceBatch[T]) reset() {
+func (b *Batch[T]) reset() {
 	clear(b.Records)
-	*b = SourceBatch[T]{Records: b.Records[:0], Offsets: b.Offsets[:0], Watermark: task.MinTime}
+	*b = Batch[T]{Records: b.Records[:0], Offsets: b.Offsets[:0], Watermark: task.MinTime}
 }

@@ -1,4 +1,4 @@
-package operator
+package sink
 
 import (
 	"encoding/hex"
@@ -16,14 +16,14 @@ func TestLaneNotesKeepTheirFormat(t *testing.T) {
 	data, err := hex.DecodeString(sample)
 	require.NoError(t, err)
 	written := []Pending{{Epoch: 3, Data: []byte("of a Writer")}}
-	states := []SinkState{{Lane: Lane{Name: "a"}, Pending: []Pending{{Data: data}}}, {Lane: Lane{Name: "b"}}, {Pending: written}}
+	states := []State{{Lane: Lane{Name: "a"}, Pending: []Pending{{Data: data}}}, {Lane: Lane{Name: "b"}}, {Pending: written}}
 	notes, err := takeLaneNotes(states)
 	require.NoError(t, err)
 	assert.Equal(t, []laneNotes{want, {}, {}}, notes)
-	assert.Equal(t, []SinkState{{Lane: Lane{Name: "a"}}, {Lane: Lane{Name: "b"}}, {Pending: written}}, states)
+	assert.Equal(t, []State{{Lane: Lane{Name: "a"}}, {Lane: Lane{Name: "b"}}, {Pending: written}}, states)
 
 	for _, damaged := range [][]byte{nil, {2}, data[:len(data)-1]} {
-		_, err := takeLaneNotes([]SinkState{{Lane: Lane{Name: "a"}, Pending: []Pending{{Data: damaged}}}})
+		_, err := takeLaneNotes([]State{{Lane: Lane{Name: "a"}, Pending: []Pending{{Data: damaged}}}})
 		assert.ErrorContains(t, err, "the notes on the output a")
 	}
 }

@@ -1,8 +1,9 @@
-package operator
+package source
 
 import (
 	"strings"
 
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -14,7 +15,7 @@ type unconfirmed struct {
 	at    int64
 }
 
-// They are stored as further entries of SourceState.Splits, with the time for a watermark
+// They are stored as further entries of State.Splits, with the time for a watermark
 // and one of these before the split's name. A new field would change the schema of sources
 // without event time too, whose journals could then not be replayed after an upgrade.
 const (
@@ -22,9 +23,9 @@ const (
 	leftoverPrefix = "\x00\x00"
 )
 
-func (s *source[T]) withUnconfirmed(state SourceState) SourceState {
+func (s *source[T]) withUnconfirmed(state State) State {
 	for _, sp := range s.splits {
-		if sp.suspect != task.MinTime && s.c.owns(sp.Slot) {
+		if sp.suspect != task.MinTime && s.c.Owns(sp.Slot) {
 			state.Splits = append(state.Splits, SplitState{Name: suspectPrefix + sp.Name, Watermark: sp.suspect})
 		}
 	}
@@ -49,13 +50,13 @@ func (s *source[T]) restoreUnconfirmed(saved SplitState, heir bool) {
 // one before. Otherwise files of one record each would never move the watermark.
 func (s *source[T]) confirmAcrossSplits(sp *split[T]) {
 	delay := int64(s.time.Delay)
-	clock := eventClock{Latest: Later(s.c.chain.watermark, delay), Suspect: task.MinTime}
+	clock := eventClock{Latest: operator.Later(s.c.Head().Watermark(), delay), Suspect: task.MinTime}
 	if sp.suspect != task.MinTime {
 		if s.leftover.split != sp.Name {
 			clock.Suspect = s.leftover.at
 		}
 		clock.see(sp.suspect)
-		sp.Watermark = max(sp.Watermark, Later(clock.Latest, -delay))
+		sp.Watermark = max(sp.Watermark, operator.Later(clock.Latest, -delay))
 	}
 	s.leftover = unconfirmed{sp.Name, clock.Suspect}
 }
@@ -68,12 +69,12 @@ func (s *source[T]) advanceFrom() int64 {
 	}
 	earliest := task.MaxTime
 	for _, sp := range s.splits {
-		if sp.suspect != task.MinTime && s.c.owns(sp.Slot) {
+		if sp.suspect != task.MinTime && s.c.Owns(sp.Slot) {
 			earliest = min(earliest, sp.suspect)
 		}
 	}
-	if earliest > Later(s.c.Env.Now(), MaxLeap) {
+	if earliest > operator.Later(s.c.Env.Now(), operator.MaxLeap) {
 		return task.MinTime
 	}
-	return Later(earliest, -int64(s.time.Delay))
+	return operator.Later(earliest, -int64(s.time.Delay))
 }

@@ -1,4 +1,4 @@
-package operator
+package sink
 
 // A target such as a database refuses a record only when it is written, which is after
 // the checkpoint or the journal that made the record stable. To ask the target earlier
@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -28,7 +29,7 @@ type Refusal struct {
 
 // refusals is the Inlet that turns a target's refusals into dead letters.
 type refusals struct {
-	c    *Context
+	c    *operator.Context
 	lane string
 	// stored is nil for a target that refuses nothing.
 	stored func(lane string, from uint64) ([]Refusal, error)
@@ -43,8 +44,8 @@ type refusals struct {
 	reported uint64
 }
 
-func newRefusals(c *Context, stored func(string, uint64) ([]Refusal, error)) *refusals {
-	return &refusals{c: c, lane: c.laneName(), stored: stored, read: map[string]uint64{}}
+func newRefusals(c *operator.Context, stored func(string, uint64) ([]Refusal, error)) *refusals {
+	return &refusals{c: c, lane: laneName(c), stored: stored, read: map[string]uint64{}}
 }
 
 func (r *refusals) restore(lane string, former laneNotes) {
@@ -123,10 +124,10 @@ func (r *refusals) Apply(event []byte) bool {
 	count, size := binary.Uvarint(event)
 	taken, ok := r.take(count)
 	if size <= 0 || !ok {
-		r.c.chain.fail(&task.DoubtError{Text: "dead letters were made of the output " + r.lane + ", but the target has lost its refusals"})
+		r.c.FailWith(&task.DoubtError{Text: "dead letters were made of the output " + r.lane + ", but the target has lost its refusals"})
 	}
 	for _, refusal := range taken {
-		r.c.chain.rejectAt(r.c.Name(), "", refusal.Record, errors.New(refusal.Cause))
+		r.c.RejectAt("", refusal.Record, errors.New(refusal.Cause))
 	}
 	return true
 }

@@ -1,9 +1,10 @@
-package operator
+package sink
 
 import (
 	"errors"
 	"fmt"
 
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -35,13 +36,13 @@ type Lane struct {
 }
 
 // laneName names the lane that the step's task writes.
-func (c *Context) laneName() string {
+func laneName(c *operator.Context) string {
 	return fmt.Sprintf("%s/%s/%s/%d", c.Job, c.Name(), c.Lineage, c.Subtask)
 }
 
 // A claim is a lane that a task has made its own, and compares with its output.
 type claim struct {
-	c      *Context
+	c      *operator.Context
 	target Appender
 	lane   string
 	// found is the mark that the target had, and last the one that it has now.
@@ -55,7 +56,7 @@ type claim struct {
 
 // claimLane takes over a lane as a checkpoint left it. It returns the lane without the
 // held records that are known to be committed.
-func claimLane(c *Context, target Appender, lane Lane) (*claim, Lane, error) {
+func claimLane(c *operator.Context, target Appender, lane Lane) (*claim, Lane, error) {
 	from := place{lane.Position, lane.Sum}
 	if c.Restored.Committed {
 		err := eachHeld(c.Output, lane.Held, func(record []byte) error {
@@ -132,9 +133,9 @@ func (cl *claim) noteDelivered(after task.Epoch) error {
 	return cl.c.Output.PutDelivered(after, cl.lane, delivered(cl.lane))
 }
 
-func ownLanes(c *Context, former []SinkState) (lanes []Lane) {
+func ownLanes(c *operator.Context, former []State) (lanes []Lane) {
 	for subtask, state := range former {
-		if state.Lane.Name != "" && (!c.Restored.Reshaped || c.owns(subtask)) {
+		if state.Lane.Name != "" && (!c.Restored.Reshaped || c.Owns(subtask)) {
 			lanes = append(lanes, state.Lane)
 		}
 	}
@@ -142,7 +143,7 @@ func ownLanes(c *Context, former []SinkState) (lanes []Lane) {
 }
 
 // finishLanes commits what the checkpoint holds of lanes that get no more output.
-func finishLanes(c *Context, target Appender, lanes []Lane) error {
+func finishLanes(c *operator.Context, target Appender, lanes []Lane) error {
 	for _, lane := range lanes {
 		var doubt *task.DoubtError
 		if err := finishLane(c, target, lane); errors.As(err, &doubt) && c.AcceptDoubt {
@@ -154,7 +155,7 @@ func finishLanes(c *Context, target Appender, lanes []Lane) error {
 	return nil
 }
 
-func finishLane(c *Context, target Appender, lane Lane) error {
+func finishLane(c *operator.Context, target Appender, lane Lane) error {
 	cl, lane, err := claimLane(c, target, lane)
 	if err != nil {
 		return err

@@ -1,10 +1,11 @@
-package operator
+package sink
 
 import (
 	"cmp"
 	"slices"
 	"sync"
 
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -26,7 +27,7 @@ type Pending struct {
 // A sink commits in two phases. The task's goroutine prepares; one piece of
 // background work at a time commits.
 type sink struct {
-	c      *Context
+	c      *operator.Context
 	user   *connection
 	writer Writer
 
@@ -51,22 +52,22 @@ type unsynced struct {
 	persist func() error
 }
 
-func openTwoPhase(c *Context, user *connection, writer Writer, former []SinkState) *sink {
+func openTwoPhase(c *operator.Context, user *connection, writer Writer, former []State) *sink {
 	s := &sink{c: c, user: user, writer: writer, completed: c.Restored.Epoch, pending: ownPending(c, former)}
 	s.complete(c.Restored.Epoch)
 	return s
 }
 
-func (s *sink) hooks() Hooks {
-	return Hooks{Prepare: s.prepare, Completed: s.complete, Committed: s.report, Close: s.user.end, Visible: func() bool { return s.visible }}
+func (s *sink) hooks() operator.Hooks {
+	return operator.Hooks{Prepare: s.prepare, Completed: s.complete, Committed: s.report, Close: s.user.end, Visible: func() bool { return s.visible }}
 }
 
 // ownPending goes by the subtask that wrote the output, as does the right to discard:
 // no task can then discard what another has yet to commit.
-func ownPending(c *Context, former []SinkState) (pending []Pending) {
+func ownPending(c *operator.Context, former []State) (pending []Pending) {
 	for _, state := range former {
 		for _, p := range state.Pending {
-			if c.owns(p.Subtask) {
+			if c.Owns(p.Subtask) {
 				pending = append(pending, p)
 			}
 		}
@@ -75,16 +76,16 @@ func ownPending(c *Context, former []SinkState) (pending []Pending) {
 	return pending
 }
 
-func (s *sink) state() SinkState {
+func (s *sink) state() State {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return SinkState{Pending: slices.Clone(s.pending)}
+	return State{Pending: slices.Clone(s.pending)}
 }
 
 func (s *sink) prepare(epoch task.Epoch) func() error {
 	data, persist, err := s.writer.Prepare(uint64(epoch))
 	if err != nil {
-		s.c.failConnector(err)
+		s.c.FailConnector(err)
 		return nil
 	}
 	s.mu.Lock()
@@ -124,7 +125,7 @@ func (s *sink) persist(epoch task.Epoch) error {
 		s.err = cmp.Or(s.err, err) // a sync that failed once proves nothing by succeeding later
 		s.mu.Unlock()
 		if err != nil {
-			return s.c.connectorError(err)
+			return s.c.ConnectorError(err)
 		}
 	}
 }
@@ -191,7 +192,7 @@ func (s *sink) report() task.Epoch {
 	committed, err := s.committed, s.err
 	s.mu.Unlock()
 	if err != nil {
-		s.c.failConnector(err)
+		s.c.FailConnector(err)
 	}
 	return committed
 }

@@ -1,8 +1,9 @@
-package operator
+package source
 
 import (
 	"time"
 
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -16,7 +17,7 @@ type EventTime[T any] struct {
 
 	MaxSkew time.Duration
 	// Strays opens the output for records dated beyond MaxSkew.
-	Strays func(*Context, Reason) Emit[T]
+	Strays func(*operator.Context, operator.Reason) operator.Emit[T]
 	// Tombstone, if set, reports whether a record is a delete, and returns it without its value.
 	Tombstone func(*T) (T, bool)
 
@@ -38,42 +39,42 @@ func (e *EventTime[T]) timeOf(record *T) time.Time {
 
 // dater returns the Handler that dates records, shows their times to a clock, and passes
 // them to the step's main output.
-func (e *EventTime[T]) dater(c *Context, clock *eventClock) Handler[T] {
+func (e *EventTime[T]) dater(c *operator.Context, clock *eventClock) operator.Handler[T] {
 	if e.MaxSkew > 0 || e.Tombstone != nil {
-		return Each(c, e.careful(c, clock, Emitter[T](c, 0)))
+		return operator.Each(c, e.careful(c, clock, operator.Emitter[T](c, 0)))
 	}
-	var dated []Selected
-	deliver := Readers[T](c, 0)
-	return Guard(c, c.Name(), func(b Batch[T]) error {
+	var dated []operator.Selected
+	deliver := operator.Readers[T](c, 0)
+	return operator.Guard(c, c.Name(), func(b operator.Batch[T]) error {
 		dated = append(dated[:0], b.Selection...)
 		return e.date(c.Cursor(), b.Records, dated)
-	}, func(b Batch[T]) {
+	}, func(b operator.Batch[T]) {
 		clock.seeAll(dated[:len(b.Selection)])
-		deliver(Batch[T]{b.Records, dated[:len(b.Selection)]})
+		deliver(operator.Batch[T]{Records: b.Records, Selection: dated[:len(b.Selection)]})
 	})
 }
 
-func (e *EventTime[T]) date(cursor *Cursor, records []T, selection []Selected) error {
+func (e *EventTime[T]) date(cursor *operator.Cursor, records []T, selection []operator.Selected) error {
 	for k := range selection {
 		s := &selection[k]
 		cursor.Move(s.Index)
 		if e.NanosOf != nil {
 			s.At = e.NanosOf(&records[s.Index])
 		} else {
-			s.At = Nanos(e.TimeOf(records[s.Index]))
+			s.At = operator.Nanos(e.TimeOf(records[s.Index]))
 		}
-		if !holdable(s.At) {
-			return badTime(e.timeOf(&records[s.Index]))
+		if !operator.Holdable(s.At) {
+			return operator.BadTime(e.timeOf(&records[s.Index]))
 		}
 	}
 	return nil
 }
 
 // careful also looks for deletes without a time, and for records dated beyond MaxSkew.
-func (e *EventTime[T]) careful(c *Context, clock *eventClock, emit Emit[T]) Emit[T] {
-	var stray Emit[T]
+func (e *EventTime[T]) careful(c *operator.Context, clock *eventClock, emit operator.Emit[T]) operator.Emit[T] {
+	var stray operator.Emit[T]
 	if e.MaxSkew > 0 {
-		stray = e.Strays(c, Reason{Counter: "future-records", Text: "it is dated more than " + e.MaxSkew.String() + " ahead of the clock"})
+		stray = e.Strays(c, operator.Reason{Counter: "future-records", Text: "it is dated more than " + e.MaxSkew.String() + " ahead of the clock"})
 	}
 	return func(_ int64, record *T) {
 		if e.Tombstone != nil && e.undated(record) {
@@ -81,14 +82,14 @@ func (e *EventTime[T]) careful(c *Context, clock *eventClock, emit Emit[T]) Emit
 			return
 		}
 		t := e.timeOf(record)
-		switch at := Nanos(t); {
-		case stray != nil && at > Later(c.Env.Now(), int64(e.MaxSkew)):
+		switch at := operator.Nanos(t); {
+		case stray != nil && at > operator.Later(c.Env.Now(), int64(e.MaxSkew)):
 			stray(at, record)
-		case holdable(at):
+		case operator.Holdable(at):
 			clock.see(at)
 			emit(at, record)
 		default:
-			c.Reject(Describe(record), badTime(t))
+			c.Reject(operator.Describe(record), operator.BadTime(t))
 		}
 	}
 }
@@ -101,7 +102,7 @@ func (e *EventTime[T]) undated(record *T) bool {
 		return false
 	}
 	at := e.timeOrNone(record)
-	return !holdable(at) || at == e.timeOrNone(&bare)
+	return !operator.Holdable(at) || at == e.timeOrNone(&bare)
 }
 
 func (e *EventTime[T]) timeOrNone(record *T) (at int64) {
@@ -110,7 +111,7 @@ func (e *EventTime[T]) timeOrNone(record *T) (at int64) {
 			at = task.MinTime
 		}
 	}()
-	return Nanos(e.timeOf(record))
+	return operator.Nanos(e.timeOf(record))
 }
 
 // watermarkEvery is how many records may pass between two watermarks in
@@ -125,22 +126,22 @@ type Redating struct {
 
 // Redate returns the Handler and hooks of such a step. It ignores the watermarks
 // of its input, which belong to other times.
-func (e *EventTime[T]) Redate(c *Context, kept Kept[Redating]) (Handler[T], Hooks) {
+func (e *EventTime[T]) Redate(c *operator.Context, kept operator.Kept[Redating]) (operator.Handler[T], operator.Hooks) {
 	now := Redating{Clock: eventClock{Latest: task.MinTime, Suspect: task.MinTime}}
 	for _, former := range kept.Open(c, func() Redating { return now }) {
 		now = former
 	}
 	date := e.dater(c, &now.Clock)
-	handle := func(b Batch[T]) {
+	handle := func(b operator.Batch[T]) {
 		for rest := b.Selection; len(rest) > 0; {
 			n := min(len(rest), watermarkEvery-min(max(now.Seen, 0), watermarkEvery-1))
-			date(Batch[T]{b.Records, rest[:n]})
+			date(operator.Batch[T]{Records: b.Records, Selection: rest[:n]})
 			rest, now.Seen = rest[n:], now.Seen+n
 			if now.Seen >= watermarkEvery {
 				now.Seen = 0
-				c.sendWatermark()
+				c.SendWatermark()
 			}
 		}
 	}
-	return handle, Hooks{Hold: func() int64 { return Later(now.Clock.Latest, -int64(e.Delay)) }}
+	return handle, operator.Hooks{Hold: func() int64 { return operator.Later(now.Clock.Latest, -int64(e.Delay)) }}
 }

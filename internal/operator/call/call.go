@@ -1,4 +1,5 @@
-package operator
+// Package call is the step that asks other services, and logs their answers.
+package call
 
 import (
 	"cmp"
@@ -10,6 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/state/hot"
 )
 
@@ -27,9 +29,9 @@ type Call[In, Out any] struct {
 	Fallback func(In, error) (Out, error)
 }
 
-// CallState is what a Call's task keeps: the records whose results are not logged
+// State is what a Call's task keeps: the records whose results are not logged
 // yet. After a restore they are called again, unless a replay finds their results.
-type CallState[In any] struct {
+type State[In any] struct {
 	NextID   uint64
 	Requests []Request[In]
 }
@@ -54,8 +56,8 @@ type Completion struct {
 // caller is the deterministic half of a Call; see dispatch.go for the other.
 type caller[In, Out any] struct {
 	*Call[In, Out]
-	c       *Context
-	emit    Emit[Out]
+	c       *operator.Context
+	emit    operator.Emit[Out]
 	nextID  uint64
 	pending []*pending[In] // by ID
 	outcome Outcome[Out]
@@ -71,11 +73,11 @@ type caller[In, Out any] struct {
 }
 
 // Open returns the handler and hooks of one task.
-func (call *Call[In, Out]) Open(c *Context, kept Kept[CallState[In]], emit Emit[Out]) (Emit[In], Hooks) {
+func (call *Call[In, Out]) Open(c *operator.Context, kept operator.Kept[State[In]], emit operator.Emit[Out]) (operator.Emit[In], operator.Hooks) {
 	s := &caller[In, Out]{Call: call, c: c, emit: emit}
 	s.ctx, s.cancel = context.WithCancel(c.Lifetime)
 	s.restore(kept.Open(c, s.state))
-	return s.add, Hooks{
+	return s.add, operator.Hooks{
 		Inlet: s, Hold: s.hold,
 		// Twice the limit keeps the calls going while the first of them is slow.
 		Busy:    func() bool { return len(s.pending) >= 2*s.Concurrency },
@@ -84,8 +86,8 @@ func (call *Call[In, Out]) Open(c *Context, kept Kept[CallState[In]], emit Emit[
 	}
 }
 
-func (s *caller[In, Out]) state() CallState[In] {
-	state := CallState[In]{NextID: s.nextID}
+func (s *caller[In, Out]) state() State[In] {
+	state := State[In]{NextID: s.nextID}
 	for _, p := range s.pending {
 		state.Requests = append(state.Requests, p.Request)
 	}
@@ -93,10 +95,10 @@ func (s *caller[In, Out]) state() CallState[In] {
 }
 
 // restore gives all of a former subtask's requests to one task, so they stay in order.
-func (s *caller[In, Out]) restore(former []CallState[In]) {
+func (s *caller[In, Out]) restore(former []State[In]) {
 	reshaped := s.c.Restored.Reshaped
 	for subtask, state := range former {
-		if reshaped && !s.c.owns(subtask) || s.c.Restored.Forsaken {
+		if reshaped && !s.c.Owns(subtask) || s.c.Restored.Forsaken {
 			continue
 		}
 		s.nextID = state.NextID
@@ -119,12 +121,12 @@ func (s *caller[In, Out]) add(at int64, record *In) {
 	// The record is only borrowed, so the call gets a deep copy.
 	s.scratch = s.Records.Append(s.scratch[:0], record)
 	if err := hot.Whole(s.Records.DecodeCopy(s.scratch, &p.Record, s.c.Slab)); err != nil {
-		s.c.Reject(Describe(record), err)
+		s.c.Reject(operator.Describe(record), err)
 		return
 	}
-	from := s.c.chain.origin
+	from := s.c.Origin()
 	if from != nil {
-		p.Place = from.place()
+		p.Place = from.Place()
 	}
 	if s.KeyOf != nil {
 		p.Key = s.KeyOf(p.Record)
@@ -137,8 +139,8 @@ func (s *caller[In, Out]) add(at int64, record *In) {
 
 // positionKey tells apart the records that a flat map made of one source record by
 // their order, which no failure changes. It is hashed to be safe in a header.
-func (s *caller[In, Out]) positionKey(from origin) string {
-	split, offset := from.position()
+func (s *caller[In, Out]) positionKey(from operator.Origin) string {
+	split, offset := from.Position()
 	if last := &s.last; last.ordinal == 0 || last.split != split || last.offset != offset {
 		last.split, last.offset, last.ordinal = split, offset, 0
 	}
@@ -184,15 +186,14 @@ func (s *caller[In, Out]) finish(request *Request[In]) {
 	var err error
 	if failure := s.outcome.Err; failure != nil {
 		if err = failure; s.Fallback != nil && !failure.Panicked {
-			err = Safely(func() (err error) {
+			err = operator.Safely(func() (err error) {
 				s.outcome.Value, err = s.Fallback(request.Record, failure)
 				return err
 			})
 		}
 	}
 	if err != nil {
-		s.c.Pass()
-		s.c.chain.rejectAt(s.c.Name(), request.Place, Describe(&request.Record), err)
+		s.c.RejectAt(request.Place, operator.Describe(&request.Record), err)
 		return
 	}
 	s.emit(request.At, &s.outcome.Value)

@@ -1,4 +1,4 @@
-package operator
+package source
 
 import "time"
 
@@ -11,7 +11,7 @@ type Reader[T any] interface {
 
 // A SplitReader is that of package stream, in this package's types.
 type SplitReader[T any] interface {
-	Read(batch *SourceBatch[T]) error
+	Read(batch *Batch[T]) error
 	Position(dst []byte) []byte
 	Place(offset int64) string
 	Close() error

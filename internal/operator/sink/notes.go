@@ -1,4 +1,4 @@
-package operator
+package sink
 
 import (
 	"fmt"
@@ -9,7 +9,7 @@ import (
 )
 
 // laneNotes is what a checkpoint holds about a lane besides its records. It is stored,
-// after a version byte, as a SinkState's only Pending, of the epoch 0 that no Writer
+// after a version byte, as a State's only Pending, of the epoch 0 that no Writer
 // prepares. A field of its own would change the signature of every job that has a sink,
 // and a changed job cannot replay its journal.
 type laneNotes struct {
@@ -34,7 +34,7 @@ func (n laneNotes) pending() []Pending {
 }
 
 // takeLaneNotes removes each state's notes, and returns them.
-func takeLaneNotes(states []SinkState) ([]laneNotes, error) {
+func takeLaneNotes(states []State) ([]laneNotes, error) {
 	codec, err := laneNotesCodec()
 	if err != nil {
 		return nil, err

@@ -1,9 +1,10 @@
-package operator
+package source
 
 import (
 	"slices"
 	"time"
 
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -38,10 +39,10 @@ func (p *polling) retryAfter(d time.Duration) {
 }
 
 func (s *source[T]) Poll(dst []byte) (event []byte, retry time.Duration) {
-	if s.c.chain.drained || s.c.Failed() {
+	if s.c.Head().Ended() || s.c.Failed() {
 		return dst, 0
 	}
-	s.c.chain.active = s.c
+	s.c.Head().Enter()
 	s.now, s.retry = s.c.Env.Elapsed(), 0
 	var r read
 	if s.pollListing(&r) || s.pollLoaded(&r) || s.pollSplits(&r) || s.pollLoaded(&r) || s.pollAdvance(&r) {
@@ -53,7 +54,8 @@ func (s *source[T]) Poll(dst []byte) (event []byte, retry time.Duration) {
 // pollLoaded is asked before the splits, which may never rest, and after them, since a
 // read that finds nothing is no event.
 func (s *source[T]) pollLoaded(r *read) bool {
-	if !s.c.spec.Loads || s.c.loaded >= s.c.start() || !s.listed || s.c.Failed() {
+	start, owes := s.c.Head().OwesLoaded()
+	if !owes || !s.listed || s.c.Failed() {
 		return false
 	}
 	// Nobody can say where the backlog of a program's pushes ends.
@@ -61,7 +63,7 @@ func (s *source[T]) pollLoaded(r *read) bool {
 	if !pushed && slices.ContainsFunc(s.active, func(sp *split[T]) bool { return !sp.caughtUp }) {
 		return false
 	}
-	*r = read{Kind: readLoaded, Sum: uint64(s.c.start())}
+	*r = read{Kind: readLoaded, Sum: uint64(start)}
 	return true
 }
 
@@ -135,7 +137,7 @@ func (s *source[T]) pollSplit(r *read, sp *split[T]) bool {
 }
 
 func (s *source[T]) pollAdvance(r *read) bool {
-	if !s.time.IdleAdvance || !s.c.chain.idle || s.c.Failed() || s.advanceFrom() == task.MinTime {
+	if !s.time.IdleAdvance || !s.c.Idle() || s.c.Failed() || s.advanceFrom() == task.MinTime {
 		return false
 	}
 	silentSince := s.now - s.time.IdleAfter
@@ -171,10 +173,10 @@ func (s *source[T]) driftLimit() int64 {
 		return task.MaxTime
 	}
 	behind := s.behind()
-	if behind < s.announced || behind > Later(s.announced, drift/4) {
+	if behind < s.announced || behind > operator.Later(s.announced, drift/4) {
 		s.announce(behind)
 	}
-	return Later(min(behind, s.c.Env.Slowest()), drift)
+	return operator.Later(min(behind, s.c.Env.Slowest()), drift)
 }
 
 // behind returns the least watermark of the splits that are not caught up.

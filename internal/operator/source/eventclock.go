@@ -1,13 +1,9 @@
-package operator
+package source
 
 import (
-	"time"
-
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/task"
 )
-
-// MaxLeap is how far one record can move event time by itself.
-const MaxLeap = int64(24 * time.Hour)
 
 // An eventClock follows the times of a series of records, so that one wrong date cannot
 // take it far. It looks at each record in turn, so batches make no difference to it.
@@ -21,7 +17,7 @@ type eventClock struct {
 
 // see takes a holdable time.
 func (c *eventClock) see(at int64) {
-	if c.Suspect == task.MinTime && at-MaxLeap <= c.Latest {
+	if c.Suspect == task.MinTime && at-operator.MaxLeap <= c.Latest {
 		c.Latest = max(c.Latest, at)
 	} else {
 		c.weigh(at)
@@ -29,10 +25,10 @@ func (c *eventClock) see(at int64) {
 }
 
 // seeAll is see for each record. It keeps the clock in registers.
-func (c *eventClock) seeAll(selection []Selected) {
+func (c *eventClock) seeAll(selection []operator.Selected) {
 	for len(selection) > 0 {
 		latest, n := c.Latest, 0
-		for trusting := c.Suspect == task.MinTime; trusting && n < len(selection) && selection[n].At-MaxLeap <= latest; n++ {
+		for trusting := c.Suspect == task.MinTime; trusting && n < len(selection) && selection[n].At-operator.MaxLeap <= latest; n++ {
 			latest = max(latest, selection[n].At)
 		}
 		c.Latest = latest
@@ -52,7 +48,7 @@ func (c *eventClock) weigh(at int64) {
 	}
 	earlier, later := min(c.Suspect, at), max(c.Suspect, at)
 	c.Latest, c.Suspect = max(c.Latest, earlier), task.MinTime
-	if later-MaxLeap <= c.Latest {
+	if later-operator.MaxLeap <= c.Latest {
 		c.Latest = max(c.Latest, later)
 	} else if later == at {
 		c.Suspect = at

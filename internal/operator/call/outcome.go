@@ -1,4 +1,4 @@
-package operator
+package call
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/state/hot"
 )
 
@@ -41,8 +42,8 @@ func (e *LoggedError) Is(target error) bool { return slices.Contains(e.Causes, i
 func identify(err error) uint64 { return xxh3.HashString(fmt.Sprintf("%T %v", err, err)) }
 
 func logError(err error, targets []error) *LoggedError {
-	var panicked *PanicError
-	logged := &LoggedError{Text: clip(fmt.Sprint(err), maxLoggedText), Panicked: errors.As(err, &panicked)}
+	var panicked *operator.PanicError
+	logged := &LoggedError{Text: operator.Clip(fmt.Sprint(err), maxLoggedText), Panicked: errors.As(err, &panicked)}
 	logged.addCauses(err)
 	// An error can match these through an Is method, without wrapping them.
 	standard := []error{
@@ -91,13 +92,13 @@ type Callee[In, Out any] struct {
 
 // attempt calls the function once, on any goroutine. It returns the encoded
 // outcome, and whether trying again could help. It never panics.
-func (f *Callee[In, Out]) attempt(ctx context.Context, c *Context, request In) (outcome []byte, retry bool) {
+func (f *Callee[In, Out]) attempt(ctx context.Context, c *operator.Context, request In) (outcome []byte, retry bool) {
 	ctx, cancel := context.WithTimeout(ctx, f.Timeout)
 	defer cancel()
-	err := Safely(func() error {
+	err := operator.Safely(func() error {
 		value, err := f.Fn(ctx, request)
 		if err != nil {
-			retry = !errors.As(err, new(PermanentError))
+			retry = !errors.As(err, new(operator.PermanentError))
 			outcome = f.Codec.Append(nil, &Outcome[Out]{Err: logError(err, f.Targets)})
 			return nil
 		}
@@ -109,13 +110,13 @@ func (f *Callee[In, Out]) attempt(ctx context.Context, c *Context, request In) (
 	if err == nil {
 		return outcome, retry
 	}
-	if panicked := new(PanicError); errors.As(err, &panicked) {
+	if panicked := new(operator.PanicError); errors.As(err, &panicked) {
 		c.Logger.Error("a call panicked", "step", c.Name(), "panic", panicked.Value, "stack", panicked.Stack)
 	}
 	return f.Codec.Append(nil, &Outcome[Out]{Err: logError(err, f.Targets)}), false
 }
 
-func (f *Callee[In, Out]) decode(c *Context, data []byte, into *Outcome[Out]) bool {
+func (f *Callee[In, Out]) decode(c *operator.Context, data []byte, into *Outcome[Out]) bool {
 	err := hot.Whole(f.Codec.DecodeCopy(data, into, c.Slab))
 	if err != nil {
 		c.Fail(fmt.Errorf("decoding the logged result of a call: %w", err))
@@ -127,14 +128,14 @@ var errTaskFailed = errors.New("the task has failed")
 
 // Logged calls the function and waits for it, or in replay returns what it returned.
 // If the function panicked, so does Logged.
-func (f *Callee[In, Out]) Logged(c *Context, request In) (Out, error) {
+func (f *Callee[In, Out]) Logged(c *operator.Context, request In) (Out, error) {
 	var outcome Outcome[Out]
 	c.Pass()
 	call := func() []byte {
 		data, _ := f.attempt(c.Lifetime, c, request)
 		// That the task was stopped is no answer. Failing drops this step's log.
 		if err := c.Lifetime.Err(); err != nil {
-			c.failConnector(err)
+			c.FailConnector(err)
 		}
 		return data
 	}

@@ -1,10 +1,11 @@
-package operator
+package source
 
 import (
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -19,8 +20,8 @@ func (s *source[T]) recheckListing() error {
 		return nil
 	}
 	// A changed job reads on, unless every record would be late.
-	allLate := s.c.watermark == task.MaxTime && s.time.dates()
-	if !s.c.chain.drained && !allLate {
+	allLate := s.c.Watermark() == task.MaxTime && s.time.dates()
+	if !s.c.Head().Ended() && !allLate {
 		s.relist = s.final
 		return nil
 	}
@@ -29,8 +30,8 @@ func (s *source[T]) recheckListing() error {
 		return err
 	}
 	for _, found := range append(s.unknown(listing.Splits), listing.Resume...) {
-		if s.c.owns(found.Slot) {
-			return PermanentError{fmt.Errorf("split %q is new, but the task that would read it had reached the end of its input; "+
+		if s.c.Owns(found.Slot) {
+			return operator.PermanentError{Err: fmt.Errorf("split %q is new, but the task that would read it had reached the end of its input; "+
 				"take it away from the source, or run the job with fresh state", found.Name)}
 		}
 	}
@@ -47,7 +48,7 @@ func (s *source[T]) pollListing(r *read) bool {
 	}
 	listing, err := s.reader.Splits()
 	if err != nil {
-		s.c.failConnector(err)
+		s.c.FailConnector(err)
 		return false
 	}
 	if listing.Retry <= 0 {
@@ -80,7 +81,7 @@ func (s *source[T]) unknown(listed []Split) (splits []Split) {
 
 func (s *source[T]) list(splits []Split, final bool) {
 	for _, found := range splits {
-		if sp := s.add(found); s.c.owns(sp.Slot) {
+		if sp := s.add(found); s.c.Owns(sp.Slot) {
 			if !s.begun {
 				sp.Position = slices.Clone(found.Start)
 			}
@@ -97,7 +98,7 @@ func (s *source[T]) resume(splits []Split) {
 		if sp == nil {
 			sp = s.add(found)
 		}
-		if inactive && s.c.owns(sp.Slot) {
+		if inactive && s.c.Owns(sp.Slot) {
 			s.active = append(s.active, sp)
 		}
 		s.closeSplit(sp)

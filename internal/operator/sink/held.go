@@ -1,4 +1,4 @@
-package operator
+package sink
 
 import (
 	"encoding/binary"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/plan"
 )
 
@@ -25,10 +26,10 @@ const (
 type place struct{ position, sum uint64 }
 
 func (p place) after(record []byte) place {
-	return place{p.position + 1, mix(p.sum, xxh3.Hash(record))}
+	return place{p.position + 1, operator.Mix(p.sum, xxh3.Hash(record))}
 }
 
-var errBadLane = PermanentError{errors.New("the checkpoint's held output is cut short")}
+var errBadLane = operator.PermanentError{Err: errors.New("the checkpoint's held output is cut short")}
 
 func nextRecord(data []byte) (record, rest []byte, err error) {
 	if len(data) < lengthBytes || int(binary.LittleEndian.Uint32(data)) > len(data)-lengthBytes {

@@ -1,4 +1,4 @@
-package operator
+package sink
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -30,7 +31,7 @@ const (
 // them. With half of its memory full it asks for a checkpoint, with half of it stable it
 // takes no more input, and what still does not fit goes to files.
 type release struct {
-	c         *Context
+	c         *operator.Context
 	user      *connection
 	claim     *claim
 	immediate bool
@@ -77,8 +78,8 @@ func due(promises *[]promise, by uint64) (last promise) {
 	return last
 }
 
-func openRelease(c *Context, user *connection, target Appender, former []SinkState, immediate bool) (*release, error) {
-	own := Lane{Name: c.laneName()}
+func openRelease(c *operator.Context, user *connection, target Appender, former []State, immediate bool) (*release, error) {
+	own := Lane{Name: laneName(c)}
 	lanes := ownLanes(c, former)
 	if at := slices.IndexFunc(lanes, func(lane Lane) bool { return lane.Name == own.Name }); at >= 0 {
 		own = lanes[at]
@@ -91,7 +92,7 @@ func openRelease(c *Context, user *connection, target Appender, former []SinkSta
 	if err != nil {
 		return nil, err
 	}
-	if mark, found := c.loggedMark(); found {
+	if mark, found := loggedMark(c); found {
 		claim.logged = place{mark.Position, mark.Sum}
 	}
 	r := &release{
@@ -110,15 +111,15 @@ func openRelease(c *Context, user *connection, target Appender, former []SinkSta
 }
 
 // loggedMark returns what a sink's task released under a journal that cannot be replayed.
-func (c *Context) loggedMark() (mark plan.Mark, found bool) {
+func loggedMark(c *operator.Context) (mark plan.Mark, found bool) {
 	if c.Migration != nil {
 		mark, found = c.Migration.Marks[plan.SinkTask{Step: c.Name(), Subtask: c.Subtask}]
 	}
 	return mark, found
 }
 
-func (r *release) hooks() Hooks {
-	hooks := Hooks{
+func (r *release) hooks() operator.Hooks {
+	hooks := operator.Hooks{
 		Prepare: r.prepare, Completed: r.complete, Committed: r.report, Busy: r.busy, Close: r.close,
 		Files: r.queue.files, Visible: func() bool { return r.open.end.position > 0 },
 	}
@@ -144,7 +145,7 @@ func (r *release) add(data []byte) error {
 	start := len(r.open.data)
 	record := data[start+lengthBytes:]
 	if len(record) > task.MaxRecordBytes {
-		return RejectedError{fmt.Errorf("a record of %d bytes is over the limit of %d", len(record), task.MaxRecordBytes)}
+		return operator.RejectedError{Err: fmt.Errorf("a record of %d bytes is over the limit of %d", len(record), task.MaxRecordBytes)}
 	}
 	r.open.end = r.open.end.after(record)
 	if held, err := r.claim.holds(r.open.end); held {
@@ -183,7 +184,7 @@ func (r *release) cut() error {
 	r.open.data = room
 	r.plan(memoryBytes)
 	if unstored != nil && memoryBytes > max(maxHeldBytes, r.limitBytes) {
-		return PermanentError{fmt.Errorf("a task holds over %d MiB of output, and can store none of it beside the checkpoints: %w", memoryBytes>>20, unstored)}
+		return operator.PermanentError{Err: fmt.Errorf("a task holds over %d MiB of output, and can store none of it beside the checkpoints: %w", memoryBytes>>20, unstored)}
 	}
 	return nil
 }
@@ -201,7 +202,7 @@ func (r *release) plan(memoryBytes int) {
 
 func (r *release) check(err error) {
 	if err != nil {
-		r.c.chain.fail(r.c.sinkError(err))
+		r.c.FailWith(sinkError(r.c, err))
 	}
 }
 
@@ -240,7 +241,7 @@ func (r *release) behind() bool { return r.open.end.position < r.claim.visible()
 // mayCatchUp reports whether a live task can still make what it is behind with. Only a
 // migration feeds it input that it has had before.
 func (r *release) mayCatchUp() bool {
-	if r.c.Migration == nil || r.c.drained {
+	if r.c.Migration == nil || r.c.Drained() {
 		return false
 	}
 	now := r.c.Env.Elapsed()
@@ -256,7 +257,7 @@ func (r *release) prepare(epoch task.Epoch) (persist func() error) {
 	return nil
 }
 
-func (r *release) state() SinkState { return SinkState{Lane: r.queue.lane(r.claim.lane)} }
+func (r *release) state() State { return State{Lane: r.queue.lane(r.claim.lane)} }
 
 func (r *release) complete(epoch task.Epoch) {
 	covered := due(&r.snapshots, uint64(epoch))
@@ -348,9 +349,9 @@ func (r *release) append(tranche []chunk) error {
 }
 
 // sinkError decides what a sink's error does to the job.
-func (c *Context) sinkError(err error) error {
+func sinkError(c *operator.Context, err error) error {
 	if doubt := new(task.DoubtError); errors.As(err, &doubt) {
 		return doubt
 	}
-	return c.connectorError(err)
+	return c.ConnectorError(err)
 }

@@ -1,4 +1,4 @@
-package operator
+package source
 
 import (
 	"sync"
@@ -10,7 +10,7 @@ import (
 // A read is one event of a source's inlet: all that replay needs to repeat it.
 type read struct {
 	Kind readKind
-	// Split indexes SourceState.Splits.
+	// Split indexes State.Splits.
 	Split int
 	Count int
 	// Sum covers the records' offsets and what the reader witnessed.
@@ -21,7 +21,7 @@ type read struct {
 	// Last says that the split has ended, or that the listing is final.
 	Last  bool
 	Found []Split
-	// Logged is SourceBatch.Logged.
+	// Logged is Batch.Logged.
 	Logged []byte
 	// By is how far event time moves on while all is idle.
 	By time.Duration

@@ -1,8 +1,9 @@
-package operator
+package sink
 
 import (
 	"fmt"
 
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -29,7 +30,7 @@ type Tranche struct {
 // A checkedAppender is the Appender of a Destination. It notices a mark that is lost, and
 // collects the records that are refused.
 type checkedAppender struct {
-	c           *Context
+	c           *operator.Context
 	destination *Destination
 	refusals    *refusals
 	// marked has the lanes whose marks must be found.
@@ -43,17 +44,17 @@ type markedLane struct {
 	written bool
 }
 
-func newCheckedAppender(c *Context, destination *Destination, former []SinkState, notes []laneNotes) *checkedAppender {
+func newCheckedAppender(c *operator.Context, destination *Destination, former []State, notes []laneNotes) *checkedAppender {
 	a := &checkedAppender{c: c, destination: destination, refusals: newRefusals(c, destination.Refusals), marked: map[string]markedLane{}}
 	for subtask, state := range former {
-		if c.Restored.Reshaped && !c.owns(subtask) {
+		if c.Restored.Reshaped && !c.Owns(subtask) {
 			continue
 		}
 		lane := state.Lane
 		a.refusals.restore(lane.Name, notes[subtask])
 		held := len(lane.Held) > 0
 		// A lane that gets no more records can repeat none.
-		continues := lane.Name == c.laneName() || held && !c.Restored.Committed
+		continues := lane.Name == laneName(c) || held && !c.Restored.Committed
 		if continues && destination.Reclaim != nil && (notes[subtask].Marked || lane.Position > 0) {
 			a.marked[lane.Name] = markedLane{lane.Position, lane.Position > 0 || held && c.Restored.Committed}
 		}
@@ -80,7 +81,7 @@ func (a *checkedAppender) claim(lane string) (Mark, error) {
 	}
 	doubt := fmt.Sprintf("the target has lost the mark of the output %s, so its records from %d on may or may not be committed", lane, known.position)
 	// To accept the doubt, the job begins new lanes, and comes back here to finish this one.
-	if lane == a.c.laneName() || !a.c.AcceptDoubt {
+	if lane == laneName(a.c) || !a.c.AcceptDoubt {
 		return Mark{}, &task.DoubtError{Text: doubt}
 	}
 	a.c.Logger.Warn("writing output again although it is in doubt", "step", a.c.Name(), "doubt", doubt)
@@ -90,7 +91,7 @@ func (a *checkedAppender) claim(lane string) (Mark, error) {
 func (a *checkedAppender) Append(lane string, previous, mark Mark, records [][]byte) error {
 	err := a.destination.Append(Tranche{
 		Lane: lane, Previous: previous, Mark: mark, Records: records,
-		SkipRefused: a.destination.Refusals != nil && a.c.chain.deadLetter != nil, Reported: a.refusals.reportedIn(lane),
+		SkipRefused: a.destination.Refusals != nil && a.c.HasDeadLetters(), Reported: a.refusals.reportedIn(lane),
 	})
 	if err != nil {
 		return err
@@ -103,7 +104,7 @@ func (a *checkedAppender) Delivered() func(string) uint64 { return a.destination
 func (a *checkedAppender) Close() error { return a.destination.Close() }
 
 // state adds to a release's state.
-func (a *checkedAppender) state(state SinkState) SinkState {
+func (a *checkedAppender) state(state State) State {
 	notes := a.refusals.notes()
 	notes.Marked = a.destination.Reclaim != nil
 	state.Pending = notes.pending()
@@ -111,7 +112,7 @@ func (a *checkedAppender) state(state SinkState) SinkState {
 }
 
 // hooks adds to a release's hooks. made counts the records that the task has made.
-func (a *checkedAppender) hooks(hooks Hooks, made func() uint64) Hooks {
+func (a *checkedAppender) hooks(hooks operator.Hooks, made func() uint64) operator.Hooks {
 	if a.destination.Refusals == nil {
 		return hooks
 	}
@@ -125,6 +126,6 @@ func (a *checkedAppender) hooks(hooks Hooks, made func() uint64) Hooks {
 		completed(epoch)
 	}
 	hooks.Refusals = a.refusals
-	hooks.Unsettled = func() bool { return a.c.chain.deadLetter != nil && a.refusals.unsettled(made()) }
+	hooks.Unsettled = func() bool { return a.c.HasDeadLetters() && a.refusals.unsettled(made()) }
 	return hooks
 }

@@ -1,4 +1,4 @@
-package operator
+package source
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/state/hot"
 )
 
@@ -35,7 +36,7 @@ func (p Push) Append(dst []byte) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(p.Record))+1), p.Record...)
 }
 
-var errBadPush = PermanentError{errors.New("a pushed record is cut short")}
+var errBadPush = operator.PermanentError{Err: errors.New("a pushed record is cut short")}
 
 // nextPush makes no new string for a producer that is the same as the last.
 func nextPush(src []byte, last string) (p Push, rest []byte, err error) {
@@ -63,15 +64,15 @@ func nextPush(src []byte, last string) (p Push, rest []byte, err error) {
 
 // OpenPushed returns the hooks of a source that the host program feeds. There is
 // nothing to read again in a replay, so its records are logged whole.
-func OpenPushed[T any](c *Context, kept Kept[SourceState], eventTime *EventTime[T], records *encoding.Codec[T]) (Hooks, error) {
+func OpenPushed[T any](c *operator.Context, kept operator.Kept[State], eventTime *EventTime[T], records *encoding.Codec[T]) (operator.Hooks, error) {
 	reader := &pushReader[T]{c: c, records: records}
 	if c.Migration != nil {
 		reader.again = c.Migration.Pushes[c.Name()]
 	}
-	hooks, err := OpenSource(c, kept, eventTime, func(context.Context, func() []SplitState) (Reader[T], error) { return reader, nil })
+	hooks, err := Open(c, kept, eventTime, func(context.Context, func() []SplitState) (Reader[T], error) { return reader, nil })
 	// The end is secured even in a replay, since later pushes are refused on its account.
 	hooks.Flush, hooks.End = reader.secure, func() { c.Env.Secure() }
-	hooks.Behind = func() bool { return len(reader.again) > 0 && !c.drained }
+	hooks.Behind = func() bool { return len(reader.again) > 0 && !c.Drained() }
 	hooks.Visible = func() bool { return len(reader.seen.byName) > 0 }
 	return hooks, err
 }
@@ -94,7 +95,7 @@ func LoggedPushes(event []byte) (pushes []Push, err error) {
 
 // A pushReader is a source with one split.
 type pushReader[T any] struct {
-	c        *Context
+	c        *operator.Context
 	records  *encoding.Codec[T]
 	seen     producers
 	producer string // of the last push
@@ -116,7 +117,7 @@ func (r *pushReader[T]) Position(dst []byte) []byte { return r.seen.save(dst) }
 func (*pushReader[T]) Place(id int64) string        { return fmt.Sprintf("pushed record %016x", uint64(id)) }
 func (*pushReader[T]) Close() error                 { return nil }
 
-func (r *pushReader[T]) Read(batch *SourceBatch[T]) (err error) {
+func (r *pushReader[T]) Read(batch *Batch[T]) (err error) {
 	if batch.Replaying {
 		for rest := batch.Logged; len(rest) > 0 && err == nil; {
 			rest, err = r.add(batch, rest)
@@ -160,7 +161,7 @@ func (r *pushReader[T]) take() (push []byte, found bool) {
 }
 
 // add puts the first push of src into the batch, unless it has been seen.
-func (r *pushReader[T]) add(batch *SourceBatch[T], src []byte) (rest []byte, err error) {
+func (r *pushReader[T]) add(batch *Batch[T], src []byte) (rest []byte, err error) {
 	p, rest, err := nextPush(src, r.producer)
 	r.producer, batch.Ended = p.Producer, batch.Ended || p.End
 	if err != nil || p.End || !r.seen.add(p.Producer, p.Sequence) {

@@ -1,4 +1,5 @@
-package operator
+// Package sink is the step that commits output: in two phases at checkpoints, or as soon as it is stable.
+package sink
 
 import (
 	"context"
@@ -7,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -35,31 +37,31 @@ func (t Target[T]) close() error {
 	return t.Writer.Close()
 }
 
-// SinkState is what a sink's task keeps: all output not known to be committed.
+// State is what a sink's task keeps: all output not known to be committed.
 // How much that is depends on timing, which is harmless as commits can be repeated.
-type SinkState struct {
+type State struct {
 	// Pending is that of a Writer, and Lane that of an Appender. See laneNotes too.
 	Pending []Pending
 	Lane    Lane
 }
 
-var errCannotAppend = PermanentError{errors.New("it can commit only at checkpoints; set sink.commit=checkpoint, or call CommitAtCheckpoints on it")}
+var errCannotAppend = operator.PermanentError{Err: errors.New("it can commit only at checkpoints; set sink.commit=checkpoint, or call CommitAtCheckpoints on it")}
 
-// OpenSink returns the handler and the hooks of a sink step.
-func OpenSink[T any](c *Context, kept Kept[SinkState], immediate bool,
+// Open returns the handler and the hooks of a sink step.
+func Open[T any](c *operator.Context, kept operator.Kept[State], immediate bool,
 	open func(ctx context.Context, immediate bool) (Target[T], error),
-) (write Handler[T], hooks Hooks, err error) {
-	var state func() SinkState
-	former := kept.Open(c, func() SinkState { return state() })
+) (write operator.Handler[T], hooks operator.Hooks, err error) {
+	var state func() State
+	former := kept.Open(c, func() State { return state() })
 	notes, err := takeLaneNotes(former)
 	if err != nil {
-		return nil, Hooks{}, err
+		return nil, operator.Hooks{}, err
 	}
 	ctx, cancel := context.WithCancel(c.Lifetime)
 	target, err := open(ctx, immediate)
 	if err != nil {
 		cancel()
-		return nil, Hooks{}, c.connectorError(err)
+		return nil, operator.Hooks{}, c.ConnectorError(err)
 	}
 	user := &connection{cancel: cancel, close: target.close}
 	defer func() {
@@ -68,14 +70,14 @@ func OpenSink[T any](c *Context, kept Kept[SinkState], immediate bool,
 		}
 	}()
 	if target.Destination == nil && immediate {
-		return nil, Hooks{}, c.connectorError(errCannotAppend)
+		return nil, operator.Hooks{}, c.ConnectorError(errCannotAppend)
 	}
 	if err := finishOtherKind(ctx, c, former, notes, target.Destination != nil, open); err != nil {
-		return nil, Hooks{}, c.sinkError(err)
+		return nil, operator.Hooks{}, sinkError(c, err)
 	}
 	if target.Destination == nil {
-		if _, found := c.loggedMark(); found {
-			return nil, Hooks{}, &task.DoubtError{Text: fmt.Sprintf("sink %q has released output since the last checkpoint, and now keeps no marks to compare it with", c.Name())}
+		if _, found := loggedMark(c); found {
+			return nil, operator.Hooks{}, &task.DoubtError{Text: fmt.Sprintf("sink %q has released output since the last checkpoint, and now keeps no marks to compare it with", c.Name())}
 		}
 		s := openTwoPhase(c, user, target.Writer, former)
 		state = s.state
@@ -84,9 +86,9 @@ func OpenSink[T any](c *Context, kept Kept[SinkState], immediate bool,
 	appender := newCheckedAppender(c, target.Destination, former, notes)
 	r, err := openRelease(c, user, appender, former, immediate)
 	if err != nil {
-		return nil, Hooks{}, c.sinkError(err)
+		return nil, operator.Hooks{}, sinkError(c, err)
 	}
-	state = func() SinkState { return appender.state(r.state()) }
+	state = func() State { return appender.state(r.state()) }
 	return writing(c, writerFunc[T](func(record *T, at time.Time) error {
 		data, err := target.Encode(r.begin(), record, at)
 		if err != nil {
@@ -100,22 +102,22 @@ func OpenSink[T any](c *Context, kept Kept[SinkState], immediate bool,
 // compiler would inline nothing into the loop.
 //
 //go:noinline
-func writing[T any](c *Context, writer recordWriter[T]) Handler[T] {
+func writing[T any](c *operator.Context, writer recordWriter[T]) operator.Handler[T] {
 	cursor := c.Cursor()
-	return Guard(c, c.Name(), func(b Batch[T]) error {
+	return operator.Guard(c, c.Name(), func(b operator.Batch[T]) error {
 		at, when := task.MinTime, time.Time{}
 		for k := range b.Selection {
 			s := &b.Selection[k]
 			cursor.Move(s.Index)
 			if s.At != at {
-				at, when = s.At, Time(s.At)
+				at, when = s.At, operator.Time(s.At)
 			}
 			switch err := writer.Write(&b.Records[s.Index], when); {
 			case err == nil:
-			case errors.As(err, new(RejectedError)):
+			case errors.As(err, new(operator.RejectedError)):
 				return err
 			default:
-				c.chain.fail(c.sinkError(err))
+				c.FailWith(sinkError(c, err))
 				return nil
 			}
 		}
@@ -123,11 +125,11 @@ func writing[T any](c *Context, writer recordWriter[T]) Handler[T] {
 	}, nil)
 }
 
-var errOtherKind = PermanentError{errors.New("the checkpoint holds output that another kind of sink left to commit; give this sink another name")}
+var errOtherKind = operator.PermanentError{Err: errors.New("the checkpoint holds output that another kind of sink left to commit; give this sink another name")}
 
 // finishOtherKind commits what the checkpoint holds from when the sink had the other
 // commit mode, if it is of the other kind in that.
-func finishOtherKind[T any](ctx context.Context, c *Context, former []SinkState, notes []laneNotes, appends bool,
+func finishOtherKind[T any](ctx context.Context, c *operator.Context, former []State, notes []laneNotes, appends bool,
 	open func(context.Context, bool) (Target[T], error),
 ) (err error) {
 	pending, lanes := ownPending(c, former), ownLanes(c, former)
@@ -171,7 +173,7 @@ func (c *connection) use(call func() error) error {
 	if c.closed {
 		return errSinkClosed
 	}
-	return Safely(call)
+	return operator.Safely(call)
 }
 
 func (c *connection) end() error {
