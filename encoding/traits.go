@@ -36,7 +36,7 @@ func (t *Traits) add(of reflect.Type, seen map[reflect.Type]bool) {
 		return
 	}
 	seen[of] = true
-	if of.Kind() == reflect.Struct && of.ConvertibleTo(reflect.TypeFor[time.Time]()) {
+	if isTime(of) {
 		t.Lossy = true // Its pointer is no part of its value.
 		return
 	}
@@ -60,5 +60,71 @@ func (t *Traits) add(of reflect.Type, seen map[reflect.Type]bool) {
 		t.add(of.Elem(), seen)
 	case reflect.Interface, reflect.Func, reflect.Chan, reflect.UnsafePointer:
 		t.References, t.Text = true, true
+	}
+}
+
+func isTime(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t.ConvertibleTo(reflect.TypeFor[time.Time]())
+}
+
+// CanKeep reports whether an A can hold a slice, map or pointer that leads into the memory
+// which a T refers to.
+func CanKeep[A, T any]() bool {
+	targets, behind := map[reflect.Type]bool{}, map[reflect.Type]bool{}
+	walk(reflect.TypeFor[A](), false, map[visit]bool{}, func(t reflect.Type, _ bool) {
+		switch t.Kind() {
+		case reflect.Pointer, reflect.Slice:
+			targets[memoryType(t.Elem())] = true
+		case reflect.Map:
+			targets[memoryType(t)] = true
+		}
+	})
+	walk(reflect.TypeFor[T](), false, map[visit]bool{}, func(t reflect.Type, referred bool) {
+		if referred || t.Kind() == reflect.Map {
+			behind[memoryType(t)] = true
+		}
+	})
+	for target := range targets {
+		for t := range behind {
+			if t.Kind() == target.Kind() && t.ConvertibleTo(target) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// memoryType looks through arrays, since a slice and a pointer to an array can be made of each other.
+func memoryType(t reflect.Type) reflect.Type {
+	for t.Kind() == reflect.Array {
+		t = t.Elem()
+	}
+	return t
+}
+
+type visit struct {
+	of       reflect.Type
+	referred bool
+}
+
+// walk visits a type and those that it is built of, and says which lie behind a slice or a pointer.
+func walk(of reflect.Type, referred bool, seen map[visit]bool, each func(_ reflect.Type, referred bool)) {
+	if seen[visit{of, referred}] {
+		return
+	}
+	seen[visit{of, referred}] = true
+	each(of, referred)
+	switch of.Kind() {
+	case reflect.Struct:
+		for i := 0; i < of.NumField() && !isTime(of); i++ {
+			walk(of.Field(i).Type, referred, seen, each)
+		}
+	case reflect.Array:
+		walk(of.Elem(), referred, seen, each)
+	case reflect.Slice, reflect.Pointer:
+		walk(of.Elem(), true, seen, each)
+	case reflect.Map:
+		walk(of.Key(), false, seen, each)
+		walk(of.Elem(), false, seen, each)
 	}
 }

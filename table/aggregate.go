@@ -32,6 +32,8 @@ func Aggregate[K, G comparable, V, A, R any](t Table[K, V], name string, group f
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		rows, totals := stored.open(c), dag.Values(c, totals)
 		owns, ownResult := totals.NeedsOwn(encoding.TraitsOf[V]()), encoding.NewCopier[R]()
+		a := a
+		a.Add, a.Subtract = operator.Owning(a.Add), operator.Owning(a.Subtract)
 		var result stream.Maybe[R]
 		in.Handle(c, func(at int64, key *operator.Key[G], u *update[G, V]) {
 			sum := totals.Edit(key.Slot)

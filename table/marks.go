@@ -18,7 +18,9 @@ func newMarks(step *dag.Step, name string) storedMarks {
 	return storedMarks(dag.NewTable[struct{}, int64](step, name))
 }
 
-func (s storedMarks) open(c *operator.Context) marks { return marks{dag.Entries(c, dag.Table[int64](s))} }
+func (s storedMarks) open(c *operator.Context) marks {
+	return marks{dag.Entries(c, dag.Table[int64](s))}
+}
 
 // get returns the mark of a key's group, which starts at task.MinTime.
 func (m marks) get(key []byte) (mark int64) {

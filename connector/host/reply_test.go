@@ -66,3 +66,17 @@ func TestAReplyThatAClosedWorkerCouldNotSendComesFromItsSuccessor(t *testing.T) 
 	assert.Equal(t, "hello", reply.Text)
 	assert.Len(t, coordinator.Status().Recoveries, 1)
 }
+
+func TestAWindowInTheTaskOfItsInputHoldsBackNeitherPushesNorResults(t *testing.T) {
+	job, out := stream.NewJob("windows"), &list[stream.Result[struct{}, int64]]{}
+	in := host.NewInput[int](job, "in")
+	dated := in.Stream().EventTime(func(n int) time.Time { return time.Unix(int64(n), 0) }, 0)
+	stream.Count(dated.Window(stream.Tumbling(time.Second)), "count").To("out", out.sink()).CommitImmediately()
+	cfg := defaults(t.TempDir())
+	cfg.Parallelism, cfg.CheckpointInterval = 1, time.Hour
+	start(t, job, cfg)
+	for n := range 5 {
+		push(t, in, n)
+		out.await(t, n)
+	}
+}

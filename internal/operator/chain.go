@@ -43,6 +43,7 @@ type chain struct {
 	sentIdle  bool
 	receiving bool
 	aligning  bool // the source has a backlog, but waits for other tasks
+	patient   bool // the flush under way spares the steps that have Patience
 	failed    bool
 	active    *Context // the step whose hook ran last, for Blame
 	origin    Origin   // the source, while it is emitting records
@@ -102,7 +103,9 @@ func (c *chain) Tick(now int64) {
 // Flush settles each step straight after flushing it, so that what a rising
 // watermark releases into a later step's batch is flushed too.
 func (c *chain) Flush(all bool) {
-	c.visit(all)
+	c.patient = !all
+	c.visit(true)
+	c.patient = false
 	c.secureFailures()
 }
 
@@ -160,7 +163,8 @@ func (c *Context) advance(flush bool) {
 	}
 	ending := drained && !c.drained
 	loaded := c.owesLoaded() && !c.pending()
-	if (flush || ending || loaded) && c.hooks.Flush != nil {
+	waits := c.chain.patient && c.hooks.Patience != nil
+	if (flush && !waits || ending || loaded) && c.hooks.Flush != nil {
 		c.hooks.Flush()
 	}
 	if loaded && c.hooks.Loaded != nil {

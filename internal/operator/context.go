@@ -34,7 +34,7 @@ type Hooks struct {
 	// Flush emits what is held back for batching. It precedes every snapshot,
 	// and the news that the chain is idle.
 	Flush func()
-	// Patience goes with Flush, and is as in task.Chain.
+	// Patience, if set, lets the task put Flush off. It is as in task.Chain.
 	Patience func(busy bool) time.Duration
 	// Loaded emits what is held back for a while, before a look-up hears that the step's
 	// output has loaded.

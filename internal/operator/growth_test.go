@@ -49,6 +49,7 @@ func TestAGrowingAccumulatorIsCheckpointedInPart(t *testing.T) {
 			return stream.Map(sizes, func(r stream.Result[int, int]) bid { held = r.Value; return bid{} })
 		})
 		h := open(t, vertices[0])
+		h.step(0) // The first lists the splits.
 		for epoch := range task.Epoch(checkpoints) {
 			h.step(0)
 			h.Flush(true)
@@ -61,6 +62,7 @@ func TestAGrowingAccumulatorIsCheckpointedInPart(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, h.Close())
 		h.Chain, h.inlets = restored, restored.Inlets()
+		h.step(0)
 		h.step(0)
 		h.End()
 		require.NoError(t, h.err)

@@ -7,17 +7,20 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/task"
 )
 
-// A combiner lets go of all it holds when it has this many keys, bytes of keys or records.
+// A combiner lets go of all it holds when it has this many keys, records, or bytes of keys
+// or accumulators. It guesses the last from one record in every few.
 const (
-	maxCombinedKeyBytes = 64 << 20
-	maxCombinedKeys     = 1 << 13
-	maxCombinedRecords  = 1 << 16
+	weighEvery         = 128
+	maxCombinedBytes   = 8 << 20
+	maxCombinedKeys    = 1 << 13
+	maxCombinedRecords = 1 << 16
 )
 
 // A partial is the aggregate of some records of one key that share all their
@@ -62,9 +65,12 @@ type combiner[K, T, A any] struct {
 	original        []byte
 
 	// keys numbers each key and slice, in the order of their coming, and held is by that.
-	keys    *hot.Keys[K]
-	held    []held[A]
-	records int
+	keys           *hot.Keys[K]
+	held           []held[A]
+	records, bytes int
+	// scale is nil if accumulators have one size.
+	scale   *encoding.Codec[A]
+	weighed []byte
 	horizon int64
 	// due is the horizon before which all that is held must leave.
 	due int64
@@ -92,6 +98,9 @@ func (d *design[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name string) d
 			keys:    hot.NewKeys(hot.NewIndex(hot.FormOf(d.keyCodec)), d.keyCodec),
 			horizon: d.spec.horizonAt(c.Watermark()), due: task.MaxTime,
 			late: operator.Discarding[T](c, closed()), originals: d.originals, traces: d.spec.byEventTime() && c.HasDeadLetters(),
+		}
+		if acc := encoding.TraitsOf[A](); acc.References || acc.Text {
+			b.scale, _ = encoding.NewCodec[A]() // The aggregator's table has seen to the error.
 		}
 		inBursts := !c.Restored.Reshaped
 		for _, former := range kept.Open(c, func() combinerState { return combinerState{b.bursts != nil, b.wasIdle} }) {
@@ -155,7 +164,7 @@ func (b *combiner[K, T, A]) run(batch operator.Batch[T]) error {
 			b.redate(h, at)
 		}
 		h.latest, h.records, b.records = max(h.latest, at), h.records+1, b.records+1
-		if b.due <= b.horizon || b.records >= maxCombinedRecords || b.traces && b.wasIdle {
+		if b.due <= b.horizon || b.records%weighEvery == 0 || b.traces && b.wasIdle {
 			b.attend(s, h, record)
 		}
 	}
@@ -180,7 +189,7 @@ func (b *combiner[K, T, A]) enter(s *operator.Selected, at int64, record *T) (ok
 }
 
 func (b *combiner[K, T, A]) full() bool {
-	return len(b.held) >= maxCombinedKeys || b.keys.KeyBytes() >= maxCombinedKeyBytes
+	return len(b.held) >= maxCombinedKeys || b.keys.KeyBytes() >= maxCombinedBytes
 }
 
 func (b *combiner[K, T, A]) grow() {
@@ -190,15 +199,32 @@ func (b *combiner[K, T, A]) grow() {
 	}
 }
 
-// attend follows a record after which all must leave.
+// attend follows a record after which all may have to leave.
 func (b *combiner[K, T, A]) attend(s *operator.Selected, h *held[A], record *T) {
 	b.c.Cursor().Set(*s)
 	if b.traces && (b.due <= b.horizon || b.wasIdle) {
 		b.original = b.originals.append(b.original[:0], record)
 		b.send(h)
-	} else {
+		return
+	}
+	if b.due > b.horizon && b.scale != nil {
+		b.bytes += weighEvery * b.weigh(record)
+	}
+	if b.due <= b.horizon || b.records >= maxCombinedRecords || b.bytes >= maxCombinedBytes {
 		b.flush()
 	}
+}
+
+// weigh returns the most that a record can have added to an accumulator.
+func (b *combiner[K, T, A]) weigh(record *T) int {
+	var empty A
+	b.weighed = b.weighed[:0]
+	_ = operator.Safely(func() error { // The record has passed, and a partial that cannot be encoded fails later.
+		alone := b.add(empty, *record)
+		b.weighed = b.scale.Append(b.weighed, &alone)
+		return nil
+	})
+	return len(b.weighed)
 }
 
 // redate takes the time of a partial's first record, or of one that is out of order.
@@ -284,7 +310,7 @@ func (b *combiner[K, T, A]) send(traced *held[A]) {
 	clear(b.held)
 	b.held = b.held[:0]
 	b.slice, b.open = Span{}, Span{}
-	if b.records, b.due = 0, task.MaxTime; b.c.Idle() {
+	if b.records, b.bytes, b.due = 0, 0, task.MaxTime; b.c.Idle() {
 		b.bursts, b.wasIdle = nil, true
 	}
 }

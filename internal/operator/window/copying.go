@@ -13,8 +13,9 @@ type copying[T, A, R any] struct {
 	// records and partials are copied on their way into an accumulator.
 	records  *encoding.Codec[T]
 	partials *encoding.Codec[A]
-	// accumulators are copied after each change, if they cannot grow.
-	accumulators *encoding.Codec[A]
+	// accumulators are copied after each change. Where that can be avoided for one that grows,
+	// alone copies the accumulator of each record instead.
+	accumulators, alone *encoding.Codec[A]
 	// results are copied if they are the accumulator.
 	results *encoding.Codec[R]
 }
@@ -22,10 +23,14 @@ type copying[T, A, R any] struct {
 func (d *design[K, T, A, R]) planCopies(step *dag.Step) {
 	record, acc := encoding.TraitsOf[T](), encoding.TraitsOf[A]()
 	growsLossy := acc.References && acc.Lossy
-	if record.Views && acc.Text || record.Lossy && growsLossy && !d.combines() {
+	if record.Views && acc.Text || record.Lossy && d.fn.Collects {
 		d.copying.records = dag.Codec[T](step, "its input")
 	}
-	if !acc.References && (acc.Lossy || acc.Custom) {
+	switch {
+	case growsLossy && d.fn.Collects:
+	case growsLossy && d.fn.Exact && d.fn.Merge != nil:
+		d.copying.alone = dag.Codec[A](step, "its accumulator")
+	case acc.Lossy || acc.Custom && !acc.References:
 		d.copying.accumulators = dag.Codec[A](step, "its accumulator")
 	}
 	if d.combines() && (acc.Views || growsLossy) {
@@ -40,9 +45,20 @@ func (d *design[K, T, A, R]) planCopies(step *dag.Step) {
 func (d *design[K, T, A, R]) adder(c *operator.Context) func(A, T) A {
 	add, own := undoable(c, d.fn.Add), newCopier(d.copying.records, c.Slab)
 	if own == nil {
-		return add
+		return operator.Owning(add)
 	}
 	return func(acc A, record T) A { return add(acc, *own.copy(record)) }
+}
+
+// storingAdder is adder for accumulators that stay hot.
+func (d *design[K, T, A, R]) storingAdder(c *operator.Context) func(A, T) A {
+	add, alone := d.adder(c), newCopier(d.copying.alone, c.Slab)
+	if alone == nil {
+		return asStored(c, d.copying.accumulators, add)
+	}
+	var empty A
+	merge := undoable(c, d.fn.Merge)
+	return func(acc A, record T) A { return merge(acc, *alone.copy(add(empty, record))) }
 }
 
 // asStored returns a function whose accumulators are as the store would give them back.

@@ -28,7 +28,7 @@ func (d *design[K, T, A, R]) readRecords(step *dag.Step, keyed dag.Keyed[K, T]) 
 	return func(a *core[A]) {
 		c, byEventTime := a.c, d.spec.byEventTime()
 		emitLate, cursor := lateOutput.Divert(c, closed()), c.Cursor()
-		add, ignores := asStored(c, d.copying.accumulators, d.adder(c)), d.fn.Ignores
+		add, ignores := d.storingAdder(c), d.fn.Ignores
 		var record *T
 		a.fold = func(acc *A) bool {
 			if ignores != nil && ignores(*acc, *record) {

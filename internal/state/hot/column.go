@@ -31,6 +31,7 @@ type column struct {
 	typed interface {
 		member
 		drop(Slot)
+		weigh()
 	}
 	flags []flags
 	// sizes has the length of each value when it was last read or written, if that varies.
@@ -38,8 +39,10 @@ type column struct {
 	varies    bool
 	holdsText bool
 	changed   []Slot
-	slab      encoding.Slab
-	encoded   []byte
+	// guessed is how much the first weighed of the changed values are thought to have grown.
+	weighed, guessed int
+	slab             encoding.Slab
+	encoded          []byte
 }
 
 type flags uint8
@@ -167,12 +170,31 @@ func (c *column) unload(slot Slot) {
 	}
 }
 
-func (c *Column[V]) writeBack() {
-	defer func() {
-		if value := recover(); value != nil { // A user's encoder has failed, through no fault of the current record.
-			c.set.Fail(fmt.Errorf("storing state: %v", value))
+// weighEvery is for how many changed values one is encoded early, to see how they grow.
+const weighEvery = 32
+
+func (c *Column[V]) weigh() {
+	defer c.failOnPanic()
+	for ; c.weighed+weighEvery <= len(c.changed); c.weighed += weighEvery {
+		if slot := c.changed[c.weighed]; c.flags[slot]&present != 0 {
+			c.encoded = c.codec.Append(c.encoded[:0], c.at(slot))
+			grown := weighEvery * max(0, len(c.encoded)-c.size(slot))
+			c.guessed, c.set.heldBytes = c.guessed+grown, c.set.heldBytes+grown
 		}
-	}()
+	}
+}
+
+// failOnPanic is for a user's encoder, which fails through no fault of the current record.
+func (c *column) failOnPanic() {
+	if value := recover(); value != nil {
+		c.set.Fail(fmt.Errorf("storing state: %v", value))
+	}
+}
+
+func (c *Column[V]) writeBack() {
+	defer c.failOnPanic()
+	c.set.heldBytes -= c.guessed
+	c.weighed, c.guessed = 0, 0
 	changed := slices.DeleteFunc(c.changed, func(slot Slot) bool {
 		unwritten := c.flags[slot]&(present|dirty) == present|dirty
 		c.flags[slot] &^= dirty
@@ -210,6 +232,11 @@ func (c *column) forgetUnused(used []bool) {
 		}
 	}
 	c.changed = slices.DeleteFunc(c.changed, func(slot Slot) bool { return c.flags[slot]&dirty == 0 })
+	if len(c.changed) < c.weighed { // Their share of the guess has gone with them.
+		kept := c.guessed * len(c.changed) / c.weighed
+		c.set.heldBytes -= c.guessed - kept
+		c.weighed, c.guessed = len(c.changed), kept
+	}
 }
 
 // evict follows a writeBack.

@@ -326,3 +326,14 @@ func TestTheBudgetCountsTheHotSet(t *testing.T) {
 	set.Close()
 	assert.Zero(t, budget.Used())
 }
+
+func TestValuesThatGrowInPlaceLeaveAFullSetBeforeTheNextBarrier(t *testing.T) {
+	const valueBytes = 10 << 10
+	set, keys := open[int](t, Config{Store: newStore(t, nil), Bytes: 1 << 20})
+	values := NewValues(set, "values", codecOf[[]byte](t))
+	for n := range 2000 {
+		set.Begin(1)
+		*values.Edit(keys.Find(&n, NoNumber)) = make([]byte, valueBytes)
+		require.Less(t, set.Len()*valueBytes, 4<<20)
+	}
+}

@@ -178,6 +178,11 @@ func (s *Set) charge() {
 // Begin precedes finding the keys of a batch.
 func (s *Set) Begin(records int) {
 	s.records += records
+	for _, c := range s.columns {
+		if c.varies && c.weighed+weighEvery <= len(c.changed) {
+			c.typed.weigh()
+		}
+	}
 	s.MakeRoom()
 	s.added = s.added[:0]
 }
