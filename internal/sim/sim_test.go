@@ -40,6 +40,10 @@ func TestSeeds(t *testing.T) {
 	}
 }
 
+func TestADeathJustAfterAllProcessesHaveRestartedIsNotTakenForTheCause(t *testing.T) {
+	assert.Positive(t, tallyOf(t, 1, func(uint64) Scenario { return Draw(304_313) })[WholeRestarts])
+}
+
 func TestTheSameSeedGivesTheSameTrace(t *testing.T) {
 	digests := map[uint64]bool{}
 	for seed := range uint64(defaultSeeds / 10) {

@@ -162,7 +162,7 @@ func (w *world) rolledBack(former, v *control.View) {
 		}
 	}
 	cause := ""
-	if recoveries := w.coordinator().node.Status().Recoveries; len(recoveries) > 0 {
+	if recoveries := w.coordinator().node.Status().Recoveries; len(recoveries) > 0 && recoveries[len(recoveries)-1].Global {
 		cause = recoveries[len(recoveries)-1].Cause
 	}
 	switch s := w.Settings; {

@@ -29,7 +29,9 @@ type checker struct {
 	assigned []*types.Var
 
 	summaries map[types.Object]*summary
-	nodes     map[nodeKey]*node
+	// ofLiterals outlast a round too, or what a literal does would be news for ever.
+	ofLiterals map[*ast.FuncLit]*summary
+	nodes      map[nodeKey]*node
 	// learned says that a summary has grown, so that its callers need another look.
 	learned bool
 }
@@ -42,7 +44,7 @@ func newChecker(pass *analysis.Pass) *checker {
 	c := &checker{
 		pass: pass, Info: pass.TypesInfo, syntax: inspector.New(files).Root(), silences: readSilences(pass.Fset, files),
 		bodies: map[*types.Func]inspector.Cursor{}, literals: map[*ast.FuncLit]inspector.Cursor{},
-		values: map[*types.Var][]ast.Expr{}, summaries: map[types.Object]*summary{},
+		values: map[*types.Var][]ast.Expr{}, summaries: map[types.Object]*summary{}, ofLiterals: map[*ast.FuncLit]*summary{},
 	}
 	for at := range c.syntax.Preorder() {
 		c.index(at)

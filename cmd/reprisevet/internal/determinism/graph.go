@@ -51,7 +51,10 @@ func (c *checker) node(key nodeKey) *node {
 	c.nodes[key] = n
 	switch object := key.object.(type) {
 	case nil:
-		c.scan(n, c.literals[key.literal], c.TypeOf(key.literal).(*types.Signature), &summary{})
+		if c.ofLiterals[key.literal] == nil {
+			c.ofLiterals[key.literal] = &summary{}
+		}
+		c.scan(n, c.literals[key.literal], c.TypeOf(key.literal).(*types.Signature), c.ofLiterals[key.literal])
 	case *types.Var:
 		for _, value := range c.values[object] {
 			c.link(n, value)
