@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/connector/file"
@@ -101,7 +100,7 @@ func measureState(b *testing.B, keys int64) map[string]float64 {
 
 	meter.take()
 	statetest.AwaitCheckpoints(b, engine, *stateCheckpoints)
-	pauses, longestWork, written := meter.take()
+	pauses, written := meter.take()
 	slices.Sort(pauses)
 
 	heap := uint64(math.MaxUint64)
@@ -123,22 +122,20 @@ func measureState(b *testing.B, keys int64) map[string]float64 {
 	require.False(b, r.Global, r.Cause)
 	require.NoError(b, engine.Close())
 	return map[string]float64{
-		"pause-max-ms":     slices.Max(pauses).Seconds() * 1000,
-		"pause-p90-ms":     pauses[len(pauses)*9/10].Seconds() * 1000,
-		"pause-max-cpu-ms": longestWork.Seconds() * 1000,
-		"checkpoint-KiB":   float64(written / *stateCheckpoints) / 1024,
-		"gap-ms":           r.Began.Add(r.Detect+r.Restore+r.Replay).Sub(killed).Seconds() * 1000,
-		"heap-MiB":         float64(heap) / (1 << 20),
+		"pause-max-ms":   slices.Max(pauses).Seconds() * 1000,
+		"pause-p90-ms":   pauses[len(pauses)*9/10].Seconds() * 1000,
+		"pause-p50-ms":   pauses[len(pauses)/2].Seconds() * 1000,
+		"checkpoint-KiB": float64(written / *stateCheckpoints) / 1024,
+		"gap-ms":         r.Began.Add(r.Detect+r.Restore+r.Replay).Sub(killed).Seconds() * 1000,
+		"heap-MiB":       float64(heap) / (1 << 20),
 	}
 }
 
 // A stateMeter stands between an engine and its default stores.
 type stateMeter struct {
 	mu sync.Mutex
-	// pauses are the times that tasks took to freeze their state. The rest of a
-	// snapshot does not touch the keys.
+	// pauses are the times that tasks took to write their hot values back and freeze their state.
 	pauses       []time.Duration
-	longestWork  time.Duration
 	writtenBytes int64
 	// files is read-locked for each open file of a checkpoint.
 	files sync.RWMutex
@@ -164,12 +161,12 @@ func (m *stateMeter) attach(cfg *reprise.Config) {
 	})
 }
 
-func (m *stateMeter) take() (pauses []time.Duration, longestWork time.Duration, writtenBytes int64) {
+func (m *stateMeter) take() (pauses []time.Duration, writtenBytes int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	pauses, longestWork, writtenBytes = m.pauses, m.longestWork, m.writtenBytes
-	m.pauses, m.longestWork, m.writtenBytes = nil, 0, 0
-	return pauses, longestWork, writtenBytes
+	pauses, writtenBytes = m.pauses, m.writtenBytes
+	m.pauses, m.writtenBytes = nil, 0
+	return pauses, writtenBytes
 }
 
 func (m *stateMeter) Write(p []byte) (int, error) {
@@ -217,31 +214,47 @@ type meteredBackend struct {
 
 func (b meteredBackend) Open() (state.Tracked, error) {
 	store, err := b.Backend.Open()
-	return meteredStore{store, b.meter}, err
+	return &meteredStore{Tracked: store, meter: b.meter}, err
 }
 
+// A meteredStore times the pause at a barrier. That begins when hot values are written back,
+// which is the first Put after the last record has been looked up.
 type meteredStore struct {
 	state.Tracked
-	meter *stateMeter
+	meter        *stateMeter
+	writingSince time.Time
 }
 
-func (s meteredStore) Freeze(mark uint64, sweep state.Sweep) state.Delta {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	began, worked := time.Now(), threadTime()
+func (s *meteredStore) Table(name string) state.Table { return meteredTable{s.Tracked.Table(name), s} }
+
+func (s *meteredStore) beginWriting() {
+	if s.writingSince.IsZero() {
+		s.writingSince = time.Now()
+	}
+}
+
+func (s *meteredStore) Freeze(mark uint64, sweep state.Sweep) state.Delta {
+	s.beginWriting()
 	delta := s.Tracked.Freeze(mark, sweep)
-	pause, work := time.Since(began), threadTime()-worked
 	s.meter.mu.Lock()
 	defer s.meter.mu.Unlock()
-	s.meter.pauses, s.meter.longestWork = append(s.meter.pauses, pause), max(s.meter.longestWork, work)
+	s.meter.pauses, s.writingSince = append(s.meter.pauses, time.Since(s.writingSince)), time.Time{}
 	return delta
 }
 
-// threadTime leaves out the time for which the system ran something else.
-func threadTime() time.Duration {
-	var spent unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &spent) // It fails only for an unknown clock.
-	return time.Duration(spent.Nano())
+type meteredTable struct {
+	state.Table
+	store *meteredStore
+}
+
+func (t meteredTable) Get(key []byte) ([]byte, bool) {
+	t.store.writingSince = time.Time{}
+	return t.Table.Get(key)
+}
+
+func (t meteredTable) Put(key, value []byte) {
+	t.store.beginWriting()
+	t.Table.Put(key, value)
 }
 
 // BenchmarkStateMemory fills a table whose keys are one int64. Its of-limit is the
