@@ -2,7 +2,6 @@ package encoding
 
 import (
 	"reflect"
-	"time"
 
 	"github.com/reprise-stream/reprise/encoding/internal/shape"
 )
@@ -24,19 +23,16 @@ type Traits struct {
 
 // TraitsOf looks at T and at all the types that it is built of.
 func TraitsOf[T any]() (traits Traits) {
-	traits.add(reflect.TypeFor[T](), map[reflect.Type]bool{})
+	walk(reflect.TypeFor[T](), false, map[visit]bool{}, func(of reflect.Type, _ bool) { traits.add(of) })
 	return traits
 }
 
 // Verbatim reports that assigning a value does just what encoding and decoding it would.
 func (t Traits) Verbatim() bool { return t == Traits{} }
 
-func (t *Traits) add(of reflect.Type, seen map[reflect.Type]bool) {
-	if seen[of] {
-		return
-	}
-	seen[of] = true
-	if isTime(of) {
+// add notes the traits of one type, without those of its parts.
+func (t *Traits) add(of reflect.Type) {
+	if shape.IsTime(of) {
 		t.Lossy = true // Its pointer is no part of its value.
 		return
 	}
@@ -47,24 +43,14 @@ func (t *Traits) add(of reflect.Type, seen map[reflect.Type]bool) {
 	case reflect.Struct:
 		for field := range of.Fields() {
 			t.Lossy = t.Lossy || field.Tag.Get("reprise") == "-"
-			t.add(field.Type, seen)
 		}
-	case reflect.Array:
-		t.add(of.Elem(), seen)
 	case reflect.Slice, reflect.Pointer:
 		t.References, t.Text = true, t.Text || of.Elem().Kind() == reflect.Uint8
-		t.add(of.Elem(), seen)
 	case reflect.Map:
 		t.References = true
-		t.add(of.Key(), seen)
-		t.add(of.Elem(), seen)
 	case reflect.Interface, reflect.Func, reflect.Chan, reflect.UnsafePointer:
 		t.References, t.Text = true, true
 	}
-}
-
-func isTime(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && t.ConvertibleTo(reflect.TypeFor[time.Time]())
 }
 
 // CanKeep reports whether an A can hold a slice, map or pointer that leads into the memory
@@ -116,7 +102,7 @@ func walk(of reflect.Type, referred bool, seen map[visit]bool, each func(_ refle
 	each(of, referred)
 	switch of.Kind() {
 	case reflect.Struct:
-		for i := 0; i < of.NumField() && !isTime(of); i++ {
+		for i := 0; i < of.NumField() && !shape.IsTime(of); i++ {
 			walk(of.Field(i).Type, referred, seen, each)
 		}
 	case reflect.Array:

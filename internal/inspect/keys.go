@@ -10,8 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zeebo/xxh3"
-
+	"github.com/reprise-stream/reprise/internal/keyed"
 	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/task"
@@ -109,9 +108,8 @@ func (t loadedTask) entries(step plan.Step, values bool, visit func(Entry) error
 
 // rows yields each row of a chunk under its own number, and any other entry as it is.
 func (s *schema) rows(key, value []byte) iter.Seq2[[]byte, []byte] {
-	const numberBytes = 8
 	return func(yield func(key, row []byte) bool) {
-		for len(key) >= numberBytes {
+		for len(key) >= keyed.NumberBytes {
 			_, rest, ok := s.read(value)
 			if !ok || len(rest) == 0 || len(rest) == len(value) {
 				break
@@ -119,7 +117,7 @@ func (s *schema) rows(key, value []byte) iter.Seq2[[]byte, []byte] {
 			if !yield(key, value[:len(value)-len(rest)]) {
 				return
 			}
-			at := len(key) - numberBytes
+			at := len(key) - keyed.NumberBytes
 			key, value = binary.BigEndian.AppendUint64(slices.Clone(key[:at]), binary.BigEndian.Uint64(key[at:])+1), rest
 		}
 		yield(key, value)
@@ -134,7 +132,7 @@ func readKey(stored []byte, candidates []*schema) (key json.RawMessage, suffix s
 	group, encoded := state.Group(binary.BigEndian.Uint16(stored)), stored[state.GroupBytes:]
 	for _, candidate := range candidates {
 		key, rest, ok := candidate.read(encoded)
-		if ok && (group == state.Everywhere || group == state.Group(xxh3.Hash(encoded[:len(encoded)-len(rest)])%state.Groups)) {
+		if ok && (group == state.Everywhere || group == state.GroupOf(encoded[:len(encoded)-len(rest)])) {
 			return key, hex.EncodeToString(rest)
 		}
 	}

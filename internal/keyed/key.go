@@ -7,7 +7,7 @@ const NumberBytes = 8
 
 // Append adds a number to a key. Keys that differ only in their numbers sort as those do.
 func Append(key []byte, number int64) []byte {
-	return binary.BigEndian.AppendUint64(key, position(number))
+	return binary.BigEndian.AppendUint64(key, Position(number))
 }
 
 // With overwrites dst with a key followed by a number.

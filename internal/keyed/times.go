@@ -54,8 +54,8 @@ func NewTimes(table state.Table, reach uint64) *Times {
 	return t
 }
 
-// A position is a time shifted so that unsigned order is the order of times.
-func position(at int64) uint64 { return uint64(at) ^ 1<<63 }
+// Position shifts a time, or any number, so that unsigned order is the order of the numbers.
+func Position(at int64) uint64 { return uint64(at) ^ 1<<63 }
 
 func timeAt(position uint64) int64 { return int64(position ^ 1<<63) }
 
@@ -77,7 +77,7 @@ func (n node) childOf(p uint64) int { return int(p >> (n.bits - childBits) % chi
 
 // Add puts a time into a key's set, if it is not there.
 func (t *Times) Add(key []byte, at int64) {
-	p := position(at)
+	p := Position(at)
 	t.add(key, nodeOf(p, t.rootBits), p)
 }
 
@@ -118,7 +118,7 @@ func (t *Times) split(key []byte, n node) {
 
 // Remove takes a time out of a key's set, if it is there.
 func (t *Times) Remove(key []byte, at int64) {
-	p := position(at)
+	p := Position(at)
 	t.remove(key, nodeOf(p, t.rootBits), p)
 }
 
@@ -143,7 +143,7 @@ func (t *Times) remove(key []byte, n node, p uint64) (emptied bool) {
 
 // Between appends a key's times from first to last, both included, in order.
 func (t *Times) Between(dst []int64, key []byte, first, last int64) []int64 {
-	from, to := position(first), position(last)
+	from, to := Position(first), Position(last)
 	for n := nodeOf(from, t.rootBits); from <= to; n.first = n.last() + 1 {
 		if dst = t.between(dst, key, n, from, to); n.last() >= to {
 			break
@@ -170,7 +170,7 @@ func (t *Times) between(dst []int64, key []byte, n node, from, to uint64) []int6
 // Floor returns a key's latest time that is not after at. It looks in one root, so
 // it needs a reach of math.MaxUint64.
 func (t *Times) Floor(key []byte, at int64) (floor int64, found bool) {
-	p := position(at)
+	p := Position(at)
 	return t.floor(key, nodeOf(p, t.rootBits), p)
 }
 

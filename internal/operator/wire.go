@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/reprise-stream/reprise/encoding"
-	"github.com/reprise-stream/reprise/internal/state/hot"
+	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -25,12 +25,12 @@ type Router[T any] func(channels int, cursor *Cursor) func(b Batch[T], to []int)
 // ByKey routes each record to the task that owns its key's group.
 func ByKey[K, T any](codec *encoding.Codec[K], keyOf func(T) K) Router[T] {
 	return func(channels int, cursor *Cursor) func(Batch[T], []int) {
-		router, key := hot.NewRouter(codec), new(K)
+		key, room := new(K), new([]byte)
 		return func(b Batch[T], to []int) {
 			for k := range b.Selection {
 				index := cursor.Move(b.Selection[k].Index)
 				*key = keyOf(b.Records[index])
-				to[k] = router.Group(key).Owner(channels)
+				to[k] = state.GroupOf(codec.Encode(room, key)).Owner(channels)
 			}
 		}
 	}
@@ -105,7 +105,7 @@ func (w TypedWire[T]) receiver(c *Context, port int) receiver {
 			c.Fail(fmt.Errorf("decoding a record: %w", err))
 			return
 		}
-		inPieces(b, c.chain.batchRecords, handle)
+		HandOn(c, b, handle)
 	}
 }
 

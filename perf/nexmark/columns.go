@@ -38,13 +38,14 @@ type euros int64
 
 func toEuros(price int64) euros { return euros(price * 908) }
 
-func (e euros) MarshalText() ([]byte, error) {
-	text := make([]byte, 0, 24)
+func (e euros) MarshalText() ([]byte, error) { return e.appendTo(make([]byte, 0, 24)), nil }
+
+func (e euros) appendTo(text []byte) []byte {
 	if e < 0 {
 		text, e = append(text, '-'), -e
 	}
 	text = strconv.AppendInt(text, int64(e/1000), 10)
-	return append(text, '.', '0'+byte(e/100%10), '0'+byte(e/10%10), '0'+byte(e%10)), nil
+	return append(text, '.', '0'+byte(e/100%10), '0'+byte(e/10%10), '0'+byte(e%10))
 }
 
 // A day counts from 1970, and a minute from midnight, in UTC.

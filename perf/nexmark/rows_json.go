@@ -53,11 +53,7 @@ func appendNumber(dst []byte, before string, number int64) []byte {
 
 func appendEuros(dst []byte, before string, e euros) []byte {
 	dst = append(append(dst, before...), '"')
-	if e < 0 {
-		dst, e = append(dst, '-'), -e
-	}
-	dst = strconv.AppendInt(dst, int64(e/1000), 10)
-	return append(dst, '.', '0'+byte(e/100%10), '0'+byte(e/10%10), '0'+byte(e%10), '"')
+	return append(e.appendTo(dst), '"')
 }
 
 func appendString[Text ~string](dst []byte, before string, value Text) []byte {

@@ -3,7 +3,6 @@ package record
 import (
 	"fmt"
 	"reflect"
-	"time"
 
 	"github.com/reprise-stream/reprise/encoding/internal/shape"
 )
@@ -29,7 +28,7 @@ func (known copiers) of(t reflect.Type) copier {
 		return func(at address, depth int) { (*planned)(at, depth) }
 	}
 	switch {
-	case pointerFree(t), t.PkgPath() == "net/netip", t.Kind() == reflect.Struct && t.ConvertibleTo(reflect.TypeFor[time.Time]()):
+	case pointerFree(t), t.PkgPath() == "net/netip", shape.IsTime(t):
 		return nil
 	case t.Kind() != reflect.String && shape.HookOf(t) != shape.NoHook:
 		return throughHook(newHookCodec(t))

@@ -163,6 +163,11 @@ func (d *deriver) deriveField(s *Shape, f reflect.StructField) error {
 	return nil
 }
 
+// IsTime reports whether t is time.Time, or a type defined as one.
+func IsTime(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t.ConvertibleTo(reflect.TypeFor[time.Time]())
+}
+
 func kindOf(t reflect.Type) (Kind, error) {
 	switch {
 	case declares[Marshaler](t) != declares[Unmarshaler](t):
@@ -181,7 +186,7 @@ func kindOf(t reflect.Type) (Kind, error) {
 		return 0, fmt.Errorf("%s cannot be encoded; store its value", t)
 	case HookOf(t) != NoHook:
 		return Custom, nil
-	case t.Kind() == reflect.Struct && t.ConvertibleTo(reflect.TypeFor[time.Time]()):
+	case IsTime(t):
 		return Time, nil
 	}
 	switch t.Kind() {

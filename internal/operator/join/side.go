@@ -98,9 +98,6 @@ func (s *side[T]) firstBag(at int64) int64 {
 	return at
 }
 
-// rowNumber is that of a bag's i-th row in the store, where keyed.Append has set the first.
-func rowNumber(i int64) uint64 { return uint64(i) ^ 1<<63 }
-
 // lag returns how far behind the horizon a record without a partner can be dated.
 func (s *side[T]) lag() int64 {
 	if !s.keep {
@@ -157,7 +154,7 @@ var errNoRows = errors.New("a stored join lacks some of its rows")
 // each makes every row of a bag the current one in turn.
 func (s *side[T]) each(slot hot.Slot, rows int64, visit func()) {
 	for i := int64(0); i < rows; {
-		chunk, ok := s.rows.Chunk(slot, rowNumber(i))
+		chunk, ok := s.rows.Chunk(slot, keyed.Position(i))
 		if !ok || len(chunk) == 0 {
 			s.c.Fail(errNoRows)
 			return
@@ -177,7 +174,7 @@ func (s *side[T]) each(slot hot.Slot, rows int64, visit func()) {
 func (s *side[T]) store(slot hot.Slot, at int64, record *T, matched bool) {
 	b, known := s.bags.Get(slot)
 	s.row.At, s.row.Record = at, *record
-	s.rows.Append(slot, rowNumber(b.Rows), &s.row)
+	s.rows.Append(slot, keyed.Position(b.Rows), &s.row)
 	b.Rows, b.Matched = b.Rows+1, b.Matched || matched
 	s.bags.Changed(slot)
 	if known || s.Forever {
@@ -203,7 +200,7 @@ func expire[T, U any](s *side[T], pair func(int64, *T, *U)) {
 			s.each(slot, b.Rows, func() { pair(s.row.At, &s.row.Record, nil) })
 		}
 		for i, deleted := int64(0), uint64(1); i < b.Rows && deleted > 0; i += int64(deleted) {
-			deleted = s.rows.Delete(slot, rowNumber(i), &s.row, s.c.Slab)
+			deleted = s.rows.Delete(slot, keyed.Position(i), &s.row, s.c.Slab)
 		}
 		s.bags.Delete(slot)
 		if s.interval() {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/keyed"
 	"github.com/reprise-stream/reprise/internal/state"
 )
 
@@ -80,8 +81,8 @@ func (c *Chunks[V]) Split(slab *encoding.Slab) {
 	for _, key := range c.Keys() {
 		rows, _ := c.table.Get(key)
 		c.gathered = append(c.gathered[:0], rows...)
-		number := key[max(0, len(key)-8):]
-		for rows = c.gathered; len(rows) > 0 && len(number) == 8; {
+		number := key[max(0, len(key)-keyed.NumberBytes):]
+		for rows = c.gathered; len(rows) > 0 && len(number) == keyed.NumberBytes; {
 			rest, ok := c.Next(rows, &row, slab, true)
 			if !ok {
 				return

@@ -93,7 +93,7 @@ func (c *Column[V]) load(slot Slot) {
 	}
 	c.flags[slot] = loaded
 	data, found := c.table.Get(c.set.Stored(slot))
-	if !found || !c.decode(data, c.at(slot), &c.slab) {
+	if !found || !c.decode(data, c.at(slot)) {
 		return
 	}
 	c.flags[slot] |= present | stored
@@ -110,8 +110,8 @@ func (c *column) grow() {
 	}
 }
 
-func (c *Column[V]) decode(data []byte, into *V, slab *encoding.Slab) bool {
-	err := Whole(c.codec.DecodeCopy(data, into, slab))
+func (c *Column[V]) decode(data []byte, into *V) bool {
+	err := Whole(c.codec.DecodeCopy(data, into, &c.slab))
 	if err != nil {
 		c.set.Fail(fmt.Errorf("decoding state: %w", err))
 	}

@@ -68,7 +68,7 @@ func testKeys[K any](t *testing.T, kind formKind, keyOf func(n int) K) {
 
 			encoded := keys.codec.Append(nil, new(keyOf(n)))
 			require.Equal(t, append(state.GroupOf(encoded).Append(nil), encoded...), set.Stored(slot))
-			require.Equal(t, set.Group(slot), NewRouter(keys.codec).Group(new(keyOf(n))))
+			require.Equal(t, set.Group(slot), state.GroupOf(keys.codec.Encode(new([]byte), new(keyOf(n)))))
 			loaded, err := set.Load(bytes.Clone(set.Stored(slot)), NoNumber)
 			require.NoError(t, err)
 			require.Equal(t, slot, loaded)

@@ -65,7 +65,7 @@ func (n *increments[V]) load(slot Slot) {
 			return
 		}
 		increment := new(V)
-		if !c.decode(data, increment, &c.slab) {
+		if !c.decode(data, increment) {
 			return
 		}
 		n.apply(c.at(slot), increment)

@@ -111,21 +111,3 @@ func Whole(rest []byte, err error) error {
 	}
 	return err
 }
-
-// A Router finds the groups of keys.
-type Router[K any] struct {
-	codec   *encoding.Codec[K]
-	encoded []byte
-}
-
-// NewRouter takes a key codec.
-func NewRouter[K any](codec *encoding.Codec[K]) *Router[K] { return &Router[K]{codec: codec} }
-
-// Group encodes a key only if its memory is not its encoding.
-func (r *Router[K]) Group(key *K) state.Group {
-	if r.codec.Plain() {
-		return state.GroupOf(memoryOf(key))
-	}
-	r.encoded = r.codec.Append(r.encoded[:0], key)
-	return state.GroupOf(r.encoded)
-}

@@ -48,7 +48,7 @@ func (v *Values[V]) Get(slot Slot, into *V) (found bool) {
 		*into = *value
 		return found
 	}
-	if data, found := v.encode(slot); found && c.decode(data, into, &c.slab) {
+	if data, found := v.encode(slot); found && c.decode(data, into) {
 		return true
 	}
 	var zero V
@@ -102,7 +102,7 @@ func (v *Values[V]) Set(slot Slot, value *V) {
 		return
 	}
 	own, _ := c.Get(slot)
-	c.decode(data, own, &c.slab)
+	c.decode(data, own)
 	c.resize(slot, len(data))
 	c.Changed(slot)
 }
@@ -144,6 +144,6 @@ func (v *Values[V]) NeedsOwn(records encoding.Traits) bool {
 func (v *Values[V]) Own(slot Slot) {
 	if c := v.column; c.isLoaded(slot) && c.flags[slot]&present != 0 {
 		c.encoded = c.codec.Append(c.encoded[:0], c.at(slot))
-		c.decode(c.encoded, c.at(slot), &c.slab)
+		c.decode(c.encoded, c.at(slot))
 	}
 }

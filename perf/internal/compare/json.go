@@ -81,13 +81,8 @@ func (l *Lab) raceOnFiles(ctx context.Context, f *flink, query string) (r race, 
 	if err != nil {
 		return r, err
 	}
-	if l.Profile != "" { // Profiling takes time too, so it gets a run of its own.
-		if job.Profile, err = l.profilePath("json-" + query); err != nil {
-			return r, err
-		}
-		if _, err := ours(ctx, job); err != nil {
-			return r, err
-		}
+	if err := l.profileAlone(ctx, "json-"+query, job, ours); err != nil {
+		return r, err
 	}
 	r.record(job, runs[0], runs[1])
 	return r, checkRows(query, slices.Concat(runs...))

@@ -50,13 +50,8 @@ func (l *Lab) timeForms(ctx context.Context, query string) (forms, error) {
 	if err != nil {
 		return forms{}, err
 	}
-	if l.Profile != "" { // Profiling takes time too, so it gets a run of its own.
-		if plain.Profile, err = l.profilePath("plain-" + query); err != nil {
-			return forms{}, err
-		}
-		if _, err := l.runOurs(ctx, plain); err != nil {
-			return forms{}, err
-		}
+	if err := l.profileAlone(ctx, "plain-"+query, plain, l.runOurs); err != nil {
+		return forms{}, err
 	}
 	return forms{tuned.Events, figuresOf(tunedRuns), pairings[0]}, checkRows(query, append(plainRuns, tunedRuns...))
 }

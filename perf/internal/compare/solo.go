@@ -47,6 +47,18 @@ func (l *Lab) solo(ctx context.Context, query string, earlier race) (err error) 
 	return Put(l.Report, "solo", query, figures)
 }
 
+// profileAlone profiles a job, if that was asked for. Profiling takes time too, so it gets a run of its own.
+func (l *Lab) profileAlone(ctx context.Context, name string, job Job, run runner) (err error) {
+	if l.Profile == "" {
+		return nil
+	}
+	if job.Profile, err = l.profilePath(name); err != nil {
+		return err
+	}
+	_, err = run(ctx, job)
+	return err
+}
+
 // profilePath creates the folder for profiles, and returns how the paths of a job's begin.
 func (l *Lab) profilePath(name string) (string, error) {
 	if err := os.MkdirAll(l.Profile, 0o777); err != nil {
