@@ -24,8 +24,33 @@ import (
 func Process[K comparable, In, Out any](keyed Keyed[K, In], name string,
 	fn func(c *Context[K, Out], record In) error, options ...ProcessOption,
 ) Stream[Out] {
+	return addProcess(keyed, name, fn != nil, options, func(*process.Scope) func(*Context[K, Out], *In) error {
+		return func(c *Context[K, Out], record *In) error { return fn(c, *record) }
+	})
+}
+
+// ProcessState is [Process] for a hot path, with all that a key needs in one state. fn gets
+// what [ValueState.Edit] would return, and reads *record, which it must neither change nor keep.
+// The options list everything but that state.
+func ProcessState[K comparable, S, In, Out any](keyed Keyed[K, In], name string, state *ValueState[S],
+	fn func(c *Context[K, Out], state *S, record *In) error, options ...ProcessOption,
+) Stream[Out] {
+	var first ProcessOption
+	if state != nil {
+		first = state
+	}
+	return addProcess(keyed, name, fn != nil, append([]ProcessOption{first}, options...), func(s *process.Scope) func(*Context[K, Out], *In) error {
+		value := state.in(s)
+		return func(c *Context[K, Out], record *In) error { return fn(c, value.Edit(s), record) }
+	})
+}
+
+// addProcess calls open in each task, once its state is open.
+func addProcess[K comparable, In, Out any](keyed Keyed[K, In], name string, hasFunction bool, options []ProcessOption,
+	open func(*process.Scope) func(*Context[K, Out], *In) error,
+) Stream[Out] {
 	step := dag.NewStep(dag.Keyed[K, In](keyed).Job(), name, "process")
-	if fn == nil {
+	if !hasFunction {
 		step.Errorf("its function is nil")
 	}
 	step.UsesClock, step.Logs = true, true
@@ -38,10 +63,10 @@ func Process[K comparable, In, Out any](keyed Keyed[K, In], name string,
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		p := process.New(c, in.Codec, encoding.TraitsOf[In]())
 		ctx := &Context[K, Out]{ref: p.Ref(), p: p, out: process.NewEmitter(c, &p.Scope, out.Collect(c, false)), rand: rand.New(loggedSource{c})}
-		for _, open := range parts.opens {
-			open(ctx)
+		for _, openPart := range parts.opens {
+			openPart(ctx)
 		}
-		handle := operator.Keyed(c, in.Keying, process.Run(p, ctx, fn))
+		handle := operator.Keyed(c, in.Keying, process.Run(p, ctx, open(&p.Scope)))
 		in.Listen(c, func(b operator.Batch[In]) {
 			p.CatchUp()
 			handle(b)

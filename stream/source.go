@@ -118,6 +118,9 @@ func (b *Batch[T]) Add(offset int64) *T {
 	return b.raw.Add(offset)
 }
 
+// AddMany is [Batch.Add] for count records with consecutive offsets, from the given one on.
+func (b *Batch[T]) AddMany(offset int64, count int) []T { return b.raw.AddMany(offset, count) }
+
 // Reject marks the record added last as one that could not be decoded. It goes
 // to the job's dead letters with its text and place, or ends a job without them.
 func (b *Batch[T]) Reject(text []byte, cause error) {

@@ -88,6 +88,14 @@ func MapInto[In, Out any](s Stream[In], fn func(in *In, out *Out)) Stream[Out] {
 	})
 }
 
+// FilterMapInto is [Stream.Filter] and [MapInto] in one call for each record. Only the results
+// for which fn returns true go on.
+func FilterMapInto[In, Out any](s Stream[In], fn func(in *In, out *Out) (keep bool)) Stream[Out] {
+	return stateless(s, "filter map", fn != nil, func(c *operator.Context, out dag.Output[Out]) operator.Handler[In] {
+		return operator.FilterMapping(c, out.Readers(c), fn)
+	})
+}
+
 // TryMap is Map with a function that can fail; see [Job.DeadLetters].
 func TryMap[In, Out any](s Stream[In], fn func(In) (Out, error)) Stream[Out] {
 	return mapping(s, fn != nil, func(cursor *operator.Cursor, b operator.Batch[In], results []Out) (err error) {

@@ -98,6 +98,19 @@ func (t Timers) Hot(c *operator.Context, suffix hot.Suffix) *hot.Timers {
 	return hot.NewTimers(c.Hot, t.Name, suffix)
 }
 
+// Bundles is a timer queue whose timers tend to share their instants, as the ends of windows do.
+type Bundles struct{ singles, bundles Timers }
+
+// NewBundles is like NewTimers.
+func NewBundles[K any](step *Step, name string) Bundles {
+	return Bundles{NewTimers[K](step, name), NewTimers[K](step, state.BundledName(name))}
+}
+
+// Hot is that of Timers; see hot.Timers.Bundled.
+func (b Bundles) Hot(c *operator.Context, suffix hot.Suffix, bundling bool) *hot.Timers {
+	return b.singles.Hot(c, suffix).Bundled(b.bundles.Name, bundling)
+}
+
 // Open returns the task's queue, for timers by the bytes of their keys.
 func (t Timers) Open(c *operator.Context) state.Timers { return c.Store.Timers(t.Name) }
 

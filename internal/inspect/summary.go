@@ -96,6 +96,9 @@ func statesOf(step plan.Step) []State {
 	states := []State{}
 	for i, table := range slices.Concat(step.Tables, step.Timers) {
 		name := strings.TrimPrefix(table.Name, step.Name+"/")
+		if _, bundled := state.CutBundled(name); bundled && i >= len(step.Tables) {
+			continue // scan shows them as the timers that they are.
+		}
 		states = append(states, State{Name: name, Timers: i >= len(step.Tables), Key: table.Key, Value: table.Value})
 	}
 	return states
@@ -147,9 +150,20 @@ func (t loadedTask) scan(step string, s State, visit func(key, value []byte, at 
 		t.store.Table(name).Scan(func(key, value []byte) bool { return visit(key, value, 0) })
 		return
 	}
-	for timers := t.store.Timers(name); ; {
+	timers := t.store.Timers(name)
+	unbundle(t.store.Timers(state.BundledName(name)), timers)
+	for {
 		if at, key, found := timers.Pop(math.MaxInt64); !found || !visit(key, nil, at) {
 			return
+		}
+	}
+}
+
+func unbundle(bundles, into state.Timers) {
+	var room []byte
+	for at, bundle, found := bundles.Pop(math.MaxInt64); found; at, bundle, found = bundles.Pop(math.MaxInt64) {
+		for key := range state.Unbundle(bundle, &room) {
+			into.Add(at, key)
 		}
 	}
 }

@@ -40,6 +40,8 @@ type Emit[T any] func(at int64, record *T)
 //
 // After a failure, the records before it go on first, and those behind it make a new batch. So
 // failures come in the order of their records, however the batches fall.
+//
+//go:noinline
 func Guard[T any](c *Context, step string, run func(Batch[T]) error, then Handler[T]) Handler[T] {
 	chain := c.chain
 	return func(b Batch[T]) {

@@ -7,6 +7,9 @@
 // Watermarks and the end of input do not pass so: after each event the chain visits its
 // steps in topological order and tells each how far its inputs have come. So a step has
 // emitted all that a watermark releases before any later step learns of that watermark.
+//
+// Functions that return a loop over records are marked noinline. The compiler inlines nothing
+// into a closure once it has inlined the function around that.
 package operator
 
 import (

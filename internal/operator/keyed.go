@@ -16,7 +16,7 @@ type Keying[K, T any] struct {
 	NumberOf func(at int64) int64
 }
 
-// A KeyedBatch has the key and the slot of each selected record, at the record's Index.
+// A KeyedBatch has the key and the slot of each selected record, in the order of the Selection.
 type KeyedBatch[K, T any] struct {
 	Batch[T]
 	Keys  []K
@@ -26,34 +26,64 @@ type KeyedBatch[K, T any] struct {
 var errStrayKey = errors.New("a record's key changed on its way between tasks; " +
 	"the key function must depend only on the encoded fields of the record")
 
+// WithKeys returns a Handler that runs the key function for a whole batch before it hands that on.
+func WithKeys[K, T any](c *Context, by Keying[K, T], handle func(b Batch[T], keys []K)) Handler[T] {
+	var keys []K
+	var room []byte
+	cursor, keyOf := c.Cursor(), by.KeyOf
+	if encoding.TraitsOf[K]().Custom {
+		// An encoder that fails must do so while the cursor is at its record.
+		keyOf = func(record T) K {
+			key := by.KeyOf(record)
+			room = by.Codec.Append(room[:0], &key)
+			return key
+		}
+	}
+	return Guard(c, c.Name(), func(b Batch[T]) error {
+		keys = sized(keys, len(b.Selection))
+		findKeys(cursor, b.Records, b.Selection, keys, keyOf)
+		return nil
+	}, func(b Batch[T]) { handle(b, keys[:len(b.Selection)]) })
+}
+
+func findKeys[K, T any](cursor *Cursor, records []T, selection []Selected, keys []K, keyOf func(T) K) {
+	keys = keys[:len(selection)]
+	for k := range selection {
+		index := cursor.Move(selection[k].Index)
+		keys[k] = keyOf(records[index])
+	}
+}
+
 // Keyed is Running for a step with hot state. It finds all keys of a batch before it runs
 // the first record, so that the processor waits for the memory of their state together.
 func Keyed[K, T any](c *Context, by Keying[K, T], run func(KeyedBatch[K, T]) error) Handler[T] {
 	var keys []K
 	var slots []hot.Slot
-	set, index, cursor := c.Hot, hot.NewKeys(c.Hot.Index, by.Codec), c.Cursor()
-	handle := Running(c, func(b Batch[T]) error { return run(KeyedBatch[K, T]{b, keys, slots}) })
-	return Guard(c, c.Name(), func(b Batch[T]) error {
-		n := int(b.Selection[len(b.Selection)-1].Index) + 1
-		keys, slots = sized(keys, n), sized(slots, n)
-		set.Begin(len(b.Selection))
-		keys, slots, keyOf, number := keys, slots, by.KeyOf, hot.NoNumber
-		for k := range b.Selection {
-			s := &b.Selection[k]
-			cursor.Move(s.Index)
-			if by.NumberOf != nil {
-				number = by.NumberOf(s.At)
-			}
-			keys[s.Index] = keyOf(b.Records[s.Index])
-			slots[s.Index] = index.Find(&keys[s.Index], number)
-		}
-		return nil
-	}, func(b Batch[T]) {
+	set, index, numbers := c.Hot, hot.NewKeys(c.Hot.Index, by.Codec), []int64(nil)
+	handle := Running(c, func(b Batch[T]) error {
+		done := len(keys) - len(b.Selection) // After a failure, the rest of the batch comes again.
+		return run(KeyedBatch[K, T]{b, keys[done:], slots[done:]})
+	})
+	return WithKeys(c, by, func(b Batch[T], found []K) {
+		keys, slots, numbers = found, sized(slots, len(found)), number(numbers, b.Selection, by.NumberOf)
+		set.Begin(len(keys))
+		index.FindAll(keys, numbers, slots)
 		c.admit()
 		set.Pinned = true
 		handle(b)
 		set.Pinned = false
 	})
+}
+
+// number lends the number of each record, in room that it has filled before.
+func number(room []int64, selection []Selected, numberOf func(at int64) int64) []int64 {
+	for len(room) < len(selection) {
+		room = append(room, hot.NoNumber)
+	}
+	for k := 0; k < len(selection) && numberOf != nil; k++ {
+		room[k] = numberOf(selection[k].At)
+	}
+	return room
 }
 
 func (c *Context) admit() {
@@ -68,12 +98,12 @@ func (c *Context) admit() {
 func EachKeyed[K, T any](c *Context, by Keying[K, T], handle func(at int64, key *Key[K], record *T)) Handler[T] {
 	chain, key := c.chain, NewKey(by.Codec)
 	return Keyed(c, by, func(b KeyedBatch[K, T]) error {
-		for _, s := range b.Selection {
+		for k, s := range b.Selection {
 			if chain.failed {
 				break
 			}
 			chain.cursor.Set(s)
-			key.Value, key.Slot = b.Keys[s.Index], b.Slots[s.Index]
+			key.Value, key.Slot = b.Keys[k], b.Slots[k]
 			key.Bytes = c.Hot.Stored(key.Slot)
 			handle(s.At, key, &b.Records[s.Index])
 		}

@@ -5,7 +5,6 @@ package operator
 func Mapping[In, Out any](c *Context, deliver Handler[Out], fill func(cursor *Cursor, in Batch[In], results []Out) error) Handler[In] {
 	var results []Out
 	var selection []Selected
-	limit := batchLimit[Out](c)
 	handle := Guard(c, c.Name(), func(b Batch[In]) error {
 		results = sized(results, len(b.Selection))
 		return fill(c.Cursor(), b, results)
@@ -17,6 +16,12 @@ func Mapping[In, Out any](c *Context, deliver Handler[Out], fill func(cursor *Cu
 		selection = renumbered(selection, b.Selection)
 		deliver(Batch[Out]{results, selection})
 	})
+	return limited[In, Out](c, handle)
+}
+
+// limited gives a Handler no more records at once than a batch of its results may hold.
+func limited[In, Out any](c *Context, handle Handler[In]) Handler[In] {
+	limit := batchLimit[Out](c)
 	if limit == c.chain.batchRecords {
 		return handle
 	}
@@ -45,6 +50,40 @@ func Filtering[T any](c *Context, deliver Handler[T], keep func(T) bool) Handler
 			deliver(Batch[T]{b.Records, kept})
 		}
 	})
+}
+
+// FilterMapping returns the Handler of a step that makes one record or none of each.
+func FilterMapping[In, Out any](c *Context, deliver Handler[Out], fn func(*In, *Out) bool) Handler[In] {
+	var results []Out
+	var kept keptRecords
+	return limited[In, Out](c, Guard(c, c.Name(), func(b Batch[In]) error {
+		results, kept = sized(results, len(b.Selection)), keptRecords{room: sized(kept.room, len(b.Selection))}
+		clear(results)
+		filterMap(c.Cursor(), b.Records, b.Selection, results, &kept, fn)
+		return nil
+	}, func(Batch[In]) {
+		if kept.len > 0 {
+			deliver(Batch[Out]{results, kept.room[:kept.len]})
+		}
+	}))
+}
+
+// keptRecords is a selection that is right however its loop ends.
+type keptRecords struct {
+	room []Selected
+	len  int
+}
+
+func filterMap[In, Out any](cursor *Cursor, records []In, selection []Selected, results []Out, kept *keptRecords, fn func(*In, *Out) bool) {
+	results = results[:len(selection)]
+	for k := range selection {
+		s := &selection[k]
+		index := cursor.Move(s.Index)
+		if fn(&records[index], &results[k]) {
+			kept.room[kept.len] = Selected{At: s.At, Index: int32(k), Origin: s.Origin}
+			kept.len++
+		}
+	}
 }
 
 // A call makes Go save every live variable. So the loops around users' functions are

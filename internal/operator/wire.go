@@ -23,6 +23,8 @@ type receiver func(times []int64, records [][]byte)
 type Router[T any] func(channels int, cursor *Cursor) func(b Batch[T], to []int)
 
 // ByKey routes each record to the task that owns its key's group.
+//
+//go:noinline
 func ByKey[K, T any](codec *encoding.Codec[K], keyOf func(T) K) Router[T] {
 	return func(channels int, cursor *Cursor) func(Batch[T], []int) {
 		key, room := new(K), new([]byte)

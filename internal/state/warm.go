@@ -20,24 +20,38 @@ const (
 	maxWarmBytes = 4 * lineBytes
 )
 
+// Fetch reads bytes together. The processor looks only a few hundred instructions ahead, so
+// working out the addresses in the same loop would leave it few reads to overlap.
+//
+//go:noinline
+func Fetch(addresses []*byte) (sum byte) {
+	for _, address := range addresses {
+		sum += *address
+	}
+	return sum
+}
+
 func (t *table) Warm(hints []Hint) {
 	if t.index.depth == 0 {
 		return // so small a table stays in the caches
 	}
-	a, x, sum := t.arena, &t.index, uint64(0)
+	a, x := t.arena, &t.index
 	hints = hints[:min(len(hints), Lookahead)]
-	for _, hint := range hints {
+	var room [3 * Lookahead]*byte
+	var segments [Lookahead][]uint64
+	addresses := room[:0]
+	for i, hint := range hints {
 		segment := x.segment(uint32(hint))
-		slots := x.slots(a, segment)
-		sum += slots[uint32(hint)&x.mask] + slots[(uint32(hint)+lineBytes/slotBytes-1)&x.mask] + uint64(a.page(segment).count)
+		raw := a.bytes(segment)
+		segments[i] = view[uint64](raw, int(x.mask)+1)
+		addresses = append(addresses, &raw[uint32(hint)&x.mask*slotBytes], &raw[(uint32(hint)+lineBytes/slotBytes-1)&x.mask*slotBytes], &a.page(segment).depth)
 	}
-	keep(sum)
+	Fetch(addresses)
 
-	var room [Lookahead]ref
-	cells := room[:0]
-	for _, hint := range hints {
-		slots := x.slots(a, x.segment(uint32(hint)))
-		for i := uint32(hint) & x.mask; slots[i] != 0; i = (i + 1) & x.mask {
+	var found [Lookahead]ref
+	cells := found[:0]
+	for k, hint := range hints {
+		for slots, i := segments[k], uint32(hint)&x.mask; slots[i] != 0; i = (i + 1) & x.mask {
 			if slotHash(slots[i]) == uint32(hint) {
 				cells = append(cells, ref(slots[i]))
 				break
@@ -45,30 +59,23 @@ func (t *table) Warm(hints []Hint) {
 		}
 	}
 	t.warmCells(cells)
-	for _, cell := range cells {
-		if _, changed := t.placeOf(cell, stampOf(a.bytes(cell))); changed {
-			sum++
-		}
-	}
-	keep(sum)
 }
-
-// keep stops the compiler from leaving out the reads that a sum was made of.
-//
-//go:noinline
-func keep(uint64) {}
 
 // warmCells may be called for frozen cells by any goroutine.
 func (t *table) warmCells(cells []ref) {
-	var sum uint64
+	var room [3 * Lookahead]*byte
+	addresses := room[:0]
 	for _, cell := range cells {
-		sum += uint64(t.arena.bytes(cell)[t.bodyAt])
+		addresses = append(addresses, &t.arena.bytes(cell)[t.bodyAt])
 	}
+	Fetch(addresses)
+	addresses = room[:0]
 	for _, cell := range cells {
 		body := t.arena.bytes(cell)[t.bodyAt:]
 		key, value := readBody(body)
-		last := min(len(key)+len(value)+1, maxWarmBytes)
-		sum += uint64(body[last]) + uint64(body[last/4]) + uint64(body[last/2]) + uint64(body[last*3/4])
+		for last := min(len(key)+len(value)+1, maxWarmBytes); last > 0 && len(addresses) < len(room); last -= lineBytes {
+			addresses = append(addresses, &body[last])
+		}
 	}
-	keep(sum)
+	Fetch(addresses)
 }

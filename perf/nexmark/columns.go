@@ -20,9 +20,12 @@ type shortBid struct {
 	Extra    string `json:"extra"`
 }
 
-func shorten(e *Event, row *shortBid) {
+func shorten(e *Event, row *shortBid) bool {
 	b := e.Bid
-	row.Auction, row.Bidder, row.Price, row.DateTime, row.Extra = b.Auction, b.Bidder, b.Price, b.DateTime, b.Extra
+	if b != nil {
+		row.Auction, row.Bidder, row.Price, row.DateTime, row.Extra = b.Auction, b.Bidder, b.Price, b.DateTime, b.Extra
+	}
+	return b != nil
 }
 
 // A span is a window's bounds.

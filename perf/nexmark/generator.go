@@ -74,10 +74,16 @@ func NewGenerator(s Sequence) (*Generator, error) {
 // All yields the events in order. Each is valid until the next is yielded.
 func (g *Generator) All(yield func(Event) bool) {
 	var memory Arena
-	for position := range g.sequence.Events {
+	var room [blockEvents]Event
+	for position := int64(0); position < g.sequence.Events; position += blockEvents {
 		memory.Reset()
-		if !yield(g.Event(position, &memory)) {
-			return
+		events := room[:min(blockEvents, g.sequence.Events-position)]
+		clear(events)
+		g.fill(events, position, &memory)
+		for _, e := range events {
+			if !yield(e) {
+				return
+			}
 		}
 	}
 }
@@ -92,28 +98,41 @@ type Arena struct {
 // Reset makes room for new events, which will overwrite the old ones.
 func (a *Arena) Reset() { a.persons, a.auctions, a.bids = a.persons[:0], a.auctions[:0], a.bids[:0] }
 
-// extend returns a new last element, which may hold an old value.
-func extend[T any](s *[]T) *T {
-	if len(*s) == cap(*s) {
-		*s = make([]T, 0, 2*cap(*s)+1)
+// extend returns new last elements, which may hold old values.
+func extend[T any](s *[]T, n int) []T {
+	if len(*s)+n > cap(*s) {
+		*s = make([]T, 0, 2*cap(*s)+n)
 	}
-	*s = (*s)[:len(*s)+1]
-	return &(*s)[len(*s)-1]
+	*s = (*s)[:len(*s)+n]
+	return (*s)[len(*s)-n:]
 }
 
 // Event returns the event at a position. It is valid until the arena is reset.
 func (g *Generator) Event(position int64, memory *Arena) Event {
-	n := g.shuffle(position)
-	id := g.sequence.FirstID + n
-	round, place := id/eventsPerRound, id%eventsPerRound
-	r, newestAuction := newRandom(g.sequence.Seed, uint64(id)), auctionsPerRound*round+min(place, auctionsPerRound)-1
-	switch {
-	case place > auctionsPerRound:
-		return Event{Bid: g.bid(extend(&memory.bids), r, round, newestAuction, g.millis(n))}
-	case place > 0:
-		return Event{Auction: g.auction(extend(&memory.auctions), &draw{r, round, newestAuction, g.millis(n)}, n)}
-	default:
-		return Event{Person: g.person(extend(&memory.persons), &draw{r, round, newestAuction, g.millis(n)})}
+	var event [1]Event
+	g.fill(event[:], position, memory)
+	return event[0]
+}
+
+// fill sets zero events to those from a position on.
+func (g *Generator) fill(events []Event, position int64, memory *Arena) {
+	for len(events) > 0 {
+		n, made := g.shuffle(position), 1
+		id := g.sequence.FirstID + n
+		round, place := id/eventsPerRound, id%eventsPerRound
+		d := draw{newRandom(g.sequence.Seed, uint64(id)), round, auctionsPerRound*round + min(place, auctionsPerRound) - 1, g.millis(n)}
+		switch {
+		case place > auctionsPerRound:
+			if g.sequence.Disorder == 1 {
+				made = min(len(events), int(eventsPerRound-place))
+			}
+			g.bids(events, extend(&memory.bids, made), &d, n)
+		case place > 0:
+			events[0].Auction = g.auction(&extend(&memory.auctions, 1)[0], &d, n)
+		default:
+			events[0].Person = g.person(&extend(&memory.persons, 1)[0], &d)
+		}
+		events, position = events[made:], position+int64(made)
 	}
 }
 
@@ -140,15 +159,20 @@ type draw struct {
 	millis                      int64
 }
 
-// anyOf picks among the newest indexes and the ten that come next.
-func anyOf(u uniform, newest, count int64) int64 {
-	oldest := max(0, newest-count+1)
-	return oldest + int64(u.below(int(newest+11-oldest)))
+// A crowd is the ids that an event can name: the newest, the ten that come next, and a hot one.
+type crowd struct {
+	oldest, hot int64
+	size        int
 }
 
-// somePerson picks the hot person three times in four.
-func somePerson(which, whether uniform, newest, hot int64) int64 {
-	return either(int(whether>>62), 1, anyOf(which, newest, 1000), newest/100*100+hot)
+func crowdOf(firstID, newest, count, hot int64) crowd {
+	oldest := max(0, newest-count+1)
+	return crowd{firstID + oldest, firstID + newest/100*100 + hot, int(newest + 11 - oldest)}
+}
+
+// pick takes the hot one unless a lot is 0.
+func (c *crowd) pick(which uniform, lot int) int64 {
+	return either(lot, 1, c.oldest+int64(which.below(c.size)), c.hot)
 }
 
 func (g *Generator) person(p *Person, d *draw) *Person {
@@ -163,7 +187,8 @@ func (g *Generator) auction(a *Auction, d *draw, n int64) *Auction {
 	const eventsPerHundredAuctions = 100 * eventsPerRound / auctionsPerRound
 	horizon := g.millis(n+eventsPerHundredAuctions) - d.millis
 	a.ID, a.DateTime, a.Expires = firstEntityID+d.newestAuction, d.millis, d.millis+d.between(1, max(2*horizon, 1))
-	a.Seller, a.Category = firstEntityID+somePerson(d.next(), d.next(), d.newestPerson, 0), d.between(10, 14)
+	sellers := crowdOf(firstEntityID, d.newestPerson, 1000, 0)
+	a.Seller, a.Category = sellers.pick(d.next(), int(d.next()>>62)), d.between(10, 14)
 	a.InitialBid = g.price(d.next())
 	a.Reserve = a.InitialBid + g.price(d.next())
 	a.ItemName, a.Description = g.text(&d.random, 20), g.text(&d.random, 100)
@@ -171,12 +196,23 @@ func (g *Generator) auction(a *Auction, d *draw, n int64) *Auction {
 	return a
 }
 
-// bid makes nearly all events, so its random numbers do not wait for one another.
-func (g *Generator) bid(b *Bid, r random, newestPerson, newestAuction, millis int64) *Bid {
-	b.Auction = firstEntityID + either(int(r.ahead(2)>>63), 1, anyOf(r.ahead(1), newestAuction, 101), newestAuction/100*100)
-	b.Bidder = 2*firstEntityID + somePerson(r.ahead(3), r.ahead(4), newestPerson, 1) // The original generator adds the base twice.
-	b.Price, b.DateTime = g.price(r.ahead(5)), millis
-	b.Channel, b.URL = g.channel(r.ahead(6))
-	b.Extra = g.padding(r.ahead(7), r.ahead(8), 68)
-	return b
+// bids makes consecutive bids of one round, from event number n on. Those are nearly all
+// events, so their random numbers do not wait for one another.
+func (g *Generator) bids(events []Event, bids []Bid, d *draw, n int64) {
+	auctions := crowdOf(firstEntityID, d.newestAuction, 101, 0)
+	bidders := crowdOf(2*firstEntityID, d.newestPerson, 1000, 1) // The original generator adds the base twice.
+	m, events, rate := g.material, events[:len(bids)], g.sequence.Rate
+	millis, rest := d.millis, 1000*n%rate // which spares a division for each bid
+	for i := range bids {
+		b, r := &bids[i], newRandom(g.sequence.Seed, uint64(g.sequence.FirstID+n+int64(i)))
+		b.Auction = auctions.pick(r.ahead(1), int(r.ahead(2)>>63))
+		b.Bidder = bidders.pick(r.ahead(3), int(r.ahead(4)>>62))
+		b.Price, b.DateTime = m.price(r.ahead(5)), millis
+		b.Channel, b.URL = m.channel(r.ahead(6))
+		b.Extra = m.padding(r.ahead(7), r.ahead(8), 68)
+		events[i].Bid = b
+		if rest += 1000; rest >= rate {
+			millis, rest = millis+rest/rate, rest%rate
+		}
+	}
 }

@@ -90,7 +90,7 @@ func newJob(query string, events stream.Source[Event], out output) (*stream.Job,
 	}
 	job := stream.NewJob("nexmark-" + query)
 	job.ShareRecords()
-	queries[n](input{job, stream.From(job, query+"-events", events).EventTimeNanos((*Event).unixNanos, watermarkLag)}, out)
+	queries[n](input{job, stream.From(job, query+"-events", events)}, out)
 	return job, nil
 }
 
@@ -100,23 +100,29 @@ type input struct {
 	events stream.Stream[Event]
 }
 
-// These keep the events of one kind. Each query then copies only the fields that it needs.
-
-func (in input) persons() stream.Stream[Event] {
-	return in.events.Filter(func(e Event) bool { return e.Person != nil })
-}
-
-func (in input) auctions() stream.Stream[Event] {
-	return in.events.Filter(func(e Event) bool { return e.Auction != nil })
+// dated gives the events their times. A query that never looks at a watermark does without.
+func (in input) dated() input {
+	in.events = in.events.EventTimeNanos((*Event).unixNanos, watermarkLag)
+	return in
 }
 
 func (in input) bids() stream.Stream[Event] {
 	return in.events.Filter(func(e Event) bool { return e.Bid != nil })
 }
 
-func theBid(e *Event, b *Bid) { *b = *e.Bid }
+// pick makes a record of some events, and copies only the fields that a query needs.
+func pick[T any](in input, fill func(*Event, *T) bool) stream.Stream[T] {
+	return stream.FilterMapInto(in.events, fill)
+}
 
-// itself is the key of a record that is nothing but its key.
+func wholeBid(e *Event, b *Bid) bool {
+	if e.Bid != nil {
+		*b = *e.Bid
+	}
+	return e.Bid != nil
+}
+
+// itself is the result of an accumulator that needs no more work.
 func itself[T any](value T) T { return value }
 
 // running revises each key's result four times a second, if it has changed.

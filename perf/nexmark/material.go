@@ -166,7 +166,11 @@ func (m *material) price(u uniform) int64 {
 
 // text returns words of fewer than limit characters in all.
 func (m *material) text(r *random, limit int) string {
-	return strings.Trim(r.cut(m.prose, 3+r.below(limit-3)), " ")
+	words := r.cut(m.prose, 3+r.below(limit-3))
+	if words[0] == ' ' || words[len(words)-1] == ' ' {
+		return strings.Trim(words, " ")
+	}
+	return words
 }
 
 // padding returns filler whose length is within a fifth of the nominal one.

@@ -12,7 +12,7 @@ import (
 // The queries that look at one bid at a time.
 
 // q0 passes every bid through.
-func q0(in input) stream.Stream[shortBid] { return stream.MapInto(in.bids(), shorten) }
+func q0(in input) stream.Stream[shortBid] { return pick(in, shorten) }
 
 type euroBid struct {
 	Auction  int64  `json:"auction"`
@@ -23,11 +23,14 @@ type euroBid struct {
 }
 
 // q1 prices every bid in euros.
-func q1(in input) stream.Stream[euroBid] { return stream.MapInto(in.bids(), inEuros) }
+func q1(in input) stream.Stream[euroBid] { return pick(in, inEuros) }
 
-func inEuros(e *Event, row *euroBid) {
+func inEuros(e *Event, row *euroBid) bool {
 	b := e.Bid
-	row.Auction, row.Bidder, row.Price, row.DateTime, row.Extra = b.Auction, b.Bidder, toEuros(b.Price), b.DateTime, b.Extra
+	if b != nil {
+		row.Auction, row.Bidder, row.Price, row.DateTime, row.Extra = b.Auction, b.Bidder, toEuros(b.Price), b.DateTime, b.Extra
+	}
+	return b != nil
 }
 
 type q2Row struct {
@@ -49,9 +52,12 @@ type q10Row struct {
 
 // q10 gives every bid the day and minute by which an archive would file it.
 func q10(in input) stream.Stream[q10Row] {
-	return stream.MapInto(in.bids(), func(e *Event, row *q10Row) {
-		shorten(e, &row.shortBid)
-		row.Day, row.Minute = dayOf(e.Bid.DateTime), minuteOf(e.Bid.DateTime)
+	return pick(in, func(e *Event, row *q10Row) bool {
+		if !shorten(e, &row.shortBid) {
+			return false
+		}
+		row.Day, row.Minute = dayOf(row.DateTime), minuteOf(row.DateTime)
+		return true
 	})
 }
 
@@ -71,9 +77,12 @@ func q13(in input) stream.Stream[q13Row] {
 	for key := range int64(rows) {
 		side[key] = strconv.FormatInt(key, 10)
 	}
-	return stream.MapInto(in.bids(), func(e *Event, row *q13Row) {
+	return pick(in, func(e *Event, row *q13Row) bool {
 		b := e.Bid
-		row.Auction, row.Bidder, row.Price, row.DateTime, row.Value = b.Auction, b.Bidder, b.Price, b.DateTime, side[b.Auction%rows]
+		if b != nil {
+			row.Auction, row.Bidder, row.Price, row.DateTime, row.Value = b.Auction, b.Bidder, b.Price, b.DateTime, side[b.Auction%rows]
+		}
+		return b != nil
 	})
 }
 
@@ -117,12 +126,12 @@ type q21Row struct {
 
 // q21 keeps the bids whose channel has an id.
 func q21(in input) stream.Stream[q21Row] {
-	return stream.FlatMap(in.events, func(e Event, emit func(q21Row)) {
+	return pick(in, func(e *Event, row *q21Row) (found bool) {
 		if b := e.Bid; b != nil {
-			if id, found := channelID(b); found {
-				emit(q21Row{channelBid{b.Auction, b.Bidder, b.Price, b.Channel}, id})
-			}
+			row.Auction, row.Bidder, row.Price, row.Channel = b.Auction, b.Bidder, b.Price, b.Channel
+			row.ChannelID, found = channelID(b)
 		}
+		return found
 	})
 }
 
@@ -167,9 +176,12 @@ func (p piece) MarshalJSON() ([]byte, error) {
 
 // q22 picks the first three folders out of every bid's URL.
 func q22(in input) stream.Stream[q22Row] {
-	return stream.MapInto(in.bids(), func(e *Event, row *q22Row) {
-		var pieces [6]piece
+	return pick(in, func(e *Event, row *q22Row) bool {
 		b := e.Bid
+		if b == nil {
+			return false
+		}
+		var pieces [6]piece
 		for i, rest, more := 0, b.URL, true; i < len(pieces) && more; i++ {
 			end := strings.IndexByte(rest, '/')
 			if more = end >= 0; more {
@@ -180,5 +192,6 @@ func q22(in input) stream.Stream[q22Row] {
 		}
 		row.Auction, row.Bidder, row.Price, row.Channel = b.Auction, b.Bidder, b.Price, b.Channel
 		row.Dir1, row.Dir2, row.Dir3 = pieces[3], pieces[4], pieces[5]
+		return true
 	})
 }

@@ -27,8 +27,18 @@ func q3(in input) stream.Stream[q3Row] {
 		p := e.Person
 		return inCategoryTen(e) || p != nil && (p.State == "CA" || p.State == "ID" || p.State == "OR")
 	})
-	locals := stream.Map(in.persons(), func(e Event) local { return local{e.Person.ID, e.Person.Name, e.Person.City, e.Person.State} })
-	items := stream.Map(in.auctions(), func(e Event) item { return item{e.Auction.Seller, e.Auction.ID} })
+	locals := pick(in, func(e *Event, l *local) bool {
+		if p := e.Person; p != nil {
+			*l = local{p.ID, p.Name, p.City, p.State}
+		}
+		return e.Person != nil
+	})
+	items := pick(in, func(e *Event, i *item) bool {
+		if a := e.Auction; a != nil {
+			*i = item{a.Seller, a.ID}
+		}
+		return e.Auction != nil
+	})
 	return stream.Join(stream.KeyBy(locals, func(p local) int64 { return p.ID }), stream.KeyBy(items, func(i item) int64 { return i.Seller }),
 		"local-items", stream.Forever(),
 		func(p local, i item) q3Row { return q3Row{p.Name, p.City, p.State, i.ID} })
@@ -57,10 +67,13 @@ type (
 	}
 )
 
-func borrowBid(e *Event, to *borrowedBid) {
+func borrowBid(e *Event, to *borrowedBid) bool {
 	b := e.Bid
-	to.Auction, to.Bidder, to.Price, to.DateTime = b.Auction, b.Bidder, b.Price, b.DateTime
-	to.Channel, to.URL, to.Extra = text(b.Channel), text(b.URL), text(b.Extra)
+	if b != nil {
+		to.Auction, to.Bidder, to.Price, to.DateTime = b.Auction, b.Bidder, b.Price, b.DateTime
+		to.Channel, to.URL, to.Extra = text(b.Channel), text(b.URL), text(b.Extra)
+	}
+	return b != nil
 }
 
 func borrowAuction(e Event) borrowedAuction {
@@ -108,8 +121,9 @@ type q20Row struct {
 
 // q20 adds its auction to every bid in one category.
 func q20(in input) stream.Stream[q20Row] {
+	in = in.dated()
 	return stream.Join(
-		stream.KeyBy(stream.MapInto(in.bids(), borrowBid), func(b borrowedBid) int64 { return b.Auction }),
+		stream.KeyBy(pick(in, borrowBid), func(b borrowedBid) int64 { return b.Auction }),
 		stream.KeyBy(stream.Map(in.events.Filter(inCategoryTen), borrowAuction), func(a borrowedAuction) int64 { return a.ID }),
 		"expanded-bids", stream.Forever(),
 		func(b borrowedBid, a borrowedAuction) q20Row { return q20Row{b.Auction, b.DateTime, bidOn(&b, &a)} })
@@ -122,16 +136,18 @@ type q23Row struct {
 
 // q23 pairs every bid with each auction that its bidder sells.
 func q23(in input) stream.Stream[q23Row] {
+	in = in.dated()
 	type listing struct {
 		Seller  borrowedPerson
 		Auction borrowedAuction
 	}
+	others := in.events.Filter(func(e Event) bool { return e.Bid == nil })
 	listings := stream.Join(
-		stream.KeyBy(stream.Map(in.persons(), borrowPerson), func(p borrowedPerson) int64 { return p.ID }),
-		stream.KeyBy(stream.Map(in.auctions(), borrowAuction), func(a borrowedAuction) int64 { return a.Seller }),
+		stream.KeyBy(stream.Map(others.Filter(func(e Event) bool { return e.Person != nil }), borrowPerson), func(p borrowedPerson) int64 { return p.ID }),
+		stream.KeyBy(stream.Map(others.Filter(func(e Event) bool { return e.Auction != nil }), borrowAuction), func(a borrowedAuction) int64 { return a.Seller }),
 		"listings", stream.Forever(), func(p borrowedPerson, a borrowedAuction) listing { return listing{p, a} })
 	return stream.Join(
-		stream.KeyBy(stream.MapInto(in.bids(), borrowBid), func(b borrowedBid) int64 { return b.Bidder }),
+		stream.KeyBy(pick(in, borrowBid), func(b borrowedBid) int64 { return b.Bidder }),
 		stream.KeyBy(listings, func(l listing) int64 { return l.Seller.ID }),
 		"bids-of-sellers", stream.Forever(),
 		func(b borrowedBid, l listing) q23Row { return q23Row{bidOn(&b, &l.Auction), l.Seller} })

@@ -23,7 +23,7 @@ type q18Row struct {
 // q18 keeps each bidder's latest bid on each auction.
 func q18(in input) stream.Stream[q18Row] {
 	type pair struct{ Auction, Bidder int64 }
-	byPair := stream.KeyBy(stream.MapInto(in.bids(), theBid), func(b Bid) pair { return pair{b.Auction, b.Bidder} })
+	byPair := stream.KeyBy(pick(in.dated(), wholeBid), func(b Bid) pair { return pair{b.Auction, b.Bidder} })
 	latest := stream.Reduce(running(byPair), "latest-bid", func(a, b Bid) Bid {
 		if order := cmp.Or(cmp.Compare(a.DateTime, b.DateTime), cmp.Compare(a.Price, b.Price)); order > 0 || order == 0 && lowerTexts(a, b) > 0 {
 			return a
@@ -41,7 +41,7 @@ type q19Row struct {
 
 // q19 ranks the ten highest bids on each auction.
 func q19(in input) stream.Stream[q19Row] {
-	byAuction := stream.KeyBy(stream.MapInto(in.bids(), theBid), func(b Bid) int64 { return b.Auction })
+	byAuction := stream.KeyBy(pick(in.dated(), wholeBid), func(b Bid) int64 { return b.Auction })
 	top := stream.Aggregate(running(byAuction), "top-ten", agg.Top(10, func(a, b Bid) int {
 		if a.Price != b.Price {
 			return cmp.Compare(a.Price, b.Price)

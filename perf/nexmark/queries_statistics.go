@@ -170,7 +170,7 @@ type q17Row struct {
 
 // q17 sums up each auction's prices for each day.
 func q17(in input) stream.Stream[q17Row] {
-	byAuction := stream.KeyBy(in.bids(), func(e Event) auctionDay { return auctionDay{e.Bid.Auction, dayOf(e.Bid.DateTime)} })
+	byAuction := stream.KeyBy(in.dated().bids(), func(e Event) auctionDay { return auctionDay{e.Bid.Auction, dayOf(e.Bid.DateTime)} })
 	daily := stream.Aggregate(running(byAuction), "daily-prices",
 		agg.Aggregator[Event, prices, prices]{Add: prices.add, Merge: prices.merge, Result: itself[prices]})
 	return stream.Map(daily, func(r stream.Result[auctionDay, prices]) q17Row {

@@ -24,7 +24,7 @@ type q5Row struct {
 // q5 finds the auctions with the most bids in the last ten seconds, every two.
 func q5(in input) stream.Stream[q5Row] {
 	const slide = 2 * time.Second
-	auctions := stream.KeyBy(stream.Map(in.bids(), func(e Event) int64 { return e.Bid.Auction }), itself)
+	auctions := stream.KeyBy(in.dated().bids(), func(e Event) int64 { return e.Bid.Auction })
 	counts := stream.Count(auctions.Window(stream.Hopping(windowSize, slide)), "bids-per-auction")
 	// A count is dated at its window's end, so each slide holds those of one window.
 	hottest := stream.Aggregate(counts.Window(stream.Tumbling(slide)), "hottest",
@@ -38,7 +38,7 @@ func q5(in input) stream.Stream[q5Row] {
 
 // q7 finds the highest bids of every ten seconds.
 func q7(in input) stream.Stream[shortBid] {
-	highest := stream.Aggregate(q0(in).Window(stream.Tumbling(windowSize)), "highest",
+	highest := stream.Aggregate(q0(in.dated()).Window(stream.Tumbling(windowSize)), "highest",
 		agg.Best(func(a, b shortBid) int { return cmp.Compare(a.Price, b.Price) }))
 	return stream.FlatMap(highest, func(r stream.Result[struct{}, []shortBid], emit func(shortBid)) {
 		for _, bid := range r.Value {
@@ -61,7 +61,7 @@ func q8(in input) stream.Stream[q8Row] {
 		Name              string
 		Registered, Sells bool
 	}
-	sightings := stream.Map(in.events.Filter(func(e Event) bool { return e.Bid == nil }), func(e Event) sighting {
+	sightings := stream.Map(in.dated().events.Filter(func(e Event) bool { return e.Bid == nil }), func(e Event) sighting {
 		if p := e.Person; p != nil {
 			return sighting{Person: p.ID, Name: p.Name, Registered: true}
 		}
@@ -86,7 +86,7 @@ type bidderRow struct {
 
 // q11 counts the bids in each session of each bidder.
 func q11(in input) stream.Stream[bidderRow] {
-	return countBids(bidders(in).Window(stream.Session(windowSize)))
+	return countBids(bidders(in.dated()).Window(stream.Session(windowSize)))
 }
 
 // q12 counts each bidder's bids in every ten seconds of the clock.
@@ -94,11 +94,11 @@ func q12(in input) stream.Stream[bidderRow] {
 	return countBids(bidders(in).Window(stream.Tumbling(windowSize)).ProcessingTime())
 }
 
-func bidders(in input) stream.Keyed[int64, int64] {
-	return stream.KeyBy(stream.Map(in.bids(), func(e Event) int64 { return e.Bid.Bidder }), itself)
+func bidders(in input) stream.Keyed[int64, Event] {
+	return stream.KeyBy(in.bids(), func(e Event) int64 { return e.Bid.Bidder })
 }
 
-func countBids(bidders stream.Windowed[int64, int64]) stream.Stream[bidderRow] {
+func countBids(bidders stream.Windowed[int64, Event]) stream.Stream[bidderRow] {
 	return stream.Map(stream.Count(bidders, "bids-per-bidder"), func(t tally) bidderRow {
 		return bidderRow{t.Key, t.Value, spanOf(t.Start, t.End)}
 	})

@@ -43,11 +43,15 @@ type lead[L, O any] struct {
 	First  bool
 }
 
-// A standing is all that an offer is compared with. Until the auction opens, Expires is the
-// time of its latest offer.
-type standing struct {
-	Opens, Expires, Price int64
-	Stage                 stage
+// A standing is all that is kept of an auction. Until that opens, Expires is the time of its latest offer.
+type standing[L, O any] struct {
+	Opens, Expires int64
+	Stage          stage
+	Best           offer[O]
+	// Early offers wait for their auction. Once the watermark has passed the latest, none that
+	// opened before it can still arrive.
+	Early []offer[O]
+	Lot   L
 }
 
 type stage int64
@@ -69,30 +73,23 @@ type contest[L, O any] struct {
 
 // leads follows each auction while it is open. Its last lead is its winning bid.
 func (t contest[L, O]) leads(in input) stream.Stream[lead[L, O]] {
-	type context = stream.Context[int64, lead[L, O]]
-	standings, lots, best := stream.NewValueState[standing]("standing"), stream.NewValueState[L]("lot"), stream.NewValueState[offer[O]]("best")
-	// Offers wait for their auction. Once the watermark has passed the latest, none that
-	// opened before it can still arrive.
-	early := stream.NewListState[offer[O]]("early-bids")
+	type (
+		context = stream.Context[int64, lead[L, O]]
+		state   = standing[L, O]
+	)
+	standings := stream.NewValueState[state]("standing")
 	wakeAfter := func(c *context, millis int64) { c.SetTimer(time.UnixMilli(millis + 1)) }
 
-	bid := func(c *context, s *standing, o offer[O]) {
-		if o.DateTime < s.Opens || o.DateTime > s.Expires || s.Stage == led && o.Price < s.Price {
+	bid := func(c *context, s *state, o offer[O]) {
+		if o.DateTime < s.Opens || o.DateTime > s.Expires {
 			return
 		}
-		if s.Stage == led && o.Price == s.Price {
-			if rival, _ := best.Get(c); t.winsTie == nil || !t.winsTie(o, rival) {
-				return
-			}
-		}
-		lot, _ := lots.Get(c)
-		c.Emit(lead[L, O]{lot, c.Key(), s.Expires, o, s.Price, s.Stage == opened})
-		s.Price, s.Stage = o.Price, led
-		if t.winsTie != nil {
-			best.Set(c, o)
+		if s.Stage == opened || o.Price > s.Best.Price || o.Price == s.Best.Price && t.winsTie != nil && t.winsTie(o, s.Best) {
+			c.Emit(lead[L, O]{s.Lot, c.Key(), s.Expires, o, s.Best.Price, s.Stage == opened})
+			s.Best, s.Stage = o, led
 		}
 	}
-	await := func(c *context, s *standing, o offer[O]) {
+	await := func(c *context, s *state, o offer[O]) {
 		if c.Time().Before(c.Watermark()) {
 			c.Count(LateCounter, 1) // Its auction may have been forgotten.
 			if s.Stage == unknown {
@@ -100,70 +97,58 @@ func (t contest[L, O]) leads(in input) stream.Stream[lead[L, O]] {
 			}
 			return
 		}
-		early.Append(c, o)
 		if s.Stage == unknown {
+			s.Early = make([]offer[O], 0, usualEarlyBids)
 			wakeAfter(c, o.DateTime)
 		}
-		s.Expires, s.Stage = max(s.Expires, o.DateTime), awaited
+		s.Early, s.Expires, s.Stage = append(s.Early, o), max(s.Expires, o.DateTime), awaited
 	}
-	open := func(c *context, s *standing, m *move[L, O]) {
+	open := func(c *context, s *state, m *move[L, O]) {
 		if c.Time().Before(c.Watermark()) {
 			c.Count(LateCounter, 1) // So may its first bids.
 		}
-		before := s.Stage
-		*s = standing{Opens: m.DateTime, Expires: m.Amount, Stage: opened}
-		lots.Set(c, m.Lot)
+		early := s.Early
+		*s = state{Opens: m.DateTime, Expires: m.Amount, Stage: opened, Lot: m.Lot}
 		wakeAfter(c, s.Expires)
-		if before == awaited {
-			for o := range early.All(c) {
-				bid(c, s, o)
-			}
-			early.Clear(c)
+		for _, o := range early {
+			bid(c, s, o)
 		}
 	}
 	expire := func(c *context, timer stream.Timer) error {
-		switch s, _ := standings.Get(c); {
-		case s.Stage == unknown:
-		case timer.At.UnixMilli() <= s.Expires:
-			if s.Stage == awaited {
-				wakeAfter(c, s.Expires)
-			}
-		case s.Stage == awaited:
+		if s := standings.Edit(c); s.Stage == unknown || timer.At.UnixMilli() > s.Expires {
 			standings.Clear(c)
-			early.Clear(c)
-		default:
-			standings.Clear(c)
-			lots.Clear(c)
-			if t.winsTie != nil {
-				best.Clear(c)
-			}
+		} else if s.Stage == awaited {
+			wakeAfter(c, s.Expires)
 		}
 		return nil
 	}
-	return stream.Process(t.moves(in), "leads", func(c *context, m move[L, O]) error {
-		switch s := standings.Edit(c); {
+	return stream.ProcessState(t.moves(in.dated()), "leads", standings, func(c *context, s *state, m *move[L, O]) error {
+		switch {
 		case m.Kind == opening:
-			open(c, s, &m)
+			open(c, s, m)
 		case s.Stage < opened:
 			await(c, s, offer[O]{m.Offer, m.Amount, m.DateTime})
-		case m.Amount >= s.Price || s.Stage == opened: // Most offers lose.
+		case m.Amount >= s.Best.Price: // Most offers lose.
 			bid(c, s, offer[O]{m.Offer, m.Amount, m.DateTime})
 		}
 		return nil
-	}, standings, lots, best, early, stream.OnTimer(expire))
+	}, stream.OnTimer(expire))
 }
 
+const usualEarlyBids = 8
+
 func (t contest[L, O]) moves(in input) stream.Keyed[int64, move[L, O]] {
-	all := stream.MapInto(in.events.Filter(func(e Event) bool { return e.Person == nil }), func(e *Event, m *move[L, O]) {
-		if a := e.Auction; a != nil {
+	all := pick(in, func(e *Event, m *move[L, O]) bool {
+		if b := e.Bid; b != nil {
+			m.Auction, m.DateTime, m.Amount = b.Auction, b.DateTime, b.Price
+			if t.offer != nil {
+				m.Offer = t.offer(b)
+			}
+		} else if a := e.Auction; a != nil {
 			m.Auction, m.DateTime, m.Amount, m.Kind = a.ID, a.DateTime, a.Expires, opening
 			t.lot(a, &m.Lot)
-			return
 		}
-		m.Auction, m.DateTime, m.Amount = e.Bid.Auction, e.Bid.DateTime, e.Bid.Price
-		if t.offer != nil {
-			m.Offer = t.offer(e.Bid)
-		}
+		return e.Person == nil
 	})
 	return stream.KeyBy(all, func(m move[L, O]) int64 { return m.Auction })
 }
@@ -181,7 +166,7 @@ type q9Row struct {
 	Bidder    int64  `json:"bidder"`
 	Price     int64  `json:"price"`
 	BidTime   int64  `json:"bid_dateTime"`
-	BidExtra  text   `json:"bid_extra"`
+	BidExtra  string `json:"bid_extra"`
 	Op        string `json:"op"`
 }
 
@@ -192,11 +177,11 @@ func q9(in input) stream.Stream[q9Row] {
 	}
 	type bidder struct {
 		ID    int64
-		Extra text
+		Extra string
 	}
 	leads := contest[lot, bidder]{
 		lot:   func(a *Auction, l *lot) { l.Auction = *a },
-		offer: func(b *Bid) bidder { return bidder{b.Bidder, text(b.Extra)} },
+		offer: func(b *Bid) bidder { return bidder{b.Bidder, b.Extra} },
 		winsTie: func(a, b offer[bidder]) bool {
 			return cmp.Or(cmp.Compare(a.DateTime, b.DateTime), cmp.Compare(a.Details.ID, b.Details.ID), cmp.Compare(a.Details.Extra, b.Details.Extra)) < 0
 		},

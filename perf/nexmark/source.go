@@ -108,9 +108,8 @@ func (s *generatedStripe) Read(batch *stream.Batch[Event]) error {
 		if end == s.next {
 			return nil
 		}
-		for ; s.next < end; s.next++ {
-			*batch.Add(s.next) = generator.Event(s.next, &s.memory)
-		}
+		generator.fill(batch.AddMany(s.next, int(end-s.next)), s.next, &s.memory)
+		s.next = end
 		if s.next%blockEvents == 0 {
 			s.next += (s.source.splits - 1) * blockEvents
 		}

@@ -82,9 +82,9 @@ func Build[K, L, R, Out any](step *dag.Step, left dag.Keyed[K, L], right dag.Key
 func listen[K, T, U any](in dag.KeyedInput[K, T], s *side[T], other *side[U], pair func(int64, *T, *U)) {
 	c, cursor := s.c, s.c.Cursor()
 	in.Numbered(s.firstBag).Run(c, func(b operator.KeyedBatch[K, T]) error {
-		for _, record := range b.Selection {
+		for k, record := range b.Selection {
 			cursor.Set(record)
-			arrive(s, other, b.Slots[record.Index], record.At, &b.Records[record.Index], pair)
+			arrive(s, other, b.Slots[k], record.At, &b.Records[record.Index], pair)
 		}
 		return nil
 	})
@@ -92,6 +92,8 @@ func listen[K, T, U any](in dag.KeyedInput[K, T], s *side[T], other *side[U], pa
 
 // pairer returns the function that emits one result. A panic in combine costs that
 // pair alone, and leaves the record's other pairs and the state as they should be.
+//
+//go:noinline
 func pairer[L, R, Out any](c *operator.Context, combine func(*L, *R, *Out), out *operator.Output[Out]) func(int64, *L, *R) {
 	return func(at int64, l *L, r *R) {
 		if c.Stopped() {

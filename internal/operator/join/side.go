@@ -31,7 +31,7 @@ type sidePlan[K, T any] struct {
 	bags   dag.Table[bag]
 	rows   dag.Table[row[T]]
 	times  dag.Table[keyed.TimesValue]
-	expiry dag.Timers
+	expiry dag.Bundles
 }
 
 type rules struct {
@@ -50,7 +50,7 @@ func planSide[K, T any](step *dag.Step, name string, s dag.Keyed[K, T], span Spa
 		bags:   dag.NewTable[K, bag](step, name+" bags"),
 		rows:   dag.NewChunkedTable[row[T]](step, name+" rows"),
 		times:  dag.NewTable[K, keyed.TimesValue](step, name+" slots"),
-		expiry: dag.NewTimers[K](step, name+" expiry"),
+		expiry: dag.NewBundles[K](step, name+" expiry"),
 	}
 }
 
@@ -77,7 +77,7 @@ type side[T any] struct {
 func (p sidePlan[K, T]) open(c *operator.Context, horizon *int64) *side[T] {
 	s := &side[T]{
 		rules: p.rules, c: c, horizon: horizon, late: p.late.Divert(c, window.Late("its partners may have been forgotten")),
-		bags: dag.Column(c, p.bags), rows: dag.Chunks(c, p.rows), expiry: p.expiry.Hot(c, hot.Numbered),
+		bags: dag.Column(c, p.bags), rows: dag.Chunks(c, p.rows), expiry: p.expiry.Hot(c, hot.Numbered, p.Windows != nil),
 		times: keyed.NewTimes(dag.Entries(c, p.times).Raw, uint64(p.Upper-p.Lower)), borrows: encoding.TraitsOf[T]().Views,
 	}
 	if p.Windows != nil {

@@ -79,20 +79,22 @@ func (p *Process[K]) Start(kept operator.Kept[[]Schedule]) operator.Hooks {
 }
 
 // Run returns the record path: the loop that gives each record to a user's function.
-func Run[K, T, C any](p *Process[K], ctx C, fn func(C, T) error) func(operator.KeyedBatch[K, T]) error {
+//
+//go:noinline
+func Run[K, T, C any](p *Process[K], ctx C, fn func(C, *T) error) func(operator.KeyedBatch[K, T]) error {
 	c, cursor := p.C, p.C.Cursor()
 	return func(b operator.KeyedBatch[K, T]) error {
-		for _, s := range b.Selection {
+		for k, s := range b.Selection {
 			cursor.Set(s)
 			for _, each := range p.event.periodics {
 				each.see(s.At, c.Watermark())
 			}
-			p.key, p.slot, p.hasKey, p.At = b.Keys[s.Index], b.Slots[s.Index], true, s.At
+			p.key, p.slot, p.hasKey, p.At = b.Keys[k], b.Slots[k], true, s.At
 			var err error
 			if p.attempt == nil {
-				err = p.ended(fn(ctx, b.Records[s.Index]))
+				err = p.ended(fn(ctx, &b.Records[s.Index]))
 			} else {
-				err = p.attempt.Run(func() error { return p.ended(fn(ctx, b.Records[s.Index])) })
+				err = p.attempt.Run(func() error { return p.ended(fn(ctx, &b.Records[s.Index])) })
 			}
 			if err != nil || c.Failed() {
 				return err

@@ -98,8 +98,7 @@ func Open[T any](c *operator.Context, kept operator.Kept[State], immediate bool,
 	})), appender.hooks(r.hooks(), func() uint64 { return r.open.end.position }), nil
 }
 
-// writing returns the Handler that gives a sink its records. If it were inlined, the
-// compiler would inline nothing into the loop.
+// writing returns the Handler that gives a sink its records.
 //
 //go:noinline
 func writing[T any](c *operator.Context, writer recordWriter[T]) operator.Handler[T] {

@@ -2,6 +2,7 @@ package source
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -50,6 +51,16 @@ func (b *Batch[T]) Add(offset int64) *T {
 	b.Records = b.Records[:n+1]
 	b.Offsets = append(b.Offsets, offset)
 	return &b.Records[n]
+}
+
+// AddMany is Add for records with consecutive offsets.
+func (b *Batch[T]) AddMany(offset int64, count int) []T {
+	n := len(b.Records)
+	b.Records, b.Offsets = slices.Grow(b.Records, count)[:n+count], slices.Grow(b.Offsets, count)[:n+count]
+	for i, offsets := 0, b.Offsets[n:]; i < len(offsets); i++ {
+		offsets[i] = offset + int64(i)
+	}
+	return b.Records[n:]
 }
 
 // Witness folds one record's raw bytes into the batch's hash.

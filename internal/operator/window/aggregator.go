@@ -58,6 +58,9 @@ type aggregator[K, A, R any] struct {
 	value     R
 }
 
+// bundledInterval bounds the repeats among bundled revisions, since a key that leaves the hot set is noted anew.
+const bundledInterval = 5 * time.Second
+
 func (d *design[K, T, A, R]) open(c *operator.Context, output func(int64, *K, Span, *R, Phase)) *aggregator[K, A, R] {
 	a := &aggregator[K, A, R]{
 		keys: hot.NewKeys(c.Hot.Index, d.keyCodec), result: d.fn.Result, ownResult: newCopier(d.copying.results, c.Slab), output: output,
@@ -68,7 +71,7 @@ func (d *design[K, T, A, R]) open(c *operator.Context, output func(int64, *K, Sp
 	}
 	a.core = core[A]{
 		c: c, spec: d.spec, horizon: task.MinTime, nextRevision: task.MinTime,
-		closings: d.closings.Hot(c, closing), revisions: d.revisions.Hot(c, revising),
+		closings: d.closings.Hot(c, closing, d.fixed() || d.paned()), revisions: d.revisions.Hot(c, revising, d.spec.Interval <= bundledInterval),
 		merge: asStored(c, d.copying.accumulators, d.fn.Merge), emit: a.emitResult,
 	}
 	// The horizon is kept, not worked out from the watermark, so that neither a longer

@@ -15,7 +15,7 @@ import (
 )
 
 // A combiner lets go of all it holds when it has this many keys, records, or bytes of keys
-// or accumulators. It guesses the last from one record in every few.
+// or accumulators. It looks once in weighEvery records, and guesses the last from that one.
 const (
 	weighEvery         = 128
 	maxCombinedBytes   = 8 << 20
@@ -45,7 +45,6 @@ type partial[K, A any] struct {
 type combiner[K, T, A any] struct {
 	c       *operator.Context
 	spec    Spec
-	keyOf   func(T) K
 	add     func(A, T) A
 	ignores func(A, T) bool
 	out     *operator.Output[partial[K, A]]
@@ -75,7 +74,10 @@ type combiner[K, T, A any] struct {
 	// due is the horizon before which all that is held must leave.
 	due int64
 
-	key K
+	// batchKeys are those of the batch under way. The other two are for a stretch of it.
+	batchKeys []K
+	numbers   [weighEvery]int64
+	slots     [weighEvery]hot.Slot
 }
 
 type held[A any] struct {
@@ -94,7 +96,7 @@ func (d *design[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name string) d
 	d.originals = newOriginals[T]()
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		b := &combiner[K, T, A]{
-			c: c, spec: d.spec, keyOf: records.KeyOf(), add: d.adder(c), ignores: d.fn.Ignores, out: out.Collect(c, true),
+			c: c, spec: d.spec, add: d.adder(c), ignores: d.fn.Ignores, out: out.Collect(c, true),
 			keys:    hot.NewKeys(hot.NewIndex(hot.FormOf(d.keyCodec)), d.keyCodec),
 			horizon: d.spec.horizonAt(c.Watermark()), due: task.MaxTime,
 			late: operator.Discarding[T](c, closed()), originals: d.originals, traces: d.spec.byEventTime() && c.HasDeadLetters(),
@@ -111,7 +113,11 @@ func (d *design[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name string) d
 		} else if gap := d.spec.Kind.size; d.spec.Kind.shape == Session && inBursts {
 			b.bursts, _ = Kind{shape: Tumbling, size: gap, slide: gap}.Grid()
 		}
-		in.Listen(c, operator.Running(c, b.run))
+		run := operator.Running(c, b.run)
+		in.Listen(c, operator.WithKeys(c, operator.Keying[K, T]{Codec: d.keyCodec, KeyOf: records.KeyOf()}, func(batch operator.Batch[T], keys []K) {
+			b.batchKeys = keys
+			run(batch)
+		}))
 		hooks := operator.Hooks{Flush: b.flush, Patience: d.spec.patience, Watermark: func(w int64) { b.advance(b.spec.horizonAt(w)) }}
 		if d.spec.ByClock {
 			hooks.Tick, hooks.NextTimer = b.tick, func() int64 { return b.due }
@@ -124,7 +130,7 @@ func (d *design[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name string) d
 // patience returns how long a task may hold a partial. A final result of event time waits for
 // the watermark, so it comes no later for that. Any other is late by little, and only under load.
 func (s Spec) patience(busy bool) time.Duration {
-	const revisionShare, windowShare = 8, 256
+	const revisionShare, windowShare = 4, 256
 	most := time.Duration(math.MaxInt64)
 	if s.Policy == AtIntervals {
 		most = s.Interval / revisionShare
@@ -138,46 +144,57 @@ func (s Spec) patience(busy bool) time.Duration {
 	return most
 }
 
-// run is the record path. All that is rare is in enter, redate and attend.
+// run takes a batch in stretches, within which nothing can make partials leave. Where that
+// happens depends on the records alone, and not on where batches end.
 func (b *combiner[K, T, A]) run(batch operator.Batch[T]) error {
-	cursor, now := b.c.Cursor(), b.c.Env.Now()
-	for k := range batch.Selection {
-		s := &batch.Selection[k]
-		cursor.Move(s.Index)
-		at, record := s.At, &batch.Records[s.Index]
-		if b.spec.ByClock {
-			at = now
-		}
-		b.key = b.keyOf(*record)
-		if (at < b.open.Start || at >= b.open.End) && !b.enter(s, at, record) {
+	for rest := batch.Selection; len(rest) > 0; {
+		n := b.stretch(rest, &batch.Records[rest[0].Index])
+		if n == 0 {
+			rest = rest[1:]
 			continue
 		}
-		slot := int(b.keys.Find(&b.key, b.slice.Start))
-		if slot == len(b.held) {
-			b.grow()
+		for i, numbers := 0, b.numbers[:n]; i < len(numbers); i++ {
+			numbers[i] = b.slice.Start
 		}
-		h := &b.held[slot]
-		if b.ignores == nil || !b.ignores(h.acc, *record) {
-			h.acc = b.add(h.acc, *record) // first, so that a record whose Add panics leaves no trace
+		b.keys.FindAll(b.batchKeys[len(b.batchKeys)-len(rest):][:n], b.numbers[:], b.slots[:])
+		b.held = slices.Grow(b.held, b.keys.Len()-len(b.held))[:b.keys.Len()] // send has cleared them
+		b.fold(batch.Records, rest[:n])
+		if last := &rest[n-1]; b.due <= b.horizon || b.records%weighEvery == 0 || b.traces && b.wasIdle {
+			b.attend(last, &b.held[b.slots[n-1]], &batch.Records[last.Index])
 		}
-		if h.records == 0 || at < h.latest {
-			b.redate(h, at)
-		}
-		h.latest, h.records, b.records = max(h.latest, at), h.records+1, b.records+1
-		if b.due <= b.horizon || b.records%weighEvery == 0 || b.traces && b.wasIdle {
-			b.attend(s, h, record)
-		}
+		rest = rest[n:]
 	}
 	return nil
 }
 
-// enter makes room for a record and finds its slice, unless it is in no window.
-func (b *combiner[K, T, A]) enter(s *operator.Selected, at int64, record *T) (ok bool) {
-	b.c.Cursor().Set(*s)
-	if b.full() {
+// stretch returns how many records can be folded together, or 0 if the first is in no window.
+func (b *combiner[K, T, A]) stretch(selection []operator.Selected, first *T) int {
+	b.c.Cursor().Set(selection[0])
+	if b.records%weighEvery == 0 && (len(b.held) >= maxCombinedKeys || b.keys.KeyBytes() >= maxCombinedBytes) {
 		b.flush()
 	}
-	if at < b.slice.Start || at >= b.slice.End || at < b.horizon {
+	at := selection[0].At
+	if b.spec.ByClock {
+		at = b.c.Env.Now()
+	}
+	if !b.open.holds(at) && !b.enter(at, first) {
+		return 0
+	}
+	if !b.open.holds(at) || b.traces && b.wasIdle {
+		return 1
+	}
+	selection = selection[:min(len(selection), weighEvery-b.records%weighEvery)]
+	for n, open := 1, b.open; n < len(selection) && !b.spec.ByClock; n++ {
+		if at := selection[n].At; at < open.Start || at >= open.End {
+			return n
+		}
+	}
+	return len(selection)
+}
+
+// enter finds the slice of a record, unless it is in no window.
+func (b *combiner[K, T, A]) enter(at int64, record *T) (ok bool) {
+	if !b.slice.holds(at) || at < b.horizon {
 		if b.spec.byEventTime() && !b.spec.Kind.Holds(at) {
 			Refuse(b.c, at, record, b.late)
 			return false
@@ -188,14 +205,24 @@ func (b *combiner[K, T, A]) enter(s *operator.Selected, at int64, record *T) (ok
 	return true
 }
 
-func (b *combiner[K, T, A]) full() bool {
-	return len(b.held) >= maxCombinedKeys || b.keys.KeyBytes() >= maxCombinedBytes
-}
-
-func (b *combiner[K, T, A]) grow() {
-	b.held = slices.Grow(b.held, 1)[:len(b.held)+1] // send has cleared it
-	if b.full() {
-		b.open = Span{}
+// fold is the record path.
+func (b *combiner[K, T, A]) fold(records []T, stretch []operator.Selected) {
+	cursor, now, slots := b.c.Cursor(), b.c.Env.Now(), b.slots[:len(stretch)]
+	for k := range stretch {
+		b.records++
+		index := cursor.Move(stretch[k].Index)
+		h := &b.held[slots[k]]
+		if b.ignores == nil || !b.ignores(h.acc, records[index]) {
+			h.acc = b.add(h.acc, records[index]) // first, so that a record whose Add panics leaves no trace
+		}
+		at := stretch[k].At
+		if b.spec.ByClock {
+			at = now
+		}
+		if h.records == 0 || at < h.latest {
+			b.redate(h, at)
+		}
+		h.latest, h.records = max(h.latest, at), h.records+1
 	}
 }
 

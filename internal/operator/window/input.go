@@ -45,7 +45,7 @@ func (d *design[K, T, A, R]) readRecords(step *dag.Step, keyed dag.Keyed[K, T]) 
 			}
 		}
 		in.Numbered(d.numbering(c, d.spec.ByClock)).Run(c, func(b operator.KeyedBatch[K, T]) error {
-			for _, s := range b.Selection {
+			for k, s := range b.Selection {
 				cursor.Set(s)
 				record = &b.Records[s.Index]
 				if d.spec.ByClock {
@@ -53,7 +53,7 @@ func (d *design[K, T, A, R]) readRecords(step *dag.Step, keyed dag.Keyed[K, T]) 
 				}
 				if byEventTime && !d.spec.Kind.Holds(s.At) {
 					Refuse(c, s.At, record, emitLate)
-				} else if onTime := a.take(b.Slots[s.Index], s.At); !onTime {
+				} else if onTime := a.take(b.Slots[k], s.At); !onTime {
 					emitLate(s.At, record)
 				}
 			}
@@ -76,11 +76,12 @@ func (d *design[K, T, A, R]) readPartials(step *dag.Step, keyed dag.Keyed[K, par
 			return true
 		}
 		in.Numbered(d.numbering(c, false)).Run(c, func(b operator.KeyedBatch[K, partial[K, A]]) error {
-			for _, s := range b.Selection {
+			c.Hot.Touch(b.Slots) // Unlike records, partials seldom repeat a key.
+			for k, s := range b.Selection {
 				p := &b.Records[s.Index]
 				cursor.Set(s)
 				input, a.spread = own.of(&p.Acc), p.Spread
-				if onTime := a.take(b.Slots[s.Index], s.At); !onTime {
+				if onTime := a.take(b.Slots[k], s.At); !onTime {
 					late.Discard(s.At, p.Records, func() string { return describeLate(d.originals, s.At, p) })
 				}
 			}

@@ -110,7 +110,7 @@ type design[K, T, A, R any] struct {
 	copying   copying[T, A, R]
 	originals originals[T]
 
-	closings, revisions dag.Timers
+	closings, revisions dag.Bundles
 	horizon             operator.Kept[int64]
 	openLayout          func(*core[A]) layout
 }
@@ -172,7 +172,7 @@ func (d *design[K, T, A, R]) check(step *dag.Step) {
 }
 
 func (d *design[K, T, A, R]) declare(step *dag.Step) {
-	d.closings, d.revisions = dag.NewTimers[K](step, "closings"), dag.NewTimers[K](step, "revisions")
+	d.closings, d.revisions = dag.NewBundles[K](step, "closings"), dag.NewBundles[K](step, "revisions")
 	d.horizon = dag.Keep[int64](step)
 	d.planCopies(step)
 	switch {

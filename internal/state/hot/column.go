@@ -20,6 +20,8 @@ type Column[V any] struct {
 	pages []*[pageSlots]V
 	// increments is nil unless values can be amended.
 	increments *increments[V]
+	// reference is from referenceIn.
+	reference int
 }
 
 const pageSlots = 64
@@ -32,13 +34,16 @@ type column struct {
 		member
 		drop(Slot)
 		weigh()
+		touch([]Slot)
 	}
 	flags []flags
 	// sizes has the length of each value when it was last read or written, if that varies.
 	sizes     []int32
 	varies    bool
 	holdsText bool
-	changed   []Slot
+	// used says that some value has been hot.
+	used    bool
+	changed []Slot
 	// guessed is how much the first weighed of the changed values are thought to have grown.
 	weighed, guessed int
 	slab             encoding.Slab
@@ -58,7 +63,7 @@ const (
 // NewColumn adds a table of the set's store to it.
 func NewColumn[V any](set *Set, table string, codec *encoding.Codec[V]) *Column[V] {
 	traits := encoding.TraitsOf[V]()
-	c := &Column[V]{codec: codec}
+	c := &Column[V]{codec: codec, reference: referenceIn(reflect.TypeFor[V]())}
 	c.column = column{set: set, table: set.Store.Table(table), typed: c, varies: traits.References || traits.Text, holdsText: traits.Text}
 	set.members, set.columns = append(set.members, c), append(set.columns, &c.column)
 	set.slotBytes += int(reflect.TypeFor[V]().Size()) + 1
@@ -92,11 +97,14 @@ func (c *Column[V]) load(slot Slot) {
 		c.pages[page] = new([pageSlots]V)
 	}
 	c.flags[slot] = loaded
+	if c.table.Len() == 0 {
+		return
+	}
 	data, found := c.table.Get(c.set.Stored(slot))
 	if !found || !c.decode(data, c.at(slot)) {
 		return
 	}
-	c.flags[slot] |= present | stored
+	c.flags[slot], c.used = c.flags[slot]|present|stored, true
 	c.resize(slot, len(data))
 	if c.increments != nil {
 		c.increments.load(slot)
@@ -135,7 +143,7 @@ func (c *column) size(slot Slot) int {
 // Changed says that what Get has lent is now the key's value.
 func (c *column) Changed(slot Slot) {
 	if c.flags[slot]&dirty == 0 {
-		c.changed = append(c.changed, slot)
+		c.changed, c.used = append(c.changed, slot), true
 	}
 	c.flags[slot] |= present | dirty | recent
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/state"
@@ -41,8 +42,12 @@ func FormOf[K any](codec *encoding.Codec[K]) Form {
 // Keys is an Index with the type of its keys.
 type Keys[K any] struct {
 	*Index
-	codec   *encoding.Codec[K]
+	codec *encoding.Codec[K]
+
+	sought []id
+	// encoded has the keys of one FindAll back to back, each up to its place in ends.
 	encoded []byte
+	ends    []int
 }
 
 // NewKeys takes an index that has the codec's Form.
@@ -50,52 +55,74 @@ func NewKeys[K any](index *Index, codec *encoding.Codec[K]) *Keys[K] {
 	return &Keys[K]{Index: index, codec: codec}
 }
 
-// Find returns the slot of a key and a number. It encodes integers and strings only when
-// they are new.
+// Find is FindAll for one key.
 func (k *Keys[K]) Find(key *K, number int64) Slot {
-	x := k.Index
-	if x.form.kind != inWords {
-		return k.findLong(key, number)
-	}
-	words := id{number: number}
-	memory := memoryOf(key)
-	switch len(memory) { // which the compiler knows
-	case 0:
-	case 8:
-		words.head = binary.LittleEndian.Uint64(memory)
-	case 16:
-		words.head, words.tail = binary.LittleEndian.Uint64(memory), binary.LittleEndian.Uint64(memory[8:])
-	default:
-		words = wordsOf(memory, number)
-	}
-	if slot := x.findWords(words); slot != noSlot {
-		return slot
-	}
-	return x.addEncoded(words, memory)
+	var slot [1]Slot
+	k.FindAll([]K{*key}, []int64{number}, slot[:])
+	return slot[0]
 }
 
-func (k *Keys[K]) findLong(key *K, number int64) Slot {
-	var text string
+// FindAll sets the slot of each key and its number. It encodes integers and strings only when
+// they are new. If a user's encoder panics, nothing has changed.
+func (k *Keys[K]) FindAll(keys []K, numbers []int64, slots []Slot) {
+	k.sought = slices.Grow(k.sought[:0], len(keys))[:len(keys)]
+	ids, numbers := k.sought, numbers[:len(keys)]
+	if k.form.kind != inWords {
+		k.findLong(keys, numbers, slots[:len(keys)])
+		return
+	}
+	for i := range ids {
+		switch memory := memoryOf(&keys[i]); len(memory) { // which the compiler knows
+		case 0:
+			ids[i] = id{0, 0, numbers[i]}
+		case 8:
+			ids[i] = id{binary.LittleEndian.Uint64(memory), 0, numbers[i]}
+		case 16:
+			ids[i] = id{binary.LittleEndian.Uint64(memory), binary.LittleEndian.Uint64(memory[8:]), numbers[i]}
+		default:
+			ids[i] = wordsOf(memory, numbers[i])
+		}
+	}
+	k.findAllWords(ids, slots)
+}
+
+func (k *Keys[K]) findLong(keys []K, numbers []int64, slots []Slot) {
+	if k.form.kind == asEncoded {
+		k.encoded, k.ends = k.encoded[:0], append(k.ends[:0], 0)
+		for i := range keys {
+			k.encoded = k.codec.Append(k.encoded, &keys[i])
+			k.ends = append(k.ends, len(k.encoded))
+		}
+	}
+	for i := range keys {
+		k.sought[i] = hashOf(k.text(keys, i), numbers[i])
+	}
+	k.guess(k.sought, slots)
+	k.touch(slots)
+	for i := range keys {
+		slots[i] = k.findText(k.text(keys, i), &k.sought[i])
+		switch {
+		case slots[i] != noSlot:
+		case k.form.kind == asEncoded:
+			slots[i] = k.addEncoded(&k.sought[i], k.encoded[k.ends[i]:k.ends[i+1]])
+		default:
+			k.encoded = k.codec.Append(k.encoded[:0], &keys[i])
+			slots[i] = k.addEncoded(&k.sought[i], k.encoded)
+		}
+	}
+}
+
+func (k *Keys[K]) text(keys []K, i int) string {
 	if k.form.kind == asText {
-		text = stringIn(key)
-	} else {
-		k.encoded = k.codec.Append(k.encoded[:0], key)
-		text = textOf(k.encoded)
+		return stringIn(&keys[i])
 	}
-	slot, hashed := k.findText(text, number)
-	if slot != noSlot {
-		return slot
-	}
-	if k.form.kind == asText {
-		k.encoded = k.codec.Append(k.encoded[:0], key)
-	}
-	return k.addEncoded(hashed, k.encoded)
+	return textOf(k.encoded[k.ends[i]:k.ends[i+1]])
 }
 
 // Decode reads a slot's key, which then shares no memory with the index.
 func (k *Keys[K]) Decode(slot Slot, into *K, slab *encoding.Slab) error {
 	if memory := memoryOf(into); k.form.kind == inWords {
-		copy(memory, k.stored[k.spans[slot].from+state.GroupBytes:][:len(memory)])
+		copy(memory, memoryOf(&k.ids[slot]))
 		return nil
 	}
 	if err := Whole(k.codec.DecodeCopy(k.Key(slot)[state.GroupBytes:], into, slab)); err != nil {

@@ -17,8 +17,11 @@ import (
 )
 
 const (
-	// defaultKeys bounds the pause at a barrier, to a few milliseconds.
+	// A column may have changes for half of defaultKeys, which bounds the pause at a barrier
+	// to a few milliseconds.
 	defaultKeys = 1 << 14
+	// From fewKeys on, a set looks for slots to use again before it takes more.
+	fewKeys = 1 << 10
 	// A set may take this share of its worker's budget, within these bounds.
 	budgetShare, leastBytes, mostBytes = 64, 64 << 10, 64 << 20
 
@@ -62,13 +65,16 @@ type Set struct {
 	slotBytes, heldBytes int
 	// keptKeys and keptBytes are what outlasted the last eviction. The limits are on top.
 	keptKeys, keptBytes int
-	records             int
-	inHand              Slot
+	// sweepAt is the number of keys at which to sweep next.
+	sweepAt int
+	records int
+	inHand  Slot
 
-	budget  *state.Budget
-	charged int
-	used    []bool
-	hints   [state.Lookahead]state.Hint
+	budget   *state.Budget
+	charged  int
+	used     []bool
+	hints    [state.Lookahead]state.Hint
+	upcoming [state.Lookahead]Slot
 }
 
 // A member is a Column, Chunks or Timers.
@@ -84,6 +90,7 @@ func NewSet(config Config) *Set {
 	s := &Set{Index: NewIndex(config.Form), Config: config, slotBytes: indexBytes, inHand: noSlot, budget: state.BudgetOf(config.Store)}
 	s.Keys = cmp.Or(s.Keys, defaultKeys)
 	s.Bytes = cmp.Or(s.Bytes, int(min(max(s.budget.Limit()/budgetShare, leastBytes), mostBytes)))
+	s.planSweep()
 	return s
 }
 
@@ -91,7 +98,7 @@ func (s *Set) bytes() int { return s.Len()*s.slotBytes + s.KeyBytes() + s.heldBy
 
 // MakeRoom keeps the set within its limits. Unless it is Pinned, that can free any slot.
 func (s *Set) MakeRoom() {
-	if s.Len()-s.keptKeys >= s.Keys || s.bytes() > min(s.charged, s.keptBytes+s.Bytes) || s.records >= unpinEvery {
+	if s.Len() >= s.sweepAt || s.bytes() > min(s.charged, s.keptBytes+s.Bytes) || s.records >= unpinEvery {
 		s.makeRoom()
 	}
 }
@@ -110,7 +117,7 @@ func (s *Set) makeRoom() {
 	if s.records >= unpinEvery {
 		s.unpin()
 	}
-	if s.Len()-s.keptKeys >= s.Keys || s.bytes()-s.keptBytes > s.Bytes {
+	if s.Len() >= s.sweepAt || s.bytes()-s.keptBytes > s.Bytes {
 		// Where keys come and go, as in windows, it is enough to drop those that have gone.
 		s.sweep()
 		if 2*(s.bytes()-s.keptBytes) > s.Bytes {
@@ -118,9 +125,13 @@ func (s *Set) makeRoom() {
 		} else if 4*(s.Len()-s.keptKeys) >= 3*s.Keys {
 			s.evict(costlyBytes)
 		}
+		s.planSweep()
 	}
 	s.charge()
 }
+
+// planSweep keeps the arrays about twice as long as is needed, so that they stay in the caches.
+func (s *Set) planSweep() { s.sweepAt = min(max(2*s.Len(), len(s.ids), fewKeys), s.keptKeys+s.Keys) }
 
 // sweep frees the slots that hold nothing.
 func (s *Set) sweep() {
@@ -143,7 +154,10 @@ func (s *Set) sweep() {
 // last time. Evicting keys one by one would cost every access the upkeep of an order.
 func (s *Set) evict(keepFrom int) {
 	for _, m := range s.members {
-		m.writeBack()
+		// Stored timers that are being fired would only have to be read again.
+		if timers, ok := m.(*Timers); !ok || timers.ahead.len == 0 {
+			m.writeBack()
+		}
 	}
 	for _, c := range s.columns {
 		c.evict(keepFrom)
@@ -179,7 +193,9 @@ func (s *Set) charge() {
 func (s *Set) Begin(records int) {
 	s.records += records
 	for _, c := range s.columns {
-		if c.varies && c.weighed+weighEvery <= len(c.changed) {
+		if 2*len(c.changed) > s.Keys {
+			c.typed.writeBack()
+		} else if c.varies && c.weighed+weighEvery <= len(c.changed) {
 			c.typed.weigh()
 		}
 	}
@@ -190,12 +206,8 @@ func (s *Set) Begin(records int) {
 // Admit follows that. It lends the new slots, whose entries it has had the processor fetch
 // together; see state.Lookahead.
 func (s *Set) Admit() (added []Slot) {
-	for rest := s.added; len(rest) > 1 && s.anyLarge(); {
-		hints := s.hintsOf(rest)
-		for _, c := range s.columns {
-			c.table.Warm(hints)
-		}
-		rest = rest[len(hints):]
+	if len(s.added) > 1 {
+		s.warm(s.added)
 	}
 	return s.added
 }
@@ -207,10 +219,6 @@ func (s *Set) hintsOf(slots []Slot) []state.Hint {
 		hints[i] = state.HintOf(s.Stored(slots[i]))
 	}
 	return hints
-}
-
-func (s *Set) anyLarge() bool {
-	return slices.ContainsFunc(s.columns, func(c *column) bool { return c.table.Len() >= worthWarming })
 }
 
 // WriteBack gives the store the values that have changed, or with all set everything.

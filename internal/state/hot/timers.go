@@ -1,8 +1,6 @@
 package hot
 
 import (
-	"math"
-
 	"github.com/reprise-stream/reprise/internal/keyed"
 	"github.com/reprise-stream/reprise/internal/state"
 )
@@ -29,8 +27,8 @@ const (
 
 // Timers is a set of timers, which fire in the order of their times, stored keys and marks.
 //
-// New ones stay in a wheel, by slot. They move to the store's queue at a barrier, or when they
-// are many. A timer may be in both, and then fires once.
+// New ones stay in a wheel, by slot. They move to the store at a barrier, or when they are
+// many. A timer may be in both, and then fires once.
 type Timers struct {
 	set    *Set
 	suffix Suffix
@@ -38,14 +36,11 @@ type Timers struct {
 	// latest is each slot's last timer, while that is in the wheel. Most repeats are of it.
 	latest []armed
 
-	queue state.Timers
-	// queuedAt is when the first timer of the queue is due, if it has any.
-	queuedAt  int64
-	anyQueued bool
-	// ahead has been taken from the queue, to be compared with the first of the wheel.
-	ahead    Timer
-	hasAhead bool
-	key      []byte
+	singles, bundles queue
+	bundling         bool
+	// ahead has the stored timers of one instant and one key group, taken from both queues.
+	ahead wheel
+	key   []byte
 }
 
 type armed struct {
@@ -58,9 +53,9 @@ const timerBytes = 48
 
 // NewTimers adds a timer queue of the set's store to it, after all of the set's columns.
 func NewTimers(set *Set, name string, suffix Suffix) *Timers {
-	q := &Timers{set: set, suffix: suffix, queue: set.Store.Timers(name)}
+	q := &Timers{set: set, suffix: suffix, singles: openQueue(set.Store.Timers(name))}
 	q.wheel.init(set.Index)
-	q.queuedAt, q.anyQueued = q.queue.Next()
+	q.ahead.init(set.Index)
 	set.members, set.slotBytes = append(set.members, q), set.slotBytes+timerBytes
 	return q
 }
@@ -68,9 +63,9 @@ func NewTimers(set *Set, name string, suffix Suffix) *Timers {
 // Warms says that the keys of stored timers will be looked up in a table when they fire.
 func (q *Timers) Warms(table state.Table) {
 	if q.suffix == Marked {
-		q.queue.Warms(table, keyed.NumberBytes)
+		q.singles.stored.Warms(table, keyed.NumberBytes)
 	} else {
-		q.queue.Warms(table, 0)
+		q.singles.stored.Warms(table, 0)
 	}
 }
 
@@ -100,36 +95,50 @@ func (q *Timers) Remove(t Timer) {
 // one which has been removed.
 func (q *Timers) Next() (at int64, found bool) {
 	at, found = q.wheel.earliest()
-	if q.hasAhead {
-		at, found = min(at, q.ahead.At), true
+	if ahead, some := q.ahead.earliest(); some {
+		return min(at, ahead), true
 	}
-	if q.anyQueued {
-		at, found = min(at, q.queuedAt), true
+	if first := q.firstQueue(); first != nil {
+		return min(at, first.next), true
 	}
 	return at, found
+}
+
+func (q *Timers) firstQueue() *queue {
+	switch {
+	case q.bundles.any && (!q.singles.any || q.bundles.next < q.singles.next):
+		return &q.bundles
+	case q.singles.any:
+		return &q.singles
+	}
+	return nil
 }
 
 // Pop removes the first timer if its time is at most upTo.
 func (q *Timers) Pop(upTo int64) (t Timer, found bool) {
 	for {
 		first, inWheel := q.wheel.first(upTo)
-		if q.anyQueued && !q.hasAhead && q.queuedAt <= upTo && (!inWheel || q.queuedAt <= first.At) {
-			q.lookAhead()
+		if stored := q.firstQueue(); stored != nil && q.ahead.len == 0 && stored.next <= upTo && (!inWheel || stored.next <= first.At) {
+			q.lookAhead(stored.next)
 		}
-		if q.hasAhead && q.ahead.At <= upTo {
-			order := 1
-			if inWheel {
-				order = q.wheel.compare(first, q.ahead)
-			}
-			q.hasAhead = order < 0
-			if order > 0 {
-				return q.ahead, true
+		if q.ahead.len > 0 {
+			if stored, due := q.ahead.first(upTo); due {
+				order := 1
+				if inWheel {
+					order = q.wheel.compare(first, stored)
+				}
+				if order >= 0 {
+					q.removeFirst(&q.ahead)
+				}
+				if order > 0 {
+					return stored, true
+				}
 			}
 		}
 		if !inWheel {
 			return Timer{}, false
 		}
-		q.wheel.removeFirst()
+		q.removeFirst(&q.wheel)
 		q.latest[first.Slot].set = false
 		if !first.cancels {
 			return first, true
@@ -137,46 +146,88 @@ func (q *Timers) Pop(upTo int64) (t Timer, found bool) {
 	}
 }
 
-func (q *Timers) lookAhead() {
-	at, key, found := q.queue.Pop(math.MaxInt64)
-	number := NoNumber
-	q.ahead = Timer{At: at}
+func (q *Timers) removeFirst(w *wheel) {
+	if w.unseen() {
+		q.prefetch(w.see())
+	}
+	w.removeFirst()
+}
+
+func (q *Timers) prefetch(upcoming []Timer) {
+	var f fetcher
+	slots := q.set.upcoming[:len(upcoming)]
+	for i := range upcoming {
+		if slots[i] = upcoming[i].Slot; int(slots[i]) < len(q.latest) {
+			f.add(&memoryOf(&q.latest[slots[i]])[0])
+		}
+	}
+	f.fetch()
+	q.set.touch(slots)
+	q.set.Touch(slots)
+	q.set.warm(slots)
+}
+
+// lookAhead takes the first key group that has stored timers at the earliest time.
+func (q *Timers) lookAhead(at int64) {
+	group := min(q.singles.group(at), q.bundles.group(at))
+	for q.singles.group(at) == group && group != noGroup {
+		q.load(at, q.singles.take())
+	}
+	for q.bundles.group(at) == group && group != noGroup {
+		for key := range state.Unbundle(q.bundles.take(), &q.key) {
+			q.load(at, key)
+		}
+	}
+}
+
+func (q *Timers) load(at int64, key []byte) {
+	t, number := Timer{At: at}, NoNumber
 	switch q.suffix {
 	case Numbered:
 		key, number = keyed.Cut(key)
 	case Marked:
-		key, q.ahead.Mark = keyed.Cut(key)
+		key, t.Mark = keyed.Cut(key)
 	}
 	var err error
-	q.ahead.Slot, err = q.set.Load(key, number)
-	q.hasAhead = found && err == nil
-	q.queuedAt, q.anyQueued = q.queue.Next()
-	if found && err != nil {
+	if t.Slot, err = q.set.Load(key, number); err != nil {
 		q.set.Fail(err)
+		return
 	}
+	q.ahead.add(t)
 }
 
-// Len is slow.
+// Len is slow, and for timers without bundles.
 func (q *Timers) Len() int {
 	q.writeBack()
-	return q.queue.Len()
+	return q.singles.stored.Len()
 }
 
 func (q *Timers) writeBack() {
-	if q.hasAhead {
-		q.queue.Add(q.ahead.At, q.storedKey(q.ahead))
-		q.hasAhead = false
-	}
+	q.singles.putBack()
+	q.bundles.putBack()
 	for t := range q.wheel.all {
-		if t.cancels {
-			q.queue.Remove(t.At, q.storedKey(t))
-		} else {
-			q.queue.Add(t.At, q.storedKey(t))
-		}
 		q.latest[t.Slot].set = false
 	}
-	q.wheel.reset()
-	q.queuedAt, q.anyQueued = q.queue.Next()
+	for _, w := range [...]*wheel{&q.ahead, &q.wheel} {
+		if q.bundling {
+			q.storeBundles(w)
+		} else {
+			q.storeSingles(w)
+		}
+	}
+	q.singles.look()
+	q.bundles.look()
+}
+
+func (q *Timers) storeSingles(w *wheel) {
+	for t := range w.all {
+		if t.cancels {
+			q.singles.stored.Remove(t.At, q.storedKey(t))
+		} else {
+			q.singles.stored.Add(t.At, q.storedKey(t))
+		}
+	}
+	w.reset()
 }
 
 func (q *Timers) storedKey(t Timer) []byte {
@@ -188,10 +239,9 @@ func (q *Timers) storedKey(t Timer) []byte {
 }
 
 func (q *Timers) markUsed(used []bool) {
-	if q.hasAhead {
-		used[q.ahead.Slot] = true
-	}
-	for t := range q.wheel.all {
-		used[t.Slot] = true
+	for _, w := range [...]*wheel{&q.ahead, &q.wheel} {
+		for t := range w.all {
+			used[t.Slot] = true
+		}
 	}
 }

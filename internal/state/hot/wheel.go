@@ -28,6 +28,8 @@ type wheel struct {
 	// due has the timers up to now, with the first to fire last. It is in order up to sorted.
 	due    []Timer
 	sorted int
+	// seen is the place in due from which on see has given the timers.
+	seen int
 
 	ranks, room []uint64
 }
@@ -105,6 +107,15 @@ func (w *wheel) removeFirst() {
 	w.len, w.due, w.sorted = w.len-(len(w.due)-n), w.due[:n], n
 }
 
+// unseen reports that the first timer has company, and that see has not given it.
+func (w *wheel) unseen() bool { return len(w.due) <= w.seen && len(w.due) > 2 }
+
+// see lends the next few timers to fire.
+func (w *wheel) see() []Timer {
+	w.seen = max(0, len(w.due)-state.Lookahead)
+	return w.due[w.seen:]
+}
+
 func (w *wheel) turn(b int) {
 	w.now = w.least[b]
 	timers := w.takeBucket(b)
@@ -114,6 +125,7 @@ func (w *wheel) turn(b int) {
 	if len(w.due) > fewTimers {
 		timers = w.sortInstant(timers)
 	}
+	w.seen = len(w.due)
 	w.spare = append(w.spare, timers[:0])
 }
 

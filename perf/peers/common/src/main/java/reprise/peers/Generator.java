@@ -16,7 +16,27 @@ public final class Generator {
   private final Person person = new Person();
   private final Auction auction = new Auction();
   private final Bid bid = new Bid();
-  private long newestPerson, newestAuction;
+  private final Crowd sellers = new Crowd(), bidders = new Crowd(), auctions = new Crowd();
+  private long newestPerson = -1, newestAuction, next = -1, now, rest;
+
+  /** The ids that an event can name. They are worked out once for each round. */
+  private static final class Crowd {
+    long oldest, hot;
+    int size;
+
+    void set(long firstId, long newest, long count, long hotOffset) {
+      long first = Math.max(0, newest - count + 1);
+      oldest = firstId + first;
+      hot = firstId + newest / 100 * 100 + hotOffset;
+      size = (int) (newest + 11 - first);
+    }
+
+    /** Takes the hot one unless one of so many lots is 0. */
+    long pick(Wyrand random, int lots) {
+      long other = oldest + random.below(size);
+      return Wyrand.either(random.below(lots), 1, other, hot);
+    }
+  }
 
   /** The rate is the number of events in a second of event time. */
   public Generator(long firstId, long rate) {
@@ -27,29 +47,26 @@ public final class Generator {
   public Event event(long position) {
     long id = firstId + position, place = id % EVENTS_PER_ROUND;
     random.seed(SEED, id);
-    newestPerson = id / EVENTS_PER_ROUND;
+    if (id / EVENTS_PER_ROUND != newestPerson) {
+      newestPerson = id / EVENTS_PER_ROUND;
+      sellers.set(FIRST_ENTITY_ID, newestPerson, 1000, 0);
+      bidders.set(2 * FIRST_ENTITY_ID, newestPerson, 1000, 1);
+      auctions.set(FIRST_ENTITY_ID, AUCTIONS_PER_ROUND * (newestPerson + 1) - 1, 101, 0);
+    }
     newestAuction = AUCTIONS_PER_ROUND * newestPerson + Math.min(place, AUCTIONS_PER_ROUND) - 1;
     Event event = place > AUCTIONS_PER_ROUND ? bid() : place > 0 ? auction(position) : person();
-    event.dateTime = millis(position);
+    // An event that follows the last one seldom needs a division.
+    if (position != next || (rest += 1000) >= rate) {
+      now = millis(position);
+      rest = 1000 * position % rate;
+    }
+    next = position + 1;
+    event.dateTime = now;
     return event;
   }
 
   public long millis(long position) {
     return START_MILLIS + 1000 * position / rate;
-  }
-
-  private long anyOf(long newest, long count) {
-    return random.between(Math.max(0, newest - count + 1), newest + 10);
-  }
-
-  private long somePerson(long hot) {
-    long other = anyOf(newestPerson, 1000);
-    return Wyrand.either(random.below(4), 1, other, newestPerson / 100 * 100 + hot);
-  }
-
-  private long someAuction() {
-    long other = anyOf(newestAuction, 101);
-    return Wyrand.either(random.below(2), 1, other, newestAuction / 100 * 100);
   }
 
   private Person person() {
@@ -66,11 +83,11 @@ public final class Generator {
   }
 
   private Auction auction(long position) {
-    long now = millis(position), horizon = millis(position + 100 * EVENTS_PER_ROUND / AUCTIONS_PER_ROUND) - now;
+    long opens = millis(position), horizon = millis(position + 100 * EVENTS_PER_ROUND / AUCTIONS_PER_ROUND) - opens;
     Auction a = auction;
     a.id = FIRST_ENTITY_ID + newestAuction;
-    a.expires = now + random.between(1, Math.max(2 * horizon, 1));
-    a.seller = FIRST_ENTITY_ID + somePerson(0);
+    a.expires = opens + random.between(1, Math.max(2 * horizon, 1));
+    a.seller = sellers.pick(random, 4);
     a.category = random.between(10, 14);
     a.initialBid = MATERIAL.price(random);
     a.reserve = a.initialBid + MATERIAL.price(random);
@@ -82,8 +99,8 @@ public final class Generator {
 
   private Bid bid() {
     Bid b = bid;
-    b.auction = FIRST_ENTITY_ID + someAuction();
-    b.bidder = 2 * FIRST_ENTITY_ID + somePerson(1);
+    b.auction = auctions.pick(random, 2);
+    b.bidder = bidders.pick(random, 4);
     b.price = MATERIAL.price(random);
     int channel = MATERIAL.channel(random);
     b.channel = MATERIAL.channels[channel];
