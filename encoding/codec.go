@@ -6,6 +6,7 @@ import (
 
 	"github.com/reprise-stream/reprise/encoding/internal/record"
 	"github.com/reprise-stream/reprise/encoding/internal/shape"
+	"github.com/reprise-stream/reprise/internal/fetch"
 )
 
 // A Codec writes and reads values of type T. It never changes, so goroutines
@@ -29,7 +30,7 @@ import (
 type Codec[T any] struct {
 	program *record.Program
 	// plain repeats Program.Plain, which is not inlined into code for a user's type.
-	plain bool
+	plain, refers bool
 	// loose says that T is a key with values that Canonical has to look at.
 	loose  bool
 	schema Schema
@@ -57,7 +58,7 @@ func newCodec[T any](key bool) (*Codec[T], error) {
 	}
 	return &Codec[T]{
 		program: program, plain: program.Plain() || t.Size() == 0 && s.Min == 0,
-		loose: key && program.Loose(), schema: Schema(s.String()),
+		refers: program.Refers(), loose: key && program.Loose(), schema: Schema(s.String()),
 	}, nil
 }
 
@@ -73,6 +74,10 @@ func (c *Codec[T]) Plain() bool { return c.plain }
 // cyclic or nested in more than 10,000 pointers, slices and maps.
 func (c *Codec[T]) Append(dst []byte, v *T) []byte {
 	if c.plain {
+		if n, size := len(dst), len(record.Memory(v)); size > 0 && size <= cap(dst)-n {
+			*record.Overlay[T](dst[n : n+size]) = *v
+			return dst[:n+size]
+		}
 		return append(dst, record.Memory(v)...)
 	}
 	dst, err := record.Append(c.program, dst, v)
@@ -117,21 +122,21 @@ func (c *Codec[T]) DecodeCopy(src []byte, v *T, slab *Slab) (rest []byte, err er
 // DecodeAll is Decode for a batch, in which each value must fill its bytes.
 func (c *Codec[T]) DecodeAll(src [][]byte, into []T, slab *Slab) error {
 	into = into[:len(src)]
-	for i, data := range src {
-		if memory := record.Memory(&into[i]); c.plain && len(data) == len(memory) {
-			copy(memory, data[:len(memory)])
-			continue
-		}
-		rest, err := record.Decode(c.program, data, &into[i], (*record.Slab)(slab), true)
-		if err == nil && len(rest) > 0 {
-			err = fmt.Errorf("%d bytes are left over", len(rest))
-		}
-		if err != nil {
-			return decodeError[T](err)
-		}
+	whole := 0
+	for ; c.plain && whole < len(into) && len(src[whole]) > 0 && len(src[whole]) == len(record.Memory(&into[whole])); whole++ {
+		into[whole] = *record.Overlay[T](src[whole])
+	}
+	if err := record.DecodeAll(c.program, src[whole:], into[whole:], (*record.Slab)(slab)); err != nil {
+		return decodeError[T](err)
 	}
 	return nil
 }
+
+// Refers reports that a value has slices or pointers, so that Fetch can be of use.
+func (c *Codec[T]) Refers() bool { return c.refers }
+
+// Fetch lists the memory that those lead to.
+func (c *Codec[T]) Fetch(list *fetch.List, v *T) { record.Fetch(c.program, list, v) }
 
 func (c *Codec[T]) decode(src []byte, v *T, slab *Slab, borrow bool) (rest []byte, err error) {
 	if into := record.Memory(v); c.plain && len(src) >= len(into) {

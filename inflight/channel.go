@@ -86,8 +86,11 @@ func (c *Channel) Pause() {
 // Open reports whether a receiver is there.
 func (c *Channel) Open() bool { return c.open }
 
+// Waiting returns how many full buffers have yet to be sent.
+func (c *Channel) Waiting() int { return c.sealed - c.cursor }
+
 // Congested reports that too many full buffers wait for a receiver that is there.
-func (c *Channel) Congested() bool { return c.open && c.sealed-c.cursor > c.log.cfg.Backlog+c.slack/2 }
+func (c *Channel) Congested() bool { return c.open && c.Waiting() > c.log.cfg.Backlog+c.slack/2 }
 
 // Next returns a reference to the next unsent frames, at most one buffer of them,
 // and counts them as sent. It returns the zero Slice if there are none.

@@ -18,6 +18,8 @@ type Conn interface {
 	// Send copies head and takes over the reference of body, which is written
 	// straight from the pool. On a closed Conn it only releases the body.
 	Send(head []byte, body bufpool.Slice)
+	// Queue is Send for a message that another follows at once, so that they can share a write.
+	Queue(head []byte, body bufpool.Slice)
 	// Close drops what is unsent. The Handler hears Closed.
 	Close()
 }

@@ -68,18 +68,33 @@ func enroll(loops *gnet.Client, socket net.Conn, m *meeting) error {
 	return nil
 }
 
-// Send implements Conn.
-func (c *tcpConn) Send(head []byte, body bufpool.Slice) {
+// Queue implements Conn.
+func (c *tcpConn) Queue(head []byte, body bufpool.Slice) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.enqueue(head, body)
+}
+
+// enqueue needs mu.
+func (c *tcpConn) enqueue(head []byte, body bufpool.Slice) (queued bool) {
 	if err := c.checkSend(head, body, c.queue.Len()); err != nil {
 		c.endLocked(err)
 	}
 	if c.ended.Load() {
 		body.Release()
-		return
+		return false
 	}
 	c.queue.Add(head, body)
+	return true
+}
+
+// Send implements Conn.
+func (c *tcpConn) Send(head []byte, body bufpool.Slice) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.enqueue(head, body) {
+		return
+	}
 	if c.flushDue && len(body.Data) == 0 {
 		return // the small replies to one read share one write; data never waits
 	}
@@ -92,8 +107,7 @@ func (c *tcpConn) Send(head []byte, body bufpool.Slice) {
 	}
 }
 
-// writeDirectly needs mu. Since a body is written as soon as it is queued, the
-// queue is at most two slices here.
+// writeDirectly needs mu. The queue has no more bodies here than one channel has credits.
 func (c *tcpConn) writeDirectly() {
 	if c.backlogged || c.queue.Len() == 0 {
 		return

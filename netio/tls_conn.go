@@ -63,6 +63,9 @@ func (c *tlsConn) Send(head []byte, body bufpool.Slice) {
 	c.wakeWriter()
 }
 
+// Queue implements Conn. The writer gathers messages by itself.
+func (c *tlsConn) Queue(head []byte, body bufpool.Slice) { c.Send(head, body) }
+
 func (c *tlsConn) wakeWriter() {
 	select {
 	case c.wake <- struct{}{}:

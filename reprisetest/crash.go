@@ -66,7 +66,7 @@ func (d *Driver) crash(victims []*runner) {
 
 func (r *runner) holdings() *holdings {
 	r.task.WriteBack(true)
-	return &holdings{entries: dump(r.store, r.vertex.Steps).withChunksJoined(r.vertex.Steps), counters: r.task.Counters()}
+	return &holdings{entries: dump(r.store, r.vertex.Steps).withChunksJoined(r.vertex.Steps).withBundlesOpened(), counters: r.task.Counters()}
 }
 
 // verify looks for a divergence that no frame has shown yet.

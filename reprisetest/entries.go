@@ -86,3 +86,23 @@ func (all entries) withChunksJoined(steps []plan.Step) (joined entries) {
 	}
 	return joined
 }
+
+// withBundlesOpened makes an entry of each timer in a bundle, since a replay may bundle them otherwise.
+func (all entries) withBundlesOpened() (opened entries) {
+	var room []byte
+	var timers entries
+	for _, e := range all {
+		queue, bundled := state.CutBundled(e.table)
+		if !e.timer || !bundled {
+			opened = append(opened, e)
+			continue
+		}
+		for key := range state.Unbundle([]byte(e.key), &room) {
+			timers = append(timers, entry{step: e.step, table: queue, key: string(key), timer: true, at: e.at})
+		}
+	}
+	slices.SortFunc(timers, func(a, b entry) int {
+		return cmp.Or(cmp.Compare(a.table, b.table), cmp.Compare(a.at, b.at), cmp.Compare(a.key, b.key))
+	})
+	return append(opened, slices.Compact(timers)...)
+}

@@ -29,14 +29,7 @@ func (d *Driver) StateSize() (size int) {
 		if r.task != nil {
 			r.task.WriteBack(true)
 		}
-		for _, step := range r.vertex.Steps {
-			for _, table := range step.Tables {
-				size += r.store.Table(table.Name).Len()
-			}
-			for _, timers := range step.Timers {
-				size += r.store.Timers(timers.Name).Len()
-			}
-		}
+		size += len(dump(r.store, r.vertex.Steps).withBundlesOpened())
 	}
 	return size
 }

@@ -11,6 +11,11 @@ func Aggregate[K comparable, T, A, R any](w Windowed[K, T], name string, a agg.A
 	return aggregate(w, name, window.Functions[T, A, R]{Add: a.Add, Merge: a.Merge, Result: a.Result, Ignores: a.Ignores, Exact: a.Exact, Err: a.Err})
 }
 
+// AggregateInPlace is [Aggregate] with functions that take pointers.
+func AggregateInPlace[K comparable, T, A, R any](w Windowed[K, T], name string, a agg.InPlace[T, A, R]) Stream[Result[K, R]] {
+	return aggregate(w, name, window.Functions[T, A, R]{AddTo: a.Add, MergeTo: a.Merge, Result: a.Result})
+}
+
 // Count counts the records of each window.
 func Count[K comparable, T any](w Windowed[K, T], name string) Stream[Result[K, int64]] {
 	return Aggregate(w, name, agg.Count[T]())
@@ -43,7 +48,22 @@ func Fold[K comparable, T, A any](w Windowed[K, T], name string, add func(A, T) 
 // must not depend on the order in which they are combined, and the function must
 // change neither of its arguments.
 func Reduce[K comparable, T any](w Windowed[K, T], name string, combine func(T, T) T) Stream[Result[K, T]] {
-	return Aggregate(w, name, agg.Reduce(combine))
+	add := func(acc *agg.Optional[T], record *T) {
+		if acc.OK {
+			acc.Value = combine(acc.Value, *record)
+		} else {
+			acc.Value, acc.OK = *record, true
+		}
+	}
+	return AggregateInPlace(w, name, agg.InPlace[T, agg.Optional[T], T]{
+		Add: add,
+		Merge: func(acc, other *agg.Optional[T]) {
+			if other.OK {
+				add(acc, &other.Value)
+			}
+		},
+		Result: func(acc agg.Optional[T]) T { return acc.Value },
+	})
 }
 
 func aggregate[K comparable, T, A, R any](w Windowed[K, T], name string, fn window.Functions[T, A, R]) Stream[Result[K, R]] {

@@ -187,6 +187,8 @@ type Output interface {
 	Channels() int
 	// Record copies a record into a channel's open frame.
 	Record(channel int, at int64, data []byte)
+	// Tails returns a shorter way to do that for each channel, or nil. Ask again for each batch.
+	Tails() []*Tail
 	// Watermark sends w down every channel, if it is above the last one.
 	Watermark(w int64)
 	// Idle tells every receiver to stop, or start again, waiting for watermarks.

@@ -116,6 +116,7 @@ func (t *Task) perform(d causallog.Determinant) {
 	t.record(d)
 	t.apply(d)
 	t.effects.Wait = 0
+	t.gathers = d.Kind == causallog.Input || d.Kind == causallog.Read // Another step follows, and in time a flush.
 	switch {
 	case d.Kind == causallog.Flush:
 		t.unsent.any, t.held.any = false, false

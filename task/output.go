@@ -9,8 +9,8 @@ import (
 
 // edge is the Output for one of a vertex's output edges.
 type edge struct {
-	task     *Task
 	writers  []writer
+	tails    []*Tail
 	progress progress
 	muted    bool
 }
@@ -22,13 +22,13 @@ type edge struct {
 //	buffer:  [ finished frames | header, elements of the open frame | free ]
 //	         0                 frame                                end
 type writer struct {
-	task       *Task
-	index      int
-	log        *inflight.Channel
-	buffer     []byte
-	frame, end int
-	position   encoding.Position
-	credits    int
+	task  *Task
+	index int
+	log   *inflight.Channel
+	Tail
+	frame    int
+	position encoding.Position
+	credits  int
 }
 
 // initOutputs builds the edges and returns the receiver of each channel.
@@ -44,8 +44,11 @@ func (t *Task) initOutputs() (receivers []string) {
 	}
 	rest := t.writers
 	for _, names := range t.cfg.Outputs {
-		t.edges = append(t.edges, edge{task: t, writers: rest[:len(names)], progress: progress{Watermark: MinTime}})
-		rest = rest[len(names):]
+		e := edge{writers: rest[:len(names)], progress: progress{Watermark: MinTime}}
+		for i := range e.writers {
+			e.tails = append(e.tails, &e.writers[i].Tail)
+		}
+		t.edges, rest = append(t.edges, e), rest[len(names):]
 	}
 	return receivers
 }
@@ -61,9 +64,16 @@ func (e *edge) Channels() int { return len(e.writers) }
 
 func (e *edge) Record(channel int, at int64, data []byte) {
 	if !e.muted {
-		e.task.status.Sent++
+		e.writers[channel].records++
 		e.writers[channel].write(tagRecord, at, data)
 	}
+}
+
+func (e *edge) Tails() []*Tail {
+	if e.muted {
+		return nil
+	}
+	return e.tails
 }
 
 func (e *edge) Watermark(w int64) {
@@ -149,6 +159,7 @@ func (w *writer) cut(kind encoding.FrameKind) {
 	}
 	frame := encoding.SealFrame(w.buffer[w.frame:w.end], kind, w.position.Next)
 	w.position = w.position.After(frame)
+	w.task.status.Sent, w.records = w.task.status.Sent+w.records, 0
 	w.log.Extend(w.end, frame.Sequence)
 	w.frame, w.end = w.end, w.end+encoding.FrameHeaderBytes
 	if t := w.task; t.session != nil && t.cfg.Recovery.Exact {

@@ -1,9 +1,19 @@
 package task
 
+// gatheredBuffers is how many full buffers a busy task sends together. A system call, and
+// waking the receiver, cost more than copying one does.
+const gatheredBuffers = 4
+
 // send spends the credits at hand, and then looks after the in-flight log.
 func (t *Task) send() {
+	gathers := t.gathers && t.effects.Snapshot == nil
+	t.gathers = false
 	for i := range t.writers {
-		for w := &t.writers[i]; w.credits > 0; w.credits-- {
+		w := &t.writers[i]
+		if gathers && w.log.Waiting() < min(gatheredBuffers, t.cfg.InFlight.Backlog) {
+			continue
+		}
+		for ; w.credits > 0; w.credits-- {
 			frames, err := w.log.Next()
 			if err != nil {
 				t.fail(&LostFramesError{Task: t.cfg.Name, Err: err})

@@ -116,7 +116,7 @@ type Task struct {
 
 	// What follows steers only a live task's decisions, which are logged.
 	trigger, completed, aborted Epoch
-	throttled, leaving          bool
+	throttled, leaving, gathers bool
 	slowest                     int64
 	unsent, held                waiting // frames, and what the chain holds back
 	turn                        int

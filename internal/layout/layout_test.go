@@ -20,7 +20,7 @@ const module = "github.com/reprise-stream/reprise"
 // and those below. It is in the layer of the longest folder that holds it; "." holds only
 // the root package.
 var layers = [][]string{
-	{"bufpool"},
+	{"bufpool", "internal/fetch"},
 	{"encoding", "internal/spill"},
 	{"causallog"},
 	{"inflight"},

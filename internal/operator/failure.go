@@ -144,8 +144,8 @@ func (c *Context) Stopped() bool { return c.chain.stopped() }
 
 // stopped fails a task that is to stop, so that a long step does not hold its closing up.
 func (c *chain) stopped() bool {
-	if err := c.steps[0].Lifetime.Err(); err != nil {
-		c.fail(err)
+	if c.cursor.halted.Load() {
+		c.fail(c.steps[0].Lifetime.Err())
 	}
 	return c.failed
 }

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"errors"
+	"reflect"
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/state"
@@ -38,10 +39,14 @@ func WithKeys[K, T any](c *Context, by Keying[K, T], handle func(b Batch[T], key
 			room = by.Codec.Append(room[:0], &key)
 			return key
 		}
+	} else if reflect.TypeFor[K]().Size() == 0 {
+		keyOf = nil // There is only one key.
 	}
 	return Guard(c, c.Name(), func(b Batch[T]) error {
 		keys = sized(keys, len(b.Selection))
-		findKeys(cursor, b.Records, b.Selection, keys, keyOf)
+		if keyOf != nil {
+			findKeys(cursor, b.Records, b.Selection, keys, keyOf)
+		}
 		return nil
 	}, func(b Batch[T]) { handle(b, keys[:len(b.Selection)]) })
 }
@@ -59,15 +64,19 @@ func findKeys[K, T any](cursor *Cursor, records []T, selection []Selected, keys 
 func Keyed[K, T any](c *Context, by Keying[K, T], run func(KeyedBatch[K, T]) error) Handler[T] {
 	var keys []K
 	var slots []hot.Slot
-	set, index, numbers := c.Hot, hot.NewKeys(c.Hot.Index, by.Codec), []int64(nil)
+	set, index := c.Hot, hot.NewKeys(c.Hot.Index, by.Codec)
 	handle := Running(c, func(b Batch[T]) error {
 		done := len(keys) - len(b.Selection) // After a failure, the rest of the batch comes again.
 		return run(KeyedBatch[K, T]{b, keys[done:], slots[done:]})
 	})
 	return WithKeys(c, by, func(b Batch[T], found []K) {
-		keys, slots, numbers = found, sized(slots, len(found)), number(numbers, b.Selection, by.NumberOf)
+		keys, slots = found, sized(slots, len(found))
 		set.Begin(len(keys))
-		index.FindAll(keys, numbers, slots)
+		for done := 0; done < len(keys); {
+			number, n := firstNumber(b.Selection[done:], by.NumberOf)
+			index.FindAll(keys[done:done+n], number, slots[done:])
+			done += n
+		}
 		c.admit()
 		set.Pinned = true
 		handle(b)
@@ -75,15 +84,18 @@ func Keyed[K, T any](c *Context, by Keying[K, T], run func(KeyedBatch[K, T]) err
 	})
 }
 
-// number lends the number of each record, in room that it has filled before.
-func number(room []int64, selection []Selected, numberOf func(at int64) int64) []int64 {
-	for len(room) < len(selection) {
-		room = append(room, hot.NoNumber)
+// firstNumber returns the number of the first record, and how many in a row have it.
+func firstNumber(selection []Selected, numberOf func(at int64) int64) (number int64, records int) {
+	if numberOf == nil {
+		return hot.NoNumber, len(selection)
 	}
-	for k := 0; k < len(selection) && numberOf != nil; k++ {
-		room[k] = numberOf(selection[k].At)
+	number = numberOf(selection[0].At)
+	for records = 1; records < len(selection); records++ {
+		if at := selection[records].At; at != selection[records-1].At && numberOf(at) != number {
+			break
+		}
 	}
-	return room
+	return number, records
 }
 
 func (c *Context) admit() {

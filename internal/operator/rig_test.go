@@ -119,7 +119,9 @@ func (e hostEnv) Fail(err error) {
 
 type hostOutput struct{ h *host }
 
-func (hostOutput) Channels() int { return 1 }
+func (hostOutput) Channels() int       { return 1 }
+func (hostOutput) Tails() []*task.Tail { return nil }
+
 func (o hostOutput) Record(_ int, at int64, data []byte) {
 	o.h.times[0], o.h.records[0] = at, data
 	o.h.next.Records(0, o.h.times[:], o.h.records[:])

@@ -57,45 +57,83 @@ type edge struct {
 
 // sender blames the next step for a failure, as key functions and encoders are that one's.
 func (w TypedWire[T]) sender(c *Context, e *edge) any {
-	var room []byte
-	var to []int // for the records that have yet to be sent
-	codec, out, channels, cursor := w.Codec, e.out, e.out.Channels(), c.Cursor()
-	send := Guard(c, w.To, func(b Batch[T]) error {
-		routed := to[max(0, len(to)-len(b.Selection)):]
-		for k := range b.Selection {
-			s := &b.Selection[k]
-			cursor.Move(s.Index)
-			data := codec.Encode(&room, &b.Records[s.Index])
-			switch {
-			case len(data) > task.MaxRecordBytes:
-				return fmt.Errorf("the record takes %d bytes, over the limit of %d", len(data), task.MaxRecordBytes)
-			case w.Broadcast:
-				for channel := range channels {
-					out.Record(channel, s.At, data)
-				}
-			case w.Router != nil:
-				out.Record(routed[k], s.At, data)
-			default:
-				out.Record(e.cursor, s.At, data)
-				if e.cursor++; e.cursor == channels {
-					e.cursor = 0
-				}
-			}
-		}
-		return nil
-	}, nil)
+	s := &sender[T]{TypedWire: w, edge: e, channels: e.out.Channels(), cursor: c.Cursor()}
+	send := Guard(c, w.To, s.send, nil)
 	if w.Router == nil {
 		return send
 	}
-	route := w.Router(channels, cursor)
+	route := w.Router(s.channels, s.cursor)
 	return Guard(c, w.To, func(b Batch[T]) error {
-		to = sized(to, len(b.Selection))
-		route(b, to)
+		s.to = sized(s.to, len(b.Selection))
+		route(b, s.to)
 		return nil
 	}, func(b Batch[T]) {
-		to = to[:len(b.Selection)]
+		s.to = s.to[:len(b.Selection)]
 		send(b)
 	})
+}
+
+// A sender is one task's end of a TypedWire.
+type sender[T any] struct {
+	TypedWire[T]
+	edge     *edge
+	channels int
+	cursor   *Cursor
+	// to ends with the channels of the records that have yet to be sent, if there is a Router.
+	to []int
+	// usual is a size that few records exceed. With less room in its frame, a record is encoded in spare.
+	usual int
+	spare []byte
+}
+
+func (s *sender[T]) send(b Batch[T]) error {
+	tails, routed := s.edge.out.Tails(), s.to[max(0, len(s.to)-len(b.Selection)):]
+	if s.Broadcast {
+		tails = nil
+	}
+	for k := range b.Selection {
+		at, index, channel := b.Selection[k].At, s.cursor.Move(b.Selection[k].Index), s.edge.cursor
+		if s.Router != nil {
+			channel = routed[k]
+		}
+		room, inFrame := s.spare[:0], false
+		if tails != nil {
+			if free, found := tails[channel].Room(s.usual); found {
+				room, inFrame = free, true
+			}
+		}
+		data := s.Codec.Append(room, &b.Records[index])
+		if inFrame && cap(data) == cap(room) { // Else it has outgrown that, and moved.
+			tails[channel].Add(at, len(data))
+		} else if err := s.copyToFrames(channel, at, data); err != nil {
+			return err
+		}
+		if s.Router == nil && !s.Broadcast {
+			if s.edge.cursor++; s.edge.cursor == s.channels {
+				s.edge.cursor = 0
+			}
+		}
+	}
+	return nil
+}
+
+// copyToFrames keeps the memory of data, which is in no frame.
+func (s *sender[T]) copyToFrames(channel int, at int64, data []byte) error {
+	if len(data) > task.MaxRecordBytes {
+		return fmt.Errorf("the record takes %d bytes, over the limit of %d", len(data), task.MaxRecordBytes)
+	}
+	const mostUsual = 8 << 10
+	if s.usual = max(s.usual, min(2*len(data), mostUsual)); cap(data) > cap(s.spare) {
+		s.spare = data
+	}
+	if !s.Broadcast {
+		s.edge.out.Record(channel, at, data)
+		return nil
+	}
+	for channel := range s.channels {
+		s.edge.out.Record(channel, at, data)
+	}
+	return nil
 }
 
 func (w TypedWire[T]) receiver(c *Context, port int) receiver {

@@ -193,3 +193,6 @@ func (c *conn) receive(m message) {
 }
 
 var _ netio.Network = (*process)(nil)
+
+// Queue implements netio.Conn.
+func (c *conn) Queue(head []byte, body bufpool.Slice) { c.Send(head, body) }

@@ -1,9 +1,9 @@
 package state
 
-// A look-up of a key that is not in the processor's caches waits for memory twice: for
-// the index, and then for the cell. That takes ten times as long as all the rest. But a
-// processor can wait for many reads at once, so whoever knows the next few keys has
-// their memory read together, and then uses them one by one as usual.
+import "github.com/reprise-stream/reprise/internal/fetch"
+
+// A look-up of a key that is not in the processor's caches waits for memory twice: for the
+// index, and then for the cell. So whoever knows the next few keys has both fetched.
 
 // Lookahead is how many keys are worth warming together.
 const Lookahead = 32
@@ -17,19 +17,8 @@ func HintOf(key []byte) Hint { return Hint(hashOf(key)) }
 const (
 	lineBytes = 64
 	// maxWarmBytes is how much of a cell is read. A processor follows a longer one by itself.
-	maxWarmBytes = 4 * lineBytes
+	maxWarmBytes = 16 * lineBytes
 )
-
-// Fetch reads bytes together. The processor looks only a few hundred instructions ahead, so
-// working out the addresses in the same loop would leave it few reads to overlap.
-//
-//go:noinline
-func Fetch(addresses []*byte) (sum byte) {
-	for _, address := range addresses {
-		sum += *address
-	}
-	return sum
-}
 
 func (t *table) Warm(hints []Hint) {
 	if t.index.depth == 0 {
@@ -37,16 +26,17 @@ func (t *table) Warm(hints []Hint) {
 	}
 	a, x := t.arena, &t.index
 	hints = hints[:min(len(hints), Lookahead)]
-	var room [3 * Lookahead]*byte
+	var memory fetch.List
 	var segments [Lookahead][]uint64
-	addresses := room[:0]
 	for i, hint := range hints {
 		segment := x.segment(uint32(hint))
 		raw := a.bytes(segment)
 		segments[i] = view[uint64](raw, int(x.mask)+1)
-		addresses = append(addresses, &raw[uint32(hint)&x.mask*slotBytes], &raw[(uint32(hint)+lineBytes/slotBytes-1)&x.mask*slotBytes], &a.page(segment).depth)
+		memory.Add(&raw[uint32(hint)&x.mask*slotBytes])
+		memory.Add(&raw[(uint32(hint)+lineBytes/slotBytes-1)&x.mask*slotBytes])
+		memory.Add(&a.page(segment).depth)
 	}
-	Fetch(addresses)
+	memory.Fetch()
 
 	var found [Lookahead]ref
 	cells := found[:0]
@@ -63,19 +53,17 @@ func (t *table) Warm(hints []Hint) {
 
 // warmCells may be called for frozen cells by any goroutine.
 func (t *table) warmCells(cells []ref) {
-	var room [3 * Lookahead]*byte
-	addresses := room[:0]
+	var memory fetch.List
 	for _, cell := range cells {
-		addresses = append(addresses, &t.arena.bytes(cell)[t.bodyAt])
+		memory.Add(&t.arena.bytes(cell)[t.bodyAt])
 	}
-	Fetch(addresses)
-	addresses = room[:0]
+	memory.Fetch()
 	for _, cell := range cells {
 		body := t.arena.bytes(cell)[t.bodyAt:]
 		key, value := readBody(body)
-		for last := min(len(key)+len(value)+1, maxWarmBytes); last > 0 && len(addresses) < len(room); last -= lineBytes {
-			addresses = append(addresses, &body[last])
+		for last := min(len(key)+len(value)+1, maxWarmBytes); last > 0; last -= lineBytes {
+			memory.Add(&body[last])
 		}
 	}
-	Fetch(addresses)
+	memory.Fetch()
 }

@@ -16,7 +16,7 @@ import (
 
 // backlogBuffers is how many full buffers may wait for a channel's credit before
 // its task stops taking input.
-const backlogBuffers = 2
+const backlogBuffers = 4
 
 // heldShare divides the setting memory into what a worker's sinks may hold of their output. A
 // checkpoint copies that several times over.

@@ -85,7 +85,7 @@ func (r *runner) grant(channel int, signal netio.Signal, credits int) {
 
 // send passes frames on: by reference to a task next door, and to another worker
 // together with the determinants that it lacks.
-func (r *runner) send(s task.Send) {
+func (r *runner) send(s task.Send, moreFollow bool) {
 	n, out, far := r.node, &r.outputs[s.Channel], r.info.Outputs[s.Channel]
 	if out.session != r.sessions[s.Channel] {
 		// The route changed during the step. The task will send these again.
@@ -104,7 +104,11 @@ func (r *runner) send(s task.Send) {
 		n.logsLost(out.link, err)
 		return
 	}
-	out.link.conn.Send(n.head, s.Frames)
+	if moreFollow {
+		out.link.conn.Queue(n.head, s.Frames)
+	} else {
+		out.link.conn.Send(n.head, s.Frames)
+	}
 }
 
 func parseSignal(head []byte, body bufpool.Slice) (h netio.Head, deltas []byte, err error) {

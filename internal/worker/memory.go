@@ -12,7 +12,7 @@ import (
 
 const (
 	// maxWindow is the most credits that a channel gets.
-	maxWindow = 8
+	maxWindow = 16
 	// leastOverdraft is how much heap even the smallest pool may borrow.
 	leastOverdraft = 64 << 20
 	// mostChannelOverdraft is how much heap the channels' open buffers may need.

@@ -232,8 +232,8 @@ func (r *runner) publish(fx *task.Effects, began time.Duration) time.Duration {
 	}
 	n.logs.Append(r.id, fx.Determinants)
 	n.determinantBytes += int64(len(fx.Determinants))
-	for _, s := range fx.Sends {
-		r.send(s)
+	for i, s := range fx.Sends {
+		r.send(s, i+1 < len(fx.Sends) && fx.Sends[i+1].Channel == s.Channel)
 	}
 	if r.inbox.settle(r.lastSnapshot); fx.Secure != 0 {
 		r.secure(fx.Secure, fx.Marked)

@@ -197,22 +197,33 @@ func (g *Generator) auction(a *Auction, d *draw, n int64) *Auction {
 }
 
 // bids makes consecutive bids of one round, from event number n on. Those are nearly all
-// events, so their random numbers do not wait for one another.
+// events. Short loops let the processor work on several at once, where one long loop would not.
 func (g *Generator) bids(events []Event, bids []Bid, d *draw, n int64) {
-	auctions := crowdOf(firstEntityID, d.newestAuction, 101, 0)
-	bidders := crowdOf(2*firstEntityID, d.newestPerson, 1000, 1) // The original generator adds the base twice.
-	m, events, rate := g.material, events[:len(bids)], g.sequence.Rate
-	millis, rest := d.millis, 1000*n%rate // which spares a division for each bid
+	var room [eventsPerRound]random
+	randoms, m, events := room[:len(bids)], g.material, events[:len(bids)]
+	millis, rest, rate := d.millis, 1000*n%g.sequence.Rate, g.sequence.Rate
 	for i := range bids {
-		b, r := &bids[i], newRandom(g.sequence.Seed, uint64(g.sequence.FirstID+n+int64(i)))
-		b.Auction = auctions.pick(r.ahead(1), int(r.ahead(2)>>63))
-		b.Bidder = bidders.pick(r.ahead(3), int(r.ahead(4)>>62))
-		b.Price, b.DateTime = m.price(r.ahead(5)), millis
-		b.Channel, b.URL = m.channel(r.ahead(6))
-		b.Extra = m.padding(r.ahead(7), r.ahead(8), 68)
-		events[i].Bid = b
-		if rest += 1000; rest >= rate {
+		randoms[i], bids[i].DateTime = newRandom(g.sequence.Seed, uint64(g.sequence.FirstID+n)+uint64(i)), millis
+		if rest += 1000; rest >= rate { // which spares most divisions
 			millis, rest = millis+rest/rate, rest%rate
 		}
+		events[i].Bid = &bids[i]
+	}
+	auctions := crowdOf(firstEntityID, d.newestAuction, 101, 0)
+	for i, r := range randoms {
+		bids[i].Auction = auctions.pick(r.ahead(1), int(r.ahead(2)>>63))
+	}
+	bidders := crowdOf(2*firstEntityID, d.newestPerson, 1000, 1) // The original generator adds the base twice.
+	for i, r := range randoms {
+		bids[i].Bidder = bidders.pick(r.ahead(3), int(r.ahead(4)>>62))
+	}
+	for i, r := range randoms {
+		bids[i].Price = m.price(r.ahead(5))
+	}
+	for i, r := range randoms {
+		bids[i].Channel, bids[i].URL = m.channel(r.ahead(6))
+	}
+	for i, r := range randoms {
+		bids[i].Extra = m.padding(r.ahead(7), r.ahead(8), 68)
 	}
 }

@@ -115,13 +115,6 @@ func pick[T any](in input, fill func(*Event, *T) bool) stream.Stream[T] {
 	return stream.FilterMapInto(in.events, fill)
 }
 
-func wholeBid(e *Event, b *Bid) bool {
-	if e.Bid != nil {
-		*b = *e.Bid
-	}
-	return e.Bid != nil
-}
-
 // itself is the result of an accumulator that needs no more work.
 func itself[T any](value T) T { return value }
 

@@ -181,17 +181,21 @@ func q22(in input) stream.Stream[q22Row] {
 		if b == nil {
 			return false
 		}
-		var pieces [6]piece
-		for i, rest, more := 0, b.URL, true; i < len(pieces) && more; i++ {
-			end := strings.IndexByte(rest, '/')
-			if more = end >= 0; more {
-				pieces[i], rest = piece{rest[:end], true}, rest[end+1:]
-			} else {
-				pieces[i] = piece{rest, true}
-			}
-		}
 		row.Auction, row.Bidder, row.Price, row.Channel = b.Auction, b.Bidder, b.Price, b.Channel
-		row.Dir1, row.Dir2, row.Dir3 = pieces[3], pieces[4], pieces[5]
+		rest := b.URL
+		for _, dir := range [...]*piece{nil, nil, nil, &row.Dir1, &row.Dir2, &row.Dir3} {
+			end := strings.IndexByte(rest, '/')
+			if end < 0 {
+				end = len(rest)
+			}
+			if dir != nil {
+				dir.Text, dir.Found = rest[:end], true
+			}
+			if end == len(rest) {
+				break
+			}
+			rest = rest[end+1:]
+		}
 		return true
 	})
 }

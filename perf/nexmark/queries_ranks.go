@@ -2,6 +2,7 @@ package nexmark
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/reprise-stream/reprise/stream"
@@ -10,9 +11,9 @@ import (
 
 // The queries that rank bids.
 
-// lowerTexts settles ties: it is positive if a's texts sort first.
-func lowerTexts(a, b Bid) int {
-	return cmp.Or(strings.Compare(b.Channel, a.Channel), strings.Compare(b.URL, a.URL), strings.Compare(b.Extra, a.Extra))
+// lowerTexts settles ties: it reports whether a's texts sort first.
+func lowerTexts(a, b *Bid) bool {
+	return cmp.Or(strings.Compare(a.Channel, b.Channel), strings.Compare(a.URL, b.URL), strings.Compare(a.Extra, b.Extra)) < 0
 }
 
 type q18Row struct {
@@ -23,12 +24,14 @@ type q18Row struct {
 // q18 keeps each bidder's latest bid on each auction.
 func q18(in input) stream.Stream[q18Row] {
 	type pair struct{ Auction, Bidder int64 }
-	byPair := stream.KeyBy(pick(in.dated(), wholeBid), func(b Bid) pair { return pair{b.Auction, b.Bidder} })
-	latest := stream.Reduce(running(byPair), "latest-bid", func(a, b Bid) Bid {
-		if order := cmp.Or(cmp.Compare(a.DateTime, b.DateTime), cmp.Compare(a.Price, b.Price)); order > 0 || order == 0 && lowerTexts(a, b) > 0 {
-			return a
+	keepLater := func(kept, b *Bid) {
+		if *kept == (Bid{}) || b.DateTime > kept.DateTime || b.DateTime == kept.DateTime && (b.Price > kept.Price || b.Price == kept.Price && lowerTexts(b, kept)) {
+			*kept = *b
 		}
-		return b
+	}
+	byPair := stream.KeyBy(in.dated().bids(), func(e Event) pair { return pair{e.Bid.Auction, e.Bid.Bidder} })
+	latest := stream.AggregateInPlace(running(byPair), "latest-bid", agg.InPlace[Event, Bid, Bid]{
+		Add: func(kept *Bid, e *Event) { keepLater(kept, e.Bid) }, Merge: keepLater, Result: itself[Bid],
 	})
 	return stream.Map(latest, func(r stream.Result[pair, Bid]) q18Row { return q18Row{r.Value, upsert} })
 }
@@ -39,18 +42,63 @@ type q19Row struct {
 	Op   string `json:"op"`
 }
 
+// A rankedBid is a bid on a known auction.
+type rankedBid struct {
+	Price, DateTime, Bidder int64
+	Channel, URL, Extra     string
+}
+
+func (r *rankedBid) on(auction int64) Bid {
+	return Bid{auction, r.Bidder, r.Price, r.Channel, r.URL, r.DateTime, r.Extra}
+}
+
+func (r *rankedBid) beats(other *rankedBid) bool {
+	if r.Price != other.Price {
+		return r.Price > other.Price
+	}
+	order := cmp.Or(cmp.Compare(r.DateTime, other.DateTime), cmp.Compare(r.Bidder, other.Bidder))
+	return order < 0 || order == 0 && lowerTexts(new(r.on(0)), new(other.on(0)))
+}
+
+const places = 10
+
+// rank puts a bid among the best, which are in order.
+func rank(top *[]rankedBid, b *rankedBid) {
+	const usual = 5
+	place := len(*top)
+	for place > 0 && b.beats(&(*top)[place-1]) {
+		place--
+	}
+	if place == places {
+		return
+	}
+	if len(*top) == cap(*top) && len(*top) < places {
+		*top = slices.Grow(*top, min(usual, places-len(*top)))
+	}
+	*top = (*top)[:min(len(*top)+1, places)]
+	copy((*top)[place+1:], (*top)[place:])
+	(*top)[place] = *b
+}
+
 // q19 ranks the ten highest bids on each auction.
 func q19(in input) stream.Stream[q19Row] {
-	byAuction := stream.KeyBy(pick(in.dated(), wholeBid), func(b Bid) int64 { return b.Auction })
-	top := stream.Aggregate(running(byAuction), "top-ten", agg.Top(10, func(a, b Bid) int {
-		if a.Price != b.Price {
-			return cmp.Compare(a.Price, b.Price)
-		}
-		return cmp.Or(cmp.Compare(b.DateTime, a.DateTime), cmp.Compare(b.Bidder, a.Bidder), lowerTexts(a, b))
-	}))
-	return stream.FlatMap(top, func(r stream.Result[int64, []Bid], emit func(q19Row)) {
-		for i, bid := range r.Value {
-			emit(q19Row{bid, i + 1, upsert})
+	byAuction := stream.KeyBy(in.dated().bids(), func(e Event) int64 { return e.Bid.Auction })
+	top := stream.AggregateInPlace(running(byAuction), "top-ten", agg.InPlace[Event, []rankedBid, []rankedBid]{
+		Add: func(top *[]rankedBid, e *Event) {
+			b := e.Bid
+			rank(top, &rankedBid{b.Price, b.DateTime, b.Bidder, b.Channel, b.URL, b.Extra})
+		},
+		Merge: func(top, others *[]rankedBid) {
+			*top = slices.Grow(*top, min(len(*others), places-len(*top)))
+			for i := range *others {
+				rank(top, &(*others)[i])
+			}
+		},
+		Result: slices.Clone[[]rankedBid],
+	})
+	return stream.FlatMap(top, func(r stream.Result[int64, []rankedBid], emit func(q19Row)) {
+		for i := range r.Value {
+			emit(q19Row{r.Value[i].on(r.Key), i + 1, upsert})
 		}
 	})
 }

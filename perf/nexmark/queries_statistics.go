@@ -7,17 +7,8 @@ import (
 
 // The queries that keep daily statistics, in all and for three bands of prices.
 
-// band returns 1, 2 or 3. Arrays by band keep the total at index 0.
-func band(price int64) int {
-	switch {
-	case price < 10_000:
-		return 1
-	case price < 1_000_000:
-		return 2
-	default:
-		return 3
-	}
-}
+// band returns 1, 2 or 3, with no branch to guess. Arrays by band keep the total at index 0.
+func band(price int64) int { return int(3 + (price-10_000)>>63 + (price-1_000_000)>>63) }
 
 type bidCounts struct {
 	Total int64 `json:"total_bids"`
@@ -50,12 +41,8 @@ type activitySummary struct {
 	Latest int64
 }
 
-// The accumulator is large, so it is passed by pointer.
-var summarizeActivity = agg.Aggregator[Event, *activity, activitySummary]{
-	Add: func(a *activity, e Event) *activity {
-		if a == nil {
-			a = new(activity)
-		}
+var summarizeActivity = agg.InPlace[Event, activity, activitySummary]{
+	Add: func(a *activity, e *Event) {
 		b := e.Bid
 		for _, i := range [...]int{0, band(b.Price)} {
 			a.Bids[i]++
@@ -63,24 +50,16 @@ var summarizeActivity = agg.Aggregator[Event, *activity, activitySummary]{
 			a.Auctions[i].Add(b.Auction)
 		}
 		a.Latest = max(a.Latest, b.DateTime)
-		return a
 	},
-	Merge: func(a, other *activity) *activity {
-		if a == nil {
-			a = new(activity)
-		}
-		if other == nil {
-			return a
-		}
+	Merge: func(a, other *activity) {
 		for i := range a.Bids {
 			a.Bids[i] += other.Bids[i]
 			a.Bidders[i].Merge(&other.Bidders[i])
 			a.Auctions[i].Merge(&other.Auctions[i])
 		}
 		a.Latest = max(a.Latest, other.Latest)
-		return a
 	},
-	Result: func(a *activity) activitySummary {
+	Result: func(a activity) activitySummary {
 		return activitySummary{activityCounts{
 			bidCounts{a.Bids[0], a.Bids[1], a.Bids[2], a.Bids[3]},
 			a.Bidders[0].Len(), a.Bidders[1].Len(), a.Bidders[2].Len(), a.Bidders[3].Len(),
@@ -98,7 +77,7 @@ type q15Row struct {
 // q15 counts each day's bids, bidders and auctions.
 func q15(in input) stream.Stream[q15Row] {
 	byDay := stream.KeyBy(in.bids(), func(e Event) day { return dayOf(e.Bid.DateTime) })
-	return stream.Map(stream.Aggregate(running(byDay), "daily-activity", summarizeActivity),
+	return stream.Map(stream.AggregateInPlace(running(byDay), "daily-activity", summarizeActivity),
 		func(r stream.Result[day, activitySummary]) q15Row { return q15Row{r.Key, r.Value.Counts, upsert} })
 }
 
@@ -117,7 +96,7 @@ type q16Row struct {
 // q16 does so for each channel.
 func q16(in input) stream.Stream[q16Row] {
 	byChannel := stream.KeyBy(in.bids(), func(e Event) channelDay { return channelDay{e.Bid.Channel, dayOf(e.Bid.DateTime)} })
-	return stream.Map(stream.Aggregate(running(byChannel), "channel-activity", summarizeActivity),
+	return stream.Map(stream.AggregateInPlace(running(byChannel), "channel-activity", summarizeActivity),
 		func(r stream.Result[channelDay, activitySummary]) q16Row {
 			return q16Row{r.Key, minuteOf(r.Value.Latest), r.Value.Counts, upsert}
 		})
@@ -129,20 +108,18 @@ type prices struct {
 	Min, Max, Sum int64
 }
 
-func (p prices) merge(other prices) prices {
-	switch {
-	case p.Bids[0] == 0:
-		return other
-	case other.Bids[0] == 0:
-		return p
+func (p *prices) merge(other *prices) {
+	if p.Bids[0] == 0 {
+		*p = *other
+	} else if other.Bids[0] > 0 {
+		for i, bids := range other.Bids {
+			p.Bids[i] += bids
+		}
+		p.Min, p.Max, p.Sum = min(p.Min, other.Min), max(p.Max, other.Max), p.Sum+other.Sum
 	}
-	for i, bids := range other.Bids {
-		p.Bids[i] += bids
-	}
-	return prices{p.Bids, min(p.Min, other.Min), max(p.Max, other.Max), p.Sum + other.Sum}
 }
 
-func (p prices) add(e Event) prices {
+func (p *prices) add(e *Event) {
 	price := e.Bid.Price
 	if p.Bids[0] == 0 {
 		p.Min, p.Max = price, price
@@ -150,7 +127,6 @@ func (p prices) add(e Event) prices {
 	p.Bids[0]++
 	p.Bids[band(price)]++
 	p.Min, p.Max, p.Sum = min(p.Min, price), max(p.Max, price), p.Sum+price
-	return p
 }
 
 type auctionDay struct {
@@ -171,8 +147,8 @@ type q17Row struct {
 // q17 sums up each auction's prices for each day.
 func q17(in input) stream.Stream[q17Row] {
 	byAuction := stream.KeyBy(in.dated().bids(), func(e Event) auctionDay { return auctionDay{e.Bid.Auction, dayOf(e.Bid.DateTime)} })
-	daily := stream.Aggregate(running(byAuction), "daily-prices",
-		agg.Aggregator[Event, prices, prices]{Add: prices.add, Merge: prices.merge, Result: itself[prices]})
+	daily := stream.AggregateInPlace(running(byAuction), "daily-prices",
+		agg.InPlace[Event, prices, prices]{Add: (*prices).add, Merge: (*prices).merge, Result: itself[prices]})
 	return stream.Map(daily, func(r stream.Result[auctionDay, prices]) q17Row {
 		p := r.Value
 		return q17Row{r.Key, bidCounts{p.Bids[0], p.Bids[1], p.Bids[2], p.Bids[3]}, p.Min, p.Max, p.Sum / p.Bids[0], p.Sum, upsert}

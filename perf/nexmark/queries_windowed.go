@@ -2,6 +2,7 @@ package nexmark
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/reprise-stream/reprise/stream"
@@ -38,8 +39,29 @@ func q5(in input) stream.Stream[q5Row] {
 
 // q7 finds the highest bids of every ten seconds.
 func q7(in input) stream.Stream[shortBid] {
-	highest := stream.Aggregate(q0(in.dated()).Window(stream.Tumbling(windowSize)), "highest",
-		agg.Best(func(a, b shortBid) int { return cmp.Compare(a.Price, b.Price) }))
+	offer := func(best *[]shortBid, bid shortBid) {
+		if len(*best) > 0 && bid.Price > (*best)[0].Price {
+			*best = (*best)[:0]
+		}
+		if len(*best) == 0 || bid.Price == (*best)[0].Price {
+			*best = append(*best, bid)
+		}
+	}
+	highest := stream.AggregateInPlace(in.dated().events.Window(stream.Tumbling(windowSize)), "highest", agg.InPlace[Event, []shortBid, []shortBid]{
+		Add: func(best *[]shortBid, e *Event) {
+			if e.Bid != nil && (len(*best) == 0 || e.Bid.Price >= (*best)[0].Price) {
+				var bid shortBid
+				shorten(e, &bid)
+				offer(best, bid)
+			}
+		},
+		Merge: func(best, others *[]shortBid) {
+			for _, bid := range *others {
+				offer(best, bid)
+			}
+		},
+		Result: slices.Clone[[]shortBid],
+	})
 	return stream.FlatMap(highest, func(r stream.Result[struct{}, []shortBid], emit func(shortBid)) {
 		for _, bid := range r.Value {
 			emit(bid)
@@ -61,11 +83,13 @@ func q8(in input) stream.Stream[q8Row] {
 		Name              string
 		Registered, Sells bool
 	}
-	sightings := stream.Map(in.dated().events.Filter(func(e Event) bool { return e.Bid == nil }), func(e Event) sighting {
+	sightings := pick(in.dated(), func(e *Event, s *sighting) bool {
 		if p := e.Person; p != nil {
-			return sighting{Person: p.ID, Name: p.Name, Registered: true}
+			s.Person, s.Name, s.Registered = p.ID, p.Name, true
+		} else if a := e.Auction; a != nil {
+			s.Person, s.Sells = a.Seller, true
 		}
-		return sighting{Person: e.Auction.Seller, Sells: true}
+		return e.Bid == nil
 	})
 	byPerson := stream.KeyBy(sightings, func(s sighting) int64 { return s.Person })
 	seen := stream.Reduce(byPerson.Window(stream.Tumbling(windowSize)), "new-sellers", func(a, b sighting) sighting {

@@ -228,22 +228,31 @@ func q6(in input) stream.Stream[q6Row] {
 	leads := priceLeads(in, func(a *Auction) int64 { return a.Seller })
 	sales := stream.Map(leads, func(l priceLead) sale { return sale{l.Lot, l.Expires, l.Auction, l.Offer.Price} })
 	bySeller := stream.KeyBy(sales, func(s sale) int64 { return s.Seller })
-	lastTen := stream.Fold(running(bySeller), "last-ten", func(last []sale, s sale) []sale {
-		at, known := slices.BinarySearchFunc(last, s, func(a, b sale) int {
-			return cmp.Or(cmp.Compare(b.Expires, a.Expires), cmp.Compare(b.Auction, a.Auction))
-		})
-		if known {
-			last[at] = s
-			return last
+	// An auction's last lead has its highest price, so the order of sales does not matter.
+	add := func(last *[]sale, s *sale) {
+		at := 0
+		for at < len(*last) && ((*last)[at].Expires > s.Expires || (*last)[at].Expires == s.Expires && (*last)[at].Auction > s.Auction) {
+			at++
 		}
-		last = slices.Insert(last, at, s)
-		return last[:min(len(last), 10)]
-	})
-	return stream.Map(lastTen, func(r stream.Result[int64, []sale]) q6Row {
-		var sum int64
-		for _, s := range r.Value {
-			sum += s.Price
+		if at < len(*last) && (*last)[at].Auction == s.Auction {
+			(*last)[at].Price = max((*last)[at].Price, s.Price)
+		} else if at < 10 {
+			*last = slices.Insert((*last)[:min(len(*last), 9)], at, *s)
 		}
-		return q6Row{r.Key, sum / int64(len(r.Value)), upsert}
+	}
+	averages := stream.AggregateInPlace(running(bySeller), "last-ten", agg.InPlace[sale, []sale, int64]{
+		Add: add,
+		Merge: func(last, others *[]sale) {
+			for i := range *others {
+				add(last, &(*others)[i])
+			}
+		},
+		Result: func(last []sale) (sum int64) {
+			for _, s := range last {
+				sum += s.Price
+			}
+			return sum / int64(len(last))
+		},
 	})
+	return stream.Map(averages, func(r stream.Result[int64, int64]) q6Row { return q6Row{r.Key, r.Value, upsert} })
 }

@@ -36,6 +36,15 @@ type Aggregator[T, A, R any] struct {
 	Err error
 }
 
+// InPlace is an [Aggregator] for a hot path, where the accumulator or the record is too large
+// to pass by value. Add and Merge change *acc and nothing else, and no function keeps an argument.
+type InPlace[T, A, R any] struct {
+	Add func(acc *A, record *T)
+	// Merge may be nil.
+	Merge  func(acc, other *A)
+	Result func(acc A) R
+}
+
 // Number is any type of integer or float.
 type Number interface {
 	Integer | ~float32 | ~float64

@@ -72,7 +72,7 @@ func (r *ranking[T]) offer(heap []T, n int, record *T) []T {
 		return heap
 	}
 	if i == cap(heap) {
-		heap = slices.Grow(heap, min(n-i, max(16, i)))
+		heap = slices.Grow(heap, min(n-i, max(4, i)))
 	}
 	for heap = heap[:i+1]; i > 0 && r.order(record, &heap[(i-1)/2]) < 0; i = (i - 1) / 2 {
 		heap[i] = heap[(i-1)/2]

@@ -26,6 +26,12 @@ func (p *Program) append(dst []byte, base address, depth int) ([]byte, error) {
 			dst = append(binary.AppendUvarint(dst, uint64(len(text))), text...)
 		case opTime:
 			dst = appendTime(dst, *as[time.Time](at))
+		case opSlice, opPointer, opMap:
+			if as[address](at).isNil() {
+				dst = append(dst, 0)
+				continue
+			}
+			fallthrough
 		default:
 			var err error
 			if dst, err = o.append(dst, at, depth); err != nil {
@@ -57,12 +63,10 @@ func (o *op) append(dst []byte, at address, depth int) ([]byte, error) {
 	}
 }
 
-// appendIndirect writes a pointer, a slice or a map. Each starts with an address.
+// appendIndirect writes a pointer, a slice or a map that is not nil. Each starts with an address.
 func (o *op) appendIndirect(dst []byte, at address, depth int) ([]byte, error) {
 	target := *as[address](at)
 	switch {
-	case target.isNil():
-		return append(dst, 0), nil
 	case depth == shape.MaxDepth:
 		return nil, shape.ErrDeep
 	case o.code == opPointer:

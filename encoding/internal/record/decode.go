@@ -2,6 +2,7 @@ package record
 
 import (
 	"encoding/binary"
+	"fmt"
 	"time"
 
 	"github.com/reprise-stream/reprise/encoding/internal/shape"
@@ -16,6 +17,21 @@ type decoder struct {
 	// against the rest of the input alone would let every level of a nested
 	// value claim the same bytes, and take memory for them each time.
 	unclaimed int
+}
+
+func (p *Program) decodeAll(src [][]byte, first address, slab *Slab) error {
+	d := decoder{slab: slab, borrow: true}
+	for i, data := range src {
+		d.unclaimed = len(data)
+		rest, err := d.decode(p, data, first.index(i, p.size))
+		if err != nil {
+			return err
+		}
+		if len(rest) > 0 {
+			return fmt.Errorf("%d bytes are left over", len(rest))
+		}
+	}
+	return nil
 }
 
 func (d *decoder) decode(p *Program, src []byte, base address) ([]byte, error) {
@@ -64,7 +80,11 @@ func (d *decoder) decode(p *Program, src []byte, base address) ([]byte, error) {
 		case opCustom:
 			src, err = o.hook.decode(src, at)
 		case opPointer, opSlice, opMap:
-			src, err = d.decodeIndirect(o, src, at)
+			if len(src) > 0 && src[0] == 0 {
+				src = src[1:] // nil
+			} else {
+				src, err = d.decodeIndirect(o, src, at)
+			}
 		}
 		if err != nil {
 			return nil, shape.Within(o.path, err)

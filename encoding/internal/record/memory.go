@@ -3,6 +3,8 @@ package record
 import (
 	"reflect"
 	"unsafe"
+
+	"github.com/reprise-stream/reprise/internal/fetch"
 )
 
 // This file holds all of the package's use of unsafe.
@@ -22,14 +24,21 @@ func Append[T any](p *Program, dst []byte, v *T) ([]byte, error) {
 	return p.append(dst, hide(unsafe.Pointer(v)), 0)
 }
 
+// Fetch is that of encoding.Codec. *v must be on the heap.
+func Fetch[T any](p *Program, list *fetch.List, v *T) { p.fetch(list, heapAddress(v)) }
+
 // Canonical is that of encoding.Codec.
 func Canonical[T any](p *Program, v *T) bool { return p.canonical(hide(unsafe.Pointer(v))) }
 
 // Plain reports that a value's memory is its encoding.
 func (p *Program) Plain() bool { return p.plain }
 
-// Memory returns the bytes of *v, to be used only if its type is Plain. The compiler
-// knows how many those are, so a copy of them needs no loop and no call.
+// Overlay sees bytes as a value of a Plain type, to be copied with no loop and no call.
+func Overlay[T any](data []byte) *T {
+	return (*T)(unsafe.Pointer(unsafe.SliceData(data[:unsafe.Sizeof(*new(T))])))
+}
+
+// Memory returns the bytes of *v, to be used only if its type is Plain.
 func Memory[T any](v *T) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(v)), unsafe.Sizeof(*v)) }
 
 //go:noinline
@@ -46,6 +55,12 @@ func Decode[T any](p *Program, src []byte, v *T, slab *Slab, borrow bool) ([]byt
 		*v = zero
 	}
 	return rest, err
+}
+
+// DecodeAll reads each value from all of its bytes. Views borrow those.
+func DecodeAll[T any](p *Program, src [][]byte, into []T, slab *Slab) error {
+	clear(into)
+	return p.decodeAll(src, heapAddress(unsafe.SliceData(into[:len(src)])), slab)
 }
 
 // hide keeps escape analysis from following p. The stack cannot move between

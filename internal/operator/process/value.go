@@ -24,6 +24,8 @@ type Value[V any] struct {
 	values *hot.Values[V]
 	expiry *Expiry
 	traits encoding.Traits
+	// simple says that willEdit has nothing more to do.
+	simple bool
 	value  V
 }
 
@@ -49,18 +51,23 @@ func (v *Value[V]) Set(slot hot.Slot, at int64, value V) {
 
 // Edit lends the value of the scope's key until its callback ends.
 func (v *Value[V]) Edit(s *Scope) *V {
-	slot := s.Slot()
-	value := v.values.Edit(slot)
+	if !v.simple {
+		v.willEdit(s)
+	}
+	return v.values.Edit(s.Slot())
+}
+
+// willEdit sees to what a value with a TTL, with references or with borrowed text needs.
+func (v *Value[V]) willEdit(s *Scope) {
 	if v.expiry != nil {
-		v.renew(slot, s.At)
+		v.renew(s.Slot(), s.At)
 	}
-	if !v.traits.Verbatim() {
-		s.lends = s.lends || v.traits.References
-		if v.values.NeedsOwn(s.records) {
-			s.edited(v.values)
-		}
+	s.lends = s.lends || v.traits.References
+	needsOwn := v.values.NeedsOwn(s.records)
+	if needsOwn {
+		s.edited(v.values)
 	}
-	return value
+	v.simple = v.expiry == nil && !needsOwn
 }
 
 func (v *Value[V]) renew(slot hot.Slot, at int64) {

@@ -102,26 +102,28 @@ func Open[T any](c *operator.Context, kept operator.Kept[State], immediate bool,
 //
 //go:noinline
 func writing[T any](c *operator.Context, writer recordWriter[T]) operator.Handler[T] {
-	cursor := c.Cursor()
 	return operator.Guard(c, c.Name(), func(b operator.Batch[T]) error {
-		at, when := task.MinTime, time.Time{}
-		for k := range b.Selection {
-			s := &b.Selection[k]
-			cursor.Move(s.Index)
-			if s.At != at {
-				at, when = s.At, operator.Time(s.At)
-			}
-			switch err := writer.Write(&b.Records[s.Index], when); {
-			case err == nil:
-			case errors.As(err, new(operator.RejectedError)):
-				return err
-			default:
-				c.FailWith(sinkError(c, err))
-				return nil
-			}
+		err := writeEach(c.Cursor(), b.Records, b.Selection, writer)
+		if err == nil || errors.As(err, new(operator.RejectedError)) {
+			return err
 		}
+		c.FailWith(sinkError(c, err))
 		return nil
 	}, nil)
+}
+
+// writeEach is the record path. It converts a time once for all the records in a row that have it.
+func writeEach[T any](cursor *operator.Cursor, records []T, selection []operator.Selected, writer recordWriter[T]) error {
+	for k := 0; k < len(selection); {
+		at := selection[k].At
+		for when := operator.Time(at); k < len(selection) && selection[k].At == at; k++ {
+			index := cursor.Move(selection[k].Index)
+			if err := writer.Write(&records[index], when); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 var errOtherKind = operator.PermanentError{Err: errors.New("the checkpoint holds output that another kind of sink left to commit; give this sink another name")}

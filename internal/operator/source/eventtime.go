@@ -39,35 +39,39 @@ func (e *EventTime[T]) timeOf(record *T) time.Time {
 
 // dater returns the Handler that dates records, shows their times to a clock, and passes
 // them to the step's main output.
+//
+//go:noinline
 func (e *EventTime[T]) dater(c *operator.Context, clock *eventClock) operator.Handler[T] {
 	if e.MaxSkew > 0 || e.Tombstone != nil {
 		return operator.Each(c, e.careful(c, clock, operator.Emitter[T](c, 0)))
 	}
 	var dated []operator.Selected
-	deliver := operator.Readers[T](c, 0)
+	deliver, nanosOf := operator.Readers[T](c, 0), e.NanosOf
+	if timeOf := e.TimeOf; timeOf != nil {
+		nanosOf = func(record *T) int64 { return operator.Nanos(timeOf(*record)) }
+	}
 	return operator.Guard(c, c.Name(), func(b operator.Batch[T]) error {
 		dated = append(dated[:0], b.Selection...)
-		return e.date(c.Cursor(), b.Records, dated)
+		if k := date(c.Cursor(), b.Records, dated, nanosOf); k < len(dated) {
+			return operator.BadTime(e.timeOf(&b.Records[dated[k].Index]))
+		}
+		return nil
 	}, func(b operator.Batch[T]) {
 		clock.seeAll(dated[:len(b.Selection)])
 		deliver(operator.Batch[T]{Records: b.Records, Selection: dated[:len(b.Selection)]})
 	})
 }
 
-func (e *EventTime[T]) date(cursor *operator.Cursor, records []T, selection []operator.Selected) error {
+// date returns how many records have times that can be held, up to the first that has not.
+func date[T any](cursor *operator.Cursor, records []T, selection []operator.Selected, nanosOf func(*T) int64) int {
 	for k := range selection {
-		s := &selection[k]
-		cursor.Move(s.Index)
-		if e.NanosOf != nil {
-			s.At = e.NanosOf(&records[s.Index])
-		} else {
-			s.At = operator.Nanos(e.TimeOf(records[s.Index]))
-		}
-		if !operator.Holdable(s.At) {
-			return operator.BadTime(e.timeOf(&records[s.Index]))
+		index := cursor.Move(selection[k].Index)
+		at := nanosOf(&records[index])
+		if selection[k].At = at; !operator.Holdable(at) {
+			return k
 		}
 	}
-	return nil
+	return len(selection)
 }
 
 // careful also looks for deletes without a time, and for records dated beyond MaxSkew.

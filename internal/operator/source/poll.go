@@ -28,6 +28,9 @@ type polling struct {
 	advancedTo time.Duration
 	advancing  bool
 	alignment  alignment
+	// fullAt is when the last read began, if that was full, and limit its size.
+	fullAt time.Duration
+	limit  int
 
 	now, retry time.Duration // of the Poll under way
 }
@@ -71,10 +74,11 @@ func (s *source[T]) pollSplits(r *read) bool {
 	if s.aligns() && s.ahead() {
 		return false
 	}
+	s.sizeRead()
 	limit := s.driftLimit()
 	if s.pollInTurn(r, limit, s.opened < maxOpenSplits) || s.opened >= maxOpenSplits && s.pollInTurn(r, limit, true) {
-		if r.Count == maxReadRecords { // which shows a backlog
-			s.alignment.records += r.Count
+		if r.Count == s.limit { // which shows a backlog
+			s.alignment.records, s.fullAt = s.alignment.records+r.Count, s.now
 		}
 		return true
 	}
@@ -87,6 +91,18 @@ func (s *source[T]) pollSplits(r *read) bool {
 		return s.driftLimit() > limit && s.pollSplits(r)
 	}
 	return false
+}
+
+// sizeRead goes by how long the last read has taken to pass down the chain.
+func (s *source[T]) sizeRead() {
+	const cheapRecord = 100 * time.Nanosecond
+	took := s.now - s.fullAt
+	if s.fullAt != 0 && took > 0 && took < time.Duration(s.limit)*cheapRecord && s.time.MaxDrift == 0 {
+		s.limit = min(2*s.limit, maxReadRecords)
+	} else {
+		s.limit = max(s.limit/2, usualReadRecords)
+	}
+	s.fullAt = 0
 }
 
 func (s *source[T]) pollInTurn(r *read, limit int64, mayOpen bool) bool {
@@ -108,7 +124,7 @@ func (s *source[T]) pollInTurn(r *read, limit int64, mayOpen bool) bool {
 // under backpressure makes no reads, and then finds records waiting.
 func (s *source[T]) pollSplit(r *read, sp *split[T]) bool {
 	s.batch.reset()
-	s.batch.Limit = maxReadRecords
+	s.batch.Limit = s.limit
 	if !sp.drained && !s.read(sp) {
 		return false
 	}

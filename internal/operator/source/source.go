@@ -33,9 +33,9 @@ type SplitState struct {
 	Ended, Idle bool
 }
 
-// maxReadRecords is the most records of one read: enough to spread the cost of a
-// log entry and a watermark, few enough to stay in the cache.
-const maxReadRecords = 256
+// A read may have usualReadRecords: enough to spread the cost of a log entry and a watermark,
+// few enough to keep a step short. Where records are very cheap it grows to maxReadRecords.
+const usualReadRecords, maxReadRecords = 256, 1024
 
 // A source is the first step of its chain. Apply is deterministic and changes
 // only what is kept; Poll, in poll.go, makes every choice that timing affects.

@@ -72,8 +72,9 @@ func (d *design[K, T, A, R]) open(c *operator.Context, output func(int64, *K, Sp
 	a.core = core[A]{
 		c: c, spec: d.spec, horizon: task.MinTime, nextRevision: task.MinTime,
 		closings: d.closings.Hot(c, closing, d.fixed() || d.paned()), revisions: d.revisions.Hot(c, revising, d.spec.Interval <= bundledInterval),
-		merge: asStored(c, d.copying.accumulators, d.fn.Merge), emit: a.emitResult,
+		merge: asStored(c, d.copying.accumulators, byValue(d.fn.Merge, d.fn.MergeTo)), emit: a.emitResult,
 	}
+	a.revisions.Soon = d.spec.Interval <= bundledInterval
 	// The horizon is kept, not worked out from the watermark, so that neither a longer
 	// grace period nor a slower clock opens a window again after a restore.
 	for _, former := range d.horizon.Open(c, func() int64 { return a.horizon }) {

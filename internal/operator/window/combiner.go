@@ -46,6 +46,7 @@ type combiner[K, T, A any] struct {
 	c       *operator.Context
 	spec    Spec
 	add     func(A, T) A
+	addTo   func(*A, *T)
 	ignores func(A, T) bool
 	out     *operator.Output[partial[K, A]]
 	// grid is nil unless the windows have one.
@@ -74,9 +75,8 @@ type combiner[K, T, A any] struct {
 	// due is the horizon before which all that is held must leave.
 	due int64
 
-	// batchKeys are those of the batch under way. The other two are for a stretch of it.
+	// batchKeys are those of the batch under way. Slots are for a stretch of it.
 	batchKeys []K
-	numbers   [weighEvery]int64
 	slots     [weighEvery]hot.Slot
 }
 
@@ -101,6 +101,7 @@ func (d *design[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name string) d
 			horizon: d.spec.horizonAt(c.Watermark()), due: task.MaxTime,
 			late: operator.Discarding[T](c, closed()), originals: d.originals, traces: d.spec.byEventTime() && c.HasDeadLetters(),
 		}
+		b.addTo, _ = d.inPlace(c)
 		if acc := encoding.TraitsOf[A](); acc.References || acc.Text {
 			b.scale, _ = encoding.NewCodec[A]() // The aggregator's table has seen to the error.
 		}
@@ -153,10 +154,7 @@ func (b *combiner[K, T, A]) run(batch operator.Batch[T]) error {
 			rest = rest[1:]
 			continue
 		}
-		for i, numbers := 0, b.numbers[:n]; i < len(numbers); i++ {
-			numbers[i] = b.slice.Start
-		}
-		b.keys.FindAll(b.batchKeys[len(b.batchKeys)-len(rest):][:n], b.numbers[:], b.slots[:])
+		b.keys.FindAll(b.batchKeys[len(b.batchKeys)-len(rest):][:n], b.slice.Start, b.slots[:])
 		b.held = slices.Grow(b.held, b.keys.Len()-len(b.held))[:b.keys.Len()] // send has cleared them
 		b.fold(batch.Records, rest[:n])
 		if last := &rest[n-1]; b.due <= b.horizon || b.records%weighEvery == 0 || b.traces && b.wasIdle {
@@ -212,8 +210,11 @@ func (b *combiner[K, T, A]) fold(records []T, stretch []operator.Selected) {
 		b.records++
 		index := cursor.Move(stretch[k].Index)
 		h := &b.held[slots[k]]
-		if b.ignores == nil || !b.ignores(h.acc, records[index]) {
-			h.acc = b.add(h.acc, records[index]) // first, so that a record whose Add panics leaves no trace
+		// First, so that a record whose Add panics leaves no trace.
+		if b.addTo != nil {
+			b.addTo(&h.acc, &records[index])
+		} else if b.ignores == nil || !b.ignores(h.acc, records[index]) {
+			h.acc = b.add(h.acc, records[index])
 		}
 		at := stretch[k].At
 		if b.spec.ByClock {

@@ -28,7 +28,7 @@ func (d *design[K, T, A, R]) planCopies(step *dag.Step) {
 	}
 	switch {
 	case growsLossy && d.fn.Collects:
-	case growsLossy && d.fn.Exact && d.fn.Merge != nil:
+	case growsLossy && d.fn.Exact && d.fn.merges():
 		d.copying.alone = dag.Codec[A](step, "its accumulator")
 	case acc.Lossy || acc.Custom && !acc.References:
 		d.copying.accumulators = dag.Codec[A](step, "its accumulator")
@@ -41,9 +41,30 @@ func (d *design[K, T, A, R]) planCopies(step *dag.Step) {
 	}
 }
 
+// byValue returns one task's form of whichever function is set, for accumulators that are copied.
+func byValue[A, In any](fn func(A, In) A, inPlace func(*A, *In)) func(A, In) A {
+	if inPlace == nil {
+		return fn
+	}
+	ownAcc, ownIn := new(A), new(In)
+	return func(acc A, in In) A {
+		*ownAcc, *ownIn = acc, in
+		inPlace(ownAcc, ownIn)
+		return *ownAcc
+	}
+}
+
+// inPlace returns AddTo and MergeTo, unless something has to be copied, or undone after a failure.
+func (d *design[K, T, A, R]) inPlace(c *operator.Context) (addTo func(*A, *T), mergeTo func(into, from *A)) {
+	if copies := d.copying; c.HasDeadLetters() || encoding.CanKeep[A, T]() || copies.records != nil || copies.accumulators != nil || copies.alone != nil {
+		return nil, nil
+	}
+	return d.fn.AddTo, d.fn.MergeTo
+}
+
 // adder returns a task's Add, which takes its own copy of a record if it must.
 func (d *design[K, T, A, R]) adder(c *operator.Context) func(A, T) A {
-	add, own := undoable(c, d.fn.Add), newCopier(d.copying.records, c.Slab)
+	add, own := undoable(c, byValue(d.fn.Add, d.fn.AddTo)), newCopier(d.copying.records, c.Slab)
 	if own == nil {
 		return operator.Owning(add)
 	}
@@ -57,7 +78,7 @@ func (d *design[K, T, A, R]) storingAdder(c *operator.Context) func(A, T) A {
 		return asStored(c, d.copying.accumulators, add)
 	}
 	var empty A
-	merge := undoable(c, d.fn.Merge)
+	merge := undoable(c, byValue(d.fn.Merge, d.fn.MergeTo))
 	return func(acc A, record T) A { return merge(acc, *alone.copy(add(empty, record))) }
 }
 

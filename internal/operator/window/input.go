@@ -37,7 +37,13 @@ func (d *design[K, T, A, R]) readRecords(step *dag.Step, keyed dag.Keyed[K, T]) 
 			*acc = add(*acc, *record)
 			return true
 		}
-		if d.fn.Exact && d.fn.Merge != nil {
+		if addTo, _ := d.inPlace(c); addTo != nil {
+			a.fold = func(acc *A) bool {
+				addTo(acc, record)
+				return true
+			}
+		}
+		if d.fn.Exact && d.fn.merges() {
 			var empty, alone A
 			a.increment = func() *A {
 				alone = add(empty, *record)
@@ -71,8 +77,13 @@ func (d *design[K, T, A, R]) readPartials(step *dag.Step, keyed dag.Keyed[K, par
 		var input *A
 		merge := undoable(c, a.merge)
 		a.increment = func() *A { return input }
+		_, mergeTo := d.inPlace(c)
 		a.fold = func(acc *A) bool {
-			*acc = merge(*acc, *input)
+			if mergeTo != nil {
+				mergeTo(acc, input)
+			} else {
+				*acc = merge(*acc, *input)
+			}
 			return true
 		}
 		in.Numbered(d.numbering(c, false)).Run(c, func(b operator.KeyedBatch[K, partial[K, A]]) error {

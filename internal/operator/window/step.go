@@ -37,6 +37,9 @@ type Functions[T, A, R any] struct {
 	Merge   func(A, A) A
 	Result  func(A) R
 	Ignores func(A, T) bool
+	// AddTo and MergeTo are those of an agg.InPlace, and stand for Add and Merge.
+	AddTo   func(*A, *T)
+	MergeTo func(into, from *A)
 	Err     error
 	Exact   bool
 	// Shares says that Result returns the accumulator itself.
@@ -44,6 +47,9 @@ type Functions[T, A, R any] struct {
 	// Collects says that a partial aggregate is no smaller than its records.
 	Collects bool
 }
+
+func (f *Functions[T, A, R]) adds() bool   { return f.Add != nil || f.AddTo != nil }
+func (f *Functions[T, A, R]) merges() bool { return f.Merge != nil || f.MergeTo != nil }
 
 // A Phase says what a result does to the earlier ones of its window.
 type Phase uint8
@@ -120,12 +126,12 @@ type design[K, T, A, R any] struct {
 // for the late output, and for windows that count them.
 func (d *design[K, T, A, R]) combines() bool {
 	s := d.spec
-	return d.fn.Merge != nil && !d.fn.Collects && s.Policy != EveryRevision && !s.KeepLate && s.Kind.shape != Counting
+	return d.fn.merges() && !d.fn.Collects && s.Policy != EveryRevision && !s.KeepLate && s.Kind.shape != Counting
 }
 
 func (d *design[K, T, A, R]) sliced() bool {
 	shape := d.spec.Kind.shape
-	return shape == Sliding || shape == Hopping && d.fn.Merge != nil
+	return shape == Sliding || shape == Hopping && d.fn.merges()
 }
 
 func (d *design[K, T, A, R]) fixed() bool {
@@ -157,8 +163,8 @@ func (d *design[K, T, A, R]) check(step *dag.Step) {
 		made bool
 		text string
 	}{
-		{d.fn.Add == nil || d.fn.Result == nil, "its aggregator needs both Add and Result"},
-		{d.fn.Add != nil && d.fn.Merge == nil && s.Kind.NeedsMerge(), "sliding and session windows need an aggregator with Merge"},
+		{!d.fn.adds() || d.fn.Result == nil, "its aggregator needs both Add and Result"},
+		{d.fn.adds() && !d.fn.merges() && s.Kind.NeedsMerge(), "sliding and session windows need an aggregator with Merge"},
 		{eventTime && !step.Timed, "its records have no event time; call EventTime on the stream, or ProcessingTime on the windows"},
 		{s.Grace < 0, "the grace period of " + s.Grace.String() + " is negative"},
 		{!eventTime && (s.Grace > 0 || s.KeepLate), "Grace and Late apply only to windows of event time"},

@@ -20,8 +20,6 @@ type Column[V any] struct {
 	pages []*[pageSlots]V
 	// increments is nil unless values can be amended.
 	increments *increments[V]
-	// reference is from referenceIn.
-	reference int
 }
 
 const pageSlots = 64
@@ -63,7 +61,7 @@ const (
 // NewColumn adds a table of the set's store to it.
 func NewColumn[V any](set *Set, table string, codec *encoding.Codec[V]) *Column[V] {
 	traits := encoding.TraitsOf[V]()
-	c := &Column[V]{codec: codec, reference: referenceIn(reflect.TypeFor[V]())}
+	c := &Column[V]{codec: codec}
 	c.column = column{set: set, table: set.Store.Table(table), typed: c, varies: traits.References || traits.Text, holdsText: traits.Text}
 	set.members, set.columns = append(set.members, c), append(set.columns, &c.column)
 	set.slotBytes += int(reflect.TypeFor[V]().Size()) + 1
@@ -75,6 +73,11 @@ func (c *column) Table() state.Table { return c.table }
 
 func (c *column) isLoaded(slot Slot) bool {
 	return uint(slot) < uint(len(c.flags)) && c.flags[slot]&loaded != 0
+}
+
+// isEdited reports that Changed would do nothing.
+func (c *column) isEdited(slot Slot) bool {
+	return uint(slot) < uint(len(c.flags)) && c.flags[slot]|stored == loaded|present|dirty|stored|recent
 }
 
 // Get lends a key's value, which is zero if it has none.
@@ -248,11 +251,11 @@ func (c *column) forgetUnused(used []bool) {
 }
 
 // evict follows a writeBack.
-func (c *column) evict(keepFrom int) {
+func (c *column) evict(keepFrom int, needed []bool) {
 	for i, f := range c.flags {
 		if slot := Slot(i); f&recent != 0 && c.size(slot) >= keepFrom {
 			c.flags[slot] &^= recent
-		} else if f&present != 0 {
+		} else if f&present != 0 && !needed[slot] {
 			c.unload(slot)
 		}
 	}

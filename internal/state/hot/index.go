@@ -30,7 +30,7 @@ const NoNumber int64 = math.MinInt64
 // Keys is its typed side.
 type Index struct {
 	form Form
-	// buckets holds slots plus one, by linear probing. It is at most a quarter full.
+	// buckets holds slots plus one, by probing in steps. It is at most a quarter full.
 	buckets []Slot
 	shift   uint8
 	ids     []id
@@ -92,44 +92,46 @@ func (x *Index) Key(slot Slot) []byte {
 	return stored
 }
 
-func (x *Index) home(k *id) uint64 {
+// Ids that are close in time tend to be close in value. So a run of 16 shares a cache line of
+// buckets, and if that is taken they all move on by probeStep, to another.
+const runBits, probeStep = 4, 1<<4 + 1
+
+func (x *Index) home(k id) uint64 {
 	const golden, odd1, odd2 = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
-	return (k.head + k.tail*odd1 + uint64(k.number)*odd2) * golden >> (x.shift & 63)
+	return (k.head>>runBits+k.tail*odd1+uint64(k.number)*odd2)*golden>>(x.shift&63) ^ k.head&(1<<runBits-1)
 }
 
 // is compares word by word. For == the compiler would spill both, and stall on reading them back.
-func (k *id) is(other *id) bool {
+func (k *id) is(other id) bool {
 	return (k.head^other.head)|(k.tail^other.tail)|uint64(k.number^other.number) == 0
 }
 
-func (x *Index) findWords(k *id) Slot {
-	for at, mask := x.home(k), uint64(len(x.buckets)-1); ; at = (at + 1) & mask {
+func (x *Index) findWords(k id) Slot {
+	for at, mask := x.home(k), uint64(len(x.buckets)-1); ; at = (at + probeStep) & mask {
 		if slot := x.buckets[at] - 1; slot == noSlot || x.ids[slot].is(k) {
 			return slot
 		}
 	}
 }
 
-// guess gives each id the slot in its home bucket. Nothing here waits for a read, so the
-// processor has many under way at once.
-func (x *Index) guess(ids []id, slots []Slot) {
-	slots = slots[:len(ids)]
-	for i := range ids {
-		slots[i] = x.buckets[x.home(&ids[i])] - 1
+// findAllWords takes keys of one word each or two, and adds those that are new. Its first loop
+// waits for no read, so the processor has many under way at once.
+func (x *Index) findAllWords(words []uint64, number int64, slots []Slot) {
+	last := x.form.wordBytes/8 - 1
+	second := -uint64(last) // which masks a key's last word, unless that is its second
+	for i := range slots {
+		at := i << (last & 1)
+		slots[i] = x.buckets[x.home(id{words[at], words[at+last] & second, number})] - 1
 	}
-}
-
-// findAllWords adds the keys that are new.
-func (x *Index) findAllWords(ids []id, slots []Slot) {
-	x.guess(ids, slots)
-	for i, slot := range slots[:len(ids)] {
-		if k := &ids[i]; slot == noSlot || !x.ids[slot].is(k) {
+	for i, slot := range slots {
+		at := i << (last & 1)
+		if k := (id{words[at], words[at+last] & second, number}); slot == noSlot || !x.ids[slot].is(k) {
 			slots[i] = x.findOrAddWords(k)
 		}
 	}
 }
 
-func (x *Index) findOrAddWords(k *id) Slot {
+func (x *Index) findOrAddWords(k id) Slot {
 	if slot := x.findWords(k); slot != noSlot {
 		return slot
 	}
@@ -144,8 +146,8 @@ func hashOf(text string, number int64) id {
 }
 
 // findText takes the bytes with which a key's encoding ends, and their hash.
-func (x *Index) findText(text string, k *id) Slot {
-	for at, mask := x.home(k), uint64(len(x.buckets)-1); ; at = (at + 1) & mask {
+func (x *Index) findText(text string, k id) Slot {
+	for at, mask := x.home(k), uint64(len(x.buckets)-1); ; at = (at + probeStep) & mask {
 		slot := x.buckets[at] - 1
 		if slot == noSlot {
 			return slot
@@ -179,20 +181,20 @@ func (x *Index) Load(key []byte, number int64) (Slot, error) {
 			return 0, errBadKey
 		}
 		k = wordsOf(encoded, number)
-		slot = x.findWords(&k)
+		slot = x.findWords(k)
 	case asText:
 		length, size := binary.Uvarint(encoded)
 		if size <= 0 || length != uint64(len(encoded)-size) {
 			return 0, errBadKey
 		}
 		k = hashOf(textOf(encoded[size:]), number)
-		slot = x.findText(textOf(encoded[size:]), &k)
+		slot = x.findText(textOf(encoded[size:]), k)
 	case asEncoded:
 		k = hashOf(textOf(encoded), number)
-		slot = x.findText(textOf(encoded), &k)
+		slot = x.findText(textOf(encoded), k)
 	}
 	if slot == noSlot {
-		slot = x.add(&k, state.Group(binary.BigEndian.Uint16(key)), key[state.GroupBytes:])
+		slot = x.add(k, state.Group(binary.BigEndian.Uint16(key)), key[state.GroupBytes:])
 	}
 	return slot, nil
 }
@@ -205,14 +207,14 @@ func (x *Index) With(slot Slot, number int64) Slot {
 	return slot
 }
 
-func (x *Index) addEncoded(k *id, encoded []byte) Slot {
+func (x *Index) addEncoded(k id, encoded []byte) Slot {
 	if x.form.Everywhere {
 		return x.add(k, state.Everywhere, encoded)
 	}
 	return x.add(k, state.GroupOf(encoded), encoded)
 }
 
-func (x *Index) add(k *id, group state.Group, encoded []byte) (slot Slot) {
+func (x *Index) add(k id, group state.Group, encoded []byte) (slot Slot) {
 	if 4*x.Len() >= len(x.buckets) {
 		x.rehash(2 * len(x.buckets))
 	}
@@ -224,9 +226,9 @@ func (x *Index) add(k *id, group state.Group, encoded []byte) (slot Slot) {
 	s := span{from, uint32(len(x.stored) - from), state.PrefixOf(x.stored[from:])}
 	if last := len(x.free) - 1; last >= 0 {
 		slot, x.free = x.free[last], x.free[:last]
-		x.ids[slot], x.spans[slot] = *k, s
+		x.ids[slot], x.spans[slot] = k, s
 	} else {
-		slot, x.ids, x.spans = Slot(len(x.ids)), append(x.ids, *k), append(x.spans, s)
+		slot, x.ids, x.spans = Slot(len(x.ids)), append(x.ids, k), append(x.spans, s)
 	}
 	x.place(slot)
 	x.added = append(x.added, slot)
@@ -234,9 +236,9 @@ func (x *Index) add(k *id, group state.Group, encoded []byte) (slot Slot) {
 }
 
 func (x *Index) place(slot Slot) {
-	at := x.home(&x.ids[slot])
+	at := x.home(x.ids[slot])
 	for x.buckets[at] != 0 {
-		at = (at + 1) & uint64(len(x.buckets)-1)
+		at = (at + probeStep) & uint64(len(x.buckets)-1)
 	}
 	x.buckets[at] = slot + 1
 }
@@ -278,7 +280,7 @@ func (x *Index) Reset() {
 		clear(x.buckets)
 	} else {
 		for i := range x.ids {
-			for at := x.home(&x.ids[i]); x.buckets[at] != 0; at = (at + 1) & uint64(len(x.buckets)-1) {
+			for at := x.home(x.ids[i]); x.buckets[at] != 0; at = (at + probeStep) & uint64(len(x.buckets)-1) {
 				x.buckets[at] = 0
 			}
 		}

@@ -1,10 +1,8 @@
 package hot
 
 import (
-	"encoding/binary"
 	"fmt"
 	"reflect"
-	"slices"
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/state"
@@ -58,35 +56,31 @@ func NewKeys[K any](index *Index, codec *encoding.Codec[K]) *Keys[K] {
 // Find is FindAll for one key.
 func (k *Keys[K]) Find(key *K, number int64) Slot {
 	var slot [1]Slot
-	k.FindAll([]K{*key}, []int64{number}, slot[:])
+	k.FindAll([]K{*key}, number, slot[:])
 	return slot[0]
 }
 
-// FindAll sets the slot of each key and its number. It encodes integers and strings only when
+// FindAll sets the slot of each key, with a number. It encodes integers and strings only when
 // they are new. If a user's encoder panics, nothing has changed.
-func (k *Keys[K]) FindAll(keys []K, numbers []int64, slots []Slot) {
-	k.sought = slices.Grow(k.sought[:0], len(keys))[:len(keys)]
-	ids, numbers := k.sought, numbers[:len(keys)]
-	if k.form.kind != inWords {
-		k.findLong(keys, numbers, slots[:len(keys)])
-		return
-	}
-	for i := range ids {
-		switch memory := memoryOf(&keys[i]); len(memory) { // which the compiler knows
-		case 0:
-			ids[i] = id{0, 0, numbers[i]}
-		case 8:
-			ids[i] = id{binary.LittleEndian.Uint64(memory), 0, numbers[i]}
-		case 16:
-			ids[i] = id{binary.LittleEndian.Uint64(memory), binary.LittleEndian.Uint64(memory[8:]), numbers[i]}
-		default:
-			ids[i] = wordsOf(memory, numbers[i])
+func (k *Keys[K]) FindAll(keys []K, number int64, slots []Slot) {
+	switch slots = slots[:len(keys)]; {
+	case k.form.kind != inWords:
+		k.findLong(keys, number, slots)
+	case k.form.wordBytes == 0:
+		only := k.findOrAddWords(id{number: number})
+		for i := range slots {
+			slots[i] = only
+		}
+	case k.form.wordBytes%8 == 0:
+		k.findAllWords(wordsIn(keys), number, slots)
+	default:
+		for i := range keys {
+			slots[i] = k.findOrAddWords(wordsOf(memoryOf(&keys[i]), number))
 		}
 	}
-	k.findAllWords(ids, slots)
 }
 
-func (k *Keys[K]) findLong(keys []K, numbers []int64, slots []Slot) {
+func (k *Keys[K]) findLong(keys []K, number int64, slots []Slot) {
 	if k.form.kind == asEncoded {
 		k.encoded, k.ends = k.encoded[:0], append(k.ends[:0], 0)
 		for i := range keys {
@@ -94,20 +88,23 @@ func (k *Keys[K]) findLong(keys []K, numbers []int64, slots []Slot) {
 			k.ends = append(k.ends, len(k.encoded))
 		}
 	}
+	k.sought = k.sought[:0]
 	for i := range keys {
-		k.sought[i] = hashOf(k.text(keys, i), numbers[i])
+		k.sought = append(k.sought, hashOf(k.text(keys, i), number))
 	}
-	k.guess(k.sought, slots)
+	for i, sought := range k.sought {
+		slots[i] = k.buckets[k.home(sought)] - 1 // a guess
+	}
 	k.touch(slots)
-	for i := range keys {
-		slots[i] = k.findText(k.text(keys, i), &k.sought[i])
+	for i, sought := range k.sought {
+		slots[i] = k.findText(k.text(keys, i), sought)
 		switch {
 		case slots[i] != noSlot:
 		case k.form.kind == asEncoded:
-			slots[i] = k.addEncoded(&k.sought[i], k.encoded[k.ends[i]:k.ends[i+1]])
+			slots[i] = k.addEncoded(sought, k.encoded[k.ends[i]:k.ends[i+1]])
 		default:
 			k.encoded = k.codec.Append(k.encoded[:0], &keys[i])
-			slots[i] = k.addEncoded(&k.sought[i], k.encoded)
+			slots[i] = k.addEncoded(sought, k.encoded)
 		}
 	}
 }

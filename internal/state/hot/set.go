@@ -133,10 +133,14 @@ func (s *Set) makeRoom() {
 // planSweep keeps the arrays about twice as long as is needed, so that they stay in the caches.
 func (s *Set) planSweep() { s.sweepAt = min(max(2*s.Len(), len(s.ids), fewKeys), s.keptKeys+s.Keys) }
 
-// sweep frees the slots that hold nothing.
-func (s *Set) sweep() {
+func (s *Set) clearUsed() {
 	s.used = slices.Grow(s.used[:0], len(s.ids))[:len(s.ids)]
 	clear(s.used)
+}
+
+// sweep frees the slots that hold nothing.
+func (s *Set) sweep() {
+	s.clearUsed()
 	if s.inHand != noSlot {
 		s.used[s.inHand] = true
 	}
@@ -150,17 +154,21 @@ func (s *Set) sweep() {
 	s.keptKeys, s.keptBytes = min(s.keptKeys, s.Len()), min(s.keptBytes, s.bytes())
 }
 
-// evict moves all to the store, but for values from some size on that have changed since the
-// last time. Evicting keys one by one would cost every access the upkeep of an order.
+// evict moves all to the store, but for values that timers are about to need, and those from some
+// size on that have changed since the last time.
+// Evicting keys one by one would cost every access the upkeep of an order.
 func (s *Set) evict(keepFrom int) {
+	s.clearUsed()
 	for _, m := range s.members {
 		// Stored timers that are being fired would only have to be read again.
-		if timers, ok := m.(*Timers); !ok || timers.ahead.len == 0 {
+		if timers, ok := m.(*Timers); ok && (timers.ahead.len > 0 || timers.keepsHot()) {
+			timers.markUsed(s.used)
+		} else {
 			m.writeBack()
 		}
 	}
 	for _, c := range s.columns {
-		c.evict(keepFrom)
+		c.evict(keepFrom, s.used)
 	}
 	s.sweep()
 	s.keptKeys, s.keptBytes = s.Len(), s.bytes()
@@ -194,13 +202,23 @@ func (s *Set) Begin(records int) {
 	s.records += records
 	for _, c := range s.columns {
 		if 2*len(c.changed) > s.Keys {
-			c.typed.writeBack()
+			s.limitChanges(c)
 		} else if c.varies && c.weighed+weighEvery <= len(c.changed) {
 			c.typed.weigh()
 		}
 	}
 	s.MakeRoom()
 	s.added = s.added[:0]
+}
+
+// limitChanges writes a column back, unless enough of what has changed has gone again.
+func (s *Set) limitChanges(c *column) {
+	if !s.Pinned {
+		s.sweep()
+	}
+	if 8*len(c.changed) > 3*s.Keys {
+		c.typed.writeBack()
+	}
 }
 
 // Admit follows that. It lends the new slots, whose entries it has had the processor fetch

@@ -1,6 +1,7 @@
 package hot
 
 import (
+	"github.com/reprise-stream/reprise/internal/fetch"
 	"github.com/reprise-stream/reprise/internal/keyed"
 	"github.com/reprise-stream/reprise/internal/state"
 )
@@ -38,6 +39,8 @@ type Timers struct {
 
 	singles, bundles queue
 	bundling         bool
+	// Soon says that the timers are due within moments, and will then need their keys' values.
+	Soon bool
 	// ahead has the stored timers of one instant and one key group, taken from both queues.
 	ahead wheel
 	key   []byte
@@ -80,9 +83,15 @@ func (q *Timers) Add(t Timer) {
 	}
 	*latest = armed{t.At, t.Mark, !t.cancels}
 	q.wheel.add(t)
-	if q.wheel.len >= q.set.Keys {
+	if q.wheel.len >= q.set.Keys && !q.keepsHot() {
 		q.writeBack()
 	}
+}
+
+// keepsHot reports that the wheel is to stay, with the values of its slots.
+func (q *Timers) keepsHot() bool {
+	const setsOfKeys = 4
+	return q.Soon && q.wheel.len < setsOfKeys*q.set.Keys && q.set.bytes() < q.set.Bytes
 }
 
 // Remove does nothing if the timer is not there.
@@ -154,14 +163,14 @@ func (q *Timers) removeFirst(w *wheel) {
 }
 
 func (q *Timers) prefetch(upcoming []Timer) {
-	var f fetcher
+	var f fetch.List
 	slots := q.set.upcoming[:len(upcoming)]
 	for i := range upcoming {
 		if slots[i] = upcoming[i].Slot; int(slots[i]) < len(q.latest) {
-			f.add(&memoryOf(&q.latest[slots[i]])[0])
+			f.Add(&memoryOf(&q.latest[slots[i]])[0])
 		}
 	}
-	f.fetch()
+	f.Fetch()
 	q.set.touch(slots)
 	q.set.Touch(slots)
 	q.set.warm(slots)

@@ -11,7 +11,7 @@ func stringIn[T any](v *T) string { return *(*string)(unsafe.Pointer(v)) }
 // textOf borrows bytes as a string.
 func textOf(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
 
-// referenceAt returns where the slice or pointer at an offset of *v leads.
-func referenceAt[T any](v *T, offset int) *byte {
-	return *(**byte)(unsafe.Add(unsafe.Pointer(v), offset))
+// wordsIn sees plain values as words, of which each must be a whole number.
+func wordsIn[T any](values []T) []uint64 {
+	return unsafe.Slice((*uint64)(unsafe.Pointer(unsafe.SliceData(values))), uintptr(len(values))*unsafe.Sizeof(*new(T))/8)
 }

@@ -127,10 +127,10 @@ func (v *Values[V]) Edit(slot Slot) *V {
 	if c.set.Undo != nil {
 		v.willChange(slot)
 	}
-	if !c.isLoaded(slot) {
-		c.load(slot)
+	if !c.isEdited(slot) {
+		c.Get(slot)
+		c.Changed(slot)
 	}
-	c.Changed(slot)
 	return &c.pages[uint(slot)/pageSlots][uint(slot)%pageSlots]
 }
 

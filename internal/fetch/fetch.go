@@ -1,0 +1,31 @@
+// Package fetch brings memory into the processor's caches ahead of its use.
+//
+// A read that misses the caches takes as long as hundreds of instructions. A processor can wait
+// for many at once, but it looks only a little way ahead for them. So whoever knows what it will
+// need lists the addresses first, and has them read in a loop that does nothing else.
+package fetch
+
+// A List is addresses to read. The zero List is empty.
+type List struct {
+	addresses [64]*byte
+	len       int
+}
+
+// Add has an address read, at the latest by the next Fetch.
+func (l *List) Add(address *byte) {
+	l.addresses[l.len] = address
+	if l.len++; l.len == len(l.addresses) {
+		l.Fetch()
+	}
+}
+
+// Fetch empties the list. Its result only keeps the compiler from leaving out the reads.
+//
+//go:noinline
+func (l *List) Fetch() (sum byte) {
+	for _, address := range l.addresses[:l.len] {
+		sum += *address
+	}
+	l.len = 0
+	return sum
+}
