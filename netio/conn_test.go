@@ -68,6 +68,24 @@ func TestTCPKeepsEachSendersOrder(t *testing.T) {
 	})
 }
 
+func TestTCPQueuedMessagesLeaveWithTheNextSend(t *testing.T) {
+	onBothTransports(t, func(t *testing.T, newPeer peerMaker) {
+		a, b := newPeer(), newPeer()
+		conn, _ := a.connect(t, b)
+		noise := tcpNoise(tcpTestBufferBytes)
+		for i := range byte(16) {
+			conn.Queue([]byte{i}, a.pooled(noise[i:]))
+		}
+		conn.Send([]byte{16}, a.pooled(noise[16:]))
+		for i := range byte(17) {
+			m := awaitTCP(t, b.received)
+			require.Equal(t, []byte{i}, m.head)
+			require.True(t, bytes.Equal(noise[i:], m.body))
+		}
+		conn.Queue([]byte("given back on close"), a.pooled(noise))
+	})
+}
+
 func TestTCPCarriesAHeadLargerThanAnyBuffer(t *testing.T) {
 	onBothTransports(t, func(t *testing.T, newPeer peerMaker) {
 		a, b := newPeer(), newPeer()

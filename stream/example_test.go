@@ -29,6 +29,19 @@ func ExampleMapInto() {
 	// Output: [6 15] <nil>
 }
 
+func ExampleFilterMapInto() {
+	fmt.Println(reprisetest.Run([][2]int{{6, 3}, {1, 0}, {8, 2}}, func(pairs stream.Stream[[2]int]) stream.Stream[int] {
+		return stream.FilterMapInto(pairs, func(pair *[2]int, quotient *int) bool {
+			if pair[1] == 0 {
+				return false
+			}
+			*quotient = pair[0] / pair[1]
+			return true
+		})
+	}))
+	// Output: [2 4] <nil>
+}
+
 func ExampleTryMap() {
 	parse := func(texts stream.Stream[string]) stream.Stream[int] { return stream.TryMap(texts, strconv.Atoi) }
 	fmt.Println(reprisetest.Run([]string{"7", "42"}, parse))

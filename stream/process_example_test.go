@@ -189,3 +189,22 @@ func ExampleEveryClock() {
 	fmt.Println(out.Records(), d.Err())
 	// Output: [00:01 00:02] <nil>
 }
+
+func ExampleProcessState() {
+	type account struct{ Payments, Spent int }
+	accounts := stream.NewValueState[account]("account")
+	book := func(c *stream.Context[string, string], a *account, p *payment) error {
+		a.Payments++
+		a.Spent += p.Amount
+		c.Emit(fmt.Sprint(c.Key(), " ", *a))
+		return nil
+	}
+	printPayments(func(payments stream.Stream[payment]) stream.Stream[string] {
+		return stream.ProcessState(stream.KeyBy(payments, payment.card), "accounts", accounts, book)
+	})
+	// Output:
+	// A {1 5}
+	// B {1 300}
+	// A {2 12}
+	// A {3 102}
+}

@@ -138,6 +138,22 @@ func TestASplitThatIsBehindIsNotIdle(t *testing.T) {
 	}
 }
 
+func TestAddManyGivesZeroRecordsWithConsecutiveOffsets(t *testing.T) {
+	r, next := newTrial(t), int64(0)
+	r.keepDeadLetters()
+	r.startFrom(&topic{partitions: map[int][]string{0: nil}, read: func(batch *stream.Batch[note]) {
+		if next < 6 {
+			batch.Add(next).Text += "one"
+			many := batch.AddMany(next+1, 2)
+			many[0].Text += "many"
+			batch.Reject(nil, errBad)
+			next += 3
+		}
+	}}, texts)
+	r.expect("one", "many", "one", "many")
+	assert.Equal(t, []stream.DeadLetter{{Step: "in", Cause: errBad.Error(), Place: "0@2"}, {Step: "in", Cause: errBad.Error(), Place: "0@5"}}, r.letters.Records())
+}
+
 func TestAReadersMistakesEndTheJob(t *testing.T) {
 	cases := map[string]func(*stream.Batch[note]){
 		"gave 257 records to a batch with room for 256": func(batch *stream.Batch[note]) {
@@ -145,8 +161,9 @@ func TestAReadersMistakesEndTheJob(t *testing.T) {
 				batch.Add(int64(offset))
 			}
 		},
-		"rejected a record before it had added one": func(batch *stream.Batch[note]) { batch.Reject(nil, errBad); batch.Add(0) },
-		"the source could not decode it":            func(batch *stream.Batch[note]) { batch.Add(0); batch.Reject(nil, nil) },
+		"gave 300 records to a batch with room for 256": func(batch *stream.Batch[note]) { batch.AddMany(0, 300) },
+		"rejected a record before it had added one":     func(batch *stream.Batch[note]) { batch.Reject(nil, errBad); batch.Add(0) },
+		"the source could not decode it":                func(batch *stream.Batch[note]) { batch.Add(0); batch.Reject(nil, nil) },
 	}
 	for want, read := range cases {
 		r := newTrial(t, reprisetest.MayFail())

@@ -236,3 +236,14 @@ func ExampleWindowed_ProcessingTime() {
 	// attic 00:00-00:01: 3
 	// <nil> <nil>
 }
+
+func ExampleAggregateInPlace() {
+	type histogram [4]int // by tens of degrees
+	showWindows([]reading{{"roof", 1, 12}, {"roof", 2, 31}, {"roof", 3, 17}}, func(r readings) stream.Stream[stream.Result[string, histogram]] {
+		return stream.AggregateInPlace(r.Window(stream.Tumbling(time.Hour)), "histogram", agg.InPlace[reading, histogram, histogram]{
+			Add:    func(h *histogram, r *reading) { h[r.Degrees/10]++ },
+			Result: func(h histogram) histogram { return h },
+		})
+	})
+	// Output: roof 12:00-13:00: [0 2 0 1]
+}

@@ -208,6 +208,43 @@ func TestUnderLoadAFrameWaitsNoLongerThanTheFlushDelay(t *testing.T) {
 	assert.Equal(t, []string{"a", "a"}, r.downstream())
 }
 
+func TestABusyTaskSendsFullBuffersTogetherButWithinTheFlushDelay(t *testing.T) {
+	r := start(t, func(_ *rig, cfg *task.Config) { cfg.InFlight.Backlog = 4 })
+	r.settle()
+	want := r.feedBuffers(12)
+	for len(r.sent[0]) == 0 {
+		require.True(t, r.step())
+	}
+	require.Len(t, r.sent[0], 4)
+	r.step()
+	r.step()
+	require.Len(t, r.sent[0], 4)
+	r.host.now += 2 * time.Millisecond
+	r.step()
+	assert.Equal(t, r.chain.heard, r.downstream())
+	r.settle()
+	assert.Equal(t, want, r.downstream())
+}
+
+func TestRecordsThatAreEncodedInPlaceMakeTheSameFrames(t *testing.T) {
+	copied, inPlace := start(t), start(t, onRecord(func(s *script, data []byte) {
+		tail := s.out.Tails()[0]
+		if room, found := tail.Room(len(data)); found {
+			tail.Add(0, len(append(room, data...)))
+		} else {
+			s.out.Record(0, 0, data)
+		}
+	}))
+	for _, r := range []*rig{copied, inPlace} {
+		for size := range bufferBytes + 20 {
+			r.feed(0, record("first"), record(strings.Repeat("x", size)), record("last"))
+			r.settle()
+		}
+	}
+	assert.Equal(t, copied.sent, inPlace.sent)
+	assert.Equal(t, copied.Status().Sent, inPlace.Status().Sent)
+}
+
 func TestOnlyABusyTaskLetsItsChainHoldBackAndNoLongerThanItsPatience(t *testing.T) {
 	r := start(t)
 	r.chain.patience = 5 * time.Millisecond

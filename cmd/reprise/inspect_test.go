@@ -104,6 +104,27 @@ func TestInspectCountsOnlyWhatIsAliveAndKeepsKeysText(t *testing.T) {
 	assert.Contains(t, s.ok("inspect", "keys", dir, "--values"), `\u202e7"`)
 }
 
+func TestInspectShowsEachTimerOfABundle(t *testing.T) {
+	const keys = 3000 // so that groups have several
+	job, feed := stream.NewJob("windows"), statetest.NewFeed(keys, 2*keys)
+	dated := stream.From(job, "numbers", feed).EventTime(func(int64) time.Time { return time.Unix(1, 0) }, 0)
+	windows := stream.KeyBy(dated, func(n int64) int64 { return n }).Window(stream.Tumbling(time.Minute))
+	stream.Count(windows, "count").To("out", file.Sink[stream.Result[int64, int64]](t.TempDir()))
+	s, dir := shell{t: t}, t.TempDir()
+	x := statetest.Start(t, job, configIn(dir))
+	statetest.Await(t, x, feed.Drained)
+	statetest.AwaitCheckpoints(t, x, 2)
+	require.NoError(t, x.Close())
+	due := map[string]bool{}
+	for _, e := range answers[inspect.Entry](s, "inspect", "keys", dir, "--step", "count", "--limit", "100000") {
+		if e.State == "closings" {
+			due[string(e.Key)] = true
+		}
+	}
+	assert.Len(t, due, keys)
+	assert.NotContains(t, s.ok("inspect", dir), "bundles")
+}
+
 func TestInspectReadsTheStoredSamples(t *testing.T) {
 	s := shell{t: t}
 	places, err := filepath.Glob("../../testdata/jobs/*/s*")

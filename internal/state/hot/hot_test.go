@@ -2,7 +2,6 @@ package hot
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -81,6 +80,18 @@ func testKeys[K any](t *testing.T, kind formKind, keyOf func(n int) K) {
 			require.Equal(t, encoded, keys.codec.Append(nil, &decoded))
 		}
 	}
+	batch, found := make([]K, 600), make([]Slot, 600)
+	for i := range batch {
+		batch[i] = keyOf(i * 7 % 250) // Some are new, and all come again.
+	}
+	keys.FindAll(batch, NoNumber, found)
+	for i, slot := range found {
+		if _, known := slots[slot]; !known {
+			slots[slot] = i * 7 % 250
+		}
+		require.Equal(t, i*7%250, slots[slot])
+	}
+	require.Len(t, slots, 250)
 	set.Reset()
 	assert.EqualValues(t, 0, keys.Find(new(keyOf(7)), NoNumber))
 }
@@ -207,55 +218,6 @@ func TestTheRowsOfAKeyAreFewEntries(t *testing.T) {
 	assert.Equal(t, 3, store.Table("rows").Len())
 }
 
-func TestTimersAreASortedSetWhateverIsHot(t *testing.T) {
-	type timer struct {
-		at, mark int64
-		key      string
-	}
-	order := func(a, b timer) int {
-		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.key, b.key), cmp.Compare(a.mark, b.mark))
-	}
-	for _, spread := range []int64{2, 50, 1 << 62} {
-		eachSize(t, func(t *testing.T, random *rand.Rand, config Config) {
-			set, keys := open[string](t, config)
-			timers, model := NewTimers(set, "timers", Marked), map[timer]bool{}
-			for range 40 {
-				for range random.IntN(700) {
-					set.Begin(1)
-					slot := keys.Find(new(fmt.Sprint("key ", random.IntN(400))), NoNumber)
-					next := Timer{At: random.Int64N(spread) - spread/2, Mark: random.Int64N(2) - 1, Slot: slot}
-					if modelled := (timer{next.At, next.Mark, string(set.Stored(slot))}); random.IntN(4) == 0 {
-						timers.Remove(next)
-						delete(model, modelled)
-					} else {
-						timers.Add(next)
-						model[modelled] = true
-					}
-				}
-				if random.IntN(5) == 0 {
-					require.Equal(t, len(model), timers.Len())
-				}
-				upTo, most := random.Int64N(spread)-spread/2, random.IntN(1000)
-				for i, want := range slices.SortedFunc(maps.Keys(model), order) {
-					next, found := timers.Next()
-					require.True(t, found && next <= want.at)
-					if i == most {
-						break
-					}
-					set.MakeRoom()
-					got, due := timers.Pop(upTo)
-					require.Equal(t, want.at <= upTo, due)
-					if !due {
-						break
-					}
-					require.Equal(t, want, timer{got.At, got.Mark, string(set.Stored(got.Slot))})
-					delete(model, want)
-				}
-			}
-		})
-	}
-}
-
 func TestWhatComesAndGoesBetweenBarriersNeverReachesTheStore(t *testing.T) {
 	store := newStore(t, nil)
 	set, keys := open[int](t, Config{Store: store, Keys: 100})
@@ -335,5 +297,20 @@ func TestValuesThatGrowInPlaceLeaveAFullSetBeforeTheNextBarrier(t *testing.T) {
 		set.Begin(1)
 		*values.Edit(keys.Find(&n, NoNumber)) = make([]byte, valueBytes)
 		require.Less(t, set.Len()*valueBytes, 4<<20)
+	}
+}
+
+func TestABarrierFindsFewValuesLeftToEncode(t *testing.T) {
+	const limit, batch = 1000, 10
+	set, keys := open[int](t, Config{Store: newStore(t, nil), Keys: limit})
+	counts := NewColumn(set, "counts", codecOf[int](t))
+	for n := range 10 * limit {
+		if n%batch == 0 {
+			set.Begin(batch)
+		}
+		slot := keys.Find(new(n%700), NoNumber) // They all fit, so no eviction writes them.
+		counts.Get(slot)
+		counts.Changed(slot)
+		require.LessOrEqual(t, len(counts.changed), limit/2+batch)
 	}
 }
