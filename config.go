@@ -40,8 +40,8 @@ type Config struct {
 	// BufferSize is the size of one buffer, from 256 bytes to 1 MiB. Larger
 	// records span several. (network.buffer-size, 32KiB)
 	BufferSize int64
-	// FlushDelay is the longest that a partly filled frame waits under load. An
-	// idle task sends at once. (network.flush-delay, 2ms)
+	// FlushDelay is the longest that output waits under load, to fill a frame or
+	// share a write. An idle task sends at once. (network.flush-delay, 2ms)
 	FlushDelay time.Duration
 	// TimeGranularity is how often the clock that steps read may advance. Every
 	// advance is logged. (time.granularity, 5ms)
