@@ -83,11 +83,11 @@ func TestCodeThatIsNotDeterministicIsNamedAndCostsOnlyARollback(t *testing.T) {
 }
 
 func TestAFullLogInMemorySlowsTheSourcesAndAsksForCheckpoints(t *testing.T) {
-	const records = 20_000
+	const records = 200_000 // far more than the source's channels hold, so it cannot end before the log is full
 	out, cfg := &drain[string]{}, lean(t)
 	cfg.InflightType = reprise.InMemory
-	kilobyte := strings.Repeat("x", 1024)
-	engine := launch(t, shuffled(finiteTap(records), func(int64) string { return kilobyte }, out), cfg)
+	text := strings.Repeat("x", 100)
+	engine := launch(t, shuffled(finiteTap(records), func(int64) string { return text }, out), cfg)
 	require.NoError(t, engine.Wait())
 	assert.Equal(t, int64(records), out.committed())
 	assert.Zero(t, engine.Status().SpilledBytes)
