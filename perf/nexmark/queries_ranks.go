@@ -24,14 +24,22 @@ type q18Row struct {
 // q18 keeps each bidder's latest bid on each auction.
 func q18(in input) stream.Stream[q18Row] {
 	type pair struct{ Auction, Bidder int64 }
-	keepLater := func(kept, b *Bid) {
-		if *kept == (Bid{}) || b.DateTime > kept.DateTime || b.DateTime == kept.DateTime && (b.Price > kept.Price || b.Price == kept.Price && lowerTexts(b, kept)) {
-			*kept = *b
+	type last = agg.Optional[Bid]
+	keepLater := func(l *last, b *Bid) {
+		kept := &l.Value
+		if !l.OK || b.DateTime > kept.DateTime || b.DateTime == kept.DateTime && (b.Price > kept.Price || b.Price == kept.Price && lowerTexts(b, kept)) {
+			l.Value, l.OK = *b, true
 		}
 	}
 	byPair := stream.KeyBy(in.dated().bids(), func(e Event) pair { return pair{e.Bid.Auction, e.Bid.Bidder} })
-	latest := stream.AggregateInPlace(running(byPair), "latest-bid", agg.InPlace[Event, Bid, Bid]{
-		Add: func(kept *Bid, e *Event) { keepLater(kept, e.Bid) }, Merge: keepLater, Result: itself[Bid],
+	latest := stream.AggregateInPlace(running(byPair), "latest-bid", agg.InPlace[Event, last, Bid]{
+		Add: func(l *last, e *Event) { keepLater(l, e.Bid) },
+		Merge: func(l, other *last) {
+			if other.OK {
+				keepLater(l, &other.Value)
+			}
+		},
+		Result: func(l last) Bid { return l.Value },
 	})
 	return stream.Map(latest, func(r stream.Result[pair, Bid]) q18Row { return q18Row{r.Value, upsert} })
 }

@@ -8,7 +8,10 @@ import (
 // The queries that keep daily statistics, in all and for three bands of prices.
 
 // band returns 1, 2 or 3, with no branch to guess. Arrays by band keep the total at index 0.
-func band(price int64) int { return int(3 + (price-10_000)>>63 + (price-1_000_000)>>63) }
+func band(price int64) int {
+	price = max(price, 0) // so that no difference overflows
+	return int(3 + (price-10_000)>>63 + (price-1_000_000)>>63)
+}
 
 type bidCounts struct {
 	Total int64 `json:"total_bids"`

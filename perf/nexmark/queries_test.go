@@ -82,8 +82,9 @@ func TestBidsAtTheEdgesOfAnAuction(t *testing.T) {
 	}
 	auction := nexmark.Event{Auction: &nexmark.Auction{ID: 1, Category: 10, DateTime: 10_000, Expires: 20_000}}
 	for winner, events := range map[int64][]nexmark.Event{
-		5: {bid(9, 9999), bid(5, 10_000), bid(1, 14_000), auction},
-		6: {auction, bid(9, 20_001), bid(9, 24_000), bid(6, 20_000)},
+		5:  {bid(9, 9999), bid(5, 10_000), bid(1, 14_000), auction},
+		6:  {auction, bid(9, 20_001), bid(9, 24_000), bid(6, 20_000)},
+		-7: {auction, bid(-9, 11_000), bid(-7, 12_000), bid(-8, 13_000)},
 	} {
 		d := reprisetest.New(t)
 		in := reprisetest.NewInput[nexmark.Event](d)
@@ -173,19 +174,28 @@ func TestABidThatComesTooLateToWinIsCounted(t *testing.T) {
 	require.EqualValues(t, 1, d.Counter(nexmark.LateCounter))
 }
 
-func TestNegativePrices(t *testing.T) {
-	bid := func(price int64) nexmark.Event { return nexmark.Event{Bid: &nexmark.Bid{Price: price}} }
-	for query, want := range map[string]string{"q1": `"price":"-0.908"`, "q17": `"min_price":-3,"max_price":-1,`} {
-		d := reprisetest.New(t)
-		in := reprisetest.NewInput[nexmark.Event](d)
-		dir := start(t, d, query, in)
-		in.Send(bid(-1), bid(-3))
-		d.Finish()
-		files, err := filepath.Glob(filepath.Join(dir, "*.jsonl"))
-		require.NoError(t, err)
-		require.Len(t, files, 1)
-		rows, err := os.ReadFile(files[0])
-		require.NoError(t, err)
-		require.Contains(t, string(rows), want)
+// rowsOf runs a query over bids that have nothing but their prices.
+func rowsOf(t *testing.T, query string, prices ...int64) string {
+	d := reprisetest.New(t)
+	in := reprisetest.NewInput[nexmark.Event](d)
+	dir := start(t, d, query, in)
+	var bids []nexmark.Event
+	for _, price := range prices {
+		bids = append(bids, nexmark.Event{Bid: &nexmark.Bid{Price: price}})
 	}
+	in.Send(bids...)
+	d.Finish()
+	files, err := filepath.Glob(filepath.Join(dir, "*.jsonl"))
+	require.NoError(t, err)
+	require.Len(t, files, 1)
+	rows, err := os.ReadFile(files[0])
+	require.NoError(t, err)
+	return string(rows)
+}
+
+func TestNegativePrices(t *testing.T) {
+	require.Contains(t, rowsOf(t, "q1", -1, -3), `"price":"-0.908"`)
+	require.Contains(t, rowsOf(t, "q17", -1, -3), `"min_price":-3,"max_price":-1,`)
+	require.Contains(t, rowsOf(t, "q15", 0, math.MinInt64), `"rank1_bids":2,`)
+	require.Contains(t, rowsOf(t, "q18", 0, -1), `"price":0,`)
 }

@@ -128,7 +128,7 @@ func (t contest[L, O]) leads(in input) stream.Stream[lead[L, O]] {
 			open(c, s, m)
 		case s.Stage < opened:
 			await(c, s, offer[O]{m.Offer, m.Amount, m.DateTime})
-		case m.Amount >= s.Best.Price: // Most offers lose.
+		case m.Amount >= s.Best.Price || s.Stage == opened: // Most offers lose.
 			bid(c, s, offer[O]{m.Offer, m.Amount, m.DateTime})
 		}
 		return nil
