@@ -48,7 +48,6 @@ type chain struct {
 	active    *Context // the step whose hook ran last, for Blame
 	origin    Origin   // the source, while it is emitting records
 	cursor    Cursor
-	unwatch   func() bool
 }
 
 func (c *chain) Records(input int, times []int64, records [][]byte) {
@@ -330,7 +329,6 @@ func (c *chain) Blame(recovered any) error {
 }
 
 func (c *chain) Close() error {
-	c.unwatch()
 	var errs []error
 	for _, step := range c.steps {
 		if step.Hot != nil {

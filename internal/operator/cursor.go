@@ -11,7 +11,7 @@ import (
 // Once the task is to stop, a move panics. So slow code does not run for the rest of a batch.
 type Cursor struct {
 	Selected
-	halted atomic.Bool
+	stopping *atomic.Bool
 }
 
 // Cursor returns the chain's.
@@ -26,13 +26,8 @@ func (c *Cursor) Set(record Selected) {
 // Move sets only the Index, and returns it. That is enough for a loop that neither emits nor rejects.
 func (c *Cursor) Move(index int32) int32 {
 	c.Index = index
-	if c.halted.Load() {
+	if c.stopping.Load() {
 		panic(context.Canceled)
 	}
 	return index
-}
-
-// haltWith returns a function that ends the watch.
-func (c *Cursor) haltWith(lifetime context.Context) (stop func() bool) {
-	return context.AfterFunc(lifetime, func() { c.halted.Store(true) })
 }

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"context"
 	"fmt"
 	"runtime/debug"
 	"strings"
@@ -144,8 +145,8 @@ func (c *Context) Stopped() bool { return c.chain.stopped() }
 
 // stopped fails a task that is to stop, so that a long step does not hold its closing up.
 func (c *chain) stopped() bool {
-	if c.cursor.halted.Load() {
-		c.fail(c.steps[0].Lifetime.Err())
+	if c.cursor.stopping.Load() {
+		c.fail(context.Canceled)
 	}
 	return c.failed
 }

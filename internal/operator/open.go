@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 
 	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/internal/state/hot"
@@ -30,7 +31,7 @@ func (l *Layout) Open(ctx plan.Context) (_ task.Chain, err error) {
 		return nil, err
 	}
 	l.addSteps(c, ctx)
-	c.unwatch = c.cursor.haltWith(ctx.Lifetime)
+	c.cursor.stopping = cmp.Or(ctx.Stopping, new(atomic.Bool))
 	defer func() {
 		if value := recover(); value != nil {
 			err = c.Blame(value)

@@ -5,6 +5,7 @@ package plan
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/state"
@@ -89,7 +90,9 @@ type Context struct {
 	Env task.Env
 	// Lifetime, if set, ends as soon as the task is to stop, which is before the
 	// chain's Close if the task is blocked in a sink or a call.
-	Lifetime             context.Context
+	Lifetime context.Context
+	// Stopping, if set, turns true with that, and is cheap enough to read for each record.
+	Stopping             *atomic.Bool
 	Subtask, Parallelism int
 	// Incarnation is higher for every restart of the task, also across restarts
 	// of the whole job. Sinks fence their predecessors with it.

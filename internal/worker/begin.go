@@ -117,7 +117,7 @@ func (r *runner) taskConfig() task.Config {
 		Engine: stored.Engine(), Formers: stored.Engines(),
 		Open: func(env task.Env) (task.Chain, error) {
 			return vertex.Open(plan.Context{
-				Env: env, Lifetime: r.lifetime, Subtask: r.info.Subtask, Parallelism: vertex.Parallelism,
+				Env: env, Lifetime: r.lifetime, Stopping: &r.stopping, Subtask: r.info.Subtask, Parallelism: vertex.Parallelism,
 				Incarnation: r.incarnation, Generation: generation, Store: stored.Store(), Restored: restored, Sizes: n.cfg.Sizes,
 				Lineage: lineage, Immediate: s.Immediate, AcceptDoubt: s.AcceptDoubt, Inbox: &r.inbox,
 				Notify: n.Notify,

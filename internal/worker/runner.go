@@ -30,6 +30,7 @@ type runner struct {
 	state       *replica
 	lifetime    context.Context
 	cancel      context.CancelFunc
+	stopping    atomic.Bool
 
 	// The node's lock guards these.
 	wake              func()
@@ -110,6 +111,7 @@ func (r *runner) stop() {
 	}
 	r.mail = nil
 	r.unreserve()
+	r.stopping.Store(true)
 	r.cancel()
 	r.wake()
 }
