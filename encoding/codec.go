@@ -30,7 +30,7 @@ import (
 type Codec[T any] struct {
 	program *record.Program
 	// plain repeats Program.Plain, which is not inlined into code for a user's type.
-	plain, refers bool
+	plain, refers, hasText bool
 	// loose says that T is a key with values that Canonical has to look at.
 	loose  bool
 	schema Schema
@@ -58,7 +58,7 @@ func newCodec[T any](key bool) (*Codec[T], error) {
 	}
 	return &Codec[T]{
 		program: program, plain: program.Plain() || t.Size() == 0 && s.Min == 0,
-		refers: program.Refers(), loose: key && program.Loose(), schema: Schema(s.String()),
+		refers: program.Refers(), hasText: program.HasText(), loose: key && program.Loose(), schema: Schema(s.String()),
 	}, nil
 }
 
@@ -137,6 +137,13 @@ func (c *Codec[T]) Refers() bool { return c.refers }
 
 // Fetch lists the memory that those lead to.
 func (c *Codec[T]) Fetch(list *fetch.List, v *T) { record.Fetch(c.program, list, v) }
+
+// HasText reports that a value has strings, so that FetchText can be of use.
+func (c *Codec[T]) HasText() bool { return c.hasText }
+
+// FetchText has the processor fetch the strings of values that are about to be appended. It then
+// waits for them together, and not for each in turn.
+func (c *Codec[T]) FetchText(values []T) { record.FetchText(c.program, values) }
 
 func (c *Codec[T]) decode(src []byte, v *T, slab *Slab, borrow bool) (rest []byte, err error) {
 	if into := record.Memory(v); c.plain && len(src) >= len(into) {

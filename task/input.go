@@ -57,7 +57,7 @@ func (t *Task) elements(c *channel, payload []byte) error {
 		}
 		size := elementBytes(payload)
 		at := int64(binary.LittleEndian.Uint64(payload[4:]))
-		if kind := tag(payload[0]) & (1<<tagBits - 1); kind != tagRecord {
+		if kind := tag(binary.LittleEndian.Uint32(payload)) & (1<<tagBits - 1); kind != tagRecord {
 			if t.endRun(c); t.err == nil {
 				t.progressed(c, c.Progress.after(kind, at))
 			}

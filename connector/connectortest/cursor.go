@@ -187,7 +187,7 @@ func (c *cursor[T]) read(room int, replay bool) []entry {
 	}
 	entries := make([]entry, len(raw.Records))
 	for i := range entries {
-		entries[i] = entry{offset: raw.Offsets[i], key: r.key(&raw.Records[i]), witnessed: raw.Witnessed}
+		entries[i] = entry{offset: raw.Offset(i), key: r.key(&raw.Records[i]), witnessed: raw.Witnessed}
 	}
 	for _, bad := range raw.Bad {
 		if bad.Index < 0 {
@@ -197,9 +197,9 @@ func (c *cursor[T]) read(room int, replay bool) []entry {
 	}
 	if len(entries) > 0 {
 		var place string
-		r.must("Place", func() error { place = c.raw.Place(raw.Offsets[0]); return nil })
+		r.must("Place", func() error { place = c.raw.Place(raw.Offset(0)); return nil })
 		if r.progressed = time.Now(); place == "" {
-			r.Fatalf("%v has no Place for the offset %d", c, raw.Offsets[0])
+			r.Fatalf("%v has no Place for the offset %d", c, raw.Offset(0))
 		}
 	} else {
 		r.retryAfter(raw.Retry)

@@ -91,6 +91,9 @@ func (s *sender[T]) send(b Batch[T]) error {
 	if s.Broadcast {
 		tails = nil
 	}
+	if s.Codec.HasText() {
+		s.fetchText(b)
+	}
 	for k := range b.Selection {
 		at, index, channel := b.Selection[k].At, s.cursor.Move(b.Selection[k].Index), s.edge.cursor
 		if s.Router != nil {
@@ -115,6 +118,18 @@ func (s *sender[T]) send(b Batch[T]) error {
 		}
 	}
 	return nil
+}
+
+// fetchText passes over the records that are not selected, whose Views may be out of date.
+func (s *sender[T]) fetchText(b Batch[T]) {
+	for rest := b.Selection; len(rest) > 0; {
+		first, n := int(rest[0].Index), 1
+		for n < len(rest) && int(rest[n].Index) == first+n {
+			n++
+		}
+		s.Codec.FetchText(b.Records[first : first+n])
+		rest = rest[n:]
+	}
 }
 
 // copyToFrames keeps the memory of data, which is in no frame.

@@ -5,8 +5,8 @@ import (
 	"github.com/reprise-stream/reprise/task"
 )
 
-// announce tells every worker how far a source has come in event time, so that its
-// fellows do not run far ahead. That only steers when they read, so it is not logged.
+// announce tells a source's other tasks how far this one has come in event time, so that
+// they do not run far ahead. That only steers when they read, so it is not logged.
 func (r *runner) announce() {
 	if !r.hasAnnounced {
 		return
@@ -15,10 +15,21 @@ func (r *runner) announce() {
 	progress := &control.Progress{Task: r.id, Incarnation: r.incarnation, Watermark: n.announced[r.id]}
 	n.onProgress(progress)
 	for _, l := range n.links {
-		if l.member {
+		if l.member && r.hasFellowAt(l) {
 			n.tell(l, control.Message{Progress: progress})
 		}
 	}
+}
+
+// hasFellowAt reports that a link leads to another task of the same source.
+func (r *runner) hasFellowAt(l *link) bool {
+	n := r.node
+	for subtask := range n.topology.Graph.Vertices[r.info.Vertex].Parallelism {
+		if n.view.Tasks[n.topology.Task(r.info.Vertex, subtask)].Worker == l.peer.ID {
+			return true
+		}
+	}
+	return false
 }
 
 func (n *Node) onProgress(p *control.Progress) {

@@ -17,7 +17,7 @@ type IntSet struct {
 	more *manyInts
 }
 
-const fewInts = 64
+const firstInts, fewInts = 4, 64
 
 // Len returns how many numbers the set has.
 func (s *IntSet) Len() int64 {
@@ -33,6 +33,8 @@ func (s *IntSet) Add(n int64) {
 	case s.more != nil || n < 0 || n > math.MaxUint32:
 		s.many().add(n)
 	case slices.Contains(s.few, uint32(n)):
+	case s.few == nil:
+		s.few = append(make([]uint32, 0, firstInts), uint32(n))
 	case len(s.few) < fewInts:
 		s.few = append(s.few, uint32(n))
 	default:

@@ -37,3 +37,33 @@ func (p *Program) fetch(list *fetch.List, base address) {
 		}
 	}
 }
+
+// HasText reports that fetchText can be of use.
+func (p *Program) HasText() bool {
+	return slices.ContainsFunc(p.ops, func(o op) bool { return o.isText() || o.listsText() })
+}
+
+func (o op) isText() bool { return o.code == opString || o.code == opView }
+
+func (o *op) listsText() bool { return o.code == opSlice && slices.ContainsFunc(o.elem.ops, op.isText) }
+
+// fetchText lists the ends of the strings in some values, and in the first elements of their
+// slices. It takes one field of all values at a time, so that it has few branches to guess.
+func (p *Program) fetchText(list *fetch.List, first address, count int, nested bool) {
+	const enoughElements = 16
+	for i := range p.ops {
+		switch o := &p.ops[i]; {
+		case o.isText():
+			for k := range count {
+				if text := *as[string](first.index(k, p.size).plus(o.offset)); text != "" {
+					list.Add(byteOf(text, len(text)-1))
+				}
+			}
+		case !nested && o.listsText():
+			for k := range count {
+				s := as[sliceHeader](first.index(k, p.size).plus(o.offset))
+				o.elem.fetchText(list, s.first, min(s.len, enoughElements), true)
+			}
+		}
+	}
+}

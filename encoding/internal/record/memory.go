@@ -27,6 +27,18 @@ func Append[T any](p *Program, dst []byte, v *T) ([]byte, error) {
 // Fetch is that of encoding.Codec. *v must be on the heap.
 func Fetch[T any](p *Program, list *fetch.List, v *T) { p.fetch(list, heapAddress(v)) }
 
+// FetchText is that of encoding.Codec.
+func FetchText[T any](p *Program, values []T) {
+	var list fetch.List
+	p.fetchText(&list, heapAddress(unsafe.SliceData(values)), len(values), false)
+	list.Fetch()
+}
+
+// byteOf returns a byte of a string, to be read only.
+func byteOf(text string, i int) *byte {
+	return (*byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(text)), i))
+}
+
 // Canonical is that of encoding.Codec.
 func Canonical[T any](p *Program, v *T) bool { return p.canonical(hide(unsafe.Pointer(v))) }
 

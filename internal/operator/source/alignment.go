@@ -8,13 +8,15 @@ import (
 
 // A source's task that runs ahead of the others in event time makes later steps hold state
 // for all that lies between. So by default one with a backlog lets them catch up. Its lead
-// is counted in records, which suits any rate of event time.
+// is counted in its own work, which suits any rate of event time.
 //
 // That cannot deadlock, nor stall the job behind a task that has failed, because the wait is
 // bounded. A task that has waited in vain reads twice as far before it waits again.
 const (
-	// alignEvery is how many records lie between two announcements.
+	// Between two announcements lie at least so many records, and so much time: each wakes
+	// other workers, and a shorter lead would end whenever one lost its processor.
 	alignEvery = 1 << 13
+	alignPause = 3 * time.Millisecond
 	// alignLead is how many announcements a task may be ahead.
 	alignLead = 2
 	alignWait = 10 * time.Millisecond
@@ -23,9 +25,10 @@ const (
 // alignment steers only when a live source reads.
 type alignment struct {
 	// records have been read since the last announcement, and past is the latest of those.
-	records int
-	past    [alignLead + 1]int64
-	count   int
+	records     int
+	announcedAt time.Duration
+	past        [alignLead + 1]int64
+	count       int
 	// waits says that the task is waiting, until deadline.
 	waits    bool
 	deadline time.Duration
@@ -40,7 +43,7 @@ func (s *source[T]) aligns() bool {
 // ahead reports that the task should read nothing for now.
 func (s *source[T]) ahead() bool {
 	a := &s.alignment
-	if a.records >= alignEvery {
+	if a.records >= alignEvery && s.now-a.announcedAt >= alignPause {
 		a.advance(s.c.Head().Watermark(), s.now)
 		s.announce(s.c.Head().Watermark())
 	}
@@ -62,7 +65,7 @@ func (s *source[T]) ahead() bool {
 
 func (a *alignment) advance(watermark int64, now time.Duration) {
 	copy(a.past[:], a.past[1:])
-	a.past[alignLead], a.records, a.count = watermark, 0, a.count+1
+	a.past[alignLead], a.records, a.announcedAt, a.count = watermark, 0, now, a.count+1
 	a.waits, a.deadline = a.count > alignLead && a.exempt == 0, now+alignWait
 	a.exempt = max(0, a.exempt-1)
 }

@@ -15,8 +15,7 @@ import (
 // package stream, whose Batch is this type with the connectors' methods.
 type Batch[T any] struct {
 	Records []T
-	// Offsets holds each record's place in its split.
-	Offsets []int64
+	offsets offsets
 	// Bad lists the records that could not be decoded, in order.
 	Bad []BadRecord
 	// Limit is the most records that the batch may hold, bad ones included.
@@ -49,30 +48,27 @@ func (b *Batch[T]) Add(offset int64) *T {
 		b.Records = append(b.Records, *new(T))
 	}
 	b.Records = b.Records[:n+1]
-	b.Offsets = append(b.Offsets, offset)
+	b.offsets.add(offset, 1)
 	return &b.Records[n]
 }
 
 // AddMany is Add for records with consecutive offsets.
 func (b *Batch[T]) AddMany(offset int64, count int) []T {
 	n := len(b.Records)
-	b.Records, b.Offsets = slices.Grow(b.Records, count)[:n+count], slices.Grow(b.Offsets, count)[:n+count]
-	for i, offsets := 0, b.Offsets[n:]; i < len(offsets); i++ {
-		offsets[i] = offset + int64(i)
-	}
+	b.Records = slices.Grow(b.Records, count)[:n+count]
+	b.offsets.add(offset, count)
 	return b.Records[n:]
 }
+
+// Offset returns a record's place in its split.
+func (b *Batch[T]) Offset(index int) int64 { return b.offsets.at(index) }
 
 // Witness folds one record's raw bytes into the batch's hash.
 func (b *Batch[T]) Witness(raw []byte) { b.Witnessed = operator.Mix(b.Witnessed, xxh3.Hash(raw)) }
 
 // sum identifies the batch's records, however many reads it took to get them.
 func (b *Batch[T]) sum() uint64 {
-	var first, second uint64 // as in Fletcher's checksum, so that order counts
-	for _, offset := range b.Offsets {
-		first += uint64(offset)
-		second += first
-	}
+	first, second := b.offsets.sums()
 	return operator.Mix(operator.Mix(b.Witnessed, first), second)
 }
 
@@ -89,5 +85,5 @@ func (b *Batch[T]) check(split string) error {
 
 func (b *Batch[T]) reset() {
 	clear(b.Records)
-	*b = Batch[T]{Records: b.Records[:0], Offsets: b.Offsets[:0], Watermark: task.MinTime}
+	*b = Batch[T]{Records: b.Records[:0], offsets: offsets{runs: b.offsets.runs[:0]}, Watermark: task.MinTime}
 }

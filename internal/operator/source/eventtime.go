@@ -1,6 +1,7 @@
 package source
 
 import (
+	"slices"
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/operator"
@@ -51,8 +52,8 @@ func (e *EventTime[T]) dater(c *operator.Context, clock *eventClock) operator.Ha
 		nanosOf = func(record *T) int64 { return operator.Nanos(timeOf(*record)) }
 	}
 	return operator.Guard(c, c.Name(), func(b operator.Batch[T]) error {
-		dated = append(dated[:0], b.Selection...)
-		if k := date(c.Cursor(), b.Records, dated, nanosOf); k < len(dated) {
+		dated = slices.Grow(dated[:0], len(b.Selection))[:len(b.Selection)]
+		if k := date(c.Cursor(), b, dated, nanosOf); k < len(dated) {
 			return operator.BadTime(e.timeOf(&b.Records[dated[k].Index]))
 		}
 		return nil
@@ -63,15 +64,16 @@ func (e *EventTime[T]) dater(c *operator.Context, clock *eventClock) operator.Ha
 }
 
 // date returns how many records have times that can be held, up to the first that has not.
-func date[T any](cursor *operator.Cursor, records []T, selection []operator.Selected, nanosOf func(*T) int64) int {
-	for k := range selection {
-		index := cursor.Move(selection[k].Index)
-		at := nanosOf(&records[index])
-		if selection[k].At = at; !operator.Holdable(at) {
+func date[T any](cursor *operator.Cursor, b operator.Batch[T], dated []operator.Selected, nanosOf func(*T) int64) int {
+	dated = dated[:len(b.Selection)]
+	for k := range dated {
+		to := &dated[k]
+		to.Index, to.Origin = b.Selection[k].Index, b.Selection[k].Origin
+		if to.At = nanosOf(&b.Records[cursor.Move(to.Index)]); !operator.Holdable(to.At) {
 			return k
 		}
 	}
-	return len(selection)
+	return len(dated)
 }
 
 // careful also looks for deletes without a time, and for records dated beyond MaxSkew.

@@ -251,8 +251,8 @@ func (s *source[T]) reread(r *read) bool {
 	}
 	if len(s.batch.Records) != r.Count || s.batch.sum() != r.Sum {
 		place := "its end"
-		if len(s.batch.Offsets) > 0 {
-			place = sp.reader.Place(s.batch.Offsets[0])
+		if len(s.batch.Records) > 0 {
+			place = sp.reader.Place(s.batch.Offset(0))
 		}
 		s.c.Fail(fmt.Errorf("split %q has changed: the %d records from %s are not those that were read before the failure",
 			sp.Name, r.Count, place))
@@ -321,7 +321,7 @@ func (s *source[T]) deliver(sp *split[T], r *read) {
 	}
 }
 
-func (s *source[T]) offset() int64 { return s.batch.Offsets[s.c.Cursor().Origin] }
+func (s *source[T]) offset() int64 { return s.batch.Offset(int(s.c.Cursor().Origin)) }
 
 func (s *source[T]) Place() string { return s.from.reader.Place(s.offset()) }
 

@@ -258,8 +258,11 @@ func (x *Index) rehash(buckets int) {
 
 // retain frees all slots but those that are used. No key is taken out singly.
 func (x *Index) retain(used []bool) {
+	if x.added = x.added[:0]; count(used) == x.Len() {
+		return
+	}
 	kept := x.spare[:0]
-	x.free, x.added = x.free[:0], x.added[:0]
+	x.free = x.free[:0]
 	for slot := Slot(len(x.spans)) - 1; slot >= 0; slot-- { // so that low slots are taken first
 		if used[slot] {
 			from := len(kept)
@@ -271,6 +274,15 @@ func (x *Index) retain(used []bool) {
 	}
 	x.stored, x.spare = kept, x.stored
 	x.rehash(len(x.buckets))
+}
+
+func count(flags []bool) (set int) {
+	for _, flag := range flags {
+		if flag {
+			set++
+		}
+	}
+	return set
 }
 
 // Reset frees all slots. It takes time for the keys, not for the room that they once needed.
