@@ -69,12 +69,13 @@ func (d *design[K, T, A, R]) open(c *operator.Context, output func(int64, *K, Sp
 	if d.fixed() {
 		closing, revising = hot.Numbered, hot.Numbered
 	}
+	soon := d.spec.Interval <= bundledInterval
 	a.core = core[A]{
 		c: c, spec: d.spec, horizon: task.MinTime, nextRevision: task.MinTime,
-		closings: d.closings.Hot(c, closing, d.fixed() || d.paned()), revisions: d.revisions.Hot(c, revising, d.spec.Interval <= bundledInterval),
+		closings: d.closings.Hot(c, closing, d.fixed() || d.paned()), revisions: d.revisions.Hot(c, revising, soon),
 		merge: asStored(c, d.copying.accumulators, byValue(d.fn.Merge, d.fn.MergeTo)), emit: a.emitResult,
 	}
-	a.revisions.Soon = d.spec.Interval <= bundledInterval
+	a.revisions.Soon = soon
 	// The horizon is kept, not worked out from the watermark, so that neither a longer
 	// grace period nor a slower clock opens a window again after a restore.
 	for _, former := range d.horizon.Open(c, func() int64 { return a.horizon }) {

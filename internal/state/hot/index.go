@@ -173,25 +173,25 @@ func (x *Index) Load(key []byte, number int64) (Slot, error) {
 	if len(key) < state.GroupBytes {
 		return 0, errBadKey
 	}
+	text := key[state.GroupBytes:]
+	if x.form.kind == asText {
+		length, size := binary.Uvarint(text)
+		if size <= 0 || length != uint64(len(text)-size) {
+			return 0, errBadKey
+		}
+		text = text[size:]
+	}
 	var slot Slot
 	var k id
-	switch encoded := key[state.GroupBytes:]; x.form.kind {
-	case inWords:
-		if len(encoded) != x.form.wordBytes {
-			return 0, errBadKey
-		}
-		k = wordsOf(encoded, number)
+	switch {
+	case x.form.kind != inWords:
+		k = hashOf(textOf(text), number)
+		slot = x.findText(textOf(text), k)
+	case len(text) == x.form.wordBytes:
+		k = wordsOf(text, number)
 		slot = x.findWords(k)
-	case asText:
-		length, size := binary.Uvarint(encoded)
-		if size <= 0 || length != uint64(len(encoded)-size) {
-			return 0, errBadKey
-		}
-		k = hashOf(textOf(encoded[size:]), number)
-		slot = x.findText(textOf(encoded[size:]), k)
-	case asEncoded:
-		k = hashOf(textOf(encoded), number)
-		slot = x.findText(textOf(encoded), k)
+	default:
+		return 0, errBadKey
 	}
 	if slot == noSlot {
 		slot = x.add(k, state.Group(binary.BigEndian.Uint16(key)), key[state.GroupBytes:])

@@ -98,7 +98,7 @@ func (k *Keys[K]) findLong(keys []K, number int64, slots []Slot) {
 	for i, sought := range k.sought {
 		slots[i] = k.buckets[k.home(sought)] - 1 // a guess
 	}
-	k.touch(slots)
+	k.touchKeys(slots)
 	for i, sought := range k.sought {
 		slots[i] = k.findText(k.text(keys, i), sought)
 		switch {

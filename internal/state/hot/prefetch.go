@@ -8,8 +8,8 @@ import (
 // Hot state outgrows the processor's nearest caches, and timers and partial aggregates come in
 // no useful order. So whoever knows the next few slots has their memory fetched.
 
-// touch reads what the index has of slots, any of which may be none.
-func (x *Index) touch(slots []Slot) {
+// touchKeys reads what the index has of slots, any of which may be none.
+func (x *Index) touchKeys(slots []Slot) {
 	var f fetch.List
 	for _, slot := range slots {
 		if slot != noSlot {

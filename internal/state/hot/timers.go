@@ -171,7 +171,7 @@ func (q *Timers) prefetch(upcoming []Timer) {
 		}
 	}
 	f.Fetch()
-	q.set.touch(slots)
+	q.set.touchKeys(slots)
 	q.set.Touch(slots)
 	q.set.warm(slots)
 }
