@@ -36,3 +36,24 @@ func TestAUnionOfViewsAllocatesNothing(t *testing.T) {
 	require.True(t, same)
 	require.Zero(t, allocs)
 }
+
+func TestFetchingTextTakesAnyValuesAndAllocatesNothing(t *testing.T) {
+	type tree struct {
+		Name     string
+		Tags     []encoding.View
+		Branches []tree
+	}
+	codec, err := encoding.NewCodec[tree]()
+	require.NoError(t, err)
+	require.True(t, codec.HasText())
+	cycle := make([]tree, 40)
+	cycle[0] = tree{Name: "root", Tags: []encoding.View{"", "a"}, Branches: cycle}
+	require.Zero(t, testing.AllocsPerRun(10, func() {
+		codec.FetchText(nil)
+		codec.FetchText([]tree{{}, cycle[0]})
+	}))
+
+	numbers, err := encoding.NewCodec[struct{ List []int }]()
+	require.NoError(t, err)
+	require.False(t, numbers.HasText())
+}

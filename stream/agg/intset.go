@@ -32,7 +32,7 @@ func (s *IntSet) Add(n int64) {
 	switch {
 	case s.more != nil || n < 0 || n > math.MaxUint32:
 		s.many().add(n)
-	case slices.Contains(s.few, uint32(n)):
+	case s.amongFew(uint32(n)):
 	case s.few == nil:
 		s.few = append(make([]uint32, 0, firstInts), uint32(n))
 	case len(s.few) < fewInts:
@@ -40,6 +40,16 @@ func (s *IntSet) Add(n int64) {
 	default:
 		s.many().add(n)
 	}
+}
+
+// amongFew looks at the latest first, since most numbers are repeated soon.
+func (s *IntSet) amongFew(n uint32) bool {
+	for _, held := range slices.Backward(s.few) {
+		if held == n {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *IntSet) many() *manyInts {

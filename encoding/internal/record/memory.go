@@ -30,7 +30,7 @@ func Fetch[T any](p *Program, list *fetch.List, v *T) { p.fetch(list, heapAddres
 // FetchText is that of encoding.Codec.
 func FetchText[T any](p *Program, values []T) {
 	var list fetch.List
-	p.fetchText(&list, heapAddress(unsafe.SliceData(values)), len(values), false)
+	p.fetchText(&list, hide(unsafe.Pointer(unsafe.SliceData(values))), len(values), false)
 	list.Fetch()
 }
 

@@ -43,7 +43,7 @@ func (s *source[T]) aligns() bool {
 // ahead reports that the task should read nothing for now.
 func (s *source[T]) ahead() bool {
 	a := &s.alignment
-	if a.records >= alignEvery && s.now-a.announcedAt >= alignPause {
+	if a.due(s.now) {
 		a.advance(s.c.Head().Watermark(), s.now)
 		s.announce(s.c.Head().Watermark())
 	}
@@ -61,6 +61,10 @@ func (s *source[T]) ahead() bool {
 		s.retryAfter(a.deadline - s.now)
 	}
 	return a.waits
+}
+
+func (a *alignment) due(now time.Duration) bool {
+	return a.records >= alignEvery && now-a.announcedAt >= alignPause
 }
 
 func (a *alignment) advance(watermark int64, now time.Duration) {
