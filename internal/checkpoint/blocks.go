@@ -23,8 +23,8 @@ const (
 	blockHeaderBytes = 8
 	maxBlockBytes    = 1 << 30
 
-	// writeBytes is how much a writer gathers for one write. The kernel takes large ones in large pages.
-	writeBytes = 512 << 10
+	// writeBytes is how much a writer gathers for one write.
+	writeBytes = 64 << 10
 )
 
 // A magic says what a file holds.
