@@ -32,10 +32,11 @@ apidiff:
 sabotage:
 	go run -tags invariants ./perf sabotage
 
+# With the tests' tag, reprisevet finds what they have compiled.
 lint: tools
 	GOOS=darwin go build . ./connector/file ./perf/internal/fleet
 	.tools/golangci-lint run --allow-parallel-runners ./...
-	go run ./cmd/reprisevet -test=false ./examples/... ./perf/nexmark
+	GOFLAGS="$$(go env GOFLAGS) -tags=invariants" go run ./cmd/reprisevet -test=false ./examples/... ./perf/nexmark
 
 # Installs the pinned linter, unless it is there already.
 tools:

@@ -1,22 +1,37 @@
-package nexmark
+package nexmark_test
 
 import (
-	"encoding/json"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/reprise-stream/reprise/perf/internal/batch"
+	"github.com/reprise-stream/reprise/perf/internal/result"
+	"github.com/reprise-stream/reprise/perf/nexmark"
+	"github.com/reprise-stream/reprise/reprisetest"
 )
 
-func TestARowAppendsWhatReflectionWouldWrite(t *testing.T) {
-	for _, extra := range []string{"", "plain <&> text", `"`, `a "quoted" word`, `1234567\ and more`, "a line\nbreak", "12345678\t", "Grüße aus Köln"} {
-		bid := euroBid{Auction: 1, Bidder: 2, Price: -908, DateTime: 4, Extra: extra}
-		var expanded q20Row
-		expanded.Auction, expanded.URL = 5, text(extra)
-		for _, row := range []interface{ AppendJSON([]byte) []byte }{&bid, &q14Row{bid, "dayTime", 3}, &expanded} {
-			want, err := json.Marshal(row)
-			require.NoError(t, err)
-			assert.JSONEq(t, string(want), string(row.AppendJSON(nil)))
+// All tests stay outside the package, or the compiler would build its queries twice.
+func TestRowsThatAppendTheirOwnJSONKeepAnyText(t *testing.T) {
+	events := []nexmark.Event{{Auction: &nexmark.Auction{ID: 1, Category: 10, ItemName: `a "lot"`}}}
+	for _, text := range []string{"", "plain <&> text", `"`, `a "quoted" word`, `1234567\ and more`, "a line\nbreak", "12345678\t", "Grüße aus Köln"} {
+		for _, price := range []int64{-1, 2_000_000} {
+			events = append(events, nexmark.Event{Bid: &nexmark.Bid{Auction: 1, Bidder: 2, Price: price, DateTime: 4, URL: text, Extra: text}})
 		}
+	}
+	var all batch.Events
+	for _, event := range events {
+		all.Add(event)
+	}
+	for _, query := range []string{"q1", "q14", "q20"} {
+		d := reprisetest.New(t)
+		in := reprisetest.NewInput[nexmark.Event](d)
+		dir := start(t, d, query, in)
+		in.Send(events...)
+		d.Finish()
+		want, err := all.Answer(query)
+		require.NoError(t, err)
+		require.NotEmpty(t, want)
+		require.NoError(t, result.Check(query, dir, want), query)
 	}
 }
