@@ -5,6 +5,7 @@ package batch
 import (
 	"fmt"
 	"maps"
+	"math/big"
 	"time"
 
 	"github.com/reprise-stream/reprise/perf/internal/result"
@@ -92,7 +93,7 @@ func item(a auction) row {
 	}
 }
 
-func euros(price int64) string { return fmt.Sprintf("%d.%03d", price*908/1000, price*908%1000) }
+func euros(price int64) string { return big.NewRat(price*908, 1000).FloatString(3) }
 
 func day(millis int64) string { return time.UnixMilli(millis).UTC().Format(time.DateOnly) }
 
