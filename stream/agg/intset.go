@@ -17,7 +17,7 @@ type IntSet struct {
 	more *manyInts
 }
 
-const firstInts, fewInts = 4, 64
+const fewInts = 64
 
 // Len returns how many numbers the set has.
 func (s *IntSet) Len() int64 {
@@ -32,24 +32,12 @@ func (s *IntSet) Add(n int64) {
 	switch {
 	case s.more != nil || n < 0 || n > math.MaxUint32:
 		s.many().add(n)
-	case s.amongFew(uint32(n)):
-	case s.few == nil:
-		s.few = append(make([]uint32, 0, firstInts), uint32(n))
+	case slices.Contains(s.few, uint32(n)):
 	case len(s.few) < fewInts:
 		s.few = append(s.few, uint32(n))
 	default:
 		s.many().add(n)
 	}
-}
-
-// amongFew looks at the latest first, since most numbers are repeated soon.
-func (s *IntSet) amongFew(n uint32) bool {
-	for _, held := range slices.Backward(s.few) {
-		if held == n {
-			return true
-		}
-	}
-	return false
 }
 
 func (s *IntSet) many() *manyInts {

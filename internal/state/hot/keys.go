@@ -81,9 +81,6 @@ func (k *Keys[K]) FindAll(keys []K, number int64, slots []Slot) {
 }
 
 func (k *Keys[K]) findLong(keys []K, number int64, slots []Slot) {
-	if len(keys) > 1 {
-		k.codec.FetchText(keys)
-	}
 	if k.form.kind == asEncoded {
 		k.encoded, k.ends = k.encoded[:0], append(k.ends[:0], 0)
 		for i := range keys {
