@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/settings"
-	"github.com/reprise-stream/reprise/internal/spill"
 	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/storage/spill"
 )
 
 // A Config steers a job, and the process that it runs in. Start from [DefaultConfig], then assign fields or

@@ -7,7 +7,7 @@ import (
 	"net"
 	"slices"
 
-	"github.com/reprise-stream/reprise/internal/checkpoint"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
 )
 
 // elects reports that any worker can be the coordinator.

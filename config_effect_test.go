@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprise-stream/reprise/internal/sim"
+	"github.com/reprise-stream/reprise/test/sim"
 )
 
 // An effect is a measure that must be higher with one value of a setting than with another.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reprise-stream/reprise/internal/keyname"
+	"github.com/reprise-stream/reprise/internal/settings/keyname"
 	"github.com/reprise-stream/reprise/internal/state"
 )
 

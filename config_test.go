@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprise-stream/reprise/internal/settings"
-	"github.com/reprise-stream/reprise/internal/spill"
+	"github.com/reprise-stream/reprise/internal/storage/spill"
 )
 
 func TestDefaultConfigIsValidAndMatchesTheEngine(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reprise-stream/reprise/internal/keyname"
+	"github.com/reprise-stream/reprise/internal/settings/keyname"
 )
 
 // A value reads, checks and prints one field of a Config.
@@ -39,7 +39,8 @@ func bounded[T cmp.Ordered](field *T, least, most T, kind string, parse func(str
 	return value{
 		parse: func(text string) error {
 			var ok bool
-			if *field, ok = parse(text); !ok {
+			*field, ok = parse(text)
+			if !ok {
 				return fmt.Errorf("%.80q is not %s", text, kind)
 			}
 			return nil
@@ -241,7 +242,8 @@ func list(field *[]string) value {
 		parse: func(text string) error {
 			*field = nil
 			for name := range strings.SplitSeq(text, ",") {
-				if name = strings.TrimSpace(name); name != "" {
+				name = strings.TrimSpace(name)
+				if name != "" {
 					*field = append(*field, name)
 				}
 			}

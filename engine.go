@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/stream"
 )

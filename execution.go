@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/reprise-stream/reprise/internal/control"
-	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/internal/worker"
@@ -117,7 +117,7 @@ func (x *Execution) Rescale(ctx context.Context, parallelism int) error {
 	if parallelism < 1 || parallelism > state.Groups {
 		return fmt.Errorf("rescale: a parallelism of %d is not from 1 to %d", parallelism, state.Groups)
 	}
-	if _, err := x.ask(ctx, control.Request{Parallelism: parallelism}); err != nil {
+	if _, err := x.ask(ctx, protocol.Request{Parallelism: parallelism}); err != nil {
 		return fmt.Errorf("rescale: %w", err)
 	}
 	return nil
@@ -129,7 +129,7 @@ func (x *Execution) save(ctx context.Context, dir string, stop bool) error {
 	}
 	dir, err := filepath.Abs(dir)
 	if err == nil {
-		_, err = x.ask(ctx, control.Request{Savepoint: dir, Stop: stop})
+		_, err = x.ask(ctx, protocol.Request{Savepoint: dir, Stop: stop})
 	}
 	if err != nil {
 		return fmt.Errorf("savepoint: %w", err)
@@ -138,13 +138,13 @@ func (x *Execution) save(ctx context.Context, dir string, stop bool) error {
 }
 
 // ask puts a request to the coordinator, in whichever process that is.
-func (x *Execution) ask(ctx context.Context, request control.Request) (control.Reply, error) {
-	replies := make(chan control.Reply, 1)
-	defer x.node.Request(request, func(reply control.Reply) { replies <- reply })()
+func (x *Execution) ask(ctx context.Context, request protocol.Request) (protocol.Reply, error) {
+	replies := make(chan protocol.Reply, 1)
+	defer x.node.Request(request, func(reply protocol.Reply) { replies <- reply })()
 	select {
 	case reply := <-replies:
 		return reply, reply.Fault.Err()
 	case <-ctx.Done():
-		return control.Reply{}, context.Cause(ctx)
+		return protocol.Reply{}, context.Cause(ctx)
 	}
 }

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reprise-stream/reprise/internal/checkpoint"
-	"github.com/reprise-stream/reprise/internal/disk"
-	"github.com/reprise-stream/reprise/internal/registry"
+	"github.com/reprise-stream/reprise/internal/cluster/registry"
+	"github.com/reprise-stream/reprise/internal/graph/topology"
 	"github.com/reprise-stream/reprise/internal/sched"
-	"github.com/reprise-stream/reprise/internal/spill"
-	"github.com/reprise-stream/reprise/internal/topology"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
+	"github.com/reprise-stream/reprise/internal/storage/disk"
+	"github.com/reprise-stream/reprise/internal/storage/spill"
 	"github.com/reprise-stream/reprise/internal/worker"
 )
 
@@ -74,7 +74,7 @@ func (x *Execution) open(ctx context.Context) error {
 		Repository: checkpoint.NewRepository(objects, first.Graph, backend),
 		Scratch:    func() (spill.File, error) { return disk.Scratch(cfg.SpillDir) },
 		Logger:     cfg.logger().With("job", x.Name()),
-		Name:       cfg.Name, Zone: cfg.Zone, Addr: x.engine.Addr(), Coordinator: cfg.Coordinator, Lead: cfg.lead(), FormerJob: cfg.FormerName,
+		Name:       cfg.Name, Zone: cfg.Zone, Addr: x.engine.Addr(), Coordinator: cfg.Coordinator, CoordinatorConfig: cfg.lead(), FormerJob: cfg.FormerName,
 	}
 	if cfg.Cluster != nil {
 		cluster, err := registry.Connect(ctx, cfg.Cluster, cfg.ClusterName, x.Name(), node.Logger)
@@ -82,7 +82,7 @@ func (x *Execution) open(ctx context.Context) error {
 			return err
 		}
 		p.cleanup.add(func() error { interrupt(); return cluster.Close() })
-		node.Records, node.Lead.Election.Leases = cluster, cluster
+		node.Records, node.CoordinatorConfig.Election.Leases = cluster, cluster
 	}
 	if p.node, err = worker.New(node); err != nil {
 		return err
@@ -132,11 +132,11 @@ func checkSpillDir(dir string) error {
 }
 
 // lead returns nil unless this process can be the coordinator.
-func (c Config) lead() *worker.Lead {
+func (c Config) lead() *worker.CoordinatorConfig {
 	if c.Coordinator != "" {
 		return nil
 	}
-	lead := &worker.Lead{
+	lead := &worker.CoordinatorConfig{
 		Workers: c.awaited(), Only: c.CoordinatorOnly, DropSteps: c.DropSteps, FallBack: c.FallBack,
 		Folder: func(dir string) checkpoint.Objects { return checkpoint.Folder(disk.OS, dir) },
 	}

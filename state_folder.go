@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/reprise-stream/reprise/internal/checkpoint"
-	"github.com/reprise-stream/reprise/internal/coordinator"
-	"github.com/reprise-stream/reprise/internal/disk"
+	"github.com/reprise-stream/reprise/internal/cluster/coordinator"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
+	"github.com/reprise-stream/reprise/internal/storage/disk"
 )
 
 // defaultStates holds a folder for each job without a state.dir.

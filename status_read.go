@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reprise-stream/reprise/internal/control"
-	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -18,7 +18,7 @@ const statusPatience = time.Second
 
 // Local returns how this process stands in the job. It never waits for another.
 func (x *Execution) Local() LocalStatus {
-	own := x.node.Standing()
+	own := x.node.Membership()
 	local := LocalStatus{Name: own.Name, Joined: own.Joined, Coordinates: own.Coordinates, Draining: own.Draining, Ended: x.hasEnded()}
 	if local.Ended {
 		local.Err = x.Wait()
@@ -30,17 +30,17 @@ func (x *Execution) Local() LocalStatus {
 // Status returns how the job stands, or how it stood when it ended. Outside the
 // coordinator's process it asks that, and waits for at most a second.
 func (x *Execution) Status() Status {
-	var s *control.Status
-	if x.node.Standing().Follows {
+	var s *protocol.Status
+	if x.node.Membership().Follows {
 		ctx, cancel := context.WithTimeout(context.Background(), statusPatience)
 		defer cancel()
-		reply, _ := x.ask(ctx, control.Request{Status: true}) // Without a reply there is less to say.
+		reply, _ := x.ask(ctx, protocol.Request{Status: true}) // Without a reply there is less to say.
 		s = reply.Status
 	}
 	if s == nil {
 		s = x.node.Status()
 	}
-	view, origin, own := cmp.Or(s.View, &control.View{}), time.Unix(0, s.Origin), x.node.Standing()
+	view, origin, own := cmp.Or(s.View, &protocol.View{}), time.Unix(0, s.Origin), x.node.Membership()
 	status := Status{
 		Coordinator: s.Coordinator, Term: view.Coordinator.Term, Running: s.Running, Parallelism: cmp.Or(own.Rescaled, x.cfg.parallelism()),
 		Workers: workersOf(view, s.Pools), Chains: chainsOf(own.Graph),
@@ -66,7 +66,7 @@ func (x *Execution) Status() Status {
 	return status
 }
 
-func workersOf(view *control.View, pools []control.Pool) []WorkerStatus {
+func workersOf(view *protocol.View, pools []protocol.Pool) []WorkerStatus {
 	workers := make([]WorkerStatus, len(view.Members))
 	for i, m := range view.Members {
 		workers[i] = WorkerStatus{Name: m.Name, Addr: m.Addr, Zone: m.Zone, Draining: m.Draining}
@@ -93,8 +93,8 @@ func chainsOf(graph *plan.Graph) []ChainStatus {
 	return chains
 }
 
-func describeTasks(chains []ChainStatus, view *control.View, measured []control.TaskStatus) {
-	names, id := map[control.ID]string{}, 0
+func describeTasks(chains []ChainStatus, view *protocol.View, measured []protocol.TaskStatus) {
+	names, id := map[protocol.ID]string{}, 0
 	for _, m := range view.Members {
 		names[m.ID] = m.Name
 	}
@@ -112,7 +112,7 @@ func describeTasks(chains []ChainStatus, view *control.View, measured []control.
 	}
 }
 
-func figuresOf(m control.TaskStatus) TaskStatus {
+func figuresOf(m protocol.TaskStatus) TaskStatus {
 	t := TaskStatus{
 		Live: m.Live, RecordsIn: m.In, RecordsOut: m.Out, InRate: m.InRate, OutRate: m.OutRate,
 		Busy: m.BusyShare, Backpressure: m.CongestedShare,
@@ -123,7 +123,7 @@ func figuresOf(m control.TaskStatus) TaskStatus {
 	return t
 }
 
-func stages(r control.Recovery, origin time.Time) Recovery {
+func stages(r protocol.Recovery, origin time.Time) Recovery {
 	between := func(from, to time.Duration) time.Duration {
 		if from == 0 || to == 0 {
 			return 0

@@ -3,9 +3,9 @@ package reprise
 import (
 	"context"
 
-	"github.com/reprise-stream/reprise/internal/checkpoint"
-	"github.com/reprise-stream/reprise/internal/registry"
+	"github.com/reprise-stream/reprise/internal/cluster/registry"
 	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
 )
 
 // A StateStore holds keyed state and timers in place of the default store, which

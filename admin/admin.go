@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/reprise-stream/reprise"
+	"github.com/reprise-stream/reprise/admin/internal/dashboard"
 	"github.com/reprise-stream/reprise/internal/adminapi"
-	"github.com/reprise-stream/reprise/internal/dashboard"
 )
 
 // An Option changes what a [Handler] allows.

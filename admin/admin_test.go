@@ -15,7 +15,7 @@ import (
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/admin"
 	"github.com/reprise-stream/reprise/internal/adminapi"
-	"github.com/reprise-stream/reprise/internal/monitortest"
+	"github.com/reprise-stream/reprise/internal/testutil/monitortest"
 )
 
 const token = "open sesame"

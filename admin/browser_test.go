@@ -13,7 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprise-stream/reprise/internal/monitortest"
+	"github.com/reprise-stream/reprise/internal/testutil/monitortest"
 )
 
 // A browser is one page of headless Chromium. It is driven by the DevTools protocol over

@@ -23,7 +23,7 @@ import (
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/admin"
-	"github.com/reprise-stream/reprise/internal/monitortest"
+	"github.com/reprise-stream/reprise/internal/testutil/monitortest"
 )
 
 var screenshots = flag.String("screenshots", "", "a folder for pictures of the dashboard; docs/images/dashboard.png is its light.png")

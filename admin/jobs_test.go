@@ -13,8 +13,8 @@ import (
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/admin"
 	"github.com/reprise-stream/reprise/internal/adminapi"
-	"github.com/reprise-stream/reprise/internal/freeport"
-	"github.com/reprise-stream/reprise/internal/monitortest"
+	"github.com/reprise-stream/reprise/internal/testutil/freeport"
+	"github.com/reprise-stream/reprise/internal/testutil/monitortest"
 )
 
 // serve returns a client of the engine's API, on a server that is too impatient for any change.

@@ -14,7 +14,7 @@ import (
 	"github.com/reprise-stream/reprise/admin"
 	"github.com/reprise-stream/reprise/connector/host"
 	"github.com/reprise-stream/reprise/internal/adminapi"
-	"github.com/reprise-stream/reprise/internal/monitortest"
+	"github.com/reprise-stream/reprise/internal/testutil/monitortest"
 	"github.com/reprise-stream/reprise/stream"
 )
 

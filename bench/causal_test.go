@@ -65,7 +65,8 @@ func BenchmarkDeterminantAppend(b *testing.B) {
 			for b.Loop() {
 				encoded = d.Append(encoded[:0])
 				store.Append(0, encoded)
-				if end += uint64(len(encoded)); store.HeldBytes() > 1<<20 {
+				end += uint64(len(encoded))
+				if store.HeldBytes() > 1<<20 {
 					store.Truncate(0, end)
 				}
 			}

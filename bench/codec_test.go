@@ -43,7 +43,8 @@ func decodeBidByHand[Text string | []byte](src []byte, numbers *[4]int64, texts 
 	all, at := Text(src), 0
 	for i := range texts {
 		length, n := binary.Uvarint(src[at:])
-		if at += n; n <= 0 || length > uint64(len(src)-at) {
+		at += n
+		if n <= 0 || length > uint64(len(src)-at) {
 			return io.ErrUnexpectedEOF
 		}
 		texts[i] = all[at : at+int(length)]

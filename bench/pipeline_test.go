@@ -249,7 +249,8 @@ func (s meteredSink[Text]) Open(context.Context, stream.Instance) (stream.Writer
 func (s *meteredSink[Text]) Write(row *euroRow[Text], _ time.Time) error {
 	s.out.bytes = s.encode(s.out.bytes, row)
 	s.out.flushAbove(pooledBufferBytes)
-	if s.uncounted++; s.uncounted == meterStep {
+	s.uncounted++
+	if s.uncounted == meterStep {
 		s.meter.count(meterStep)
 		s.uncounted = 0
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprise-stream/reprise/internal/clustertest"
+	"github.com/reprise-stream/reprise/internal/testutil/clustertest"
 )
 
 func TestMain(m *testing.M) {

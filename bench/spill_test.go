@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprise-stream/reprise/internal/spill"
+	"github.com/reprise-stream/reprise/internal/storage/spill"
 )
 
 // bidBlocks returns full buffers of 100-byte records that resemble Nexmark's

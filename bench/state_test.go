@@ -20,10 +20,10 @@ import (
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/connector/file"
-	"github.com/reprise-stream/reprise/internal/checkpoint"
-	"github.com/reprise-stream/reprise/internal/disk"
 	"github.com/reprise-stream/reprise/internal/state"
-	"github.com/reprise-stream/reprise/internal/statetest"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
+	"github.com/reprise-stream/reprise/internal/storage/disk"
+	"github.com/reprise-stream/reprise/internal/testutil/statetest"
 	"github.com/reprise-stream/reprise/stream"
 )
 

@@ -46,7 +46,8 @@ func (a *audit) describe() string {
 	frames := runtime.CallersFrames(a.taker[:])
 	for more := true; more; {
 		var frame runtime.Frame
-		if frame, more = frames.Next(); frame.Function != "" {
+		frame, more = frames.Next()
+		if frame.Function != "" {
 			fmt.Fprintf(&s, "\n\t%s (%s:%d)", frame.Function, frame.File, frame.Line)
 		}
 	}

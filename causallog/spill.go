@@ -3,7 +3,7 @@ package causallog
 import (
 	"sync"
 
-	"github.com/reprise-stream/reprise/internal/spill"
+	"github.com/reprise-stream/reprise/internal/storage/spill"
 )
 
 // spiller moves full chunks that the pool had no room for to disk. Writes happen

@@ -13,8 +13,8 @@ import (
 
 	"github.com/reprise-stream/reprise/bufpool"
 	"github.com/reprise-stream/reprise/causallog"
-	"github.com/reprise-stream/reprise/internal/disk"
-	"github.com/reprise-stream/reprise/internal/spill"
+	"github.com/reprise-stream/reprise/internal/storage/disk"
+	"github.com/reprise-stream/reprise/internal/storage/spill"
 )
 
 const (

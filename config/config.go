@@ -13,7 +13,7 @@ import (
 	"os"
 
 	"github.com/reprise-stream/reprise"
-	"github.com/reprise-stream/reprise/internal/configure"
+	"github.com/reprise-stream/reprise/internal/settings/configure"
 )
 
 // Sources says where settings come from. Each overrides those above it.

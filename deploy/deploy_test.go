@@ -16,7 +16,7 @@ import (
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/internal/adminapi"
-	"github.com/reprise-stream/reprise/internal/configure"
+	"github.com/reprise-stream/reprise/internal/settings/configure"
 )
 
 // drainLimit is how long examples/cluster may drain.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/reprise-stream/reprise/bufpool"
 	"github.com/reprise-stream/reprise/encoding"
-	"github.com/reprise-stream/reprise/internal/spill"
+	"github.com/reprise-stream/reprise/internal/storage/spill"
 )
 
 // A segment is one buffer of consecutive frames. Barriers seal segments, so a
@@ -68,12 +68,12 @@ func (c *Channel) Resume(from uint64) {
 	c.Pause()
 	c.open, c.from, c.cursor, c.offset = true, from, 0, 0
 	c.skipDelivered()
-	c.Forgive()
+	c.ExemptBacklog()
 }
 
-// Forgive keeps the present backlog from counting as backpressure. It must still
+// ExemptBacklog keeps the present backlog from counting as backpressure. It must still
 // shrink: the task may make one buffer for every two that the receiver takes.
-func (c *Channel) Forgive() { c.slack = 2 * (c.sealed - c.cursor) }
+func (c *Channel) ExemptBacklog() { c.slack = 2 * (c.sealed - c.cursor) }
 
 // Pause stops sending while the receiver is away.
 func (c *Channel) Pause() {

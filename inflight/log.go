@@ -13,7 +13,7 @@ package inflight
 
 import (
 	"github.com/reprise-stream/reprise/bufpool"
-	"github.com/reprise-stream/reprise/internal/spill"
+	"github.com/reprise-stream/reprise/internal/storage/spill"
 )
 
 // Policy says when full buffers go to disk.

@@ -13,8 +13,8 @@ import (
 	"github.com/reprise-stream/reprise/bufpool"
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/inflight"
-	"github.com/reprise-stream/reprise/internal/disk"
-	"github.com/reprise-stream/reprise/internal/spill"
+	"github.com/reprise-stream/reprise/internal/storage/disk"
+	"github.com/reprise-stream/reprise/internal/storage/spill"
 )
 
 const (
@@ -49,7 +49,8 @@ type watchedFile struct {
 
 func (f watchedFile) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := f.File.ReadAt(p, offset)
-	if f.reads++; f.corrupt {
+	f.reads++
+	if f.corrupt {
 		p[n/2] ^= 1
 	}
 	return n, err

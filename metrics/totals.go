@@ -43,7 +43,8 @@ func (t *totals) update(s reprise.Status) {
 		if !r.Live || !detected.After(t.counted) {
 			continue
 		}
-		if t.counted = detected; r.Global {
+		t.counted = detected
+		if r.Global {
 			t.global++
 		} else {
 			t.local++

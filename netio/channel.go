@@ -71,7 +71,8 @@ func ParseHead(src []byte) (h Head, rest []byte, err error) {
 	var numbers [7]uint64
 	for i := range h.Signal.numbers() {
 		var size int
-		if numbers[i], size = binary.Uvarint(rest); size <= 0 {
+		numbers[i], size = binary.Uvarint(rest)
+		if size <= 0 {
 			return Head{}, nil, errors.New("netio: a message's head is cut short")
 		}
 		rest = rest[size:]
@@ -129,7 +130,8 @@ func (in *Inbound) Accept(frames []byte) error {
 // go half a window at a time, to save messages.
 func (in *Inbound) Release() (credits int) {
 	in.queued--
-	if in.owed++; 2*in.owed >= in.Window {
+	in.owed++
+	if 2*in.owed >= in.Window {
 		credits, in.owed = in.owed, 0
 	}
 	return credits

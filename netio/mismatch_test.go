@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprise-stream/reprise/bufpool"
-	"github.com/reprise-stream/reprise/internal/testca"
+	"github.com/reprise-stream/reprise/internal/testutil/testca"
 	"github.com/reprise-stream/reprise/netio/internal/wire"
 )
 

@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise"
-	"github.com/reprise-stream/reprise/perf/internal/chaos"
 	"github.com/reprise-stream/reprise/perf/internal/fleet"
+	"github.com/reprise-stream/reprise/test/chaos"
 )
 
 // chaosFlags are shared by the harness of "perf chaos" and its workers.

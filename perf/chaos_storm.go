@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise"
-	"github.com/reprise-stream/reprise/perf/internal/chaos"
 	"github.com/reprise-stream/reprise/perf/internal/fleet"
+	"github.com/reprise-stream/reprise/test/chaos"
 )
 
 const (
@@ -215,7 +215,8 @@ func (s *storm) judge() error {
 	for i, footprint := range []*chaos.Footprint{&s.harness, &s.survivor} {
 		name := []string{"the coordinator", workerName(veteran)}[i]
 		text, flat := footprint.Growth()
-		if fmt.Printf("%s: %s\n", name, text); !flat {
+		fmt.Printf("%s: %s\n", name, text)
+		if !flat {
 			problems = append(problems, fmt.Errorf("%s keeps growing", name))
 		}
 	}

@@ -47,7 +47,8 @@ func compareWithPeers(ctx context.Context, args []string) error {
 			break
 		}
 	}
-	if lab.Report.Summarize(os.Stdout); failures != nil {
+	lab.Report.Summarize(os.Stdout)
+	if failures != nil {
 		return fmt.Errorf("%w\nthe processes' logs are in %s", failures, lab.Scratch)
 	}
 	return os.RemoveAll(lab.Scratch)

@@ -49,7 +49,8 @@ func runComparedNode(ctx context.Context, args []string) error {
 				return err
 			}
 		case err := <-n.ended:
-			if n.ended = nil; err != nil {
+			n.ended = nil
+			if err != nil {
 				return err
 			}
 		}

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise"
-	"github.com/reprise-stream/reprise/internal/checkpoint"
-	"github.com/reprise-stream/reprise/internal/disk"
-	"github.com/reprise-stream/reprise/internal/freeport"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
+	"github.com/reprise-stream/reprise/internal/storage/disk"
+	"github.com/reprise-stream/reprise/internal/testutil/freeport"
 	"github.com/reprise-stream/reprise/perf/internal/fleet"
 )
 
@@ -105,7 +105,8 @@ func (r *bulletinReader) Write(text []byte) (int, error) {
 			return len(text), nil
 		}
 		var b bulletin
-		if r.partial = rest; json.Unmarshal(line, &b) == nil {
+		r.partial = rest
+		if json.Unmarshal(line, &b) == nil {
 			r.take(b)
 		}
 	}
@@ -114,7 +115,8 @@ func (r *bulletinReader) Write(text []byte) (int, error) {
 func (j *electedJob) take(worker int, b bulletin) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.latest[worker] = b; b.Status != nil {
+	j.latest[worker] = b
+	if b.Status != nil {
 		j.terms[b.Status.Term] = *b.Status
 	}
 	switch {
@@ -163,7 +165,8 @@ func (j *electedJob) alive() (bulletins []bulletin, coordinator int) {
 // awaitCoordinator waits out an election.
 func (j *electedJob) awaitCoordinator() (worker int, running bool) {
 	for ; j.ended.Err() == nil; time.Sleep(2 * time.Millisecond) {
-		if _, worker = j.alive(); worker >= 0 {
+		_, worker = j.alive()
+		if worker >= 0 {
 			return worker, true
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprise-stream/reprise/internal/freeport"
+	"github.com/reprise-stream/reprise/internal/testutil/freeport"
 )
 
 // The functions that take flags also run against etcd.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/cluster/etcd"
-	"github.com/reprise-stream/reprise/internal/registry"
+	"github.com/reprise-stream/reprise/internal/cluster/registry"
 )
 
 const etcdPrefix = "/reprise-perf/"

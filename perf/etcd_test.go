@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/reprise-stream/reprise/internal/clustertest/etcdtest"
+	"github.com/reprise-stream/reprise/internal/testutil/etcdtest"
 )
 
 func withEtcd(t *testing.T) (*etcdtest.Cluster, string) {

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise"
-	"github.com/reprise-stream/reprise/internal/checkpoint"
-	"github.com/reprise-stream/reprise/internal/disk"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
+	"github.com/reprise-stream/reprise/internal/storage/disk"
 	"github.com/reprise-stream/reprise/perf/internal/fleet"
 	"github.com/reprise-stream/reprise/perf/internal/pace"
 )
@@ -206,7 +206,8 @@ func (h *harness) giveCues(ctx context.Context) error {
 		}
 		if i := slices.Index(next.victims, theCoordinator); i >= 0 {
 			var running bool
-			if next.victims[i], running = h.elected.awaitCoordinator(); !running {
+			next.victims[i], running = h.elected.awaitCoordinator()
+			if !running {
 				return h.running.Wait()
 			}
 		}

@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/reprise-stream/reprise/perf/internal/sabotage"
+	"github.com/reprise-stream/reprise/test/mutation"
 )
 
 func breakOnPurpose(ctx context.Context, args []string) (err error) {
@@ -22,7 +22,7 @@ func breakOnPurpose(ctx context.Context, args []string) (err error) {
 	if err := parseFlags(flags, args); err != nil {
 		return err
 	}
-	bugs := slices.DeleteFunc(sabotage.Bugs(), func(bug sabotage.Bug) bool { return !strings.Contains(bug.Name, *only) })
+	bugs := slices.DeleteFunc(mutation.Bugs(), func(bug mutation.Bug) bool { return !strings.Contains(bug.Name, *only) })
 	if len(bugs) == 0 {
 		return usagef("--only: no bug's name contains %q", *only)
 	}
@@ -61,7 +61,7 @@ func buildWithBugs(ctx context.Context, dir string) (program string, err error) 
 		return "", fmt.Errorf("sabotage needs go, and must run within Reprise's source: %w", err)
 	}
 	module, program := strings.TrimSpace(string(listed)), filepath.Join(dir, "perf")
-	overlay, err := sabotage.Overlay(sabotage.Bugs(), module, dir)
+	overlay, err := mutation.Overlay(mutation.Bugs(), module, dir)
 	if err != nil {
 		return "", err
 	}
@@ -77,10 +77,10 @@ func buildWithBugs(ctx context.Context, dir string) (program string, err error) 
 var complaint = regexp.MustCompile(`seed (\d+): .*|the output is wrong: .*|a recovery was not local: .*|the job did not .*`)
 
 // tryBug returns the complaint that a bug draws, if any.
-func tryBug(ctx context.Context, program string, bug sabotage.Bug, seeds int) (verdict string, err error) {
+func tryBug(ctx context.Context, program string, bug mutation.Bug, seeds int) (verdict string, err error) {
 	run := func(bug string, args []string) ([]byte, error) {
 		cmd := exec.CommandContext(ctx, program, args...)
-		cmd.Env = append(os.Environ(), sabotage.Switch+"="+bug)
+		cmd.Env = append(os.Environ(), mutation.Switch+"="+bug)
 		return cmd.CombinedOutput()
 	}
 	check := bug.Command

@@ -36,7 +36,8 @@ func (f *runFlags) script() (cues []cue, err error) {
 	}{{"--drain ", f.drains, syscall.SIGTERM}, {"--kill ", f.kills, syscall.SIGKILL}} {
 		for _, text := range kind.texts {
 			c, err := parseVictims(text, f.workers)
-			if c.flag, c.signal = kind.flag+text, kind.signal; err != nil {
+			c.flag, c.signal = kind.flag+text, kind.signal
+			if err != nil {
 				return nil, usagef("%s: %w", c.flag, err)
 			}
 			cues = append(cues, c)

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reprise-stream/reprise/internal/sim"
+	"github.com/reprise-stream/reprise/test/sim"
 )
 
 func simulate(ctx context.Context, args []string) error {

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -36,7 +36,8 @@ func (d *Driver) checkpoint() {
 func (d *Driver) trigger() {
 	d.pending = max(d.completed, d.aborted) + 1
 	for _, r := range d.runners {
-		if r.taken = nil; len(r.in) == 0 {
+		r.taken = nil
+		if len(r.in) == 0 {
 			r.deliver(task.Mail{Kind: task.Trigger, Epoch: d.pending})
 		}
 	}
@@ -51,7 +52,7 @@ func (d *Driver) acknowledge(r *runner, snapshot *task.Snapshot) {
 	}
 	r.taken = &checkpoint{
 		restored: plan.Restored{Epoch: snapshot.Epoch, Steps: map[string][][]byte{}},
-		entries:  dump(r.store, r.vertex.Steps), engine: snapshot.Engine, logOffset: snapshot.LogOffset, unsettled: snapshot.Unsettled,
+		entries:  dump(r.store, r.vertex.Steps), engine: snapshot.Engine, logOffset: snapshot.LogOffset, unsettled: snapshot.Pending,
 	}
 	for name, data := range snapshot.Steps {
 		r.taken.restored.Steps[name] = [][]byte{data}
@@ -69,7 +70,7 @@ func (d *Driver) acknowledge(r *runner, snapshot *task.Snapshot) {
 
 func (d *Driver) announceSettled() {
 	for _, r := range d.runners {
-		r.deliver(task.Mail{Kind: task.Settled, Epoch: d.completed, Aborted: d.aborted})
+		r.deliver(task.Mail{Kind: task.Decided, Epoch: d.completed, Aborted: d.aborted})
 	}
 }
 
@@ -81,7 +82,8 @@ func (d *Driver) Rescale(parallelism int) {
 		faults := d.faults
 		d.faults = false
 		d.checkpoint()
-		if d.faults = faults; d.err != nil {
+		d.faults = faults
+		if d.err != nil {
 			return
 		}
 		former := d.savepoint()

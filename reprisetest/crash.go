@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/replay"
 )
 

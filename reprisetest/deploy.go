@@ -73,7 +73,8 @@ func (r *runner) connect(receivers []*runner, edge int) {
 func (d *Driver) launch(runners []*runner) {
 	d.incarnation++
 	for _, r := range runners {
-		if d.fail(r.start()); d.err != nil {
+		d.fail(r.start())
+		if d.err != nil {
 			return
 		}
 		for i, claim := range r.task.Claims() {

@@ -21,9 +21,9 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/bufpool"
-	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/operator"
-	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/stream"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -110,7 +110,8 @@ func (d *Driver) Start(job *stream.Job) {
 
 func (d *Driver) compile() bool {
 	graph, err := (*dag.Job)(d.job).Compile(d.parallelism)
-	if d.fail(err); err == nil {
+	d.fail(err)
+	if err == nil {
 		d.graph = graph
 	}
 	return err == nil
@@ -162,7 +163,8 @@ func (d *Driver) Now() time.Time { return operator.Time(d.wall) }
 // SetClock makes the time of day jump, in either direction, without any time passing
 // for back-off or idleness. It may be called before Start.
 func (d *Driver) SetClock(t time.Time) {
-	if d.wall = operator.Nanos(t); d.job != nil {
+	d.wall = operator.Nanos(t)
+	if d.job != nil {
 		d.Settle()
 	}
 }

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise-stream/reprise/internal/keyed"
-	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/state/keyed"
 	"github.com/reprise-stream/reprise/task"
 )
 

@@ -44,7 +44,8 @@ func (d *Driver) StateSize() (size int) {
 func (d *Driver) State(step string, key any) stream.Scope {
 	for _, r := range d.tasksOf(step) {
 		scope, owned, err := process.Inspect(r.chain, step, key)
-		if d.fail(err); owned {
+		d.fail(err)
+		if owned {
 			return scope
 		}
 	}

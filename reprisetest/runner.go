@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/inflight"
-	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -63,7 +63,7 @@ func (r *runner) start() (err error) {
 		InFlight:   inflight.Config{Pool: d.pool, Policy: inflight.Never, Backlog: credits},
 		FlushDelay: forever, SpillPoll: forever,
 		Recovery: task.Recovery{Logs: true, Shared: true, Exact: true, Retains: true},
-		Epoch:    d.completed, Aborted: d.aborted, Engine: saved.engine, Formers: saved.formers,
+		Epoch:    d.completed, Aborted: d.aborted, Engine: saved.engine, FormerEngines: saved.formers,
 		Log: slices.Clone(r.log), LogOffset: saved.logOffset,
 	}
 	if r.vertex.UsesClock {
@@ -139,7 +139,8 @@ func (r *runner) step() {
 			sibling.hearProgress()
 		}
 	}
-	if r.wait = min(r.wait, fx.Wait); r.wait == 0 {
+	r.wait = min(r.wait, fx.Wait)
+	if r.wait == 0 {
 		r.Wake()
 	}
 	if fx.Snapshot != nil {

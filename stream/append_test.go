@@ -74,7 +74,8 @@ func (p *picky) Append(tranche stream.Tranche) error {
 		}
 	}
 	p.rows, p.refusals[tranche.Lane], p.marks[tranche.Lane] = append(p.rows, rows...), refusals, tranche.Mark
-	if p.writes++; p.failEvery > 0 && p.writes%p.failEvery == 0 {
+	p.writes++
+	if p.failEvery > 0 && p.writes%p.failEvery == 0 {
 		return errors.New("the answer was lost")
 	}
 	return nil
@@ -112,7 +113,8 @@ func TestARefusedRecordIsOneDeadLetterThroughCrashes(t *testing.T) {
 		job.DeadLetters("dead", dead)
 		d.Start(job)
 		for n := 1; n <= 70; n++ {
-			if in.Send(n); n%9 == 0 {
+			in.Send(n)
+			if n%9 == 0 {
 				d.Checkpoint()
 			}
 		}

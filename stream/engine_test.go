@@ -333,7 +333,8 @@ func TestTheEngineDoesNotAllocateForEachRecord(t *testing.T) {
 		keyed := stream.KeyBy(s.EventTime(noteTime, 0), func(n note) int64 { return n.Second % 100 })
 		return stream.Process(keyed, "count", func(c *stream.Context[int64, string], _ note) error {
 			seen, _ := count.Get(c)
-			if count.Set(c, seen+1); seen+1 == 2*records/100 {
+			count.Set(c, seen+1)
+			if seen+1 == 2*records/100 {
 				c.Emit("done")
 			}
 			return nil

@@ -143,7 +143,8 @@ func TestMaxDriftKeepsAFastSplitNearTheSlowest(t *testing.T) {
 		latest := map[string]int64{}
 		r.start(func(s notes) lines {
 			return stream.Map(s.EventTime(noteTime, 0, options...), func(n note) string {
-				if latest[n.Key] = n.Second; latest["slow"] < records-1 {
+				latest[n.Key] = n.Second
+				if latest["slow"] < records-1 {
 					most = max(most, latest["fast"]-latest["slow"])
 				}
 				return n.Key

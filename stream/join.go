@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/operator/join"
 	"github.com/reprise-stream/reprise/internal/operator/window"
 )
@@ -68,7 +68,8 @@ func Forever() Span { return Span{span: join.Span{Forever: true}, kind: "forever
 // Grace lets records come that long behind the watermark without being late. Records
 // are kept, and the watermark of the results is delayed, by as much. The default is 0.
 func (s Span) Grace(d time.Duration) Span {
-	if s.span.Grace = int64(d); d < 0 {
+	s.span.Grace = int64(d)
+	if d < 0 {
 		s.mistake = fmt.Sprintf("the grace of %v is negative", d)
 	}
 	return s

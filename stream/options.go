@@ -3,7 +3,7 @@ package stream
 import (
 	"fmt"
 
-	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
 )
 
 // mistakes collects what is wrong with options, until there is a step to blame.
@@ -23,7 +23,8 @@ func (m *mistakes) report(step *dag.Step) {
 
 func applyOptions[C any, O ~func(*C)](config *C, found *mistakes, options []O) {
 	for _, option := range options {
-		if found.require(option != nil, "one of its options is nil"); option != nil {
+		found.require(option != nil, "one of its options is nil")
+		if option != nil {
 			option(config)
 		}
 	}

@@ -18,7 +18,8 @@ func TestFilterMapIntoKeepsTimesAndStartsEachResultFromZero(t *testing.T) {
 		r.start(func(s notes) lines {
 			return alarms(stream.FilterMapInto(marked(s), func(in, out *note) bool {
 				out.Key += in.Key
-				if out.Second = in.Second; in.Second == 4 {
+				out.Second = in.Second
+				if in.Second == 4 {
 					panic(errBad)
 				}
 				return in.Second != 2
@@ -81,7 +82,8 @@ func TestTheStepsByPointerNameWhatIsNil(t *testing.T) {
 func textsInPlace(merges bool) func(notes) lines {
 	listing := agg.InPlace[note, diary, string]{
 		Add: func(d *diary, n *note) {
-			if d.Entries++; n.Text == "fail" {
+			d.Entries++
+			if n.Text == "fail" {
 				panic(errBad)
 			}
 			d.Texts = append(d.Texts, n.Text)

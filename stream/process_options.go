@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/operator/process"
 	"github.com/reprise-stream/reprise/internal/state/hot"

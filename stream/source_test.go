@@ -54,7 +54,8 @@ func (p *partition) Read(batch *stream.Batch[note]) error {
 		return nil
 	}
 	room := batch.Room()
-	if p.reads++; p.trickle && batch.Replay() {
+	p.reads++
+	if p.trickle && batch.Replay() {
 		room = p.reads % 2
 	}
 	for texts := p.partitions[p.number]; p.next < len(texts) && room > 0; p.next, room = p.next+1, room-1 {
@@ -124,7 +125,8 @@ func TestASplitThatIsBehindIsNotIdle(t *testing.T) {
 	for _, behind := range []bool{false, true} {
 		r := newTrial(t)
 		silent := &topic{partitions: map[int][]string{0: nil}, read: func(batch *stream.Batch[note]) {
-			if batch.RetryAfter(time.Second); behind {
+			batch.RetryAfter(time.Second)
+			if behind {
 				batch.Behind()
 			}
 		}}

@@ -68,7 +68,8 @@ func (s *tailSplit) Read(batch *stream.Batch[string]) error {
 		return errors.New("the connection broke")
 	}
 	*batch.Add(int64(s.next)) = s.name + strconv.Itoa(s.next)
-	if s.next++; s.next == tailEnd {
+	s.next++
+	if s.next == tailEnd {
 		batch.End()
 	}
 	return nil

@@ -3,10 +3,10 @@ package stream
 import (
 	"context"
 
-	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/operator/sink"
-	"github.com/reprise-stream/reprise/internal/plan"
 )
 
 // To writes the stream to a sink. The name identifies the sink's uncommitted

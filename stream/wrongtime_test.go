@@ -47,7 +47,8 @@ func TestOneWrongDateMakesNoOtherRecordLate(t *testing.T) {
 					second = []int64{in2204, second + 2*daySeconds + 3*gap, in2024 + 25*365*daySeconds}[seed/8]
 				}
 				windows[second-second%10]++
-				if r.in.Queue(notesAt(second)...); random.IntN(100) == 0 || i < 12 && random.IntN(2) == 0 {
+				r.in.Queue(notesAt(second)...)
+				if random.IntN(100) == 0 || i < 12 && random.IntN(2) == 0 {
 					r.Settle()
 				}
 			}
@@ -93,7 +94,8 @@ func TestSplitsOfOneRecordAgreeWithEachOther(t *testing.T) {
 		r.start(func(s notes) lines { return countByTens(s.EventTime(noteTime, 0, stream.IdleAfter(time.Second))) })
 		for split, second := range []int64{in2204, 1, 12, 13} {
 			r.sendTo(split, second)
-			if r.in.Split(split).End(); split == saved {
+			r.in.Split(split).End()
+			if split == saved {
 				r.Checkpoint()
 			}
 			r.Crash()

@@ -1,9 +1,9 @@
 package table
 
 import (
-	"github.com/reprise-stream/reprise/internal/dag"
-	"github.com/reprise-stream/reprise/internal/keyed"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/state/keyed"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -145,14 +145,16 @@ func resolve[K comparable, L, R, Out any](revisions dag.Stream[revision[K, L]], 
 		var earlyKey []byte
 		revisionIn.Handle(c, func(at int64, key *operator.Key[K], rev *revision[K, L]) {
 			numbers.raise(key.Bytes, rev.Asker.Number)
-			if *p = (pair[L, R]{Left: rev.Left}); !rev.Asked {
+			*p = (pair[L, R]{Left: rev.Left})
+			if !rev.Asked {
 				lefts.Delete(key.Slot)
 				rows.set(at, key, join.try(c, p))
 				return
 			}
 			*l = asking[L]{Number: rev.Asker.Number, At: at, Left: rev.Left.Value}
 			lefts.Set(key.Slot, l)
-			if earlyKey = keyed.With(earlyKey, key.Bytes, rev.Asker.Number); early.Get(earlyKey, r) {
+			earlyKey = keyed.With(earlyKey, key.Bytes, rev.Asker.Number)
+			if early.Get(earlyKey, r) {
 				early.Delete(earlyKey)
 				p.Right = r.Value
 				rows.set(c.Latest(r.At, at), key, join.try(c, p))

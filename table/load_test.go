@@ -18,7 +18,7 @@ import (
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/connector/file"
 	"github.com/reprise-stream/reprise/connector/host"
-	"github.com/reprise-stream/reprise/internal/statetest"
+	"github.com/reprise-stream/reprise/internal/testutil/statetest"
 	"github.com/reprise-stream/reprise/reprisetest"
 	"github.com/reprise-stream/reprise/stream"
 	"github.com/reprise-stream/reprise/table"

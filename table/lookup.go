@@ -1,7 +1,7 @@
 package table
 
 import (
-	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/internal/state/hot"
@@ -97,7 +97,8 @@ func enricher[Key, T, V, Out any](c *operator.Context, join joiner[T, V, Out], e
 	return func(at int64, key Key, record *T) {
 		p.Left.Value = *record
 		find(at, key, &p.Right)
-		if *result = join.try(c, p); result.OK {
+		*result = join.try(c, p)
+		if result.OK {
 			emit(at, &result.Value)
 		}
 	}

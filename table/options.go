@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/stream"
 )
 

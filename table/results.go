@@ -1,7 +1,7 @@
 package table
 
 import (
-	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/stream"
@@ -45,7 +45,8 @@ func FromWindows[K comparable, V any](results stream.Stream[stream.Result[K, V]]
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		rows, retention, expired := stored.open(c), openRetention(c), in.NewKey()
 		in.Handle(c, func(at int64, key *operator.Key[WindowKey[K]], r *stream.Result[K, V]) {
-			if retention.track(key.Bytes, r.Window, !r.Retracted); r.Retracted {
+			retention.track(key.Bytes, r.Window, !r.Retracted)
+			if r.Retracted {
 				rows.set(at, key, stream.Maybe[V]{})
 			} else {
 				rows.set(at, key, some(r.Value))

@@ -4,7 +4,7 @@ import (
 	"bytes"
 
 	"github.com/reprise-stream/reprise/encoding"
-	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/stream"
@@ -21,7 +21,8 @@ type dated[V any] struct {
 // decodes into scratch, as a local variable would be allocated.
 func load[V any](t *hot.Values[dated[V]], key hot.Slot, scratch *dated[V], into *stream.Maybe[V]) int64 {
 	into.OK = t.Get(key, scratch)
-	if into.Value = scratch.Value; !into.OK {
+	into.Value = scratch.Value
+	if !into.OK {
 		return task.MinTime
 	}
 	return scratch.At
@@ -92,10 +93,12 @@ func (r *rows[K, V]) set(at int64, key *operator.Key[K], value stream.Maybe[V]) 
 // that is not exact, it is the latest that a forgotten delete can have been.
 func (r *rows[K, V]) find(at int64, key *operator.Key[K]) (since int64, exact bool) {
 	r.buried.OK = false
-	if since = load(r.table, key.Slot, &r.scratch, &r.update.Old); r.update.Old.OK {
+	since = load(r.table, key.Slot, &r.scratch, &r.update.Old)
+	if r.update.Old.OK {
 		return since, true
 	}
-	if r.buried.Value, r.buried.OK = r.deletes.find(key.Bytes); r.buried.OK {
+	r.buried.Value, r.buried.OK = r.deletes.find(key.Bytes)
+	if r.buried.OK {
 		return r.buried.Value, true
 	}
 	if at >= r.c.Watermark() {

@@ -41,7 +41,8 @@ func (s *shortlist[K]) offer(key K, e entry) {
 		return
 	}
 	s.candidates = append(s.candidates, candidate[K]{key, entry{bytes.Clone(e.Key), bytes.Clone(e.Value)}})
-	if s.bytes += e.size(); len(s.candidates) > 2*s.limit || s.bytes > 2*maxAnswerBytes {
+	s.bytes += e.size()
+	if len(s.candidates) > 2*s.limit || s.bytes > 2*maxAnswerBytes {
 		s.trim()
 	}
 }

@@ -2,9 +2,9 @@ package table
 
 import (
 	"github.com/reprise-stream/reprise/encoding"
-	"github.com/reprise-stream/reprise/internal/dag"
-	"github.com/reprise-stream/reprise/internal/keyed"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/state/keyed"
 )
 
 // subscribers lists, for each foreign key, the left rows that name it. A list is an

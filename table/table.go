@@ -1,7 +1,7 @@
 package table
 
 import (
-	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/stream"
 )
@@ -51,7 +51,8 @@ func (t Table[K, V]) Changes() stream.Stream[Change[K, V]] {
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		emit, change := out.Open(c), new(Change[K, V])
 		in.Handle(c, func(at int64, u *update[K, V]) {
-			if change.Key, change.Value, change.Deleted = u.Key, u.New.Value, !u.New.OK; change.Deleted {
+			change.Key, change.Value, change.Deleted = u.Key, u.New.Value, !u.New.OK
+			if change.Deleted {
 				change.Value = u.Old.Value
 			}
 			emit(at, change)
@@ -78,7 +79,8 @@ func derive[K comparable, V, W any](t Table[K, V], kind string, fn func(K, V) (W
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		emit, result := out.Open(c), new(update[K, W])
 		in.Handle(c, func(at int64, u *update[K, V]) {
-			if project(c, u, fn, result); result.Old.OK || result.New.OK {
+			project(c, u, fn, result)
+			if result.Old.OK || result.New.OK {
 				emit(at, result)
 			}
 		})
@@ -100,7 +102,8 @@ func project[K, V, W any](c *operator.Context, u *update[K, V], fn func(K, V) (W
 
 func apply[K, V, W any](fn func(K, V) (W, bool), key *K, from *stream.Maybe[V], to *stream.Maybe[W]) (err error) {
 	defer catch(&err)
-	if *to = (stream.Maybe[W]{}); from.OK {
+	*to = (stream.Maybe[W]{})
+	if from.OK {
 		if value, ok := fn(*key, from.Value); ok {
 			*to = some(value)
 		}

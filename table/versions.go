@@ -5,11 +5,11 @@ import (
 	"math"
 	"time"
 
-	"github.com/reprise-stream/reprise/internal/dag"
-	"github.com/reprise-stream/reprise/internal/keyed"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/operator/window"
 	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/state/keyed"
 	"github.com/reprise-stream/reprise/stream"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -57,7 +57,8 @@ func versions[K comparable, T, V any](records dag.Keyed[K, T], name string, leng
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		h, emit, late, v := stored.open(c), out.Open(c), lateOut.Divert(c, beyondHistory()), new(version[K, V])
 		in.Handle(c, func(at int64, key *operator.Key[K], record *T) {
-			if v.Key, v.Value = key.Value, valueOf(record); at == task.MinTime && !v.Value.OK {
+			v.Key, v.Value = key.Value, valueOf(record)
+			if at == task.MinTime && !v.Value.OK {
 				at = h.afterAll(key.Bytes)
 			}
 			if stored := h.put(at, key.Bytes, &v.Value); stored {
@@ -159,7 +160,8 @@ func (h *history[V]) prune() {
 	horizon := h.horizon()
 	for at, key, due := h.expiry.Pop(horizon); due; at, key, due = h.expiry.Pop(horizon) {
 		upTo := at
-		if h.values.Get(h.keyAt(key, at), &h.value); h.value.OK {
+		h.values.Get(h.keyAt(key, at), &h.value)
+		if h.value.OK {
 			upTo--
 		}
 		for old, found := h.times.Floor(key, upTo); found && h.c.Store.Err() == nil; old, found = h.times.Floor(key, upTo) {

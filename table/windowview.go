@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/encoding"
-	"github.com/reprise-stream/reprise/internal/dag"
-	"github.com/reprise-stream/reprise/internal/keyed"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/state/keyed"
 	"github.com/reprise-stream/reprise/stream"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -56,7 +56,8 @@ func ViewWindows[K comparable, V any](results stream.Stream[stream.Result[K, V]]
 		}
 		in.Handle(c, func(_ int64, key *operator.Key[K], r *stream.Result[K, V]) {
 			start, end := operator.Nanos(r.Start), operator.Nanos(r.End)
-			switch windowKey = keyed.With(windowKey, key.Bytes, end); {
+			windowKey = keyed.With(windowKey, key.Bytes, end)
+			switch {
 			case r.End.IsZero():
 				c.Fail(errNoWindow)
 			case !r.Retracted:
@@ -97,7 +98,8 @@ func (s windowStore[V]) answer(store state.Store, q *question) (r reply, _ error
 		if w.Start >= q.Until {
 			break // a window that ends later starts later too
 		}
-		if size += len(value); len(r.Entries) > 0 && (len(r.Entries) >= q.Limit || size > maxAnswerBytes) {
+		size += len(value)
+		if len(r.Entries) > 0 && (len(r.Entries) >= q.Limit || size > maxAnswerBytes) {
 			r.Next = key
 			break
 		}

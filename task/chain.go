@@ -75,7 +75,7 @@ type Chain interface {
 	// The task asks again after every Env.Wake.
 	Committed() Epoch
 
-	// AppendMarks appends, after a step that called Env.Secure, how far the output that waits
+	// AppendMarks appends, after a step that called Env.Stabilize, how far the output that waits
 	// for it has come. That is logged, and CheckMarks gets it at the same point of a replay.
 	AppendMarks(dst []byte) []byte
 	CheckMarks(logged []byte)
@@ -99,9 +99,9 @@ type ChainSnapshot struct {
 	// the checkpoint is already aborted, so it covers earlier snapshots too.
 	// An error is treated as by Env.Fail.
 	Persist func() error
-	// Unsettled says that dead letters may yet come of the output that the snapshot holds,
+	// Pending says that dead letters may yet come of the output that the snapshot holds,
 	// so that another checkpoint must follow even if the chain has ended.
-	Unsettled bool
+	Pending bool
 	// Visible says that the outside world would notice if this snapshot were lost: the
 	// task has made output, or taken a push.
 	Visible bool
@@ -149,16 +149,16 @@ type Env interface {
 	// restarts the task, and any other error ends the job. The first one counts.
 	Fail(err error)
 
-	// Secure asks that every determinant that this step depends on be made to survive
-	// any failure. That is done when Secured reaches the ticket, which wakes the task.
+	// Stabilize asks that every determinant that this step depends on be made to survive
+	// any failure. That is done when Stable reaches the ticket, which wakes the task.
 	// Both, and Live, must steer only what is released to the outside world.
-	Secure() (ticket uint64)
-	Secured() (ticket uint64)
+	Stabilize() (ticket uint64)
+	Stable() (ticket uint64)
 	// Live reports that the replay is over.
 	Live() bool
 
-	// Hurry asks for an early checkpoint.
-	Hurry()
+	// RequestCheckpoint asks for an early checkpoint.
+	RequestCheckpoint()
 
 	// Elapsed reads the real monotonic clock, for time-outs and pacing in
 	// Inlet.Poll. It must not steer state or output.

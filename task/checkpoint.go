@@ -73,14 +73,14 @@ func (t *Task) checkpoint(epoch Epoch) {
 			e.writers[j].barrier(epoch, e.progress)
 		}
 	}
-	t.epoch, t.random.seeded, t.status.Hurry = epoch, false, false
+	t.epoch, t.random.seeded, t.status.WantsCheckpoint = epoch, false, false
 	if epoch <= t.aborted {
 		return // as is every checkpoint that a replay meets
 	}
 	t.setMuted(false)
 	engine, err := t.encodeEngine()
 	t.fail(err)
-	t.effects.Snapshot = &Snapshot{Epoch: epoch, Engine: engine, ChainSnapshot: chain, LogOffset: t.logOffset, Ended: t.chain.Ended() && !chain.Unsettled}
+	t.effects.Snapshot = &Snapshot{Epoch: epoch, Engine: engine, ChainSnapshot: chain, LogOffset: t.logOffset, Ended: t.chain.Ended() && !chain.Pending}
 }
 
 // commit acts on a checkpoint that has completed since the last step.
@@ -142,7 +142,7 @@ func decodeEngine(engine []byte) (s stored, err error) {
 // channels begin afresh, since an aligned checkpoint has nothing in flight.
 func (t *Task) restore() error {
 	t.epoch, t.counters = t.cfg.Epoch, map[string]int64{}
-	for _, engine := range t.cfg.Formers {
+	for _, engine := range t.cfg.FormerEngines {
 		s, err := decodeEngine(engine)
 		if err != nil {
 			return err

@@ -68,18 +68,18 @@ func (e *env) Skipped() {
 
 func (e *env) Announce(watermark int64) { e.effects.Announce, e.effects.Announced = true, watermark }
 
-func (e *env) Secure() uint64 {
-	if e.effects.Secure == 0 {
+func (e *env) Stabilize() uint64 {
+	if e.effects.Stabilize == 0 {
 		e.tickets++
-		e.effects.Secure = e.tickets
+		e.effects.Stabilize = e.tickets
 	}
-	return e.effects.Secure
+	return e.effects.Stabilize
 }
 
 func (e *env) Loaded(input int) (Start, int64) { return e.gate.loaded(input) }
 
-func (e *env) Secured() uint64                { return e.secured }
-func (e *env) Hurry()                         { e.status.Hurry = true }
+func (e *env) Stable() uint64                 { return e.stable }
+func (e *env) RequestCheckpoint()             { e.status.WantsCheckpoint = true }
 func (e *env) Live() bool                     { return e.session == nil }
 func (e *env) Count(name string, delta int64) { e.counters[name] += delta }
 func (e *env) Output(edge int) Output         { return &e.edges[edge] }

@@ -57,7 +57,8 @@ func (c *channel) peek() (encoding.Frame, bool) {
 func (c *channel) pop(frame encoding.Frame) bool {
 	c.Position = c.Position.After(frame)
 	head := &c.queue[0]
-	if head.Data = head.Data[encoding.FrameHeaderBytes+len(frame.Payload):]; len(head.Data) > 0 {
+	head.Data = head.Data[encoding.FrameHeaderBytes+len(frame.Payload):]
+	if len(head.Data) > 0 {
 		return false
 	}
 	head.Release()
@@ -68,7 +69,8 @@ func (c *channel) pop(frame encoding.Frame) bool {
 // next picks a channel that has a frame and is not held by alignment.
 func (g *gate) next() (int, encoding.Frame, bool) {
 	for range g.channels {
-		if g.last++; g.last >= len(g.channels) {
+		g.last++
+		if g.last >= len(g.channels) {
 			g.last = 0
 		}
 		if c := &g.channels[g.last]; !c.blocked {

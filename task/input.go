@@ -58,14 +58,16 @@ func (t *Task) elements(c *channel, payload []byte) error {
 		size := elementBytes(payload)
 		at := int64(binary.LittleEndian.Uint64(payload[4:]))
 		if kind := tag(binary.LittleEndian.Uint32(payload)) & (1<<tagBits - 1); kind != tagRecord {
-			if t.endRun(c); t.err == nil {
+			t.endRun(c)
+			if t.err == nil {
 				t.progressed(c, c.Progress.after(kind, at))
 			}
 		} else if !t.muted {
 			// At least once, this can follow the end, and need not be a repeat: the
 			// sender's successor may deal its records to the channels differently.
 			run.times[run.len], run.records[run.len] = at, payload[elementHeaderBytes:size:size]
-			if run.len++; run.len == runRecords {
+			run.len++
+			if run.len == runRecords {
 				t.endRun(c)
 			}
 		}
@@ -109,7 +111,8 @@ func (t *Task) part(c *channel, frame encoding.Frame) error {
 	} else if c.large == nil {
 		return nil // at most once, its beginning may have been lost
 	}
-	if c.large = append(c.large, frame.Payload...); len(c.large) < elementBytes(c.large) {
+	c.large = append(c.large, frame.Payload...)
+	if len(c.large) < elementBytes(c.large) {
 		return nil
 	}
 	whole := c.large

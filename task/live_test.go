@@ -102,7 +102,7 @@ func TestAnAbortedCheckpointFreesItsChannels(t *testing.T) {
 	r.feed(0, record("held"))
 	require.Empty(t, r.settle())
 
-	r.Deliver(task.Mail{Kind: task.Settled, Aborted: 1})
+	r.Deliver(task.Mail{Kind: task.Decided, Aborted: 1})
 	assert.Equal(t, []string{"held"}, r.settle())
 	r.feedBarrier(1, 1)
 	r.feed(1, record("not held by the late barrier"))
@@ -127,7 +127,7 @@ func TestACompletedCheckpointFreesTheInFlightLog(t *testing.T) {
 	assert.Equal(t, []string{"snapshot 4"}, r.settle())
 	assert.Positive(t, r.pool.Usage(bufpool.Send).Held)
 
-	r.Deliver(task.Mail{Kind: task.Settled, Epoch: 4})
+	r.Deliver(task.Mail{Kind: task.Decided, Epoch: 4})
 	r.settle()
 	assert.Zero(t, r.pool.Usage(bufpool.Send).Held)
 	assert.Equal(t, task.Epoch(4), r.Status().Committed)

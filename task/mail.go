@@ -21,15 +21,15 @@ const (
 	Credited
 	// Trigger asks a source to begin checkpoint Epoch.
 	Trigger
-	// Settled says that Epoch is the last completed checkpoint, and that the later
+	// Decided says that Epoch is the last completed checkpoint, and that the later
 	// ones up to Aborted never will complete.
-	Settled
+	Decided
 	// Throttled stops a source's reading while On.
 	Throttled
 	// Progress gives the value of Env.Slowest as Watermark.
 	Progress
-	// Secured answers the Effects.Secure with that Ticket, and all before it.
-	Secured
+	// Stable answers the Effects.Stabilize with that Ticket, and all before it.
+	Stable
 	// Leaving makes the task, while On, rest after each barrier until that checkpoint is
 	// settled. A successor that starts from it then has nothing to replay.
 	Leaving
@@ -61,9 +61,9 @@ type Effects struct {
 	Consumed []int
 	// Snapshot, if set, is stored with the keyed state as that is now.
 	Snapshot *Snapshot
-	// Secure, unless 0, is the ticket of a request to make stable the task's log and
+	// Stabilize, unless 0, is the ticket of a request to make stable the task's log and
 	// the logs that it depends on.
-	Secure uint64
+	Stabilize uint64
 	// Marked says that output waits for that, so the task must hear when it is done.
 	Marked bool
 	// Announced, if Announce is set, goes to the other tasks of the vertex.
@@ -97,8 +97,8 @@ type Status struct {
 	Committed   Epoch
 	// SpillErr is why the last write to a spill file failed, if it did.
 	SpillErr error
-	// Congested says that it waits for its receivers, and Hurry that it wants a checkpoint.
-	Congested, Hurry bool
+	// Congested says that it waits for its receivers, and WantsCheckpoint that it wants a checkpoint.
+	Congested, WantsCheckpoint bool
 	// Received and Sent count this incarnation's records on channels.
 	Received, Sent int64
 	// Watermark is how far its input has come, or for a source its output.

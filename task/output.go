@@ -135,7 +135,8 @@ func (w *writer) writeLarge(at int64, data []byte) {
 		n := copy(w.buffer[w.end:], data)
 		w.end += n
 		w.cut(kind)
-		if data = data[n:]; len(data) == 0 {
+		data = data[n:]
+		if len(data) == 0 {
 			return
 		}
 		w.begin()

@@ -62,7 +62,7 @@ func (t *Task) goLive() {
 		if t.cfg.Recovery.Exact {
 			t.fail(t.session.Settle(i, t.writers[i].position))
 		}
-		t.writers[i].log.Forgive()
+		t.writers[i].log.ExemptBacklog()
 	}
 	t.logOffset += uint64(t.session.Length())
 	t.session = nil

@@ -51,14 +51,14 @@ func liveAtRandom(t *testing.T, random *rand.Rand) *rig {
 			barriers[channel] = max(barriers[channel]+1, barriers[1-channel])
 			r.feedBarrier(channel, barriers[channel])
 		case roll < 40:
-			r.Deliver(task.Mail{Kind: task.Settled, Aborted: max(barriers[0], barriers[1])})
+			r.Deliver(task.Mail{Kind: task.Decided, Aborted: max(barriers[0], barriers[1])})
 		case roll < 55:
 			r.host.now += time.Duration(random.IntN(6)) * time.Millisecond
 		default:
 			r.step()
 		}
 	}
-	r.Deliver(task.Mail{Kind: task.Settled, Aborted: 1000})
+	r.Deliver(task.Mail{Kind: task.Decided, Aborted: 1000})
 	r.settle()
 	r.host.now += time.Second // the last timer
 	r.settle()
@@ -218,7 +218,7 @@ func TestALogFromAnotherGraphIsAnError(t *testing.T) {
 }
 
 func TestAtMostOnceDropsWhatAPredecessorMayHaveEmitted(t *testing.T) {
-	r := start(t, func(_ *rig, cfg *task.Config) { cfg.Recovery = task.Recovery{Mute: true} })
+	r := start(t, func(_ *rig, cfg *task.Config) { cfg.Recovery = task.Recovery{SkipLogged: true} })
 	r.feed(0, record("perhaps seen"))
 	r.feedBarrier(0, 1)
 	r.feedBarrier(1, 1)
@@ -256,7 +256,7 @@ func TestADamagedSnapshotIsRefused(t *testing.T) {
 
 func TestAfterAChangeOfShapeTheClockCarriesOver(t *testing.T) {
 	r := start(t, asSource(&letters{}), func(r *rig, cfg *task.Config) {
-		r.host.now, cfg.Formers = 0, [][]byte{sampleEngine(t)}
+		r.host.now, cfg.FormerEngines = 0, [][]byte{sampleEngine(t)}
 	})
 	r.settle()
 	assert.Equal(t, int64(time.Second), r.chain.env.Now())

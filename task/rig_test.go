@@ -14,8 +14,8 @@ import (
 	"github.com/reprise-stream/reprise/bufpool"
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/inflight"
-	"github.com/reprise-stream/reprise/internal/disk"
-	"github.com/reprise-stream/reprise/internal/spill"
+	"github.com/reprise-stream/reprise/internal/storage/disk"
+	"github.com/reprise-stream/reprise/internal/storage/spill"
 	"github.com/reprise-stream/reprise/replay"
 	"github.com/reprise-stream/reprise/task"
 )

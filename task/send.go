@@ -46,7 +46,8 @@ func (t *Task) spill() {
 		return
 	}
 	var more bool
-	if more, t.spillErr = t.log.Spill(); more {
+	more, t.spillErr = t.log.Spill()
+	if more {
 		t.effects.Wait = 0
 	} else if t.spillErr != nil {
 		t.spillAgain = t.cfg.Host.Elapsed() + t.cfg.SpillPoll

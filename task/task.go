@@ -56,9 +56,9 @@ type Recovery struct {
 	Exact bool
 	// Retains keeps frames until a checkpoint covers them, not only until they arrive.
 	Retains bool
-	// Mute drops the records that a predecessor may have emitted: those of the
+	// SkipLogged drops the records that a predecessor may have emitted: those of the
 	// replay at a source, and elsewhere those, in or out, before the first new barrier.
-	Mute bool
+	SkipLogged bool
 }
 
 // Config describes one incarnation of a task.
@@ -85,8 +85,8 @@ type Config struct {
 	// Snapshot.Engine. The later ones up to Aborted never will complete.
 	Epoch, Aborted Epoch
 	Engine         []byte
-	// Formers replaces Engine if another graph or parallelism took the checkpoint.
-	Formers [][]byte
+	// FormerEngines replaces Engine if another graph or parallelism took the checkpoint.
+	FormerEngines [][]byte
 	// Log is the gathered causal log, which begins at LogOffset.
 	Log       []byte
 	LogOffset uint64
@@ -120,7 +120,7 @@ type Task struct {
 	slowest                     int64
 	unsent, held                waiting // frames, and what the chain holds back
 	turn                        int
-	tickets, secured            uint64
+	tickets, stable             uint64
 	event, marks                []byte
 	spillErr                    error
 	spillAgain                  time.Duration
@@ -138,8 +138,8 @@ func New(cfg Config) (*Task, error) {
 	if t.session, err = replay.NewSession(cfg.Name, cfg.Log, receivers, cfg.Recovery.Shared); err != nil {
 		return nil, err
 	}
-	t.cfg.Log, t.cfg.Engine, t.cfg.Formers = nil, nil, nil
-	t.setMuted(cfg.Recovery.Mute)
+	t.cfg.Log, t.cfg.Engine, t.cfg.FormerEngines = nil, nil, nil
+	t.setMuted(cfg.Recovery.SkipLogged)
 	return t, nil
 }
 
@@ -171,14 +171,14 @@ func (t *Task) Deliver(m Mail) {
 		}
 	case Trigger:
 		t.trigger = max(t.trigger, m.Epoch)
-	case Settled:
+	case Decided:
 		t.completed, t.aborted = max(t.completed, m.Epoch), max(t.aborted, m.Aborted)
 	case Throttled:
 		t.throttled = m.On
 	case Progress:
 		t.slowest = m.Watermark
-	case Secured:
-		t.secured = max(t.secured, m.Ticket)
+	case Stable:
+		t.stable = max(t.stable, m.Ticket)
 	case Leaving:
 		t.leaving = m.On
 	}

@@ -24,7 +24,7 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise"
-	"github.com/reprise-stream/reprise/internal/registry"
+	"github.com/reprise-stream/reprise/internal/cluster/registry"
 )
 
 // Options say which etcd to use, and how.
@@ -113,7 +113,8 @@ func (o Options) complete() (Options, error) {
 }
 
 func parseEndpoint(text string, secure bool) (string, error) {
-	if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
+	text = strings.TrimSpace(text)
+	if !strings.Contains(text, "://") {
 		if secure {
 			text = "https://" + text
 		} else {

@@ -7,7 +7,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/reprise-stream/reprise/internal/registry"
+	"github.com/reprise-stream/reprise/internal/cluster/registry"
 )
 
 // maxRecordBytes is below the 1.5 MiB that etcd takes in one request by default.
@@ -46,7 +46,8 @@ func (r *record) SwapRecord(version uint64, data []byte) error {
 			unsure = true
 			return err
 		}
-		if won = answer.Succeeded; !won && unsure { // The try whose answer was lost may have won.
+		won = answer.Succeeded
+		if !won && unsure { // The try whose answer was lost may have won.
 			found := answer.Responses[0].GetResponseRange().GetKvs()
 			won = len(found) == 1 && uint64(found[0].Version) == version+1 && bytes.Equal(found[0].Value, data)
 		}

@@ -22,9 +22,9 @@ import (
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/reprise-stream/reprise/internal/clustertest/etcdtest"
-	"github.com/reprise-stream/reprise/internal/registry"
-	"github.com/reprise-stream/reprise/internal/testca"
+	"github.com/reprise-stream/reprise/internal/cluster/registry"
+	"github.com/reprise-stream/reprise/internal/testutil/etcdtest"
+	"github.com/reprise-stream/reprise/internal/testutil/testca"
 )
 
 const patience, poll = time.Minute, 20 * time.Millisecond

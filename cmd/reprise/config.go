@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise-stream/reprise"
-	"github.com/reprise-stream/reprise/internal/configure"
+	"github.com/reprise-stream/reprise/internal/settings/configure"
 )
 
 func (a *app) config() *cobra.Command {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise-stream/reprise/internal/inspect"
+	"github.com/reprise-stream/reprise/cmd/reprise/internal/inspect"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -31,7 +31,8 @@ locked, so the job may be running. Every file is checked, and damage ends with e
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return p.read(command.Context(), args[0], "task", func(source *inspect.Source, stopProgress func()) error {
 			summary, err := source.Summarize(command.Context(), task.Epoch(*epoch))
-			if stopProgress(); err == nil {
+			stopProgress()
+			if err == nil {
 				a.printSummary(summary)
 			}
 			return err

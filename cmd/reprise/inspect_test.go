@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/reprise-stream/reprise/cmd/reprise/internal/inspect"
 	"github.com/reprise-stream/reprise/connector/file"
 	"github.com/reprise-stream/reprise/connector/host"
-	"github.com/reprise-stream/reprise/internal/inspect"
-	"github.com/reprise-stream/reprise/internal/statetest"
+	"github.com/reprise-stream/reprise/internal/testutil/statetest"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -85,7 +85,8 @@ func TestInspectCountsOnlyWhatIsAliveAndKeepsKeysText(t *testing.T) {
 	feed := statetest.NewFeed(8, 100)
 	byName := stream.KeyBy(stream.From(job, "numbers", feed), func(n int64) string { return fmt.Sprint(hostile, n%8) })
 	stream.Process(byName, "hold", func(c *stream.Context[string, int64], n int64) error {
-		if held.Set(c, hostile); n >= 8 {
+		held.Set(c, hostile)
+		if n >= 8 {
 			held.Clear(c)
 		}
 		return nil

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise-stream/reprise/internal/inspect"
+	"github.com/reprise-stream/reprise/cmd/reprise/internal/inspect"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -94,16 +94,21 @@ func list[T any](p *place, command *cobra.Command, unit string, heading []string
 				stopProgress()
 				if p.json {
 					p.out.jsonLine(item)
-				} else if rows = append(rows, row(item)); len(rows) == alignedRows {
-					p.out.columns(rows)
-					rows = nil
+				} else {
+					rows = append(rows, row(item))
+					if len(rows) == alignedRows {
+						p.out.columns(rows)
+						rows = nil
+					}
 				}
-				if count++; count == *limit || p.out.err != nil {
+				count++
+				if count == *limit || p.out.err != nil {
 					return errEnough
 				}
 				return context.Cause(ctx)
 			})
-			if stopProgress(); !p.json && (count > 0 || err == nil) {
+			stopProgress()
+			if !p.json && (count > 0 || err == nil) {
 				p.out.columns(rows)
 			}
 			if errors.Is(err, errEnough) {

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise-stream/reprise"
-	"github.com/reprise-stream/reprise/internal/checkpoint"
-	"github.com/reprise-stream/reprise/internal/inspect"
+	"github.com/reprise-stream/reprise/cmd/reprise/internal/inspect"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
 	"github.com/reprise-stream/reprise/store/s3"
 )
 

@@ -55,7 +55,8 @@ func (p *printer) columns(rows [][]string) {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if cells[i] = plain(cell); cell == "" {
+			cells[i] = plain(cell)
+			if cell == "" {
 				cells[i] = "-"
 			}
 		}

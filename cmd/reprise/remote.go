@@ -147,7 +147,8 @@ func (r *remote) token() (string, error) {
 		if err = errors.Join(err, file.Close()); err != nil {
 			return "", fmt.Errorf("--token-file: %w", err)
 		}
-		if token = strings.TrimSpace(strings.TrimPrefix(string(data), "\uFEFF")); token == "" {
+		token = strings.TrimSpace(strings.TrimPrefix(string(data), "\uFEFF"))
+		if token == "" {
 			return "", fmt.Errorf("--token-file: %s is empty", r.tokenFile)
 		}
 	}

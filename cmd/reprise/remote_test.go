@@ -18,10 +18,10 @@ import (
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/admin"
+	"github.com/reprise-stream/reprise/cmd/reprise/internal/inspect"
 	"github.com/reprise-stream/reprise/connector/file"
 	"github.com/reprise-stream/reprise/internal/adminapi"
-	"github.com/reprise-stream/reprise/internal/inspect"
-	"github.com/reprise-stream/reprise/internal/statetest"
+	"github.com/reprise-stream/reprise/internal/testutil/statetest"
 	"github.com/reprise-stream/reprise/stream"
 )
 

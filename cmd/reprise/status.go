@@ -116,7 +116,8 @@ func overview(s adminapi.Status) [][]string {
 func countTasks(chains []adminapi.Chain, counts func(adminapi.Task) bool) (some, all int) {
 	for _, chain := range chains {
 		for _, t := range chain.Tasks {
-			if all++; counts(t) {
+			all++
+			if counts(t) {
 				some++
 			}
 		}

@@ -46,7 +46,8 @@ func (a appender[T]) encode(records span) (encoded [][]byte) {
 		return a.lend(records, func(record *T, at time.Time) error {
 			data, err := a.target.Encode([]byte(prefix), record, at)
 			data, kept := bytes.CutPrefix(data, []byte(prefix))
-			if encoded = append(encoded, data); err == nil && !kept {
+			encoded = append(encoded, data)
+			if err == nil && !kept {
 				return fmt.Errorf("it does not append record %d to dst", len(encoded))
 			}
 			return err

@@ -117,7 +117,8 @@ func (r *reader[T]) list() (found []stream.Split) {
 			r.Fatalf("split %q is listed with slot %d and with slot %d", sp.Name, slot, sp.Slot)
 		}
 	}
-	if r.final = listing.Final; !r.final && listing.Retry > 0 {
+	r.final = listing.Final
+	if !r.final && listing.Retry > 0 {
 		r.retryAfter(listing.Retry)
 	} else if !r.final {
 		r.retryAfter(time.Second)
@@ -198,7 +199,8 @@ func (c *cursor[T]) read(room int, replay bool) []entry {
 	if len(entries) > 0 {
 		var place string
 		r.must("Place", func() error { place = c.raw.Place(raw.Offset(0)); return nil })
-		if r.progressed = time.Now(); place == "" {
+		r.progressed = time.Now()
+		if place == "" {
 			r.Fatalf("%v has no Place for the offset %d", c, raw.Offset(0))
 		}
 	} else {

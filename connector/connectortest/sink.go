@@ -147,7 +147,8 @@ func (s *sinkTrial[T]) expectOf(ended <-chan error, when string, more ...span) {
 		for n := records.first; n < records.end; n++ {
 			record := s.record(n)
 			key := s.key(&record)
-			if s.due[key]++; s.due[key] > 1 {
+			s.due[key]++
+			if s.due[key] > 1 {
 				s.Fatalf("the suite needs records that differ, but got %s twice", s.describe(key))
 			}
 		}

@@ -76,7 +76,8 @@ func (s *sourceTrial[T]) survey(records int) {
 	for count, first := 0, true; ; first = false {
 		for _, found := range r.list() {
 			sp := &split{Split: found}
-			if _, sp.resumed = r.starts[found.Name]; first || sp.resumed {
+			_, sp.resumed = r.starts[found.Name]
+			if first || sp.resumed {
 				sp.start.position = bytes.Clone(found.Start)
 			}
 			s.splits, cursors = append(s.splits, sp), append(cursors, r.openSplit(sp, sp.start))
@@ -91,7 +92,8 @@ func (s *sourceTrial[T]) survey(records int) {
 				if e.rejected {
 					continue
 				}
-				if got[e.key]++; got[e.key] > s.want[e.key] {
+				got[e.key]++
+				if got[e.key] > s.want[e.key] {
 					s.Fatalf("split %q gives a record that is not wanted, or too often: %s", c.split.Name, s.describe(e.key))
 				}
 				count++
@@ -228,7 +230,8 @@ func (s *sourceTrial[T]) restarts() {
 	stream.From(job, stepName, s.source).To("records", host.Callback(func(_ context.Context, _ string, record T) error {
 		mu.Lock()
 		defer mu.Unlock()
-		if calls++; calls == total/3+1 || calls == total+1 {
+		calls++
+		if calls == total/3+1 || calls == total+1 {
 			return errInjected
 		}
 		got[s.key(&record)]++

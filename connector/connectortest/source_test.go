@@ -99,7 +99,8 @@ func (s *shelfSplit) Read(batch *stream.Batch[[]byte]) error {
 	if s.flaw == "readers share a connection" && s.closed.Load() {
 		return errors.New("the connection is closed")
 	}
-	if s.fetched = !s.fetched; !s.fetched && !batch.Replay() {
+	s.fetched = !s.fetched
+	if !s.fetched && !batch.Replay() {
 		if s.flaw != "never wakes" {
 			s.instance.Wake()
 		}

@@ -147,7 +147,8 @@ func (t trial[T]) await(when string, want bag, ended <-chan error, look func() b
 		}
 		select {
 		case err := <-ended:
-			if ended = nil; err != nil {
+			ended = nil
+			if err != nil {
 				t.Fatalf("%s, the job failed: %v", when, err)
 			}
 		case <-time.After(pause):

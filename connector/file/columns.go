@@ -69,9 +69,11 @@ func appendColumns(columns []column, t reflect.Type, parent column) (_ []column,
 			optional: parent.optional || field.Type.Kind() == reflect.Pointer ||
 				slices.Contains(words[1:], "omitempty") || slices.Contains(words[1:], "omitzero"),
 		}
-		switch c.kind = cellKindOf(field.Type); {
+		c.kind = cellKindOf(field.Type)
+		switch {
 		case nested:
-			if c.name += "."; field.Anonymous && words[0] == "" {
+			c.name += "."
+			if field.Anonymous && words[0] == "" {
 				c.name = parent.name
 			}
 			if columns, err = appendColumns(columns, field.Type, c); err != nil {

@@ -25,7 +25,8 @@ func noteTable(n int, delimiter string) (records []note, text string) {
 	rows.WriteString("id" + delimiter + "text\n")
 	for id := range int64(n) {
 		text := []string{`5" nail`, "café, \"😀\";\n\tand more", ""}[id%3] + strings.Repeat(".", int(id%150))
-		if records = append(records, note{id, text}); id%3 == 1 {
+		records = append(records, note{id, text})
+		if id%3 == 1 {
 			text = `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
 		}
 		fmt.Fprintf(&rows, "%d%s%s\n", id, delimiter, text)

@@ -71,7 +71,8 @@ func appendCell(dst, cell []byte, delimiter byte, quote bool) []byte {
 	}
 	dst = append(dst, '"')
 	for _, c := range cell {
-		if dst = append(dst, c); c == '"' {
+		dst = append(dst, c)
+		if c == '"' {
 			dst = append(dst, c)
 		}
 	}

@@ -21,13 +21,15 @@ func (c *rowCursor) next() []byte {
 	if size := c.rowEnd(row); size >= 0 {
 		row = row[:size]
 	}
-	if c.used += len(row); h == nil {
+	c.used += len(row)
+	if h == nil {
 		c.line++
 		return trimLine(row)
 	}
 	c.line += countLines(row, h.newline)
 	// Files that were joined repeat their header.
-	if row = trimRow(row); isBlankRow(row, h.delimiter) || bytes.Equal(row, h.row) {
+	row = trimRow(row)
+	if isBlankRow(row, h.delimiter) || bytes.Equal(row, h.row) {
 		return nil
 	}
 	return row

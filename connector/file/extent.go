@@ -79,7 +79,8 @@ type rawReader struct {
 }
 
 func (v view) open() (r *rawReader, err error) {
-	if r = (&rawReader{view: v, file: v.held}); r.file == nil {
+	r = (&rawReader{view: v, file: v.held})
+	if r.file == nil {
 		r.file, err = os.Open(v.path)
 	}
 	return r, err

@@ -50,7 +50,8 @@ func openFolder(d disk, given, extension string, instance stream.Instance) (*fol
 	}
 	marker := filepath.Join(dir, markerName)
 	id, err := d.read(marker)
-	if f.id = string(id); errors.Is(err, fs.ErrNotExist) {
+	f.id = string(id)
+	if errors.Is(err, fs.ErrNotExist) {
 		// A folder that is in use is not owned until the checkpoint has proved to be its own.
 		if err := f.own(); err != nil {
 			return nil, err
@@ -74,7 +75,8 @@ func (f *folder) survey(partition, extension string) error {
 		case ours && s.epoch > f.instance.Restored, !ours && strings.HasSuffix(name, extension):
 			return f.foreign(path)
 		case ours:
-			if f.inherited = path; s.epoch == f.instance.Restored && s.incarnation > 0 {
+			f.inherited = path
+			if s.epoch == f.instance.Restored && s.incarnation > 0 {
 				f.released[run] = path
 			}
 		case strings.Contains(name, "=") && !strings.Contains(name, "."):

@@ -224,7 +224,8 @@ func FuzzLine(f *testing.F) {
 	f.Fuzz(func(t *testing.T, line []byte) {
 		var got, want record
 		d := newLineDecoder[record](notation{})
-		if line = trimLine(line); len(line) > 0 && d.decode(line, &got) == nil {
+		line = trimLine(line)
+		if len(line) > 0 && d.decode(line, &got) == nil {
 			require.True(t, json.Valid(line))
 			normal, err := d.normalize(line, d.root)
 			require.NoError(t, err)

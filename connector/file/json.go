@@ -21,7 +21,8 @@ const oneLineHint = "each line must be one whole record; jq -c converts arrays a
 // lines would pass for records, and the others for bad ones.
 func checkJSONLines(head []byte, newline byte) error {
 	line, _, ended := bytes.Cut(trimLine(head), []byte{newline})
-	if line = trimLine(line); !ended || len(line) == 0 {
+	line = trimLine(line)
+	if !ended || len(line) == 0 {
 		return nil
 	}
 	last := line[len(line)-1]

@@ -174,7 +174,8 @@ func (n *normalizer) more(first bool, end byte) bool {
 		n.at = min(n.at+1, len(n.line))
 		return false
 	}
-	if n.at++; first && n.peek() == end {
+	n.at++
+	if first && n.peek() == end {
 		n.at++
 		return false
 	}
@@ -209,7 +210,8 @@ func (n *normalizer) object(s *shape, depth int) error {
 			return err
 		}
 		var inner *shape
-		if keys++; isStruct {
+		keys++
+		if isStruct {
 			if i := n.field(s, key, next, base); i >= 0 {
 				inner, found, next = s.fields[i].shape, found+1, i+1
 			}

@@ -47,7 +47,8 @@ func (h *history) consume() {
 		text, known := h.seen[path]
 		h.require(!known || !h.takes && text == string(file.data), "%s has changed or come back", path)
 		h.require(file.synced == len(file.data) && strings.HasSuffix(string(file.data), "\n"), "%s is not whole", path)
-		if h.seen[path] = string(file.data); h.takes {
+		h.seen[path] = string(file.data)
+		if h.takes {
 			delete(h.visible, path)
 		}
 	}
@@ -74,7 +75,8 @@ func (h *history) run(incarnation, until uint64, operation int, interrupt func()
 	sink := Sink[uint64]("/out", CommitGap(0)).PartitionBy("odd", func(n uint64) string { return strconv.FormatUint(n%2, 10) })
 	sink.disk = &process{memory: h.memory, before: func() bool {
 		h.consume()
-		if operation--; operation != -1 {
+		operation--
+		if operation != -1 {
 			return false
 		}
 		interrupted = true
@@ -149,7 +151,8 @@ func TestALaneSurvivesCrashesBetweenAnyDiskOperations(t *testing.T) {
 func TestALaneSurvivesAPowerCutBetweenAnyDiskOperations(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	everyPair(t, false, func(h *history, first, second int) (firstReached, secondReached bool) {
-		if firstReached, _ = h.run(1, 4, first, die); random.IntN(2) == 0 {
+		firstReached, _ = h.run(1, 4, first, die)
+		if random.IntN(2) == 0 {
 			h.cutPower(random)
 		}
 		secondReached, _ = h.run(2, 3, second, die)

@@ -311,7 +311,8 @@ func (l *look) originalOf(s *sighting, others []*followed) *followed {
 		if s.packed || f.file.continues(s.extent) || f.file.view(f.file.extent).check() != nil {
 			return f
 		}
-		if compared++; compared == maxOriginals {
+		compared++
+		if compared == maxOriginals {
 			break
 		}
 	}

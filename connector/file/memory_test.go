@@ -27,7 +27,8 @@ type nameChange struct {
 }
 
 func (c nameChange) apply(names map[string]*content) {
-	if delete(names, c.remove); c.add != "" {
+	delete(names, c.remove)
+	if c.add != "" {
 		names[c.add] = c.file
 	}
 }
@@ -63,7 +64,8 @@ type process struct {
 var errDead = errors.New("the process is dead")
 
 func (p *process) do(operation func() error) error {
-	if p.dead = p.dead || p.before(); p.dead {
+	p.dead = p.dead || p.before()
+	if p.dead {
 		return errDead
 	}
 	return operation()

@@ -40,7 +40,8 @@ func TestFilesThatWereRotatedUnseenAreRead(t *testing.T) {
 		w.put("app.log.6", w.text("app.log.5"))
 		w.put("app.log.bak", lines(98))
 		w.put("app.log.1.bak", lines(97))
-		if w.Crash(); tasks != 3 {
+		w.Crash()
+		if tasks != 3 {
 			w.Rescale(tasks)
 		}
 		w.wait(30)

@@ -34,7 +34,8 @@ func (s syntax) rowEnd(text []byte) int {
 			return lineEnd + 1
 		}
 		before := bytes.TrimRight(text[:at+quote], " ")
-		if at += quote + 1; len(before) == 0 || before[len(before)-1] == s.delimiter || string(before) == byteOrderMark {
+		at += quote + 1
+		if len(before) == 0 || before[len(before)-1] == s.delimiter || string(before) == byteOrderMark {
 			closing := closingQuote(text[at:])
 			if closing < 0 {
 				return -1
@@ -51,7 +52,8 @@ func closingQuote(text []byte) int {
 		if i < 0 {
 			return -1
 		}
-		if at += i; at+1 == len(text) || text[at+1] != '"' {
+		at += i
+		if at+1 == len(text) || text[at+1] != '"' {
 			return at
 		}
 	}
@@ -89,7 +91,8 @@ func appendCells(cells []cell, row []byte, delimiter byte) ([]cell, error) {
 		if closing < 0 {
 			return cells, errors.New("a quote is opened and never closed")
 		}
-		if text, row, more = bytes.Cut(inner[closing+1:], []byte{delimiter}); len(bytes.TrimSpace(text)) > 0 {
+		text, row, more = bytes.Cut(inner[closing+1:], []byte{delimiter})
+		if len(bytes.TrimSpace(text)) > 0 {
 			return cells, fmt.Errorf("cell %d has text after its closing quote; a quote within quotes must be doubled", len(cells)+1)
 		}
 		cells = append(cells, cell{inner[:closing], true})

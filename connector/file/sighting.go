@@ -42,7 +42,8 @@ func (s *sighting) update(info fs.FileInfo, now time.Duration, tableFor func(pat
 	if !same {
 		s.appeared = now
 	}
-	if same = same && s.info.Size() == info.Size() && s.info.ModTime().Equal(info.ModTime()); !same {
+	same = same && s.info.Size() == info.Size() && s.info.ModTime().Equal(info.ModTime())
+	if !same {
 		s.changed, s.warned, s.complete, s.cutShort = now, false, false, false
 	}
 	quiet := now-s.changed >= quietTime

@@ -44,7 +44,8 @@ func (s *spool) part(partition []byte) *part {
 	if s.last != nil && s.last.partition == string(partition) {
 		return s.last
 	}
-	if s.last = s.filling[string(partition)]; s.last == nil {
+	s.last = s.filling[string(partition)]
+	if s.last == nil {
 		if s.filling == nil {
 			s.filling = map[string]*part{}
 		}
@@ -91,7 +92,8 @@ func (s *spool) flush(parts ...*part) error {
 			return classify(err)
 		}
 		// Many partitions must not each keep a buffer.
-		if p.text = p.text[:0]; p != s.last || len(s.filling) > 1 {
+		p.text = p.text[:0]
+		if p != s.last || len(s.filling) > 1 {
 			s.spare, p.text = p.text, nil
 		}
 	}

@@ -104,7 +104,8 @@ func (s *stripe[T]) due(batch *stream.Batch[T]) bool {
 
 func (s *stripe[T]) nextBlock() error {
 	s.feed.recycle(s.rows.block)
-	if s.rows = (rowCursor{}); s.at.done {
+	s.rows = (rowCursor{})
+	if s.at.done {
 		return io.EOF
 	}
 	b, err := s.feed.take(s.lane)

@@ -91,7 +91,8 @@ func (r unfinishedReader) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	n, err := r.Reader.Read(p)
-	if *r.cutShort = errors.Is(err, io.ErrUnexpectedEOF); *r.cutShort {
+	*r.cutShort = errors.Is(err, io.ErrUnexpectedEOF)
+	if *r.cutShort {
 		err = io.EOF
 	}
 	return n, err

@@ -135,7 +135,8 @@ func TestEachLineIsReadOnceThroughARotation(t *testing.T) {
 					w.add("app.log", lines(3))
 					rotate(w)
 					w.add("app.log", lines(4))
-					if w.Crash(); down {
+					w.Crash()
+					if down {
 						w.Rescale(2)
 					}
 					w.wait(30)
@@ -320,7 +321,8 @@ func TestWhatCannotBeFollowedIsAnError(t *testing.T) {
 			w.put("a", lines(1, 2, 3))
 			w.put("b.csv", "text,id\na,4")
 			w.wait(11)
-			if harm(w); down {
+			harm(w)
+			if down {
 				w.Rescale(2)
 			}
 			w.wait(11)

@@ -142,7 +142,8 @@ func (w *watcher) hold(name string, s *sighting) {
 	if h := w.held[name]; s.whole || h != nil && os.SameFile(h.info, s.info) {
 		return
 	}
-	if w.release(name); len(w.held) == maxHeldFiles {
+	w.release(name)
+	if len(w.held) == maxHeldFiles {
 		return
 	}
 	if file, err := os.Open(s.path); err == nil { // Reading it reports the error.

@@ -160,7 +160,8 @@ func TestAnInputThatHasEndedAnswersWhileAnotherGoesOn(t *testing.T) {
 func TestACallbackThatFailsGetsThatRecordAgainAndNoOther(t *testing.T) {
 	var numbers []int
 	job, in := lottery(func(d delivery) error {
-		if numbers = append(numbers, d.Number); len(numbers) == 3 {
+		numbers = append(numbers, d.Number)
+		if len(numbers) == 3 {
 			return errors.New("not now")
 		}
 		return nil
@@ -183,7 +184,8 @@ func TestASlowJobHoldsPushesBack(t *testing.T) {
 	for ; pushed < 100; pushed++ {
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 		_, err := in.PushAsync(ctx, text)
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			assert.ErrorIs(t, err, context.DeadlineExceeded)
 			break
 		}

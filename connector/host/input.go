@@ -11,10 +11,10 @@ import (
 	"sync/atomic"
 
 	"github.com/reprise-stream/reprise/encoding"
-	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/operator/source"
-	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -140,7 +140,7 @@ func (in *Input[T]) push(ctx context.Context, push source.Push, record T) (*Ack,
 }
 
 func (in *Input[T]) send(ctx context.Context, push source.Push) (*Ack, error) {
-	courier, err := in.runs.Courier(ctx)
+	courier, err := in.runs.Sender(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("input %q: %w", in.name, err)
 	}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprise-stream/reprise/internal/checkpoint"
-	"github.com/reprise-stream/reprise/internal/disk"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
+	"github.com/reprise-stream/reprise/internal/storage/disk"
 )
 
 // A stubbornStore refuses once to remove a segment of a journal.

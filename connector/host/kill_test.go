@@ -96,7 +96,8 @@ func (w *witness) liveAndDie(dir string, life, acknowledgements int) {
 		_, err := fmt.Sscanf(lines.Text(), "acknowledged %d", &d.Number)
 		require.NoError(t, err)
 		w.acknowledged = append(w.acknowledged, d.Number)
-		if acknowledgements--; acknowledgements == 0 {
+		acknowledgements--
+		if acknowledgements == 0 {
 			require.NoError(t, cmd.Process.Kill())
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"sync"
 
 	"github.com/reprise-stream/reprise/encoding"
-	"github.com/reprise-stream/reprise/internal/dag"
-	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -52,7 +52,7 @@ func NewService[Request, Reply any](job *stream.Job, name string) *Service[Reque
 		last:  CallID{Caller: binary.LittleEndian.Uint64(caller[:])}, waiting: map[CallID]chan answer[Reply]{},
 	}
 	s.replies = dag.Codec[Reply](s.step(), "its replies")
-	s.step().Hear = s.hear
+	s.step().OnNotice = s.hear
 	return s
 }
 
@@ -72,7 +72,7 @@ func (s *Service[Request, Reply]) Reply(replies stream.Stream[Message[Reply]]) {
 		if s.deliver(reply.ID, answer[Reply]{reply: reply.Value}) {
 			return nil
 		}
-		courier, err := s.input.runs.Courier(ctx)
+		courier, err := s.input.runs.Sender(ctx)
 		if err == nil {
 			courier.Notify(s.input.name, plan.Notice{ID: reply.ID, Reply: s.replies.Append(nil, &reply.Value)})
 		}
@@ -121,7 +121,7 @@ func (s *Service[Request, Reply]) Call(ctx context.Context, request Request) (re
 		delete(s.waiting, id)
 	}()
 
-	run, err := s.input.runs.Courier(ctx)
+	run, err := s.input.runs.Sender(ctx)
 	if err == nil {
 		// A reply needs the push to be stable, so this costs it no time.
 		err = s.input.Push(ctx, Message[Request]{id, request})

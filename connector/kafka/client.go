@@ -102,7 +102,8 @@ type outage struct {
 
 // bear notes a failure, and returns nil if it is worth trying again.
 func (o *outage) bear(c *config, err error) error {
-	if o.tries++; o.tries == 1 {
+	o.tries++
+	if o.tries == 1 {
 		o.since = time.Now()
 	}
 	// Brokers that come back from an outage take a moment to learn of their topics.

@@ -133,7 +133,8 @@ func (f *feed) assign(p *partition) {
 		f.leaders[broker] = l
 		f.running.Go(func() { f.serve(broker, l) })
 	}
-	if l.work.raise(); broker != former {
+	l.work.raise()
+	if broker != former {
 		l.interrupt()
 	}
 }
@@ -157,14 +158,16 @@ func (f *feed) watch() {
 			return
 		}
 		f.mu.Lock()
-		if f.err = err; err == nil {
+		f.err = err
+		if err == nil {
 			f.topics = topics
 			for p := range f.partitions {
 				f.assign(p)
 			}
 		}
 		f.mu.Unlock()
-		if f.wake(); err != nil {
+		f.wake()
+		if err != nil {
 			return
 		}
 	}
@@ -229,7 +232,8 @@ func (f *feed) receive(request fetch, asked []*partition, answers []fetched) (he
 		if errors.Is(answers[i].err, context.Canceled) || !p.active() || request.wants[i] != (want{p.id, p.topicID, p.next}) {
 			continue
 		}
-		if p.receive(f.config, answers[i]); answers[i].err != nil {
+		p.receive(f.config, answers[i])
+		if answers[i].err != nil {
 			if healthy && p.trouble.tries == 1 {
 				f.log.Warn("waiting for Kafka", "while", "reading "+p.id.String(), "error", answers[i].err)
 			}

@@ -36,7 +36,8 @@ func encodeJSON[T any](dst []byte, value *T) ([]byte, error) {
 
 func decodeJSON[T any](data []byte, value *T) error {
 	// The decoder would accept the first two, and silently lose data.
-	switch data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF"))); {
+	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF")))
+	switch {
 	case len(data) > 0 && data[0] == 0:
 		return errors.New("it begins with a zero byte, as a schema registry's records do; it needs a Format of its own")
 	case !utf8.Valid(data):

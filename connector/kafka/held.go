@@ -31,7 +31,8 @@ func appendNull(dst []byte) []byte { return binary.LittleEndian.AppendUint32(dst
 
 // appendField appends null for a nil value.
 func appendField[T any](dst []byte, part string, format Format[T], value *T) ([]byte, error) {
-	if dst = appendNull(dst); value == nil {
+	dst = appendNull(dst)
+	if value == nil {
 		return dst, nil
 	}
 	longer, err := format.Encode(dst, value)

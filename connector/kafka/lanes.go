@@ -33,7 +33,8 @@ type lanes struct {
 func openLanes(ctx context.Context, c config, log *slog.Logger, r rules, mends bool) *lanes {
 	c.maxRecordBytes = int(min(int64(c.maxRecordBytes), r.maxRecordBytes))
 	l := &lanes{config: c, rules: r, mends: mends, log: log, claimed: make(map[string]*lane)}
-	if l.ctx, l.cancel = context.WithCancel(ctx); mends {
+	l.ctx, l.cancel = context.WithCancel(ctx)
+	if mends {
 		l.watching.Go(l.watch)
 	}
 	return l

@@ -121,7 +121,8 @@ func atLeast(least, d time.Duration) error {
 // TLS encrypts the connections. A nil config trusts the system's authorities.
 func TLS(settings *tls.Config) Option {
 	return Option{"TLS", either, func(c *config) error {
-		if c.tls = settings.Clone(); settings == nil {
+		c.tls = settings.Clone()
+		if settings == nil {
 			c.tls = &tls.Config{MinVersion: tls.VersionTLS12}
 		}
 		return nil
@@ -132,7 +133,8 @@ func TLS(settings *tls.Config) Option {
 // for PLAIN, SCRAM, OAUTHBEARER and AWS_MSK_IAM.
 func SASL(mechanism sasl.Mechanism) Option {
 	return Option{"SASL", either, func(c *config) error {
-		if c.sasl = mechanism; mechanism == nil {
+		c.sasl = mechanism
+		if mechanism == nil {
 			return errors.New("the mechanism is nil")
 		}
 		return nil
@@ -172,7 +174,8 @@ func Bounded() Option {
 // join the group, which must have no members.
 func Group(name string) Option {
 	return Option{"Group", sourceRole, func(c *config) error {
-		if c.group = name; name == "" {
+		c.group = name
+		if name == "" {
 			return errors.New("the name is empty")
 		}
 		return nil
@@ -241,7 +244,8 @@ func TransactionTimeout(limit time.Duration) Option {
 // if the sink may read the topic's settings.
 func MaxRecordBytes(limit int) Option {
 	return Option{"MaxRecordBytes", sinkRole, func(c *config) error {
-		if c.maxRecordBytes = limit; limit < 1<<10 || limit > 16<<20 {
+		c.maxRecordBytes = limit
+		if limit < 1<<10 || limit > 16<<20 {
 			return fmt.Errorf("%d is not between 1 KiB and 16 MiB", limit)
 		}
 		return nil

@@ -73,7 +73,8 @@ func (p *partition) follow(c *config, log *slog.Logger, topics map[string]topicI
 		p.next, p.topicID, p.stray, p.pinned = oldest, topic.id, true, false
 		p.caughtUp, p.firstEnd = false, noEnd
 	}
-	switch exists = int(p.id.number) < len(topic.leaders); {
+	exists = int(p.id.number) < len(topic.leaders)
+	switch {
 	case !exists && c.skipLost:
 		p.caughtUp = true
 		return false
@@ -108,7 +109,8 @@ func (p *partition) receive(c *config, answer fetched) {
 // place puts a stray partition into its log, which runs from first to before end.
 func (p *partition) place(c *config, log *slog.Logger, first, end int64) {
 	var lost error
-	switch p.stray = false; {
+	p.stray = false
+	switch {
 	case !p.pinned:
 		p.next = first
 	case p.next < first:
@@ -127,7 +129,8 @@ func (p *partition) place(c *config, log *slog.Logger, first, end int64) {
 // deliver hands over the queue. An error comes after the records before it.
 func (p *partition) deliver() (delivery, error) {
 	taken := p.delivery
-	if p.records, p.queuedBytes = nil, 0; len(taken.records) == 0 && p.err != nil {
+	p.records, p.queuedBytes = nil, 0
+	if len(taken.records) == 0 && p.err != nil {
 		return delivery{}, p.err
 	}
 	if !p.pinned && taken.next < p.end {

@@ -192,7 +192,8 @@ func (s *splitReader[T]) Read(batch *stream.Batch[T]) error {
 			if s.taken, err = s.feed.take(s.partition); err != nil {
 				return verdict(err)
 			}
-			if s.at.topicID = s.taken.topicID; len(s.taken.records) == 0 {
+			s.at.topicID = s.taken.topicID
+			if len(s.taken.records) == 0 {
 				s.at.next = min(s.taken.next, s.at.end)
 				break
 			}

@@ -115,7 +115,8 @@ func convertToNanoseconds(dst, text []byte) []byte {
 func convertElements(dst, text []byte, convert conversion) []byte {
 	var element []byte
 	for i := 0; i < len(text); i++ {
-		if dst = append(dst, text[i]); text[i] != '"' {
+		dst = append(dst, text[i])
+		if text[i] != '"' {
 			continue
 		}
 		for element, i = element[:0], i+1; i < len(text) && text[i] != '"'; i++ {

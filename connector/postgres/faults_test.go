@@ -55,7 +55,8 @@ func cutAt(text string) (hook *func([]byte) bool, cut chan struct{}) {
 	var once sync.Once
 	cut = make(chan struct{})
 	return new(func(data []byte) (keep bool) {
-		if keep = true; bytes.Contains(data, []byte(text)) {
+		keep = true
+		if bytes.Contains(data, []byte(text)) {
 			once.Do(func() { keep = false; close(cut) })
 		}
 		return keep

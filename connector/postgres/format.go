@@ -201,7 +201,8 @@ func asText(s string) string {
 // window's last instant into the next window.
 func appendTime(dst []byte, t time.Time) ([]byte, error) {
 	const lastYear = 294276
-	if t = t.UTC(); t.Year() < 1 || t.Year() > lastYear {
+	t = t.UTC()
+	if t.Year() < 1 || t.Year() > lastYear {
 		return nil, fmt.Errorf("the year %d is not from 1 to %d", t.Year(), lastYear)
 	}
 	return t.AppendFormat(dst, "2006-01-02 15:04:05.999999Z07"), nil
@@ -252,7 +253,8 @@ func jsonFormatter(t reflect.Type) formatter {
 func hasEscapedZero(text []byte) bool {
 	for i := 0; i < len(text); i++ {
 		if text[i] == '\\' {
-			if i++; bytes.HasPrefix(text[i:], []byte("u0000")) {
+			i++
+			if bytes.HasPrefix(text[i:], []byte("u0000")) {
 				return true
 			}
 		}
@@ -304,7 +306,8 @@ func escapeFrom(text []byte, start int) []byte {
 	text = slices.Grow(text, extra)[:len(text)+extra]
 	for ; extra > 0; from-- {
 		c := text[from]
-		if text[from+extra] = c; c == '"' || c == '\\' {
+		text[from+extra] = c
+		if c == '"' || c == '\\' {
 			extra--
 			text[from+extra] = '\\'
 		}

@@ -162,7 +162,8 @@ func (l *layout) finish(edits []edit) error {
 		if i < 0 {
 			return fmt.Errorf("an option names the column %q, but the columns are %q", e.from, l.names())
 		}
-		if l.columns[i].name = e.to; e.to == "" {
+		l.columns[i].name = e.to
+		if e.to == "" {
 			l.columns = slices.Delete(l.columns, i, i+1)
 		}
 	}

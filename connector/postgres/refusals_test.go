@@ -82,7 +82,8 @@ func TestEveryKindOfRefusalLeavesOutJustItsRow(t *testing.T) {
 			var rows []item
 			var good []int64
 			for n := range int64(200) {
-				if rows = append(rows, item{n, "1"}); slices.Contains(bad, uint64(n)) {
+				rows = append(rows, item{n, "1"})
+				if slices.Contains(bad, uint64(n)) {
 					rows[n].Name = c.bad
 				} else {
 					good = append(good, n)

@@ -92,13 +92,15 @@ func (l *layout) decode(data []byte, values [][]byte) (row, error) {
 		}
 		var value []byte
 		length := binary.LittleEndian.Uint32(rest)
-		if rest = rest[lengthBytes:]; length != nullLength {
+		rest = rest[lengthBytes:]
+		if length != nullLength {
 			if uint64(length) > uint64(len(rest)) {
 				return row{}, errDamagedRow
 			}
 			value, rest = rest[:length], rest[length:]
 		}
-		if r.values = append(r.values, value); i == l.keys-1 {
+		r.values = append(r.values, value)
+		if i == l.keys-1 {
 			r.key = data[headerBytes : len(data)-len(rest)]
 		}
 	}
@@ -121,7 +123,8 @@ func (l *layout) show(r row, limit int) string {
 		} else {
 			fmt.Fprintf(&text, "%s%s:%.*q", separator, l.columns[i].name, min(limit, 1e6), value)
 		}
-		if separator = " "; text.Len() > limit {
+		separator = " "
+		if text.Len() > limit {
 			return strings.ToValidUTF8(text.String()[:limit], "") + "..."
 		}
 	}

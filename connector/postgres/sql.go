@@ -115,7 +115,8 @@ func rowStatements(table string, l *layout, group int) map[string]string {
 	var names, updates []string
 	for _, c := range l.columns {
 		name := quote(c.name)
-		if names = append(names, name); !c.key {
+		names = append(names, name)
+		if !c.key {
 			updates = append(updates, name+" = excluded."+name)
 		}
 	}

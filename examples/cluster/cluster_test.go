@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprise-stream/reprise/internal/freeport"
+	"github.com/reprise-stream/reprise/internal/testutil/freeport"
 )
 
 // TestMain lets the test binary stand in for the program.

@@ -21,7 +21,8 @@ func TestJoin(t *testing.T) {
 
 	rows := map[string]shipment{}
 	sink := host.Callback(func(_ context.Context, _ string, change table.Change[string, shipment]) error {
-		if rows[change.Key] = change.Value; change.Deleted {
+		rows[change.Key] = change.Value
+		if change.Deleted {
 			delete(rows, change.Key)
 		}
 		return nil

@@ -14,7 +14,8 @@ type List struct {
 // Add has an address read, at the latest by the next Fetch.
 func (l *List) Add(address *byte) {
 	l.addresses[l.len] = address
-	if l.len++; l.len == len(l.addresses) {
+	l.len++
+	if l.len == len(l.addresses) {
 		l.Fetch()
 	}
 }

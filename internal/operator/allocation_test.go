@@ -33,7 +33,8 @@ func TestTheSteadyPathAllocatesNothing(t *testing.T) {
 				sum, _ := total.Get(c)
 				total.Set(c, sum+c.Rand().Int64N(5)+c.Now().Unix())
 				last.Set(c, b.Second)
-				if list.Append(c, b.Second); list.Len(c) == 3 {
+				list.Append(c, b.Second)
+				if list.Len(c) == 3 {
 					list.Clear(c)
 				}
 				fields.Put(c, b.Second%3, b.Second)

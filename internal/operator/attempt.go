@@ -277,7 +277,8 @@ func (t heldTimers) Remove(at int64, key []byte) {
 
 func (t heldTimers) hold(at int64, key []byte, add bool) (held bool) {
 	a := t.attempt
-	if held = a.Recording(); held {
+	held = a.Recording()
+	if held {
 		a.timers = append(a.timers, timerChange{t.Timers, at, a.keep(key), add})
 	}
 	return held

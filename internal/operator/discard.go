@@ -48,7 +48,8 @@ func (d *Discarder) log(message string, at, records int64) {
 	if d.seen == maxLoggedDiscards {
 		return
 	}
-	if d.seen++; !c.Env.Live() {
+	d.seen++
+	if !c.Env.Live() {
 		return
 	}
 	attributes := []any{"step", c.Name(), "cause", d.reason.Text, "event-time", Time(at), "records", records, "counter", d.reason.Counter}

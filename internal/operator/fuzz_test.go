@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/operator/call"
-	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/stream"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -129,7 +129,8 @@ func FuzzSnapshot(f *testing.F) {
 		restored := restoredFrom(snapshot, reshaped)
 		restored.Steps[names[int(step)%len(names)]] = [][]byte{data}
 		h, err := tryOpen(t, vertex, restored)
-		if require.NotErrorAs(t, err, new(*operator.PanicError)); err == nil {
+		require.NotErrorAs(t, err, new(*operator.PanicError))
+		if err == nil {
 			h.carryOn(t)
 		}
 	})

@@ -30,7 +30,8 @@ func (k *Key[K]) Canonical() K {
 
 // Load sets the key from stored bytes, such as a timer's. If they are corrupt it fails the task.
 func (k *Key[K]) Load(c *Context, stored []byte) (ok bool) {
-	if k.Slot, ok = c.SlotOf(stored); !ok {
+	k.Slot, ok = c.SlotOf(stored)
+	if !ok {
 		return false
 	}
 	k.Bytes = c.Hot.Stored(k.Slot)

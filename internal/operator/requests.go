@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/reprise-stream/reprise/encoding"
-	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -59,7 +59,7 @@ func (c *chain) failRequests(letter *DeadLetter) {
 func (c *chain) secureFailures() {
 	f := &c.requests
 	for i := len(f.answers) - 1; i >= 0 && f.answers[i].ticket == 0 && c.env.Live(); i-- {
-		f.answers[i].ticket, f.unmarked = c.env.Secure(), f.answers[i].service
+		f.answers[i].ticket, f.unmarked = c.env.Stabilize(), f.answers[i].service
 	}
 }
 
@@ -68,7 +68,7 @@ func (c *chain) answerFailures() {
 		return
 	}
 	c.requests.answers = slices.DeleteFunc(c.requests.answers, func(r failedRequest) bool {
-		stable := r.ticket != 0 && r.ticket <= c.env.Secured() || r.epoch < c.completed
+		stable := r.ticket != 0 && r.ticket <= c.env.Stable() || r.epoch < c.completed
 		if stable && c.steps[0].Notify != nil {
 			c.steps[0].Notify(r.service, r.notice)
 		}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprise-stream/reprise/internal/dag"
-	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/stream"
 	"github.com/reprise-stream/reprise/task"
@@ -95,9 +95,9 @@ func (hostEnv) Loaded(int) (task.Start, int64) { return 0, task.MinTime }
 func (hostEnv) Skipped()                       {}
 func (hostEnv) Elapsed() time.Duration         { return 0 }
 func (hostEnv) Announce(int64)                 {}
-func (hostEnv) Secure() uint64                 { return 1 }
-func (hostEnv) Hurry()                         {}
-func (hostEnv) Secured() uint64                { return 0 }
+func (hostEnv) Stabilize() uint64              { return 1 }
+func (hostEnv) RequestCheckpoint()             {}
+func (hostEnv) Stable() uint64                 { return 0 }
 func (hostEnv) Live() bool                     { return true }
 func (hostEnv) Slowest() int64                 { return task.MaxTime }
 func (hostEnv) Count(string, int64)            {}
@@ -158,7 +158,8 @@ func open(t testing.TB, vertex plan.Vertex) *host {
 
 // step applies an inlet's next event, if it has one, and leaves that in h.event.
 func (h *host) step(inlet int) {
-	if h.event, _ = h.inlets[inlet].Poll(h.event[:0]); len(h.event) > 0 {
+	h.event, _ = h.inlets[inlet].Poll(h.event[:0])
+	if len(h.event) > 0 {
 		h.inlets[inlet].Apply(h.event)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/reprise-stream/reprise/encoding"
-	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -119,7 +119,7 @@ func (c *chain) Snapshot(epoch task.Epoch) task.ChainSnapshot {
 			}
 		}
 		if step.hooks.Unsettled != nil && step.hooks.Unsettled() {
-			snapshot.Unsettled = true
+			snapshot.Pending = true
 		}
 		if step.hooks.Files != nil {
 			// Asked first, since a commit in the background can only shorten the list.

@@ -46,7 +46,8 @@ func Filtering[T any](c *Context, deliver Handler[T], keep func(T) bool) Handler
 		judge(c.Cursor(), b.Records, b.Selection, verdicts, keep)
 		return nil
 	}, func(b Batch[T]) {
-		if kept = sift(kept, b.Selection, verdicts); len(kept) > 0 {
+		kept = sift(kept, b.Selection, verdicts)
+		if len(kept) > 0 {
 			deliver(Batch[T]{b.Records, kept})
 		}
 	})

@@ -112,7 +112,8 @@ func (s *sender[T]) send(b Batch[T]) error {
 			return err
 		}
 		if s.Router == nil && !s.Broadcast {
-			if s.edge.cursor++; s.edge.cursor == s.channels {
+			s.edge.cursor++
+			if s.edge.cursor == s.channels {
 				s.edge.cursor = 0
 			}
 		}
@@ -138,7 +139,8 @@ func (s *sender[T]) copyToFrames(channel int, at int64, data []byte) error {
 		return fmt.Errorf("the record takes %d bytes, over the limit of %d", len(data), task.MaxRecordBytes)
 	}
 	const mostUsual = 8 << 10
-	if s.usual = max(s.usual, min(2*len(data), mostUsual)); cap(data) > cap(s.spare) {
+	s.usual = max(s.usual, min(2*len(data), mostUsual))
+	if cap(data) > cap(s.spare) {
 		s.spare = data
 	}
 	if !s.Broadcast {

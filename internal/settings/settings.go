@@ -5,7 +5,7 @@ package settings
 import (
 	"time"
 
-	"github.com/reprise-stream/reprise/internal/spill"
+	"github.com/reprise-stream/reprise/internal/storage/spill"
 )
 
 // Guarantee says what a failure may do to the output.

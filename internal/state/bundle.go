@@ -42,7 +42,8 @@ func Unbundle(bundle []byte, room *[]byte) iter.Seq[[]byte] {
 				return
 			}
 			*room = append(append((*room)[:0], bundle[:GroupBytes]...), rest[size:][:length]...)
-			if rest = rest[size+int(length):]; !yield(*room) || len(rest) == 0 {
+			rest = rest[size+int(length):]
+			if !yield(*room) || len(rest) == 0 {
 				return
 			}
 		}

@@ -36,7 +36,8 @@ type part struct {
 // Freeze implements Tracked. It reads no cells but those that it sweeps, unless
 // it has to take back the changes of a checkpoint that failed.
 func (m *Memory) Freeze(mark uint64, sweep Sweep) Delta {
-	if m.settle(); m.arena.err != nil {
+	m.settle()
+	if m.arena.err != nil {
 		return &delta{err: m.arena.err}
 	}
 	m.collect(collectPerFreeze)

@@ -13,10 +13,13 @@ func (d *directory) double(a *arena, fill func(grown, old []ref)) bool {
 	var grown directory
 	if n := max(1, 2*len(d.refs)); n <= maxHeapDirectory {
 		grown.refs = make([]ref, n)
-	} else if grown.block = a.alloc(orderFor(n * refUnit)); grown.block != 0 {
-		grown.refs = view[ref](a.bytes(grown.block), n)
 	} else {
-		return false
+		grown.block = a.alloc(orderFor(n * refUnit))
+		if grown.block != 0 {
+			grown.refs = view[ref](a.bytes(grown.block), n)
+		} else {
+			return false
+		}
 	}
 	fill(grown.refs, d.refs)
 	d.release(a)

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprise-stream/reprise/internal/checkpoint/storetest"
 	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/testutil/storetest"
 )
 
 func tracked(t *testing.T, budget *state.Budget) *state.Memory {
@@ -38,7 +38,8 @@ func TestAnEntryTakesAtMostTwiceItsBytesPlus16(t *testing.T) {
 		store, value := tracked(t, budget), make([]byte, valueBytes)
 		entries := 8 << 20 / (valueBytes + 40)
 		for n := 1; n <= entries; n++ {
-			if store.Table("t").Put(key(n), value); n%(entries/32) == 0 {
+			store.Table("t").Put(key(n), value)
+			if n%(entries/32) == 0 {
 				store.Freeze(uint64(n), state.Sweep{}).Finish(true)
 			}
 			if limit := int64(n * (2*(len(key(n))+valueBytes) + 16)); n > entries/8 && budget.Used() > limit {

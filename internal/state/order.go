@@ -72,7 +72,8 @@ func (o *order) skipRemoved() {
 }
 
 func (o *order) first() (at int64, found bool) {
-	if found = o.taken < len(o.due); found {
+	found = o.taken < len(o.due)
+	if found {
 		at = o.due[o.taken].at
 	}
 	if o.heap.len > 0 && (!found || o.top().at < at) {

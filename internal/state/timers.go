@@ -92,7 +92,8 @@ func (q *timers) change(hash uint32, joined []byte, remove bool) {
 		q.old.remove(cell)
 		q.set.remove(hash, slot, cell, joined, nil)
 	case !remove && cell == 0:
-		if cell = q.set.insert(hash, joined, nil); cell != 0 {
+		cell = q.set.insert(hash, joined, nil)
+		if cell != 0 {
 			q.old.add(joined, cell)
 		}
 	}
@@ -115,7 +116,8 @@ func (q *timers) Next() (at int64, found bool) {
 }
 
 func (q *timers) Pop(upTo int64) (at int64, key []byte, found bool) {
-	if at, found = q.Next(); !found || at > upTo {
+	at, found = q.Next()
+	if !found || at > upTo {
 		return 0, nil, false
 	}
 	y := &q.young
@@ -123,14 +125,18 @@ func (q *timers) Pop(upTo int64) (at int64, key []byte, found bool) {
 		if y.worthSorting() {
 			y.sort()
 			q.youngWarmed = 0
-		} else if q.age(&y.arrivals, 0); q.arena.err != nil {
-			return 0, nil, false
+		} else {
+			q.age(&y.arrivals, 0)
+			if q.arena.err != nil {
+				return 0, nil, false
+			}
 		}
 	}
 	// The order is that of the first old timer to the first young one.
 	order := 1
 	if first, some := q.old.first(); some && first == at {
-		if order = -1; q.old.advance(upTo) {
+		order = -1
+		if q.old.advance(upTo) {
 			q.oldWarmed = 0
 		}
 		if y.waiting() > 0 {

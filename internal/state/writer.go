@@ -36,7 +36,8 @@ func (w *Writer) hold(key, value []byte, remove bool) {
 	start := len(w.data)
 	w.data = append(append(w.data, key...), value...)
 	w.hints[w.held], w.changes[w.held] = HintOf(key), heldChange{start, start + len(key), len(w.data), remove}
-	if w.held++; w.held == Lookahead || len(w.data) >= maxWriterBytes {
+	w.held++
+	if w.held == Lookahead || len(w.data) >= maxWriterBytes {
 		w.Flush()
 	}
 }

@@ -38,7 +38,8 @@ func (r *roll) add(at int64, key []byte, remove bool) {
 }
 
 func (r *roll) reset() {
-	if r.data, r.spans = r.data[:0], r.spans[:0]; cap(r.data) > 2*maxYoungBytes {
+	r.data, r.spans = r.data[:0], r.spans[:0]
+	if cap(r.data) > 2*maxYoungBytes {
 		r.data = nil
 	}
 }

@@ -4,35 +4,36 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
 	"github.com/reprise-stream/reprise/task"
 )
 
 // A question is a query at the worker that answers it. If that worker's task stops,
 // its questions are dropped, and their askers ask its successor.
 type question struct {
-	control.Query
+	protocol.Query
 	asker  *link
-	answer control.Answer
+	answer protocol.Answer
 	// after is the last snapshot before the answer. Once a later checkpoint has
 	// completed, no failure can undo what the answer saw.
 	after task.Epoch
 }
 
-func (n *Node) onQuery(from *link, query *control.Query) {
-	q := &question{Query: *query, asker: from, answer: control.Answer{Ticket: query.Ticket}}
+func (n *Node) onQuery(from *link, query *protocol.Query) {
+	q := &question{Query: *query, asker: from, answer: protocol.Answer{Ticket: query.Ticket}}
 	r, standby := n.runners[q.Task], n.standbys[q.Task]
 	switch {
 	case q.Rescaled != n.rescaled: // The asker gives up when it sees the newer view.
 	case r != nil && len(r.asked)+len(r.held) >= maxQueries:
-		q.answer.Fault = control.NewFault(control.EndJob, fmt.Errorf("task %s has %d queries waiting already", r.info.Name, maxQueries))
+		q.answer.Fault = protocol.NewFault(protocol.EndJob, fmt.Errorf("task %s has %d queries waiting already", r.info.Name, maxQueries))
 		n.reply(q)
 	case r != nil:
 		r.asked = append(r.asked, q)
 		r.wake()
 	case standby != nil && q.AllowStale && len(standby.queue) < maxQueries:
 		standby.do(func() {
-			if q.answer.Stale = true; standby.loaded {
+			q.answer.Stale = true
+			if standby.loaded {
 				_ = unlocked(&n.mu, func() error { standby.look(q); return nil })
 				n.reply(q)
 			}
@@ -49,7 +50,7 @@ func (s *replica) look(q *question) {
 			err = fmt.Errorf("step %q: panic in a query: %v", q.Step, recovered)
 		}
 		if err != nil {
-			q.answer.Fault = control.NewFault(control.EndJob, err)
+			q.answer.Fault = protocol.NewFault(protocol.EndJob, err)
 		}
 	}()
 	step, _ := s.shape.topology.Step(q.Step)
@@ -62,12 +63,12 @@ func (s *replica) look(q *question) {
 	}
 }
 
-func (n *Node) reply(q *question) { n.tell(q.asker, control.Message{Answer: &q.answer}) }
+func (n *Node) reply(q *question) { n.tell(q.asker, protocol.Message{Answer: &q.answer}) }
 
 // answerable takes the questions that the task can answer now. Until it is live,
 // its state is behind what earlier answers may have shown.
 func (r *runner) answerable() (questions []*question) {
-	live := r.report.Phase == control.Live
+	live := r.report.Phase == protocol.Live
 	r.asked = slices.DeleteFunc(r.asked, func(q *question) bool {
 		if live || q.AllowStale {
 			q.answer.Stale, questions = q.AllowStale, append(questions, q)
@@ -92,7 +93,8 @@ func (r *runner) answer(questions []*question) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, q := range questions {
-		if q.after = r.lastSnapshot; q.answer.Stale || q.answer.Fault.Remedy != control.NoRemedy {
+		q.after = r.lastSnapshot
+		if q.answer.Stale || q.answer.Fault.Action != protocol.NoAction {
 			n.reply(q)
 		} else {
 			r.held = append(r.held, q)

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/inflight"
-	"github.com/reprise-stream/reprise/internal/control"
-	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/internal/settings"
 	"github.com/reprise-stream/reprise/netio"
@@ -45,7 +45,7 @@ func (n *Node) recoveryOf(id int, incarnation uint64) task.Recovery {
 		return task.Recovery{Logs: secured, Retains: true}
 	case s.Guarantee == settings.AtMostOnce:
 		// A source's log tells its successor which records not to emit again.
-		return task.Recovery{Logs: t.Source(), Mute: incarnation != n.view.Generation}
+		return task.Recovery{Logs: t.Source(), SkipLogged: incarnation != n.view.Generation}
 	}
 	return task.Recovery{Logs: true, Shared: s.CausalDepth != 0, Exact: true, Retains: true}
 }
@@ -67,7 +67,7 @@ func (r *runner) begin() time.Duration {
 	cfg := r.taskConfig()
 	var err error
 	if cfg.Log, err = n.logs.Since(nil, r.id, cfg.LogOffset); err != nil {
-		r.failed(control.NewFault(control.RollBack, err))
+		r.failed(protocol.NewFault(protocol.RollBack, err))
 		return sched.Forever
 	}
 	n.logs.Own(r.id)
@@ -80,7 +80,7 @@ func (r *runner) begin() time.Duration {
 	case r.stopped:
 		return sched.Forever // stop has woken this goroutine
 	case err != nil:
-		r.failed(control.NewFault(control.EndJob, err))
+		r.failed(protocol.NewFault(protocol.EndJob, err))
 		return sched.Forever
 	}
 	r.inputs = make([]input, len(r.info.Inputs))
@@ -91,7 +91,7 @@ func (r *runner) begin() time.Duration {
 		}
 	}
 	r.connect()
-	r.report.Phase = control.Replaying
+	r.report.Phase = protocol.Replaying
 	n.touch()
 	return sched.Again
 }
@@ -106,15 +106,15 @@ func (r *runner) taskConfig() task.Config {
 	tasks, vertex := n.topology.Tasks, &n.topology.Graph.Vertices[r.info.Vertex]
 	restored := stored.Restored()
 	restored.Alone = r.incarnation != n.view.Generation
-	restored.Forsaken = r.recovery.Mute && !r.recovery.Logs
-	restored.Committed = restored.Epoch != 0 && restored.Epoch == n.view.Edges.Committed
+	restored.DropInFlight = r.recovery.SkipLogged && !r.recovery.Logs
+	restored.Committed = restored.Epoch != 0 && restored.Epoch == n.view.OutputCommit.Committed
 	migration, heldBytes, generation := n.migration, n.heldBytes(), n.view.Generation
-	lineage := fmt.Sprintf("%016x-%d", n.view.Run, n.view.Edges.History)
+	lineage := fmt.Sprintf("%016x-%d", n.view.Run, n.view.OutputCommit.History)
 	cfg := task.Config{
 		Name: r.info.Name, Host: host{n.cfg.Runtime, r.wake},
 		SpillPoll: s.SpillPoll, FlushDelay: s.FlushDelay, Recovery: r.recovery,
-		Epoch: r.state.epoch, Aborted: n.view.Settled, LogOffset: n.view.Offsets[r.id],
-		Engine: stored.Engine(), Formers: stored.Engines(),
+		Epoch: r.state.epoch, Aborted: n.view.Decided, LogOffset: n.view.Offsets[r.id],
+		Engine: stored.Engine(), FormerEngines: stored.Engines(),
 		Open: func(env task.Env) (task.Chain, error) {
 			return vertex.Open(plan.Context{
 				Env: env, Lifetime: r.lifetime, Stopping: &r.stopping, Subtask: r.info.Subtask, Parallelism: vertex.Parallelism,

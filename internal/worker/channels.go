@@ -5,8 +5,8 @@ import (
 
 	"github.com/reprise-stream/reprise/bufpool"
 	"github.com/reprise-stream/reprise/encoding"
-	"github.com/reprise-stream/reprise/internal/control"
-	"github.com/reprise-stream/reprise/internal/topology"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
+	"github.com/reprise-stream/reprise/internal/graph/topology"
 	"github.com/reprise-stream/reprise/netio"
 	"github.com/reprise-stream/reprise/replay"
 	"github.com/reprise-stream/reprise/task"
@@ -187,7 +187,7 @@ func (r *runner) onGrant(h netio.Head, came route) {
 // is then wrong, and only a new generation does without them.
 func (n *Node) logsLost(l *link, err error) {
 	for _, r := range n.hosted {
-		r.failed(control.NewFault(control.RollBack, err))
+		r.failed(protocol.NewFault(protocol.RollBack, err))
 	}
 	if len(n.hosted) == 0 {
 		n.rejoin()

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
 	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/netio"
 )
@@ -22,7 +22,7 @@ const firstRedial = time.Millisecond
 type dial struct {
 	underWay bool
 	// target is the member that the attempt under way is meant for.
-	target  control.ID
+	target  protocol.ID
 	probe   bool
 	next    time.Duration
 	backoff time.Duration
@@ -44,7 +44,7 @@ func (n *Node) dial(now time.Duration) time.Duration {
 		return wait
 	}
 	if n.coordinator == nil && n.seat.Addr != "" && n.seat.Addr != n.self.Addr {
-		wait = n.attempt(now, control.Member{ID: n.seat.ID, Addr: n.seat.Addr})
+		wait = n.attempt(now, protocol.Member{ID: n.seat.ID, Addr: n.seat.Addr})
 	}
 	for _, m := range n.view.Members {
 		if n.member && m.ID > n.self.ID && m.ID != n.view.Coordinator.ID && n.byID[m.ID] == nil {
@@ -54,7 +54,7 @@ func (n *Node) dial(now time.Duration) time.Duration {
 	return wait
 }
 
-func (n *Node) attempt(now time.Duration, to control.Member) time.Duration {
+func (n *Node) attempt(now time.Duration, to protocol.Member) time.Duration {
 	d := n.dials[to.Addr]
 	if d == nil {
 		d = &dial{}
@@ -72,7 +72,7 @@ func (n *Node) attempt(now time.Duration, to control.Member) time.Duration {
 }
 
 // attempted ends an attempt, and returns whom it was meant for.
-func (n *Node) attempted(addr string) control.ID {
+func (n *Node) attempted(addr string) protocol.ID {
 	d := n.dials[addr]
 	d.backoff = min(max(2*d.backoff, firstRedial), n.heartbeat()/4)
 	d.underWay, d.next = false, n.cfg.Runtime.Elapsed()+d.backoff
@@ -96,7 +96,7 @@ func (n *Node) DialFailed(addr string, refused bool, err error) {
 }
 
 // notFound takes a dial that has not reached its target, which may show that it is dead.
-func (n *Node) notFound(target control.ID, dead bool) {
+func (n *Node) notFound(target protocol.ID, dead bool) {
 	if n.leader == nil {
 		n.missed(target, dead)
 	} else if dead && !n.over {
@@ -105,11 +105,11 @@ func (n *Node) notFound(target control.ID, dead bool) {
 }
 
 // answered takes the answer to a dial, and reports whether the connection is wanted.
-func (n *Node) answered(addr string, peer *control.Greeting, misfit error) bool {
+func (n *Node) answered(addr string, peer *protocol.Greeting, misfit error) bool {
 	target := n.attempted(addr)
 	switch {
 	case n.over:
-	case target == control.Nobody:
+	case target == protocol.Nobody:
 		if misfit == nil && !peer.Coordinator {
 			misfit = errors.New("it is a worker, not the coordinator")
 		}

@@ -3,7 +3,7 @@ package worker
 import (
 	"time"
 
-	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
 	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -35,7 +35,7 @@ func (n *Node) closeWhenDue(now time.Duration) (wait time.Duration) {
 	case n.closeCause == nil || n.over:
 		return sched.Forever
 	case n.released:
-	case n.cfg.Lead == nil && n.coordinator == nil: // Nobody could complete a checkpoint.
+	case n.cfg.CoordinatorConfig == nil && n.coordinator == nil: // Nobody could complete a checkpoint.
 	case now < n.closeBy:
 		return n.closeBy - now
 	default:
@@ -63,7 +63,7 @@ func (n *Node) leave() {
 func (n *Node) checkDrained() {
 	// One that is no member yet joins first, since a crash may have left it something to commit.
 	m := n.view.Member(n.self.ID)
-	cannotJoin := n.cfg.Lead == nil && n.coordinator == nil || n.cfg.Lead != nil && n.cfg.Lead.Only
+	cannotJoin := n.cfg.CoordinatorConfig == nil && n.coordinator == nil || n.cfg.CoordinatorConfig != nil && n.cfg.CoordinatorConfig.Only
 	if n.leaving && !n.released && (m == nil && cannotJoin || m != nil && m.Drained) {
 		n.released = true
 		close(n.drained)
@@ -82,7 +82,7 @@ func (r *runner) rest() {
 	if len(r.state.snapshots) == 0 {
 		r.restedTicks = 0
 	}
-	if rests := r.node.view.Tasks[r.id].Successor != control.Nobody && r.restedTicks <= control.SilentTicks; rests != r.rests {
+	if rests := r.node.view.Tasks[r.id].Successor != protocol.Nobody && r.restedTicks <= protocol.SilentTicks; rests != r.rests {
 		r.rests = rests
 		r.post(task.Mail{Kind: task.Leaving, On: rests})
 	}

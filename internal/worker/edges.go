@@ -5,9 +5,9 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
+	"github.com/reprise-stream/reprise/internal/graph/topology"
 	"github.com/reprise-stream/reprise/internal/settings"
-	"github.com/reprise-stream/reprise/internal/topology"
 )
 
 // edges says which tasks let things out of the job between checkpoints: output, or the

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reprise-stream/reprise/internal/control"
-	"github.com/reprise-stream/reprise/internal/coordinator"
-	"github.com/reprise-stream/reprise/internal/registry"
+	"github.com/reprise-stream/reprise/internal/cluster/coordinator"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
+	"github.com/reprise-stream/reprise/internal/cluster/registry"
 	"github.com/reprise-stream/reprise/internal/sched"
 )
 
@@ -28,33 +28,35 @@ type Election struct {
 // election is how a worker keeps track of the coordinator.
 type election struct {
 	// seat is the coordinator, as far as is known. Of a fixed one it is only the address.
-	seat control.Seat
+	seat protocol.Leader
 	// gone is a coordinator that is known to be dead, and lostAt when its link broke.
-	gone   control.ID
+	gone   protocol.ID
 	lostAt time.Duration
 
 	nextSurvey time.Duration
 	// surveying and swapping say that the record is being read, and written.
 	surveying, swapping, surveyFailing bool
-	announcedAs                        control.ID
+	announcedAs                        protocol.ID
 }
 
-func (n *Node) elects() bool { return n.cfg.Lead != nil && n.cfg.Lead.Election != nil }
+func (n *Node) elects() bool {
+	return n.cfg.CoordinatorConfig != nil && n.cfg.CoordinatorConfig.Election != nil
+}
 
 // A survey is one look at who coordinates. It runs without the lock.
 type survey struct {
 	node *Node
 	// These say how things stood when it began.
-	self   control.Member
-	seat   control.Seat
-	gone   control.ID
-	known  *control.View
+	self   protocol.Member
+	seat   protocol.Leader
+	gone   protocol.ID
+	known  *protocol.View
 	linked bool
 
 	announced bool
 	present   []uint64
 	// stored is the record, if it was read and there is one.
-	stored *control.View
+	stored *protocol.View
 	// vacancy is set if the coordinator is gone, and unfit if the job cannot go on here.
 	vacancy *succession
 	unfit   error
@@ -70,12 +72,13 @@ func (n *Node) elect(now time.Duration) time.Duration {
 		linked: n.coordinator != nil, announced: n.announcedAs == n.self.ID,
 	}
 	switch {
-	case n.leader != nil || s.linked && n.cfg.Lead.Election.Leases == nil:
+	case n.leader != nil || s.linked && n.cfg.CoordinatorConfig.Election.Leases == nil:
 		return sched.Forever
 	case now < n.nextSurvey:
 		return n.nextSurvey - now
 	}
-	if n.surveying, n.nextSurvey = true, now+n.heartbeat(); !s.linked {
+	n.surveying, n.nextSurvey = true, now+n.heartbeat()
+	if !s.linked {
 		n.nextSurvey = now + n.heartbeat()/4
 	}
 	n.background(s.look, func(err error) { n.surveyed(&s, err) })
@@ -83,7 +86,7 @@ func (n *Node) elect(now time.Duration) time.Duration {
 }
 
 func (s *survey) look() (err error) {
-	n, leases := s.node, s.node.cfg.Lead.Election.Leases
+	n, leases := s.node, s.node.cfg.CoordinatorConfig.Election.Leases
 	if leases != nil && !s.announced {
 		if err := leases.Announce(uint64(s.self.ID), s.self.Name, s.self.Addr); err != nil {
 			return err
@@ -97,14 +100,15 @@ func (s *survey) look() (err error) {
 	}
 	record, stored, err := coordinator.ReadRecord(n.cfg.Records)
 	// A coordinator has its lease before it writes, so this must be read second.
-	if s.stored = stored; err == nil && leases != nil {
+	s.stored = stored
+	if err == nil && leases != nil {
 		s.present, err = leases.Present()
 	}
 	if err != nil || stored != nil && !s.vacant(stored.Coordinator) {
 		return err
 	}
 	if leases != nil && stored != nil && stored.Fingerprint != n.terms.Fingerprint() &&
-		slices.ContainsFunc(stored.Members, func(m control.Member) bool { return !s.absent(m.ID) }) {
+		slices.ContainsFunc(stored.Members, func(m protocol.Member) bool { return !s.absent(m.ID) }) {
 		return nil // The job runs on as another program, and one of its workers will take over.
 	}
 	s.vacancy = &succession{record, stored}
@@ -112,7 +116,8 @@ func (s *survey) look() (err error) {
 	if stored != nil && stored.Run == s.known.Run && stored.Fingerprint == n.terms.Fingerprint() {
 		return nil
 	}
-	if s.vacancy.view, s.unfit = n.prepare(stored); s.unfit != nil {
+	s.vacancy.view, s.unfit = n.prepare(stored)
+	if s.unfit != nil {
 		// What it tripped over may be the work of a coordinator that was quicker.
 		if _, now, err := coordinator.ReadRecord(n.cfg.Records); err != nil || now != nil && (stored == nil || now.Version != stored.Version) {
 			s.vacancy, s.unfit = nil, nil
@@ -122,16 +127,17 @@ func (s *survey) look() (err error) {
 	return nil
 }
 
-func (s *survey) absent(id control.ID) bool {
-	return s.node.cfg.Lead.Election.Leases != nil && !slices.Contains(s.present, uint64(id))
+func (s *survey) absent(id protocol.ID) bool {
+	return s.node.cfg.CoordinatorConfig.Election.Leases != nil && !slices.Contains(s.present, uint64(id))
 }
 
-func (s *survey) vacant(seat control.Seat) bool {
+func (s *survey) vacant(seat protocol.Leader) bool {
 	return seat.ID == s.gone || seat.Addr == "" || seat.Addr == s.self.Addr || s.absent(seat.ID)
 }
 
 func (n *Node) surveyed(s *survey, err error) {
-	if n.surveying = false; s.announced {
+	n.surveying = false
+	if s.announced {
 		n.announcedAs = s.self.ID
 	}
 	if err != nil && !n.surveyFailing {
@@ -179,16 +185,17 @@ func (n *Node) takeOver(s *survey) {
 // it may have nothing to write that would show that.
 func (l *leader) confirmSeat() {
 	n, own := l.node, l.View()
-	if !n.elects() || n.surveying || own == nil || len(own.Members) >= n.cfg.Lead.Workers {
+	if !n.elects() || n.surveying || own == nil || len(own.Members) >= n.cfg.CoordinatorConfig.Workers {
 		return
 	}
-	var stored *control.View
+	var stored *protocol.View
 	n.surveying = true
 	n.background(func() (err error) {
 		_, stored, err = coordinator.ReadRecord(n.cfg.Records)
 		return err
 	}, func(error) {
-		if n.surveying = false; n.leader == l && stored != nil && stored.Coordinator != own.Coordinator {
+		n.surveying = false
+		if n.leader == l && stored != nil && stored.Coordinator != own.Coordinator {
 			n.stepDown()
 		}
 	})
@@ -200,7 +207,8 @@ var errSteppedDown = errors.New("the coordinator has changed; ask again")
 // stepDown leaves this process a worker, with the tasks that it has.
 func (n *Node) stepDown() {
 	former := n.leader
-	if n.leader, n.nextSurvey = nil, 0; former.View() != nil {
+	n.leader, n.nextSurvey = nil, 0
+	if former.View() != nil {
 		n.cfg.Logger.Warn("another worker has taken over as the coordinator")
 	}
 	former.End(errSteppedDown)
@@ -209,7 +217,7 @@ func (n *Node) stepDown() {
 }
 
 // seeSeat takes note of the coordinator of a view that has just been adopted.
-func (n *Node) seeSeat(seat control.Seat) {
+func (n *Node) seeSeat(seat protocol.Leader) {
 	if !n.elects() {
 		return
 	}
@@ -241,8 +249,9 @@ func (n *Node) obeyLink(l *link) {
 		n.lostAt = n.cfg.Runtime.Elapsed()
 		n.loseRequests(n.coordinator)
 	}
-	if n.coordinator = l; l != nil {
-		n.gone = control.Nobody
+	n.coordinator = l
+	if l != nil {
+		n.gone = protocol.Nobody
 	}
 	n.sendRequests()
 	n.touch()
@@ -250,14 +259,14 @@ func (n *Node) obeyLink(l *link) {
 
 // missed takes the news that a dial has not reached a process. If that is the
 // coordinator, and it is not worth waiting for, a survey follows at once.
-func (n *Node) missed(id control.ID, dead bool) {
+func (n *Node) missed(id protocol.ID, dead bool) {
 	if !n.elects() || id != n.seat.ID || id == n.gone {
 		return
 	}
-	if n.cfg.Lead.Election.Leases != nil && !n.member {
+	if n.cfg.CoordinatorConfig.Election.Leases != nil && !n.member {
 		return // A newcomer's own way may be what is broken, so it waits for the lease.
 	}
-	if peers := n.cfg.Lead.Election.Peers; dead || peers != nil && !slices.Contains(peers, n.seat.Addr) {
+	if peers := n.cfg.CoordinatorConfig.Election.Peers; dead || peers != nil && !slices.Contains(peers, n.seat.Addr) {
 		n.gone, n.nextSurvey = id, 0
 	}
 }

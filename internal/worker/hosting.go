@@ -37,7 +37,8 @@ func (n *Node) host() {
 		standsBy := false
 		if n.member && len(n.view.Tasks) > 0 {
 			a := n.view.Tasks[id]
-			if standsBy = slices.Contains(a.Standbys, n.self.ID); a.Worker == n.self.ID {
+			standsBy = slices.Contains(a.Standbys, n.self.ID)
+			if a.Worker == n.self.ID {
 				incarnation = a.Incarnation
 			}
 		}
@@ -57,14 +58,15 @@ func (n *Node) hostTask(id int, incarnation uint64) {
 	}
 	if n.runners[id] == nil {
 		state := n.standbys[id]
-		if n.standbys[id] = nil; state == nil {
+		n.standbys[id] = nil
+		if state == nil {
 			state = n.newReplica(id)
 		}
 		n.runners[id] = n.newRunner(id, state)
 	}
 	r := n.runners[id]
-	r.post(task.Mail{Kind: task.Settled, Epoch: n.view.Completed, Aborted: n.view.Settled})
-	r.state.settle(n.view.Completed, n.view.Settled)
+	r.post(task.Mail{Kind: task.Decided, Epoch: n.view.Completed, Aborted: n.view.Decided})
+	r.state.settle(n.view.Completed, n.view.Decided)
 	r.rest()
 	r.releaseAnswers()
 	r.acknowledge()

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/causallog"
-	"github.com/reprise-stream/reprise/internal/control"
-	"github.com/reprise-stream/reprise/internal/coordinator"
-	"github.com/reprise-stream/reprise/internal/journal"
+	"github.com/reprise-stream/reprise/internal/cluster/coordinator"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
 	"github.com/reprise-stream/reprise/internal/sched"
+	"github.com/reprise-stream/reprise/internal/storage/journal"
 )
 
 // journalRetry is the pause after the journal could not be written.
@@ -118,7 +118,7 @@ func (s *scribe) onFenced() {
 	s.again = n.cfg.Runtime.Elapsed() + n.cfg.Settings.FailureTimeout
 	if err == nil && current && !s.closed {
 		for _, r := range n.hosted {
-			r.failed(control.NewFault(control.RollBack, fmt.Errorf("worker %s: %w", n.self.Name, journal.ErrFenced)))
+			r.failed(protocol.NewFault(protocol.RollBack, fmt.Errorf("worker %s: %w", n.self.Name, journal.ErrFenced)))
 		}
 	}
 }
@@ -128,7 +128,7 @@ func (s *scribe) collect() (err error) {
 	n := s.node
 	s.serving, s.entry = s.serving[:0], s.entry[:0]
 	for _, r := range n.hosted {
-		if r.wanted > r.secured && n.journals(r.id) && !n.view.Edges.Stopping {
+		if r.wanted > r.secured && n.journals(r.id) && !n.view.OutputCommit.Stopping {
 			s.serving = append(s.serving, request{r, r.wanted})
 		}
 	}

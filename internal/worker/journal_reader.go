@@ -4,10 +4,10 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/reprise-stream/reprise/internal/control"
-	"github.com/reprise-stream/reprise/internal/journal"
-	"github.com/reprise-stream/reprise/internal/migration"
-	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
+	"github.com/reprise-stream/reprise/internal/storage/journal"
+	"github.com/reprise-stream/reprise/internal/storage/migration"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -24,15 +24,15 @@ type journalReader struct {
 
 // needsJournals reports whether a task must wait for journalsRead.
 func (n *Node) needsJournals(task int) bool {
-	return n.edges.secured.ContainsInt(task) || len(n.view.Edges.Abandoned) > 0
+	return n.edges.secured.ContainsInt(task) || len(n.view.OutputCommit.Abandoned) > 0
 }
 
 // forgetJournals follows a view.
 func (n *Node) forgetJournals() {
-	if len(n.view.Edges.Lost) == 0 {
+	if len(n.view.OutputCommit.Lost) == 0 {
 		n.merged = nil
 	}
-	if len(n.view.Edges.Abandoned) == 0 {
+	if len(n.view.OutputCommit.Abandoned) == 0 {
 		n.migration = nil
 	}
 }
@@ -40,8 +40,8 @@ func (n *Node) forgetJournals() {
 // journalsRead reports whether all that the view lists has been read, and else sees to it.
 func (n *Node) journalsRead() bool {
 	view, logs, objects, job := n.view, n.logs, n.cfg.Repository.Objects(), n.topology
-	lost := slices.DeleteFunc(slices.Clone(view.Edges.Lost), func(id journal.ID) bool { return slices.Contains(n.merged, id) })
-	migrates := len(view.Edges.Abandoned) > 0 && n.migration == nil
+	lost := slices.DeleteFunc(slices.Clone(view.OutputCommit.Lost), func(id journal.ID) bool { return slices.Contains(n.merged, id) })
+	migrates := len(view.OutputCommit.Abandoned) > 0 && n.migration == nil
 	if done := len(lost) == 0 && !migrates; done || n.reading {
 		return done
 	}
@@ -50,7 +50,7 @@ func (n *Node) journalsRead() bool {
 	var owed *migration.Result
 	n.background(func() (err error) {
 		for i := 0; i < len(lost) && err == nil; i++ {
-			entries[i], err = journal.Seal(objects, lost[i], view.Known(lost[i], view.Edges.Parallelism, view.Offsets))
+			entries[i], err = journal.Seal(objects, lost[i], view.Known(lost[i], view.OutputCommit.Parallelism, view.Offsets))
 		}
 		if err == nil && migrates {
 			// The coordinator has made sure that what does not fit may be dropped.
@@ -68,7 +68,7 @@ func (n *Node) journalsRead() bool {
 		if owed != nil && owed.Misfit != "" {
 			err = &task.DoubtError{Text: "the journals cannot be replayed, and " + owed.Misfit}
 		} else if owed != nil {
-			n.migration, owed.Patience = &owed.Migration, catchUpTimeouts*n.cfg.Settings.FailureTimeout
+			n.migration, owed.CatchUpTimeout = &owed.Migration, catchUpTimeouts*n.cfg.Settings.FailureTimeout
 		}
 		n.mergeJournals(lost, entries, err)
 	})
@@ -89,7 +89,7 @@ func (n *Node) mergeJournals(lost []journal.ID, entries [][][]byte, err error) {
 		switch {
 		case r.inputs != nil || !n.needsJournals(r.id):
 		case final:
-			r.failed(classify(err, control.EndJob))
+			r.failed(classify(err, protocol.EndJob))
 		case err != nil:
 			r.notBefore = max(r.notBefore, n.cfg.Runtime.Elapsed()+journalRetry)
 		}

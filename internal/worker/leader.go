@@ -4,14 +4,14 @@ import (
 	"errors"
 	"time"
 
-	"github.com/reprise-stream/reprise/internal/checkpoint"
-	"github.com/reprise-stream/reprise/internal/control"
-	"github.com/reprise-stream/reprise/internal/coordinator"
-	"github.com/reprise-stream/reprise/internal/journal"
+	"github.com/reprise-stream/reprise/internal/cluster/coordinator"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
+	"github.com/reprise-stream/reprise/internal/storage/journal"
 )
 
-// Lead is what a process needs to know to coordinate.
-type Lead struct {
+// CoordinatorConfig is what a process needs to know to coordinate.
+type CoordinatorConfig struct {
 	// Election, if set, makes the process wait until the job has no coordinator.
 	Election *Election
 	// Workers is how many workers the job waits for.
@@ -43,7 +43,7 @@ type leader struct {
 // goes on from.
 type succession struct {
 	record *coordinator.Record
-	view   *control.View
+	view   *protocol.View
 }
 
 // appoint makes this process the fixed coordinator.
@@ -59,8 +59,8 @@ func (n *Node) appoint() error {
 }
 
 // prepare checks the stored state, as a job's start does. It needs no lock.
-func (n *Node) prepare(stored *control.View) (*control.View, error) {
-	cfg, lead := n.cfg, n.cfg.Lead
+func (n *Node) prepare(stored *protocol.View) (*protocol.View, error) {
+	cfg, lead := n.cfg, n.cfg.CoordinatorConfig
 	edges, err := edgesOf(cfg.Topology, cfg.Settings)
 	if err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func (n *Node) lead(from *succession) error {
 		return err
 	}
 	machine := coordinator.New(coordinator.Config{
-		Self: n.self, Topology: s.topology, Settings: cfg.Settings, Workers: cfg.Lead.Workers, Place: cfg.Lead.Place, Logger: cfg.Logger,
+		Self: n.self, Topology: s.topology, Settings: cfg.Settings, Workers: cfg.CoordinatorConfig.Workers, Place: cfg.CoordinatorConfig.Place, Logger: cfg.Logger,
 		Releases: !s.edges.secured.IsEmpty(), Immediate: !s.edges.immediate.IsEmpty(), Journalled: !s.edges.journalled.IsEmpty(),
 	}, from.view, now)
 	n.leader = &leader{Coordinator: machine, node: n, record: from.record, origin: cfg.Runtime.Wall() - int64(now)}
@@ -96,7 +96,7 @@ func (n *Node) lead(from *succession) error {
 func (n *Node) presides() bool { return n.leader != nil && (!n.elects() || n.leader.View() != nil) }
 
 // members lists the workers that are worth a probe if they are not connected.
-func (l *leader) members() []control.Member {
+func (l *leader) members() []protocol.Member {
 	if over, _ := l.Outcome(); over {
 		return nil
 	}
@@ -126,7 +126,7 @@ func (l *leader) step(now time.Duration) time.Duration {
 	l.work(fx)
 	l.spread()
 	// Workers hang up when they have heard how the job ended.
-	if over, failure := l.Outcome(); over && n.leader == l && (len(n.links) == 0 || l.lingered > control.SilentTicks) {
+	if over, failure := l.Outcome(); over && n.leader == l && (len(n.links) == 0 || l.lingered > protocol.SilentTicks) {
 		n.finish(failure)
 	}
 	return fx.Wait
@@ -151,7 +151,7 @@ func (l *leader) work(fx *coordinator.Effects) {
 		}, l.Pruned)
 	}
 	if s := fx.Export; s != nil {
-		epoch, stop, to := s.Epoch, s.Stop, n.cfg.Lead.Folder(s.Dir)
+		epoch, stop, to := s.Epoch, s.Stop, n.cfg.CoordinatorConfig.Folder(s.Dir)
 		n.background(func() error {
 			if err := repository.Export(epoch, to); err != nil || !stop {
 				return err
@@ -175,15 +175,15 @@ func (l *leader) spread() {
 	for _, link := range n.links {
 		if view != nil && link.view != view {
 			link.view = view
-			n.tell(link, control.Message{View: view})
+			n.tell(link, protocol.Message{View: view})
 		}
 		// A new link always gets them: the worker may still obey a former coordinator's.
 		if link.orders == nil || *link.orders != orders {
 			if orders.Over {
-				n.tell(link, control.Message{Reply: &control.Reply{Status: l.status()}})
+				n.tell(link, protocol.Message{Reply: &protocol.Reply{Status: l.status()}})
 			}
 			link.orders = new(orders)
-			n.tell(link, control.Message{Orders: link.orders})
+			n.tell(link, protocol.Message{Orders: link.orders})
 		}
 	}
 	if !orders.Over {
@@ -201,7 +201,7 @@ func (l *leader) resign(cause error) error {
 	return failure
 }
 
-func (l *leader) status() *control.Status {
+func (l *leader) status() *protocol.Status {
 	s := l.Status()
 	s.Origin = l.origin
 	return s

@@ -7,7 +7,7 @@ import (
 
 	"github.com/reprise-stream/reprise/bufpool"
 	"github.com/reprise-stream/reprise/causallog"
-	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
 	"github.com/reprise-stream/reprise/netio"
 )
 
@@ -16,13 +16,13 @@ type connections struct {
 	// links is in the order of their making, so that a simulation repeats.
 	links  []*link
 	byConn map[netio.Conn]*link
-	byID   map[control.ID]*link
+	byID   map[protocol.ID]*link
 	// loopback stands for the way to this worker's own tasks.
 	loopback    *link
 	coordinator *link
 	dials       map[string]*dial
 	// cutOff counts the heartbeats for which a member has had no link.
-	cutOff map[control.ID]int
+	cutOff map[protocol.ID]int
 	head   []byte
 	// lastMisfit keeps a process that dials again and again from filling the log.
 	lastMisfit string
@@ -32,26 +32,26 @@ type connections struct {
 // said again on the next, so nothing here outlives the connection.
 type link struct {
 	conn netio.Conn // nil for the loopback
-	peer control.Member
+	peer protocol.Member
 	// member says that both ends are in this worker's view.
 	member      bool
 	silentTicks int
 	// view is the last one sent, and orders likewise.
-	view   *control.View
-	orders *control.Orders
+	view   *protocol.View
+	orders *protocol.Orders
 	cursor *causallog.Cursor
 	// echoSent and echoed are the Notices of the last Echo each way.
 	echoSent, echoed uint64
 }
 
-func (c *connections) init(self control.Member) {
-	c.byConn, c.byID = map[netio.Conn]*link{}, map[control.ID]*link{}
-	c.dials, c.cutOff = map[string]*dial{}, map[control.ID]int{}
+func (c *connections) init(self protocol.Member) {
+	c.byConn, c.byID = map[netio.Conn]*link{}, map[protocol.ID]*link{}
+	c.dials, c.cutOff = map[string]*dial{}, map[protocol.ID]int{}
 	c.loopback = &link{peer: self, member: true}
 }
 
 // linkTo returns the way to a member, or nil if there is none now.
-func (n *Node) linkTo(id control.ID) *link {
+func (n *Node) linkTo(id protocol.ID) *link {
 	if id == n.self.ID {
 		return n.loopback
 	}
@@ -69,7 +69,7 @@ func (n *Node) Greeting() []byte {
 }
 
 func (n *Node) greeting(probe bool) []byte {
-	greeting, err := (&control.Greeting{Member: n.self, Coordinator: n.leader != nil, Probe: probe, Terms: n.terms}).Bytes()
+	greeting, err := (&protocol.Greeting{Member: n.self, Coordinator: n.leader != nil, Probe: probe, Signature: n.terms}).Bytes()
 	if err != nil {
 		n.finish(err)
 	}
@@ -80,9 +80,9 @@ func (n *Node) greeting(probe bool) []byte {
 func (n *Node) Connected(conn netio.Conn, greeting []byte, dialled string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	peer, err := control.ParseGreeting(greeting)
+	peer, err := protocol.ParseGreeting(greeting)
 	if err == nil {
-		err = n.terms.Conflict(peer.Terms)
+		err = n.terms.Conflict(peer.Signature)
 	}
 	if dialled != "" && !n.answered(dialled, peer, err) || n.over || peer != nil && peer.Probe {
 		conn.Close()
@@ -105,7 +105,7 @@ func (n *Node) Connected(conn netio.Conn, greeting []byte, dialled string) {
 		n.obeyLink(l)
 	}
 	n.followSeat()
-	n.tell(l, control.Message{})
+	n.tell(l, protocol.Message{})
 	n.gossip(l)
 	n.repeatNotices(l)
 	n.linksChanged()
@@ -162,17 +162,18 @@ func (n *Node) linksChanged() {
 func (n *Node) tickLinks(now time.Duration) {
 	before := len(n.links)
 	for _, l := range slices.Clone(n.links) {
-		if l.silentTicks++; l.silentTicks > control.SilentTicks {
+		l.silentTicks++
+		if l.silentTicks > protocol.SilentTicks {
 			n.cfg.Logger.Warn("connection silent for failure.timeout", "peer", l.peer.Name)
 			n.drop(l)
 		} else if l != n.coordinator {
-			n.tell(l, control.Message{})
+			n.tell(l, protocol.Message{})
 		}
 	}
 	if len(n.links) < before {
 		n.linksChanged()
 	}
-	cutOff := map[control.ID]int{}
+	cutOff := map[protocol.ID]int{}
 	for _, m := range n.view.Members {
 		if n.member && n.linkTo(m.ID) == nil {
 			cutOff[m.ID] = n.cutOff[m.ID] + 1
@@ -183,7 +184,7 @@ func (n *Node) tickLinks(now time.Duration) {
 }
 
 // tell sends a control message.
-func (n *Node) tell(l *link, m control.Message) {
+func (n *Node) tell(l *link, m protocol.Message) {
 	m.From = n.self.ID
 	if l.conn == nil { // the loopback, or one from before a rejoin
 		n.onMessage(l, &m)
@@ -199,9 +200,9 @@ func (n *Node) tell(l *link, m control.Message) {
 
 // Received implements netio.Handler. Parsing and checksums need no lock.
 func (n *Node) Received(conn netio.Conn, head []byte, body bufpool.Slice) {
-	if control.Is(head) {
+	if protocol.Is(head) {
 		body.Release()
-		m, err := control.Parse(head)
+		m, err := protocol.Parse(head)
 		n.receive(conn, func(l *link) error {
 			if err != nil {
 				return err
@@ -246,7 +247,7 @@ func (n *Node) receive(conn netio.Conn, handle func(*link) error) {
 	}
 }
 
-func (n *Node) onMessage(l *link, m *control.Message) {
+func (n *Node) onMessage(l *link, m *protocol.Message) {
 	switch {
 	case m.Report != nil && n.leader != nil:
 		n.leader.Report(n.cfg.Runtime.Elapsed(), l.peer, m.Report)

@@ -6,14 +6,14 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/reprise-stream/reprise/causallog"
-	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
 	"github.com/reprise-stream/reprise/internal/settings"
 	"github.com/reprise-stream/reprise/replay"
 	"github.com/reprise-stream/reprise/task"
 )
 
 // follow brings the causal logs in line with a view that has just been adopted.
-func (n *Node) follow(former *control.View) {
+func (n *Node) follow(former *protocol.View) {
 	if !n.member || n.view.Generation != former.Generation || len(n.view.Tasks) == 0 {
 		n.closeLogs()
 	}
@@ -113,12 +113,12 @@ func (n *Node) askForLogs() {
 			}
 		}
 		if lost != nil {
-			n.tell(l, control.Message{Gather: &control.Gather{View: n.view.Number, Tasks: lost}})
+			n.tell(l, protocol.Message{Gather: &protocol.Gather{View: n.view.Number, Tasks: lost}})
 		}
 	}
 }
 
-func (n *Node) onGather(l *link, g *control.Gather) {
+func (n *Node) onGather(l *link, g *protocol.Gather) {
 	if g.View != n.view.Number || n.logs == nil {
 		return // the asker will ask again when it has the newer view
 	}
@@ -140,10 +140,10 @@ func (n *Node) onGather(l *link, g *control.Gather) {
 		n.logsLost(l, err)
 		return
 	}
-	n.tell(l, control.Message{Gathered: &control.Gathered{Gather: *g, Deltas: deltas}})
+	n.tell(l, protocol.Message{Gathered: &protocol.Gathered{Gather: *g, Deltas: deltas}})
 }
 
-func (n *Node) onGathered(l *link, g *control.Gathered) {
+func (n *Node) onGathered(l *link, g *protocol.Gathered) {
 	if n.logs == nil || g.View < n.view.Generation {
 		return
 	}

@@ -5,9 +5,9 @@ import (
 	"sync/atomic"
 
 	"github.com/reprise-stream/reprise/bufpool"
-	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
+	"github.com/reprise-stream/reprise/internal/graph/topology"
 	"github.com/reprise-stream/reprise/internal/settings"
-	"github.com/reprise-stream/reprise/internal/topology"
 )
 
 const (
@@ -45,7 +45,7 @@ func (n *Node) poolConfig() bufpool.Config {
 		CausalFraction: s.CausalSteal, CausalBufferBytes: s.CausalBufferBytes, CausalBuffers: s.CausalBuffers,
 		OnLow: func() { n.ranLow.Store(true) },
 	}
-	if n.cfg.Lead != nil && n.cfg.Lead.Only {
+	if n.cfg.CoordinatorConfig != nil && n.cfg.CoordinatorConfig.Only {
 		cfg.Bytes, cfg.CausalBuffers = min(cfg.Bytes, max(idlePoolBytes, s.BufferBytes)), 0
 	}
 	return cfg
@@ -171,7 +171,8 @@ func (n *Node) relieve() {
 			written, err = logs.Spill(&n.mu)
 			n.spilledBytes += int64(written)
 		}
-		if n.spillingLogs = false; logs == n.logs {
+		n.spillingLogs = false
+		if logs == n.logs {
 			n.causalSpillErr = err
 			n.gauge()
 		}

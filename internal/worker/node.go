@@ -18,14 +18,14 @@ import (
 
 	"github.com/reprise-stream/reprise/bufpool"
 	"github.com/reprise-stream/reprise/causallog"
-	"github.com/reprise-stream/reprise/internal/checkpoint"
-	"github.com/reprise-stream/reprise/internal/control"
-	"github.com/reprise-stream/reprise/internal/plan"
-	"github.com/reprise-stream/reprise/internal/registry"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
+	"github.com/reprise-stream/reprise/internal/cluster/registry"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
+	"github.com/reprise-stream/reprise/internal/graph/topology"
 	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/internal/settings"
-	"github.com/reprise-stream/reprise/internal/spill"
-	"github.com/reprise-stream/reprise/internal/topology"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
+	"github.com/reprise-stream/reprise/internal/storage/spill"
 	"github.com/reprise-stream/reprise/netio"
 )
 
@@ -53,14 +53,14 @@ type Config struct {
 
 	// Coordinator is the address of a fixed coordinator, unless Lead is set.
 	Coordinator string
-	// Lead makes this process the coordinator, or with an Election one that can be.
-	Lead *Lead
+	// CoordinatorConfig makes this process the coordinator, or with an Election one that can be.
+	CoordinatorConfig *CoordinatorConfig
 }
 
 // A Node is one process of a job.
 type Node struct {
 	cfg   Config
-	terms control.Terms
+	terms protocol.JobSignature
 	pool  *bufpool.Pool
 	done  chan struct{}
 
@@ -69,10 +69,10 @@ type Node struct {
 	wake func()
 	*shape
 	disconnectHost func(why error)
-	self           control.Member
-	view           *control.View // never nil; empty before the first
-	member         bool          // whether the view has this worker
-	orders         control.Orders
+	self           protocol.Member
+	view           *protocol.View // never nil; empty before the first
+	member         bool           // whether the view has this worker
+	orders         protocol.Orders
 	over           bool
 	outcome        error
 	// nextTick is when the next heartbeat is due.
@@ -104,13 +104,13 @@ func New(cfg Config) (*Node, error) {
 		cfg.Records = cfg.Repository
 	}
 	n := &Node{
-		cfg: cfg, terms: termsOf(cfg, first.edges), shape: first, done: make(chan struct{}), view: &control.View{},
+		cfg: cfg, terms: termsOf(cfg, first.edges), shape: first, done: make(chan struct{}), view: &protocol.View{},
 		wake: func() {}, disconnectHost: func(error) {}, draining: draining{drained: make(chan struct{})},
 	}
-	n.self, n.seat.Addr = control.Member{ID: n.drawID(), Name: cmp.Or(cfg.Name, cfg.Addr, "local"), Addr: cfg.Addr, Zone: cfg.Zone}, cfg.Coordinator
+	n.self, n.seat.Addr = protocol.Member{ID: n.drawID(), Name: cmp.Or(cfg.Name, cfg.Addr, "local"), Addr: cfg.Addr, Zone: cfg.Zone}, cfg.Coordinator
 	n.hosting.init(len(cfg.Topology.Tasks))
 	n.connections.init(n.self)
-	if cfg.Lead != nil && !n.elects() {
+	if cfg.CoordinatorConfig != nil && !n.elects() {
 		if err := n.appoint(); err != nil {
 			return nil, err
 		}
@@ -121,16 +121,16 @@ func New(cfg Config) (*Node, error) {
 	return n, nil
 }
 
-func (n *Node) drawID() control.ID { return control.ID(n.cfg.Runtime.Entropy() | 1) }
+func (n *Node) drawID() protocol.ID { return protocol.ID(n.cfg.Runtime.Entropy() | 1) }
 
-func termsOf(cfg Config, edges *edges) control.Terms {
+func termsOf(cfg Config, edges *edges) protocol.JobSignature {
 	s := cfg.Settings
 	guarantee := [...]string{"exactly-once", "at-least-once", "at-most-once"}[s.Guarantee]
 	failover := "standby"
 	if s.FullFailover {
 		failover = "full"
 	}
-	terms := control.Terms{
+	terms := protocol.JobSignature{
 		Job: cfg.Topology.Graph.Name, Graph: cfg.Topology.Fingerprint(), FailureTimeout: s.FailureTimeout,
 		Settings: fmt.Sprintf("parallelism=%v guarantee=%s failover=%s causal.depth=%d network.buffer-size=%d",
 			cfg.Topology.Parallelism(), guarantee, failover, s.CausalDepth, s.BufferBytes),
@@ -183,7 +183,7 @@ func (n *Node) keepHouse() time.Duration {
 }
 
 func (n *Node) heartbeat() time.Duration {
-	return max(n.cfg.Settings.FailureTimeout/control.SilentTicks, time.Millisecond)
+	return max(n.cfg.Settings.FailureTimeout/protocol.SilentTicks, time.Millisecond)
 }
 
 func (n *Node) tick(now time.Duration) {

@@ -3,15 +3,15 @@ package worker
 import (
 	"slices"
 
-	"github.com/reprise-stream/reprise/internal/control"
-	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 )
 
 // Notices are kept to be said again on a new connection: so many at most, and for as
 // long as a member can be out of reach.
 const (
 	keptNotices = 65536
-	noticeTicks = 2 * control.SilentTicks
+	noticeTicks = 2 * protocol.SilentTicks
 )
 
 // noticing is what this process has to tell the callers in others.
@@ -29,18 +29,18 @@ type sequel struct {
 }
 
 type notice struct {
-	control.Notice
+	protocol.Notice
 	ticks int
 }
 
-// Notify implements plan.Courier.
+// Notify implements plan.Sender.
 func (n *Node) Notify(step string, content plan.Notice) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	news := control.Notice{Step: step, Notice: content}
+	news := protocol.Notice{Step: step, Notice: content}
 	n.onNotice(&news)
 	for _, l := range n.links {
-		n.tell(l, control.Message{Notice: &news})
+		n.tell(l, protocol.Message{Notice: &news})
 	}
 	if n.network != nil && !n.over {
 		n.noticed++
@@ -50,7 +50,7 @@ func (n *Node) Notify(step string, content plan.Notice) {
 
 func (n *Node) repeatNotices(l *link) {
 	for i := range n.notices {
-		n.tell(l, control.Message{Notice: &n.notices[i].Notice})
+		n.tell(l, protocol.Message{Notice: &n.notices[i].Notice})
 	}
 }
 
@@ -80,9 +80,10 @@ func (n *Node) checkHeard() {
 		case l == nil:
 			least = 0
 		case l != n.loopback:
-			if least = min(least, l.echoed); wanted > max(l.echoSent, n.heard) {
+			least = min(least, l.echoed)
+			if wanted > max(l.echoSent, n.heard) {
 				l.echoSent = wanted
-				n.tell(l, control.Message{Echo: &control.Echo{Notices: wanted}})
+				n.tell(l, protocol.Message{Echo: &protocol.Echo{Notices: wanted}})
 			}
 		}
 	}
@@ -94,17 +95,17 @@ func (n *Node) checkHeard() {
 	}
 }
 
-func (n *Node) onEcho(l *link, m control.Echo) {
+func (n *Node) onEcho(l *link, m protocol.Echo) {
 	if !m.Back {
-		n.tell(l, control.Message{Echo: &control.Echo{Notices: m.Notices, Back: true}})
+		n.tell(l, protocol.Message{Echo: &protocol.Echo{Notices: m.Notices, Back: true}})
 		return
 	}
 	l.echoed = m.Notices
 	n.checkHeard()
 }
 
-func (n *Node) onNotice(m *control.Notice) {
-	if step, _ := n.topology.Step(m.Step); step != nil && step.Hear != nil {
-		step.Hear(m.Notice)
+func (n *Node) onNotice(m *protocol.Notice) {
+	if step, _ := n.topology.Step(m.Step); step != nil && step.OnNotice != nil {
+		step.OnNotice(m.Notice)
 	}
 }

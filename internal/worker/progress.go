@@ -1,7 +1,7 @@
 package worker
 
 import (
-	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -12,11 +12,11 @@ func (r *runner) announce() {
 		return
 	}
 	n := r.node
-	progress := &control.Progress{Task: r.id, Incarnation: r.incarnation, Watermark: n.announced[r.id]}
+	progress := &protocol.Progress{Task: r.id, Incarnation: r.incarnation, Watermark: n.announced[r.id]}
 	n.onProgress(progress)
 	for _, l := range n.links {
 		if l.member && r.hasFellowAt(l) {
-			n.tell(l, control.Message{Progress: progress})
+			n.tell(l, protocol.Message{Progress: progress})
 		}
 	}
 }
@@ -32,7 +32,7 @@ func (r *runner) hasFellowAt(l *link) bool {
 	return false
 }
 
-func (n *Node) onProgress(p *control.Progress) {
+func (n *Node) onProgress(p *protocol.Progress) {
 	if n.logs == nil || n.view.Tasks[p.Task].Incarnation != p.Incarnation {
 		return
 	}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/reprise-stream/reprise/internal/control"
-	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -26,7 +26,7 @@ type parcel struct {
 	receipt plan.Receipt
 }
 
-// Push implements plan.Courier.
+// Push implements plan.Sender.
 func (n *Node) Push(step string, push []byte, receipt plan.Receipt) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -81,16 +81,16 @@ func (n *Node) dispatch(o *outbox, from int) {
 		o.sent, from = now, 0
 	}
 	for i := from; i < len(o.parcels) && now.link != nil; i++ {
-		numbered := control.Pushed{Task: o.task, Incarnation: now.fence, Number: o.acknowledged + 1 + uint64(i)}
+		numbered := protocol.Pushed{Task: o.task, Incarnation: now.fence, Number: o.acknowledged + 1 + uint64(i)}
 		if now.link == n.loopback {
 			n.onPush(now.link, numbered, o.parcels[i].data)
 		} else {
-			n.tell(now.link, control.Message{Push: &control.Push{Pushed: numbered, Data: o.parcels[i].data}})
+			n.tell(now.link, protocol.Message{Push: &protocol.Push{Pushed: numbered, Data: o.parcels[i].data}})
 		}
 	}
 }
 
-func (n *Node) onPushed(from *link, m *control.Pushed) {
+func (n *Node) onPushed(from *link, m *protocol.Pushed) {
 	o := n.outboxOf(m.Task)
 	if o == nil || o.sent != (route{m.Incarnation, from}) || m.Number <= o.acknowledged {
 		return
@@ -165,9 +165,10 @@ type delivery struct {
 	refusal string
 }
 
-func (n *Node) onPush(from *link, m control.Pushed, data []byte) {
+func (n *Node) onPush(from *link, m protocol.Pushed, data []byte) {
 	if r := n.runners[m.Task]; r != nil && r.incarnation == m.Incarnation {
-		if r.inbox.arrived = append(r.inbox.arrived, delivery{from: from, number: m.Number, data: data}); len(r.inbox.arrived) == 1 {
+		r.inbox.arrived = append(r.inbox.arrived, delivery{from: from, number: m.Number, data: data})
+		if len(r.inbox.arrived) == 1 {
 			r.wake()
 		}
 	}
@@ -238,7 +239,7 @@ func (r *runner) tellSenders(answered []delivery) {
 	for _, d := range slices.Backward(answered) {
 		if !slices.Contains(told, d.from) {
 			told = append(told, d.from)
-			r.node.tell(d.from, control.Message{Pushed: &control.Pushed{Task: r.id, Incarnation: r.incarnation, Number: d.number, Late: d.late, Refusal: d.refusal}})
+			r.node.tell(d.from, protocol.Message{Pushed: &protocol.Pushed{Task: r.id, Incarnation: r.incarnation, Number: d.number, Late: d.late, Refusal: d.refusal}})
 		}
 	}
 }

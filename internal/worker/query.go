@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
 )
 
 // maxQueries is how many queries a process may have waiting for answers.
@@ -30,10 +30,10 @@ type queries struct {
 }
 
 type query struct {
-	control.Query
+	protocol.Query
 	// sent is the way to the task on which it was last sent.
 	sent     route
-	answered chan *control.Answer
+	answered chan *protocol.Answer
 }
 
 // Query implements plan.Querier.
@@ -43,7 +43,7 @@ func (n querier) Query(ctx context.Context, step string, subtask int, request []
 	if found == nil || found.Answer == nil || subtask < 0 || subtask >= topology.Graph.Vertices[vertex].Parallelism {
 		return nil, false, fmt.Errorf("the job has no step %q with a task %d that answers queries", step, subtask)
 	}
-	q := &query{answered: make(chan *control.Answer, 1), Query: control.Query{
+	q := &query{answered: make(chan *protocol.Answer, 1), Query: protocol.Query{
 		Rescaled: n.known.rescaled, Task: topology.Task(vertex, subtask), Step: step, Request: slices.Clone(request), AllowStale: allowStale,
 	}}
 	if err := n.ask(q); err != nil {
@@ -92,14 +92,14 @@ func (n *Node) route(q *query) {
 	now := n.routeToTask(q.Task)
 	if now != q.sent && now.link != nil {
 		q.sent = now
-		n.tell(now.link, control.Message{Query: &q.Query})
+		n.tell(now.link, protocol.Message{Query: &q.Query})
 	}
 	if !q.AllowStale || len(n.view.Tasks) == 0 || now.link != nil && now.link.silentTicks <= 1 {
 		return
 	}
 	for _, standby := range n.view.Tasks[q.Task].Standbys {
 		if l := n.anyLinkTo(standby); l != nil {
-			n.tell(l, control.Message{Query: &q.Query})
+			n.tell(l, protocol.Message{Query: &q.Query})
 		}
 	}
 }
@@ -114,14 +114,14 @@ func (n *Node) routeToTask(id int) route {
 }
 
 // anyLinkTo also serves a coordinator that is no member.
-func (n *Node) anyLinkTo(id control.ID) *link {
+func (n *Node) anyLinkTo(id protocol.ID) *link {
 	if id == n.self.ID {
 		return n.loopback
 	}
 	return n.byID[id]
 }
 
-func (n *Node) onAnswer(a *control.Answer) {
+func (n *Node) onAnswer(a *protocol.Answer) {
 	if q := n.waiting[a.Ticket]; q != nil {
 		delete(n.waiting, a.Ticket)
 		q.answered <- a
@@ -130,6 +130,6 @@ func (n *Node) onAnswer(a *control.Answer) {
 
 func (n *Node) failQueries(why error) {
 	for ticket := range n.waiting {
-		n.onAnswer(&control.Answer{Ticket: ticket, Fault: control.NewFault(control.EndJob, why)})
+		n.onAnswer(&protocol.Answer{Ticket: ticket, Fault: protocol.NewFault(protocol.EndJob, why)})
 	}
 }

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/reprise-stream/reprise/internal/checkpoint"
-	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
 	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -43,7 +43,8 @@ func (n *Node) newReplica(id int) *replica {
 
 // do queues work, which is called with the lock and lets go of it to block.
 func (s *replica) do(work func()) {
-	if s.queue = append(s.queue, work); s.working {
+	s.queue = append(s.queue, work)
+	if s.working {
 		return
 	}
 	s.working = true
@@ -78,7 +79,8 @@ func (s *replica) advance(epoch task.Epoch) error {
 // follow makes a standby load a checkpoint. One that fails tries again at the next,
 // or when it is promoted, so it is at worst a cold one.
 func (s *replica) follow(epoch task.Epoch) {
-	if s.target = epoch; s.following || s.loaded && s.epoch == epoch {
+	s.target = epoch
+	if s.following || s.loaded && s.epoch == epoch {
 		return
 	}
 	s.following = true
@@ -106,24 +108,24 @@ func (s *replica) promote(epoch task.Epoch, then func(error)) {
 func (r *runner) store(taken *task.Snapshot, captured *checkpoint.Snapshot, pause time.Duration) {
 	n, s, began := r.node, r.state, r.node.cfg.Runtime.Elapsed()
 	s.snapshots = append(s.snapshots, snapshot{taken.Epoch, captured})
-	s.settle(n.view.Completed, n.view.Settled)
+	s.settle(n.view.Completed, n.view.Decided)
 	s.do(func() {
-		if r.stopped || taken.Epoch <= n.view.Settled {
+		if r.stopped || taken.Epoch <= n.view.Decided {
 			return
 		}
 		if taken.Persist != nil {
 			if err := unlocked(&n.mu, taken.Persist); err != nil {
-				r.failed(classify(err, control.EndJob))
+				r.failed(classify(err, protocol.EndJob))
 				return
 			}
 		}
-		ack := control.Snapshot{Epoch: taken.Epoch, LogOffset: taken.LogOffset, Ended: taken.Ended, Pause: pause}
-		ack.Visible, ack.Unsettled = taken.Visible, taken.Unsettled || taken.Calling
+		ack := protocol.Snapshot{Epoch: taken.Epoch, LogOffset: taken.LogOffset, Ended: taken.Ended, Pause: pause}
+		ack.Visible, ack.Pending = taken.Visible, taken.Pending || taken.Calling
 		switch err := unlocked(&n.mu, captured.Write); {
 		case errors.Is(err, checkpoint.ErrDiscarded):
 			return
 		case lasting(err):
-			r.failed(control.NewFault(control.EndJob, err))
+			r.failed(protocol.NewFault(protocol.EndJob, err))
 		case err != nil:
 			ack.Failure = err.Error()
 		default:

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/bufpool"
-	"github.com/reprise-stream/reprise/internal/control"
-	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -14,7 +14,7 @@ import (
 type reporting struct {
 	// changed says that a report is due.
 	changed                        bool
-	fault                          control.Fault
+	fault                          protocol.Fault
 	spilledBytes, determinantBytes int64
 }
 
@@ -26,8 +26,8 @@ func (n *Node) touch() {
 
 // fail asks the coordinator to end the job.
 func (n *Node) fail(err error) {
-	if n.fault.Remedy == control.NoRemedy {
-		n.fault = control.NewFault(control.EndJob, err)
+	if n.fault.Action == protocol.NoAction {
+		n.fault = protocol.NewFault(protocol.EndJob, err)
 		n.touch()
 	}
 }
@@ -46,10 +46,10 @@ func (r *runner) update(s task.Status) (wentLive bool) {
 	if s.SpillErr != nil && !r.cannotSpill {
 		r.node.cfg.Logger.Warn("cannot write to spill.dir; the sources pause when memory runs out", "task", r.info.Name, "error", s.SpillErr)
 	}
-	r.spilledBytes, r.cannotSpill, r.hurry = spilled, s.SpillErr != nil, s.Hurry
-	wentLive = s.Live && r.report.Phase != control.Live
+	r.spilledBytes, r.cannotSpill, r.hurry = spilled, s.SpillErr != nil, s.WantsCheckpoint
+	wentLive = s.Live && r.report.Phase != protocol.Live
 	if wentLive {
-		r.report.Phase = control.Live
+		r.report.Phase = protocol.Live
 	}
 	if s.Committed > r.committed {
 		r.commit(s.Committed)
@@ -85,10 +85,10 @@ func (r *runner) passTime(now time.Duration) {
 	g.At = max(g.At, now)
 }
 
-func (n *Node) poolUse() control.Pool {
+func (n *Node) poolUse() protocol.Pool {
 	s := n.cfg.Settings
 	held := func(purpose bufpool.Purpose, size int) int64 { return int64(n.pool.Usage(purpose).Held * size) }
-	return control.Pool{
+	return protocol.Pool{
 		Size: int64(s.MemoryBytes), Inflight: held(bufpool.Send, s.BufferBytes), Receive: held(bufpool.Receive, s.BufferBytes),
 		Prefetch: held(bufpool.Prefetch, s.BufferBytes), Causal: held(bufpool.Causal, s.CausalBufferBytes),
 	}
@@ -96,12 +96,12 @@ func (n *Node) poolUse() control.Pool {
 
 // report tells the coordinator how everything here stands, if anything has changed.
 func (n *Node) report(now time.Duration) {
-	if !n.changed || n.leader == nil && n.coordinator == nil || n.leader != nil && n.cfg.Lead.Only {
+	if !n.changed || n.leader == nil && n.coordinator == nil || n.leader != nil && n.cfg.CoordinatorConfig.Only {
 		return
 	}
 	n.changed = false
-	report := &control.Report{
-		Joining: !n.member && !n.released, View: n.view.Number, Hurry: n.hurry && n.member, Throttle: n.throttle && n.member,
+	report := &protocol.Report{
+		Joining: !n.member && !n.released, View: n.view.Number, WantsCheckpoint: n.hurry && n.member, Throttle: n.throttle && n.member,
 		Fault: n.fault, SpilledBytes: n.spilledBytes, DeterminantBytes: n.determinantBytes, Draining: n.leaving, Pool: n.poolUse(),
 	}
 	if n.scribe != nil && n.scribe.begun {
@@ -124,13 +124,13 @@ func (n *Node) report(now time.Duration) {
 		}
 	}
 	for _, m := range n.view.Members {
-		if n.cutOff[m.ID] > control.SilentTicks && n.linkTo(m.ID) == nil {
+		if n.cutOff[m.ID] > protocol.SilentTicks && n.linkTo(m.ID) == nil {
 			report.Unreachable = append(report.Unreachable, m.ID)
 		}
 	}
 	if n.leader != nil {
 		n.leader.Report(now, n.self, report)
 	} else {
-		n.tell(n.coordinator, control.Message{Report: report})
+		n.tell(n.coordinator, protocol.Message{Report: report})
 	}
 }

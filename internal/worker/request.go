@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/reprise-stream/reprise/internal/checkpoint"
-	"github.com/reprise-stream/reprise/internal/control"
-	"github.com/reprise-stream/reprise/internal/coordinator"
+	"github.com/reprise-stream/reprise/internal/cluster/coordinator"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
 )
 
 // maxRequests is how many requests a process may have waiting for the coordinator.
@@ -20,26 +20,26 @@ type requests struct {
 	lastRequest uint64
 	unanswered  []*petition
 	// finalStatus is the coordinator's when the job ended.
-	finalStatus *control.Status
+	finalStatus *protocol.Status
 }
 
 type petition struct {
-	control.Request
+	protocol.Request
 	// sent is nil while there is no coordinator to send it to.
 	sent *link
-	done func(control.Reply)
+	done func(protocol.Reply)
 }
 
-func refusal(err error) control.Reply {
+func refusal(err error) protocol.Reply {
 	if err == nil {
-		return control.Reply{}
+		return protocol.Reply{}
 	}
-	return control.Reply{Fault: control.NewFault(control.EndJob, err)}
+	return protocol.Reply{Fault: protocol.NewFault(protocol.EndJob, err)}
 }
 
 // Request asks the coordinator, as soon as there is one. done is called at most once,
 // and must not block. withdraw does not stop what the coordinator has begun.
-func (n *Node) Request(r control.Request, done func(control.Reply)) (withdraw func()) {
+func (n *Node) Request(r protocol.Request, done func(protocol.Reply)) (withdraw func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.lastRequest++
@@ -68,13 +68,13 @@ func (n *Node) sendRequests() {
 	for _, p := range slices.Clone(n.unanswered) {
 		if p.sent == nil && to != nil {
 			p.sent = to
-			n.tell(to, control.Message{Request: &p.Request})
+			n.tell(to, protocol.Message{Request: &p.Request})
 		}
 	}
 }
 
 // answerRequests gives one reply to the requests that match.
-func (n *Node) answerRequests(reply control.Reply, matches func(*petition) bool) {
+func (n *Node) answerRequests(reply protocol.Reply, matches func(*petition) bool) {
 	n.unanswered = slices.DeleteFunc(n.unanswered, func(p *petition) bool {
 		if !matches(p) {
 			return false
@@ -92,28 +92,28 @@ func (n *Node) failRequests() {
 	n.answerRequests(refusal(errJobEnded), func(*petition) bool { return true })
 }
 
-func (n *Node) onReply(from *link, reply *control.Reply) {
+func (n *Node) onReply(from *link, reply *protocol.Reply) {
 	if reply.Ticket == 0 && from == n.coordinator {
 		n.finalStatus = reply.Status
 	}
 	n.answerRequests(*reply, func(p *petition) bool { return p.Ticket == reply.Ticket && p.sent == from })
 }
 
-func (n *Node) onRequest(from *link, r control.Request) {
-	reply := func(reply control.Reply) {
+func (n *Node) onRequest(from *link, r protocol.Request) {
+	reply := func(reply protocol.Reply) {
 		reply.Ticket = r.Ticket
-		n.tell(from, control.Message{Reply: &reply})
+		n.tell(from, protocol.Message{Reply: &reply})
 	}
 	done := func(err error) { reply(refusal(err)) }
 	switch l := n.leader; {
 	case l == nil:
 		done(errSteppedDown)
 	case r.Status:
-		reply(control.Reply{Status: l.status()})
+		reply(protocol.Reply{Status: l.status()})
 	case r.Parallelism != 0:
 		l.rescale(r.Parallelism, done)
 	default:
-		n.background(func() error { return checkpoint.CheckVacant(n.cfg.Lead.Folder(r.Savepoint)) }, func(err error) {
+		n.background(func() error { return checkpoint.CheckVacant(n.cfg.CoordinatorConfig.Folder(r.Savepoint)) }, func(err error) {
 			if err != nil {
 				done(err)
 			} else {
@@ -129,7 +129,7 @@ func (l *leader) rescale(parallelism int, done func(error)) {
 	var s *shape
 	graph, err := n.cfg.Compile(parallelism)
 	if err == nil {
-		err = CheckChannels(graph, n.cfg.Settings, max(len(n.view.Members), n.cfg.Lead.Workers))
+		err = CheckChannels(graph, n.cfg.Settings, max(len(n.view.Members), n.cfg.CoordinatorConfig.Workers))
 	}
 	if err == nil {
 		s, err = rescaledShape(n.cfg, parallelism, graph)

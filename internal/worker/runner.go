@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/reprise-stream/reprise/internal/checkpoint"
-	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
+	"github.com/reprise-stream/reprise/internal/graph/topology"
 	"github.com/reprise-stream/reprise/internal/sched"
-	"github.com/reprise-stream/reprise/internal/topology"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
 	"github.com/reprise-stream/reprise/replay"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -41,7 +41,7 @@ type runner struct {
 	inputs            []input // nil until the task exists
 	outputs           []output
 	reserved          reservation
-	report            control.TaskReport
+	report            protocol.TaskReport
 	cannotSpill       bool
 	congested, hurry  bool
 	hasAnnounced      bool
@@ -76,7 +76,7 @@ func (n *Node) newRunner(id int, state *replica) *runner {
 		recovery:  n.recoveryOf(id, a.Incarnation),
 		notBefore: n.cfg.Runtime.Elapsed() + a.Delay,
 		outputs:   make([]output, len(info.Outputs)), sessions: make([]int, len(info.Outputs)),
-		report:       control.TaskReport{Task: id, Incarnation: a.Incarnation, Gauges: control.Gauges{Watermark: task.MinTime}},
+		report:       protocol.TaskReport{Task: id, Incarnation: a.Incarnation, Gauges: protocol.Gauges{Watermark: task.MinTime}},
 		lastSnapshot: n.view.Completed,
 	}
 	r.lifetime, r.cancel = context.WithCancel(context.Background())
@@ -86,8 +86,9 @@ func (n *Node) newRunner(id int, state *replica) *runner {
 		r.round = n.newRound()
 	}
 	state.promote(n.view.Completed, func(err error) {
-		if r.restored = err == nil; err != nil {
-			r.failed(classify(fmt.Errorf("task %s: restoring its state: %w", info.Name, err), control.Restart))
+		r.restored = err == nil
+		if err != nil {
+			r.failed(classify(fmt.Errorf("task %s: restoring its state: %w", info.Name, err), protocol.Restart))
 		}
 		r.wake()
 	})
@@ -98,7 +99,8 @@ func (n *Node) newRunner(id int, state *replica) *runner {
 
 // post queues mail. Credits bound how much there can be.
 func (r *runner) post(m task.Mail) {
-	if r.mail = append(r.mail, m); len(r.mail) == 1 {
+	r.mail = append(r.mail, m)
+	if len(r.mail) == 1 {
 		r.wake()
 	}
 }
@@ -117,15 +119,15 @@ func (r *runner) stop() {
 }
 
 // failed reports a fault. The task then waits to be stopped.
-func (r *runner) failed(fault control.Fault) {
-	if r.report.Fault.Remedy == control.NoRemedy && !r.stopped {
+func (r *runner) failed(fault protocol.Fault) {
+	if r.report.Fault.Action == protocol.NoAction && !r.stopped {
 		r.report.Fault = fault
 		r.node.touch()
 	}
 }
 
 // classify finds the remedy for an error, or else gives it the usual one.
-func classify(err error, usual control.Remedy) control.Fault {
+func classify(err error, usual protocol.Action) protocol.Fault {
 	var (
 		connector *task.ConnectorError
 		lost      *task.LostFramesError
@@ -135,15 +137,15 @@ func classify(err error, usual control.Remedy) control.Fault {
 	)
 	switch {
 	case lasting(err):
-		usual = control.EndJob
+		usual = protocol.EndJob
 	case errors.As(err, &orphan), errors.As(err, &diverged), errors.As(err, &lost):
-		usual = control.RollBack
+		usual = protocol.RollBack
 	case errors.As(err, &doubt):
-		usual = control.Abandon
+		usual = protocol.Abandon
 	case errors.As(err, &connector):
-		usual = control.Restart
+		usual = protocol.Restart
 	}
-	return control.NewFault(usual, err)
+	return protocol.NewFault(usual, err)
 }
 
 func (r *runner) step() time.Duration {
@@ -174,7 +176,8 @@ func (r *runner) step() time.Duration {
 		}
 		fx = &task.Effects{Err: fmt.Errorf("task %s: %w", r.info.Name, err)}
 	}
-	if wait = r.publish(fx, began); fx.Snapshot != nil {
+	wait = r.publish(fx, began)
+	if fx.Snapshot != nil {
 		r.lastSnapshot = fx.Snapshot.Epoch
 		captured := r.state.stored.Capture(fx.Snapshot.Epoch, fx.Snapshot.Engine, fx.Snapshot.Steps)
 		r.keep(fx.Snapshot, captured, r.node.cfg.Runtime.Elapsed()-began)
@@ -189,7 +192,7 @@ func (r *runner) collect() (mail []task.Mail, questions []*question, wait time.D
 	switch {
 	case r.stopped:
 		return nil, nil, sched.Done
-	case !r.restored || r.report.Fault.Remedy != control.NoRemedy:
+	case !r.restored || r.report.Fault.Action != protocol.NoAction:
 		return nil, nil, sched.Forever
 	}
 	questions = r.answerable()
@@ -210,7 +213,8 @@ func (r *runner) publish(fx *task.Effects, began time.Duration) time.Duration {
 	var counters map[string]int64
 	now := n.cfg.Runtime.Elapsed()
 	if now >= r.nextCount || fx.Snapshot != nil || fx.Err != nil {
-		if counters = r.task.Counters(); len(counters) > 0 {
+		counters = r.task.Counters()
+		if len(counters) > 0 {
 			r.nextCount = now + countEvery
 		} else {
 			r.nextCount = now + time.Millisecond
@@ -229,7 +233,7 @@ func (r *runner) publish(fx *task.Effects, began time.Duration) time.Duration {
 	}
 	r.count(counters)
 	if fx.Err != nil {
-		r.failed(classify(fx.Err, control.EndJob))
+		r.failed(classify(fx.Err, protocol.EndJob))
 		return sched.Forever
 	}
 	n.logs.Append(r.id, fx.Determinants)
@@ -237,8 +241,9 @@ func (r *runner) publish(fx *task.Effects, began time.Duration) time.Duration {
 	for i, s := range fx.Sends {
 		r.send(s, i+1 < len(fx.Sends) && fx.Sends[i+1].Channel == s.Channel)
 	}
-	if r.inbox.settle(r.lastSnapshot); fx.Secure != 0 {
-		r.secure(fx.Secure, fx.Marked)
+	r.inbox.settle(r.lastSnapshot)
+	if fx.Stabilize != 0 {
+		r.secure(fx.Stabilize, fx.Marked)
 	}
 	if status.Ended && status.Live && len(r.inbox.offered) > 0 {
 		r.refuseLate()
@@ -251,7 +256,8 @@ func (r *runner) publish(fx *task.Effects, began time.Duration) time.Duration {
 		r.hasAnnounced, n.announced[r.id] = true, fx.Announced
 		r.announce()
 	}
-	if r.measure(status, began, now); r.update(status) {
+	r.measure(status, began, now)
+	if r.update(status) {
 		wait = sched.Again // for the questions that have waited until it is live
 	}
 	n.gauge()

@@ -3,7 +3,7 @@ package worker
 import (
 	"slices"
 
-	"github.com/reprise-stream/reprise/internal/control"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -14,7 +14,7 @@ type securing struct {
 	// marked is the last ticket that output waits for.
 	marked uint64
 	// holders has the last ticket that each other worker has acknowledged.
-	holders map[control.ID]uint64
+	holders map[protocol.ID]uint64
 }
 
 func (r *runner) secure(ticket uint64, marked bool) {
@@ -36,7 +36,7 @@ func (r *runner) onSecured(ticket uint64) {
 		r.secured = ticket
 		r.acknowledge()
 		if awaited {
-			r.post(task.Mail{Kind: task.Secured, Ticket: ticket})
+			r.post(task.Mail{Kind: task.Stable, Ticket: ticket})
 		}
 	}
 }
@@ -45,11 +45,11 @@ func (r *runner) onSecured(ticket uint64) {
 // It goes as with a frame, so each gets only what it lacks.
 func (r *runner) replicate() {
 	n := r.node
-	if r.wanted == r.secured || n.journals(r.id) || n.view.Edges.Stopping {
+	if r.wanted == r.secured || n.journals(r.id) || n.view.OutputCommit.Stopping {
 		return
 	}
 	members := n.view.Members
-	own := slices.IndexFunc(members, func(m control.Member) bool { return m.ID == n.self.ID })
+	own := slices.IndexFunc(members, func(m protocol.Member) bool { return m.ID == n.self.ID })
 	for i, sent := 1, 0; i < len(members) && sent < n.cfg.Settings.CausalDepth; i++ {
 		holder := members[(own+i)%len(members)]
 		l := n.linkTo(holder.ID)
@@ -61,13 +61,13 @@ func (r *runner) replicate() {
 			n.logsLost(l, err)
 			return
 		}
-		request := control.Replicated{Task: r.id, Incarnation: r.incarnation, Ticket: r.wanted}
-		n.tell(l, control.Message{Replicate: &control.Replicate{Replicated: request, Deltas: deltas}})
+		request := protocol.Replicated{Task: r.id, Incarnation: r.incarnation, Ticket: r.wanted}
+		n.tell(l, protocol.Message{Replicate: &protocol.Replicate{Replicated: request, Deltas: deltas}})
 		sent++
 	}
 }
 
-func (n *Node) onReplicate(l *link, m *control.Replicate) {
+func (n *Node) onReplicate(l *link, m *protocol.Replicate) {
 	if n.logs == nil || m.Incarnation < n.view.Generation {
 		return
 	}
@@ -76,16 +76,16 @@ func (n *Node) onReplicate(l *link, m *control.Replicate) {
 		return
 	}
 	n.gauge()
-	n.tell(l, control.Message{Replicated: &m.Replicated})
+	n.tell(l, protocol.Message{Replicated: &m.Replicated})
 }
 
-func (n *Node) onReplicated(l *link, m *control.Replicated) {
+func (n *Node) onReplicated(l *link, m *protocol.Replicated) {
 	r := n.runners[m.Task]
 	if r == nil || r.incarnation != m.Incarnation {
 		return
 	}
 	if r.holders == nil {
-		r.holders = map[control.ID]uint64{}
+		r.holders = map[protocol.ID]uint64{}
 	}
 	r.holders[l.peer.ID] = m.Ticket
 	holders := 0

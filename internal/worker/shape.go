@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/reprise-stream/reprise/internal/checkpoint"
-	"github.com/reprise-stream/reprise/internal/control"
-	"github.com/reprise-stream/reprise/internal/plan"
-	"github.com/reprise-stream/reprise/internal/topology"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
+	"github.com/reprise-stream/reprise/internal/graph/topology"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
 )
 
 // A shape is the job at one parallelism. It never changes: a rescale brings a new one,
@@ -41,8 +41,9 @@ func shapeWith(cfg Config, rescaled int, t *topology.Topology, repository *check
 }
 
 // shapeOf returns the shape by whose numbers a view goes.
-func (n *Node) shapeOf(v *control.View) (s *shape, err error) {
-	if s = n.shape; v.Rescaled != s.rescaled {
+func (n *Node) shapeOf(v *protocol.View) (s *shape, err error) {
+	s = n.shape
+	if v.Rescaled != s.rescaled {
 		if s, err = newShape(n.cfg, v.Rescaled); err != nil {
 			return nil, fmt.Errorf("the job was rescaled to %d: %w", v.Rescaled, err)
 		}

@@ -1,12 +1,12 @@
 package worker
 
 import (
-	"github.com/reprise-stream/reprise/internal/control"
-	"github.com/reprise-stream/reprise/internal/plan"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 )
 
-// A Standing is what a process knows of itself.
-type Standing struct {
+// A Membership is what a process knows of itself.
+type Membership struct {
 	Name                          string
 	Joined, Coordinates, Draining bool
 	// Graph is the job at the parallelism Rescaled, which is as in the view.
@@ -16,20 +16,20 @@ type Standing struct {
 	Follows bool
 }
 
-// Standing returns how this process stands.
-func (n *Node) Standing() Standing {
+// Membership returns how this process stands.
+func (n *Node) Membership() Membership {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	coordinates := n.presides() && !n.over
-	return Standing{
-		Name: n.self.Name, Joined: n.member || coordinates && n.cfg.Lead.Only, Coordinates: coordinates, Draining: n.leaving,
+	return Membership{
+		Name: n.self.Name, Joined: n.member || coordinates && n.cfg.CoordinatorConfig.Only, Coordinates: coordinates, Draining: n.leaving,
 		Graph: n.topology.Graph, Rescaled: n.rescaled, Follows: n.coordinator != nil,
 	}
 }
 
 // Status returns what the coordinator knows, if it is in this process or has said so
 // at the job's end. Otherwise it has only the view, and this worker's own bytes.
-func (n *Node) Status() *control.Status {
+func (n *Node) Status() *protocol.Status {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	switch {
@@ -38,5 +38,5 @@ func (n *Node) Status() *control.Status {
 	case n.finalStatus != nil:
 		return n.finalStatus
 	}
-	return &control.Status{Running: n.logs != nil, View: n.view, SpilledBytes: n.spilledBytes, DeterminantBytes: n.determinantBytes}
+	return &protocol.Status{Running: n.logs != nil, View: n.view, SpilledBytes: n.spilledBytes, DeterminantBytes: n.determinantBytes}
 }

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/reprise-stream/reprise/internal/control"
-	"github.com/reprise-stream/reprise/internal/coordinator"
+	"github.com/reprise-stream/reprise/internal/cluster/coordinator"
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -15,11 +15,11 @@ import (
 func (n *Node) gossip(l *link) {
 	if n.view.Number > 0 && (l != n.coordinator || n.elects()) && (l.view == nil || l.view.Number != n.view.Number) {
 		l.view = n.view
-		n.tell(l, control.Message{View: n.view})
+		n.tell(l, protocol.Message{View: n.view})
 	}
 }
 
-func (n *Node) onView(from *link, v *control.View) error {
+func (n *Node) onView(from *link, v *protocol.View) error {
 	switch {
 	case n.leader != nil && (!n.elects() || v.Run != n.view.Run):
 	case v.Run == n.view.Run:
@@ -33,7 +33,7 @@ func (n *Node) onView(from *link, v *control.View) error {
 }
 
 // adopt makes a newer view this worker's own, all in one hold of the lock.
-func (n *Node) adopt(v *control.View) error {
+func (n *Node) adopt(v *protocol.View) error {
 	former := n.view
 	s, err := n.shapeOf(v)
 	if err != nil {
@@ -96,14 +96,14 @@ func (n *Node) rejoin() {
 		n.stepDown()
 	}
 	n.dropAll()
-	n.self.ID, n.orders, n.nextSurvey = n.drawID(), control.Orders{}, 0
+	n.self.ID, n.orders, n.nextSurvey = n.drawID(), protocol.Orders{}, 0
 	n.loopback, n.reporting = &link{peer: n.self, member: true}, reporting{}
 	n.checkDrained()
 	n.touch()
 }
 
 // obey passes the coordinator's orders on to the sources.
-func (n *Node) obey(orders control.Orders) {
+func (n *Node) obey(orders protocol.Orders) {
 	switch {
 	case orders == n.orders:
 	case orders.Over && orders.Failure != "":
@@ -126,7 +126,7 @@ func (r *runner) postOrders() {
 }
 
 // View returns the newest view that the node knows.
-func (n *Node) View() *control.View {
+func (n *Node) View() *protocol.View {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.view

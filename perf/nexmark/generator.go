@@ -204,7 +204,8 @@ func (g *Generator) bids(events []Event, bids []Bid, d *draw, n int64) {
 	millis, rest, rate := d.millis, 1000*n%g.sequence.Rate, g.sequence.Rate
 	for i := range bids {
 		randoms[i], bids[i].DateTime = newRandom(g.sequence.Seed, uint64(g.sequence.FirstID+n)+uint64(i)), millis
-		if rest += 1000; rest >= rate { // which spares most divisions
+		rest += 1000
+		if rest >= rate { // which spares most divisions
 			millis, rest = millis+rest/rate, rest%rate
 		}
 		events[i].Bid = &bids[i]

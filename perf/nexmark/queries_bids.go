@@ -143,7 +143,8 @@ func channelID(b *Bid) (id string, found bool) {
 	}
 	for rest, more := b.URL, true; more; {
 		end := strings.IndexByte(rest, '&')
-		if more = end >= 0; !more {
+		more = end >= 0
+		if !more {
 			end = len(rest)
 		}
 		if id, found := strings.CutPrefix(rest[:end], "channel_id="); found {

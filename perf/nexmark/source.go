@@ -80,7 +80,8 @@ func (s *generated) OpenSplit(name string, position []byte) (stream.SplitReader[
 	split := &generatedStripe{source: s, next: index * blockEvents}
 	if len(position) > 0 {
 		var n int
-		if split.next, n = binary.Varint(position); n != len(position) || split.next < 0 {
+		split.next, n = binary.Varint(position)
+		if n != len(position) || split.next < 0 {
 			return nil, stream.Permanent(fmt.Errorf("%x is no position in %q", position, name))
 		}
 	}

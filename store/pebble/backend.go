@@ -102,7 +102,8 @@ func (b *backend) fail(err error) {
 func (b *backend) release() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.users--; b.users > 0 || b.db == nil {
+	b.users--
+	if b.users > 0 || b.db == nil {
 		return nil
 	}
 	return errors.Join(b.db.Close(), b.folder.remove())

@@ -46,7 +46,8 @@ type progress struct {
 }
 
 func (s *store) Freeze(mark uint64, order state.Sweep) state.Delta {
-	if s.flush(); s.Err() != nil {
+	s.flush()
+	if s.Err() != nil {
 		return &delta{err: s.err}
 	}
 	d := &delta{store: s, snapshot: s.db.NewSnapshot(), tables: slices.Clone(s.tables), mark: mark, generation: s.generation, order: order}
@@ -121,7 +122,8 @@ func (d *delta) Each(visit func(run state.Run, key, value []byte) error) error {
 	var timer []byte
 	emit := func(op state.Op, key, value []byte) bool {
 		t := d.tables[binary.BigEndian.Uint32(key)]
-		if key = key[tableBytes:]; t.timers {
+		key = key[tableBytes:]
+		if t.timers {
 			at, rest := splitTimer(key)
 			timer = state.TimerKey(timer[:0], at, rest)
 			key = timer

@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprise-stream/reprise/internal/checkpoint"
-	"github.com/reprise-stream/reprise/internal/checkpoint/storetest"
-	"github.com/reprise-stream/reprise/internal/disk"
 	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
+	"github.com/reprise-stream/reprise/internal/storage/disk"
+	"github.com/reprise-stream/reprise/internal/testutil/storetest"
 )
 
 func start(t *testing.T, dir string) state.Backend {

@@ -148,7 +148,8 @@ func (s *store) flush() {
 	if len(s.dirty) == 0 || s.closed {
 		return
 	}
-	if s.backend.awaitRoom(); s.Err() != nil {
+	s.backend.awaitRoom()
+	if s.Err() != nil {
 		return
 	}
 	batch := s.db.NewBatch()
@@ -156,7 +157,8 @@ func (s *store) flush() {
 	var key, change []byte
 	for _, e := range s.dirty {
 		changed := e.present || e.stored
-		if e.dirty, e.stored = false, e.present; !changed {
+		e.dirty, e.stored = false, e.present
+		if !changed {
 			continue
 		}
 		key = append(key[:0], e.key...)

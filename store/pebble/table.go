@@ -60,7 +60,8 @@ func (t *table) Scan(visit func(key, value []byte) bool) { t.scanFrom(nil, visit
 // scanFrom visits the keys in order, from first on.
 func (t *table) scanFrom(first []byte, visit func(key, value []byte) bool) {
 	s := t.store
-	if s.flush(); s.err != nil {
+	s.flush()
+	if s.err != nil {
 		return
 	}
 	start := append(append([]byte(nil), t.start...), first...)

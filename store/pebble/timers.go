@@ -35,10 +35,12 @@ func (q *timers) Add(at int64, key []byte) {
 	if _, found := q.set.Get(q.joined); found {
 		return
 	}
-	if q.set.Put(q.joined, nil); q.set.store.err != nil || !q.inHead(q.joined) {
+	q.set.Put(q.joined, nil)
+	if q.set.store.err != nil || !q.inHead(q.joined) {
 		return
 	}
-	if q.addToHead(at, key); q.headBytes > maxHeadBytes {
+	q.addToHead(at, key)
+	if q.headBytes > maxHeadBytes {
 		q.dropHead()
 	}
 }
@@ -72,7 +74,8 @@ func (q *timers) fillHead() {
 func (q *timers) Remove(at int64, key []byte) {
 	q.joined = appendTimer(q.joined[:0], at, key)
 	before := q.set.len
-	if q.set.Delete(q.joined); q.set.len < before && q.inHead(q.joined) {
+	q.set.Delete(q.joined)
+	if q.set.len < before && q.inHead(q.joined) {
 		q.head.Remove(at, key)
 		q.headBytes -= len(key) + timerOverhead
 	}

@@ -49,7 +49,8 @@ func (d *download) connect() error {
 		d.cancel()
 		return err
 	}
-	if d.body = body; d.offset == 0 {
+	d.body = body
+	if d.offset == 0 {
 		d.etag, d.size = info.ETag, info.Size
 	}
 	return nil
@@ -74,7 +75,8 @@ func (d *download) Read(p []byte) (n int, err error) {
 		if errors.Is(err, io.EOF) && d.size < 0 {
 			d.size = d.offset
 		}
-		if _ = d.Close(); n > 0 || d.offset == d.size {
+		_ = d.Close()
+		if n > 0 || d.offset == d.size {
 			return nil
 		}
 		return err
@@ -84,7 +86,8 @@ func (d *download) Read(p []byte) (n int, err error) {
 
 func (d *download) Close() error {
 	body := d.body
-	if d.body = nil; body == nil {
+	d.body = nil
+	if body == nil {
 		return nil
 	}
 	defer d.cancel()

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprise-stream/reprise"
-	"github.com/reprise-stream/reprise/internal/statetest"
+	"github.com/reprise-stream/reprise/internal/testutil/statetest"
 	"github.com/reprise-stream/reprise/store/s3"
 )
 

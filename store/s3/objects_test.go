@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprise-stream/reprise/internal/checkpoint"
-	"github.com/reprise-stream/reprise/internal/checkpoint/storetest"
 	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
+	"github.com/reprise-stream/reprise/internal/testutil/storetest"
 )
 
 func newPrefix(t *testing.T) checkpoint.Objects { return connect(t.Context(), t, onServer(t)) }
@@ -32,7 +32,8 @@ func TestEveryRequestOutlivesAFault(t *testing.T) {
 			failed := map[string]bool{}
 			objects := connect(t.Context(), t, through(t, onServer(t), func(r *http.Request) fault {
 				request := r.Method + r.URL.String()
-				if failed[request] = !failed[request]; failed[request] {
+				failed[request] = !failed[request]
+				if failed[request] {
 					return f
 				}
 				return none

@@ -30,7 +30,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 
 	"github.com/reprise-stream/reprise"
-	"github.com/reprise-stream/reprise/internal/checkpoint"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
 )
 
 // Options say where the checkpoints go.

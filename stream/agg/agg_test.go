@@ -137,7 +137,8 @@ func TestAnIntSetCountsAsAMapDoesThroughMergesAndEncodings(t *testing.T) {
 		for range 3000 {
 			n := random.Int64N(width) - int64(seed%2)
 			want[n] = true
-			if part.Add(n); random.IntN(1+int(seed)*20) > 0 {
+			part.Add(n)
+			if random.IntN(1+int(seed)*20) > 0 {
 				continue
 			}
 			set.Merge(&part)

@@ -26,7 +26,8 @@ func (m *Multiset[V]) add(keys *encoder[V], value V, records int64) {
 	if m.byValue == nil {
 		m.byValue = make(map[V]int64)
 	}
-	if records += m.byValue[value]; records == 0 {
+	records += m.byValue[value]
+	if records == 0 {
 		delete(m.byValue, value)
 	} else {
 		m.byValue[value] = records
@@ -42,7 +43,8 @@ func (m *Multiset[V]) addBytes(value []byte, records int64) {
 		count = new(int64)
 		m.byBytes[string(value)] = count
 	}
-	if *count += records; *count == 0 {
+	*count += records
+	if *count == 0 {
 		delete(m.byBytes, string(value))
 	}
 }

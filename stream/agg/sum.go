@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/reprise-stream/reprise/internal/exact"
+	"github.com/reprise-stream/reprise/stream/agg/internal/exact"
 )
 
 // ErrOverflow says that the result of a [Sum] does not fit its type of integer.

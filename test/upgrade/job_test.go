@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reprise-stream/reprise/internal/statetest"
+	"github.com/reprise-stream/reprise/internal/testutil/statetest"
 	"github.com/reprise-stream/reprise/stream"
 	"github.com/reprise-stream/reprise/stream/agg"
 	"github.com/reprise-stream/reprise/table"

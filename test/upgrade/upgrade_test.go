@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprise-stream/reprise"
-	"github.com/reprise-stream/reprise/internal/statetest"
+	"github.com/reprise-stream/reprise/internal/testutil/statetest"
 )
 
 // Each folder in testdata is what a version stored halfway through the catalogue. They are

@@ -100,7 +100,8 @@ func (d *decoder) decodeTime(src []byte, t *time.Time) ([]byte, error) {
 	seconds := int64(binary.LittleEndian.Uint64(src)) - secondsBefore1970
 	nanos := binary.LittleEndian.Uint32(src[8:])
 	zoned := nanos&shape.Zoned != 0
-	if nanos &^= shape.Zoned; nanos >= uint32(time.Second) {
+	nanos &^= shape.Zoned
+	if nanos >= uint32(time.Second) {
 		return nil, shape.ErrInvalid
 	}
 	*t, src = time.Unix(seconds, int64(nanos)).UTC(), src[shape.TimeBytes:]

@@ -98,7 +98,7 @@ func (s *caller[In, Out]) state() State[In] {
 func (s *caller[In, Out]) restore(former []State[In]) {
 	reshaped := s.c.Restored.Reshaped
 	for subtask, state := range former {
-		if reshaped && !s.c.Owns(subtask) || s.c.Restored.Forsaken {
+		if reshaped && !s.c.Owns(subtask) || s.c.Restored.DropInFlight {
 			continue
 		}
 		s.nextID = state.NextID
@@ -185,7 +185,8 @@ func (s *caller[In, Out]) Apply(event []byte) bool {
 func (s *caller[In, Out]) finish(request *Request[In]) {
 	var err error
 	if failure := s.outcome.Err; failure != nil {
-		if err = failure; s.Fallback != nil && !failure.Panicked {
+		err = failure
+		if s.Fallback != nil && !failure.Panicked {
 			err = operator.Safely(func() (err error) {
 				s.outcome.Value, err = s.Fallback(request.Record, failure)
 				return err

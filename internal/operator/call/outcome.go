@@ -102,7 +102,8 @@ func (f *Callee[In, Out]) attempt(ctx context.Context, c *operator.Context, requ
 			outcome = f.Codec.Append(nil, &Outcome[Out]{Err: logError(err, f.Targets)})
 			return nil
 		}
-		if outcome = f.Codec.Append(nil, &Outcome[Out]{Value: value}); len(outcome) > maxResultBytes {
+		outcome = f.Codec.Append(nil, &Outcome[Out]{Value: value})
+		if len(outcome) > maxResultBytes {
 			return fmt.Errorf("the call's result of %d bytes is over the limit of %d", len(outcome), maxResultBytes)
 		}
 		return nil

@@ -11,7 +11,7 @@
 package join
 
 import (
-	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/operator/window"
 	"github.com/reprise-stream/reprise/task"

@@ -252,7 +252,8 @@ func TestRecordsBeyondTheGraceAreLateAndSpoilNothing(t *testing.T) {
 		horizon := math.MinInt
 		for _, e := range t.events(15) {
 			t.send(in, in, e)
-			if arrivals = append(arrivals, arrival{e, horizon}); t.IntN(3) == 0 {
+			arrivals = append(arrivals, arrival{e, horizon})
+			if t.IntN(3) == 0 {
 				in.Watermark(timeOf(e))
 				horizon = max(horizon, e.At-grace)
 			}

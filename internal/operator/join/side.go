@@ -4,11 +4,11 @@ import (
 	"errors"
 
 	"github.com/reprise-stream/reprise/encoding"
-	"github.com/reprise-stream/reprise/internal/dag"
-	"github.com/reprise-stream/reprise/internal/keyed"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/operator/window"
 	"github.com/reprise-stream/reprise/internal/state/hot"
+	"github.com/reprise-stream/reprise/internal/state/keyed"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -160,7 +160,8 @@ func (s *side[T]) each(slot hot.Slot, rows int64, visit func()) {
 			return
 		}
 		for ; len(chunk) > 0; i++ {
-			if chunk, ok = s.rows.Next(chunk, &s.row, s.c.Slab, true); !ok {
+			chunk, ok = s.rows.Next(chunk, &s.row, s.c.Slab, true)
+			if !ok {
 				return
 			}
 			visit()

@@ -145,7 +145,8 @@ func (l *List[V]) expire(slot hot.Slot, entry []byte) {
 	}
 	last := bytes.Equal(entry, l.items.StoredKey(slot, s.Next-1))
 	l.table.Delete(entry)
-	if s.Len--; s.Len <= 0 {
+	s.Len--
+	if s.Len <= 0 {
 		l.spans.Delete(slot)
 		return
 	}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/operator"
-	"github.com/reprise-stream/reprise/internal/plan"
 )
 
 // Held output is a series of records, each behind its length. A length of inFile says that

@@ -139,7 +139,8 @@ func (r *refusals) take(count uint64) (taken []Refusal, ok bool) {
 		return nil, false
 	}
 	taken = r.waiting[:count]
-	if r.waiting = r.waiting[count:]; len(r.waiting) == 0 {
+	r.waiting = r.waiting[count:]
+	if len(r.waiting) == 0 {
 		r.waiting = nil
 	}
 	return taken, true

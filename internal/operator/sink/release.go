@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/operator"
-	"github.com/reprise-stream/reprise/internal/plan"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -192,7 +192,7 @@ func (r *release) cut() error {
 // plan decides where the next chunk goes.
 func (r *release) plan(memoryBytes int) {
 	if 2*memoryBytes >= r.limitBytes && !r.immediate {
-		r.c.Env.Hurry()
+		r.c.Env.RequestCheckpoint()
 	}
 	r.overflows, r.cutBytes = memoryBytes >= r.limitBytes && r.c.Output != nil, min(r.limitBytes/4, chunkBytes)
 	if r.overflows {
@@ -219,7 +219,7 @@ func (r *release) secure() {
 	}
 	if position := r.open.end.position; position > max(r.asked, r.claim.found.Position) {
 		r.check(r.cut())
-		r.asked, r.unmarked, r.tickets = position, true, append(r.tickets, promise{r.c.Env.Secure(), position})
+		r.asked, r.unmarked, r.tickets = position, true, append(r.tickets, promise{r.c.Env.Stabilize(), position})
 	}
 }
 
@@ -248,7 +248,7 @@ func (r *release) mayCatchUp() bool {
 	if r.open.end.position > r.progress {
 		r.progress, r.progressAt = r.open.end.position, now
 	}
-	return now-r.progressAt < r.c.Migration.Patience
+	return now-r.progressAt < r.c.Migration.CatchUpTimeout
 }
 
 func (r *release) prepare(epoch task.Epoch) (persist func() error) {
@@ -281,7 +281,7 @@ func (r *release) allow(position uint64) {
 
 // report runs after every step.
 func (r *release) report() task.Epoch {
-	if secured := due(&r.tickets, r.c.Env.Secured()); secured.position > 0 {
+	if secured := due(&r.tickets, r.c.Env.Stable()); secured.position > 0 {
 		r.allow(secured.position)
 	}
 	r.queue.mu.Lock()

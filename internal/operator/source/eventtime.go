@@ -69,7 +69,8 @@ func date[T any](cursor *operator.Cursor, b operator.Batch[T], dated []operator.
 	for k := range dated {
 		to := &dated[k]
 		to.Index, to.Origin = b.Selection[k].Index, b.Selection[k].Origin
-		if to.At = nanosOf(&b.Records[cursor.Move(to.Index)]); !operator.Holdable(to.At) {
+		to.At = nanosOf(&b.Records[cursor.Move(to.Index)])
+		if !operator.Holdable(to.At) {
 			return k
 		}
 	}

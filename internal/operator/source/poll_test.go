@@ -10,7 +10,8 @@ import (
 func TestReadsGrowOnlyWhileTheyAreFullAndCheap(t *testing.T) {
 	s := &source[int]{}
 	after := func(full bool, eachRecord time.Duration) int {
-		if s.now += time.Second; full {
+		s.now += time.Second
+		if full {
 			s.fullAt = s.now
 		}
 		s.now += time.Duration(s.limit) * eachRecord

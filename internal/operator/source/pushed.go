@@ -45,17 +45,21 @@ func nextPush(src []byte, last string) (p Push, rest []byte, err error) {
 		return Push{}, nil, errBadPush
 	}
 	name, src := src[n:n+int(length)], src[n+int(length):]
-	if p.Producer = last; string(name) != last {
+	p.Producer = last
+	if string(name) != last {
 		p.Producer = string(name)
 	}
-	if p.Sequence, n = binary.Uvarint(src); n <= 0 {
+	p.Sequence, n = binary.Uvarint(src)
+	if n <= 0 {
 		return Push{}, nil, errBadPush
 	}
 	src = src[n:]
-	if length, n = binary.Uvarint(src); n <= 0 || length > uint64(len(src)-n)+1 {
+	length, n = binary.Uvarint(src)
+	if n <= 0 || length > uint64(len(src)-n)+1 {
 		return Push{}, nil, errBadPush
 	}
-	if p.End = length == 0; p.End {
+	p.End = length == 0
+	if p.End {
 		return p, src[n:], nil
 	}
 	p.Record = src[n : n+int(length)-1]
@@ -71,7 +75,7 @@ func OpenPushed[T any](c *operator.Context, kept operator.Kept[State], eventTime
 	}
 	hooks, err := Open(c, kept, eventTime, func(context.Context, func() []SplitState) (Reader[T], error) { return reader, nil })
 	// The end is secured even in a replay, since later pushes are refused on its account.
-	hooks.Flush, hooks.End = reader.secure, func() { c.Env.Secure() }
+	hooks.Flush, hooks.End = reader.secure, func() { c.Env.Stabilize() }
 	hooks.Behind = func() bool { return len(reader.again) > 0 && !c.Drained() }
 	hooks.Visible = func() bool { return len(reader.seen.byName) > 0 }
 	return hooks, err
@@ -178,6 +182,6 @@ func (r *pushReader[T]) add(batch *Batch[T], src []byte) (rest []byte, err error
 func (r *pushReader[T]) secure() {
 	if r.taken {
 		r.taken = false
-		r.c.Env.Secure()
+		r.c.Env.Stabilize()
 	}
 }

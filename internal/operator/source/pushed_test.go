@@ -17,7 +17,8 @@ func TestProducersTellNewPushesFromRepeatsInAnyOrderAndAfterARestore(t *testing.
 		name, number := fmt.Sprint(random.IntN(3)), random.Uint64N(300)-150 // across the end of the range
 		key := fmt.Sprint(name, "/", number)
 		require.Equal(t, !seen[key], ps.add(name, number))
-		if seen[key] = true; i%100 == 0 {
+		seen[key] = true
+		if i%100 == 0 {
 			require.NoError(t, ps.restore(ps.save(nil)))
 		}
 	}

@@ -60,7 +60,8 @@ func (s shape) batch(events []event) contents {
 					ids = append(ids, other.ID)
 				}
 			}
-			if slices.Sort(ids); ids != nil {
+			slices.Sort(ids)
+			if ids != nil {
 				want[c] = ids
 			}
 		}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/encoding"
-	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/task"
@@ -338,7 +338,8 @@ func (b *combiner[K, T, A]) send(traced *held[A]) {
 	clear(b.held)
 	b.held = b.held[:0]
 	b.slice, b.open = Span{}, Span{}
-	if b.records, b.bytes, b.due = 0, 0, task.MaxTime; b.c.Idle() {
+	b.records, b.bytes, b.due = 0, 0, task.MaxTime
+	if b.c.Idle() {
 		b.bursts, b.wasIdle = nil, true
 	}
 }

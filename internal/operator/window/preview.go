@@ -90,7 +90,8 @@ func (p *preview[A]) total(window Span, merge func(A, A) A, total *A) bool {
 	upto, _ := slices.BinarySearch(p.starts, window.End)
 	if p.head >= p.pivot {
 		for i := upto - 1; i >= p.head; i-- {
-			if p.front[i] = merge(empty, p.accs[i]); i+1 < upto {
+			p.front[i] = merge(empty, p.accs[i])
+			if i+1 < upto {
 				p.front[i] = merge(p.front[i], p.front[i+1])
 			}
 		}

@@ -158,7 +158,8 @@ func (t *trial) feedBeyondGrace(s shape, keepLate bool) (arrivals []arrival, lat
 	for _, e := range randomEvents(t.Rand, s.unit, 20) {
 		in.Queue(e)
 		arrivals = append(arrivals, arrival{e, horizon})
-		if t.disturb(); t.IntN(3) == 0 {
+		t.disturb()
+		if t.IntN(3) == 0 {
 			in.Watermark(timeOf(e))
 			horizon = max(horizon, e.At-grace)
 		}

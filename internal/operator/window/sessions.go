@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/task"
@@ -83,7 +83,8 @@ func (s *sessions[A]) add(key hot.Slot, at int64) bool {
 // join returns the session that the current input makes of those it touches.
 func (s *sessions[A]) join(touched []session[A], span Span) session[A] {
 	var zero A
-	if s.acc = zero; len(touched) > 0 {
+	s.acc = zero
+	if len(touched) > 0 {
 		s.acc = touched[0].Acc
 		span = Span{min(span.Start, touched[0].Start), max(span.End, touched[len(touched)-1].End)}
 	}

@@ -1,7 +1,7 @@
 package window
 
 import (
-	"github.com/reprise-stream/reprise/internal/dag"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -163,7 +163,8 @@ func (s *sliced[A]) link(key hot.Slot, start int64) {
 // needed only when it has missed some of its windows and is in time for others.
 func (s *sliced[A]) amendTotals(key hot.Slot, start int64) {
 	l := &s.lane
-	if s.lanes.get(key, l); start >= l.Upto {
+	s.lanes.get(key, l)
+	if start >= l.Upto {
 		return
 	}
 	if start >= l.Pivot {
@@ -198,7 +199,8 @@ func (s *sliced[A]) close(end int64, key hot.Slot) {
 	}
 	if s.grid != nil {
 		slide := s.spec.Kind.slide
-		if s.evict(key, window.Start+slide); l.Head != none && l.Head < end {
+		s.evict(key, window.Start+slide)
+		if l.Head != none && l.Head < end {
 			s.closings.Add(hot.Timer{At: end + slide, Slot: key})
 		}
 	}

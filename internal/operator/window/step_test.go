@@ -221,7 +221,8 @@ var appending = agg.Aggregator[event, map[int]int, int]{
 		if seen == nil {
 			seen = map[int]int{}
 		}
-		if seen[e.ID]++; e.ID == 13 || e.ID == 7 && seen[7] > 1 {
+		seen[e.ID]++
+		if e.ID == 13 || e.ID == 7 && seen[7] > 1 {
 			panic("unlucky")
 		}
 		return seen

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/reprise-stream/reprise/encoding"
-	"github.com/reprise-stream/reprise/internal/keyed"
 	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/state/keyed"
 )
 
 // Chunks holds a sequence of numbered rows for each key. A chunk is consecutive rows, encoded

@@ -3,7 +3,7 @@ package hot
 import (
 	"errors"
 
-	"github.com/reprise-stream/reprise/internal/keyed"
+	"github.com/reprise-stream/reprise/internal/state/keyed"
 )
 
 // A large value, such as a set, would cost its whole size at every checkpoint. So it is stored

@@ -9,8 +9,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/reprise-stream/reprise/internal/keyed"
 	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/state/keyed"
 )
 
 // A Slot is the number that an Index has given to a key.
@@ -258,7 +258,8 @@ func (x *Index) rehash(buckets int) {
 
 // retain frees all slots but those that are used. No key is taken out singly.
 func (x *Index) retain(used []bool) {
-	if x.added = x.added[:0]; count(used) == x.Len() {
+	x.added = x.added[:0]
+	if count(used) == x.Len() {
 		return
 	}
 	kept := x.spare[:0]

@@ -63,7 +63,8 @@ func (k *Keys[K]) Find(key *K, number int64) Slot {
 // FindAll sets the slot of each key, with a number. It encodes integers and strings only when
 // they are new. If a user's encoder panics, nothing has changed.
 func (k *Keys[K]) FindAll(keys []K, number int64, slots []Slot) {
-	switch slots = slots[:len(keys)]; {
+	slots = slots[:len(keys)]
+	switch {
 	case k.form.kind != inWords:
 		k.findLong(keys, number, slots)
 	case k.form.wordBytes == 0:

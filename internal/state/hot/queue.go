@@ -41,7 +41,8 @@ func (q *queue) group(at int64) int {
 	if !q.holds {
 		_, q.first, q.holds = q.stored.Pop(at)
 	}
-	if q.any = q.holds; !q.holds {
+	q.any = q.holds
+	if !q.holds {
 		return noGroup // The store has failed.
 	}
 	return int(state.PrefixOf(q.first) >> 16)

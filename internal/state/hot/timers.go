@@ -2,8 +2,8 @@ package hot
 
 import (
 	"github.com/reprise-stream/reprise/internal/fetch"
-	"github.com/reprise-stream/reprise/internal/keyed"
 	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/state/keyed"
 )
 
 // A Timer is due for a key at a time. The Mark is the step's own, and 0 in a queue without marks.
@@ -166,7 +166,8 @@ func (q *Timers) prefetch(upcoming []Timer) {
 	var f fetch.List
 	slots := q.set.upcoming[:len(upcoming)]
 	for i := range upcoming {
-		if slots[i] = upcoming[i].Slot; int(slots[i]) < len(q.latest) {
+		slots[i] = upcoming[i].Slot
+		if int(slots[i]) < len(q.latest) {
 			f.Add(&memoryOf(&q.latest[slots[i]])[0])
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprise-stream/reprise/internal/testca"
+	"github.com/reprise-stream/reprise/internal/testutil/testca"
 )
 
 func text(t testing.TB, path string) string {

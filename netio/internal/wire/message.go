@@ -99,7 +99,8 @@ func (o *Outbox) Slices() [][]byte {
 
 // Written notes that n more bytes were written. Once all are, the Outbox resets.
 func (o *Outbox) Written(n int) {
-	if o.written += n; o.written == o.bytes {
+	o.written += n
+	if o.written == o.bytes {
 		o.Reset()
 	}
 }

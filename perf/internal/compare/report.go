@@ -49,7 +49,8 @@ func OpenReport(path string) (*Report, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF"))); len(text) > 0 {
+	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF")))
+	if len(text) > 0 {
 		if err := r.parse(text); err != nil {
 			return nil, fmt.Errorf("%s is not a report of perf compare: %w", path, err)
 		}

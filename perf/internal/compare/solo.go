@@ -25,7 +25,8 @@ func Solo(ctx context.Context, l *Lab) error {
 func (l *Lab) solo(ctx context.Context, query string, earlier race) (err error) {
 	job := l.job(query)
 	raced := earlier.Workers == job.Workers && earlier.CheckpointEvery == job.CheckpointEvery.String()
-	if job.Events, job.Touch = earlier.Events, earlier.Touched; !raced {
+	job.Events, job.Touch = earlier.Events, earlier.Touched
+	if !raced {
 		if job, err = l.sized(ctx, job, l.Duration); err != nil {
 			return err
 		}

@@ -78,7 +78,8 @@ func (f *Fleet) supervise(worker int, started func()) {
 		started()
 		began := time.Now()
 		state := f.reap(worker, cmd)
-		if falseStarts++; state.ExitCode() <= 0 || time.Since(began) > falseStartTime {
+		falseStarts++
+		if state.ExitCode() <= 0 || time.Since(began) > falseStartTime {
 			falseStarts = 0
 		}
 		if falseStarts == maxFalseStarts {

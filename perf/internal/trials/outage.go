@@ -121,7 +121,8 @@ func (b *bench) strike(ctx context.Context, r *run, k plan, delay time.Duration,
 		if err := sleepUntil(ctx, first.Add(b.beats(5*float64(i)))); err != nil {
 			return err
 		}
-		if o.lastKill = time.Since(r.origin); i == 0 {
+		o.lastKill = time.Since(r.origin)
+		if i == 0 {
 			o.firstKill = o.lastKill
 		}
 		if err := r.kill(victims...); err != nil {
@@ -178,7 +179,8 @@ func recoveriesOf(w workload, runs []outage) (r recoveries) {
 			continue
 		}
 		at, settled := o.settled(o.calm, o.firstKill, o.lastKill)
-		if settling = append(settling, millis(at-o.lastKill)); !settled {
+		settling = append(settling, millis(at-o.lastKill))
+		if !settled {
 			r.Unsettled++
 		}
 	}

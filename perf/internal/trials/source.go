@@ -62,7 +62,8 @@ func (s *scheduledSplit[T]) Read(batch *stream.Batch[T]) (err error) {
 	}
 	if !s.origin.IsZero() {
 		elapsed := time.Since(s.origin)
-		if wait = s.due(s.next) - elapsed; elapsed >= 0 {
+		wait = s.due(s.next) - elapsed
+		if elapsed >= 0 {
 			last = s.positionAt(elapsed)
 		}
 	}

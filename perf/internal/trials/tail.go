@@ -32,7 +32,8 @@ func (b *bench) tail(ctx context.Context) error {
 			t, err := b.play(ctx, e, a, b.Workers, b.Workers, func(ctx context.Context, r *run) (time.Duration, error) {
 				return end, r.awaitCheckpoints(ctx, 1)
 			})
-			if t = t.dueFrom(start); err == nil {
+			t = t.dueFrom(start)
+			if err == nil {
 				b.Logf("q5 on %s: p50 %.2f ms, at most %.2f ms", e.name(), t.percentile(50), t.percentile(100))
 			}
 			return t, err

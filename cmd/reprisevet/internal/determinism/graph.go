@@ -239,7 +239,8 @@ func isRequest(signature *types.Signature) bool {
 // walk visits each node that can be reached from the root, with the kinds that matter
 // there. seen holds those for which a node has been visited already.
 func walk(root *node, kinds kind, seen map[*node]kind, visit func(n *node, kinds kind)) {
-	if kinds &^= seen[root]; kinds == 0 {
+	kinds &^= seen[root]
+	if kinds == 0 {
 		return
 	}
 	seen[root] |= kinds

@@ -1,0 +1,88 @@
+package coordinator
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
+	"github.com/reprise-stream/reprise/internal/cluster/registry"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
+	"github.com/reprise-stream/reprise/internal/storage/journal"
+)
+
+// A Record is the place where a coordinator stores its view.
+type Record struct {
+	place   registry.Records
+	version uint64
+}
+
+// ReadRecord returns a job's last view, or nil if it has none. A Write then succeeds
+// only if nobody else has written since.
+func ReadRecord(place registry.Records) (*Record, *protocol.View, error) {
+	r := &Record{place: place}
+	v, err := r.read()
+	return r, v, err
+}
+
+func (r *Record) read() (*protocol.View, error) {
+	version, data, err := r.place.ReadRecord()
+	if err != nil || version == 0 {
+		return nil, err
+	}
+	r.version = version
+	return protocol.ParseRecord(data)
+}
+
+// Write stores a view, unless another coordinator has stored one: ErrDeposed.
+func (r *Record) Write(v *protocol.View) error {
+	data, err := v.Record()
+	if err != nil {
+		return err
+	}
+	err = r.place.SwapRecord(r.version, data)
+	if errors.Is(err, registry.ErrConflict) {
+		// An earlier write of our own may have gone through after all.
+		known := r.version
+		current, readErr := r.read()
+		if readErr != nil {
+			r.version = known
+			return readErr
+		}
+		if current == nil || current.Coordinator != v.Coordinator {
+			r.version = known
+			return ErrDeposed
+		}
+		err = r.place.SwapRecord(r.version, data)
+	}
+	if err == nil {
+		r.version++
+	}
+	return err
+}
+
+// Spent reports whether a place holds nothing that cannot be had again: its job has finished,
+// or has neither acknowledged a push nor committed output. One that cannot be read is not.
+func Spent(objects checkpoint.Objects) bool {
+	repository := checkpoint.NewRepository(objects, &plan.Graph{}, nil)
+	_, v, err := ReadRecord(repository)
+	switch {
+	case err != nil:
+		return false
+	case v == nil:
+		return repository.CheckUnused() == nil && checkNoJournal(objects) == nil
+	}
+	return v.OutputCommit.Finished || !v.OutputCommit.Visible && len(v.OutputCommit.Begun) == 0 && checkNoJournal(objects) == nil
+}
+
+// checkNoJournal fails, as for a missing record, if a place has a journal with an entry.
+func checkNoJournal(objects checkpoint.Objects) error {
+	journals, err := journal.List(objects)
+	for i := 0; i < len(journals) && err == nil; i++ {
+		err = journals[i].Peek(objects, func([]byte) error {
+			return fmt.Errorf("the coordinator's record is missing beside %s, which can hold acknowledged pushes; put %s back, or use an empty folder",
+				objects.Locate("journal-*"), objects.Locate("record-*"))
+		})
+	}
+	return err
+}

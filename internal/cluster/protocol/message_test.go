@@ -1,0 +1,89 @@
+package protocol
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const jobTasks = 2
+
+func someView() *View {
+	return &View{
+		Run: 1, Version: 9, Number: 7, Generation: 3, Members: []Member{{ID: 5, Name: "a", Addr: "a:1"}},
+		Tasks: []Assignment{{Worker: 5, Incarnation: 7, Standbys: []ID{6}}, {}}, Offsets: []uint64{10, 20},
+	}
+}
+
+func headOf(t testing.TB, m Message) []byte {
+	head, err := m.Append(nil)
+	require.NoError(t, err)
+	return head
+}
+
+func TestAMessageMayNameOnlyTasksOfTheJob(t *testing.T) {
+	for _, m := range []Message{
+		{Report: &Report{Tasks: []TaskReport{{Task: 1}}}},
+		{Gather: &Gather{Tasks: []int{1}}},
+		{Gathered: &Gathered{Gather: Gather{Tasks: []int{1}}}},
+		{Progress: &Progress{Task: 1}},
+		{Query: &Query{Task: 1}},
+	} {
+		parsed, err := Parse(headOf(t, m))
+		require.NoError(t, err)
+		assert.True(t, parsed.Fits(jobTasks))
+		assert.False(t, parsed.Fits(jobTasks-1))
+	}
+	assert.True(t, someView().Fits(jobTasks))
+	assert.False(t, someView().Fits(jobTasks-1))
+}
+
+func TestACloneSharesNothing(t *testing.T) {
+	v := someView()
+	c := v.Clone()
+	c.Members[0].ID, c.Tasks[0].Standbys[0], c.Offsets[0] = 0, 0, 0
+	assert.Equal(t, someView(), v)
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(headOf(f, Message{From: 5, View: someView()}))
+	f.Add(headOf(f, Message{Report: &Report{Tasks: []TaskReport{{Task: 1, Counters: map[string]int64{"n": 1}}}}}))
+	f.Fuzz(func(t *testing.T, head []byte) {
+		if m, err := Parse(head); err == nil {
+			again, err := Parse(headOf(t, *m))
+			require.NoError(t, err)
+			assert.Equal(t, headOf(t, *m), headOf(t, *again))
+		}
+	})
+}
+
+func FuzzParseGreeting(f *testing.F) {
+	greeting, err := (&Greeting{Member: Member{ID: 5, Name: "a"}, Signature: JobSignature{Job: "job", Graph: 1}}).Bytes()
+	require.NoError(f, err)
+	f.Add(greeting)
+	f.Fuzz(func(t *testing.T, src []byte) {
+		if g, err := ParseGreeting(src); err == nil {
+			encoded, err := g.Bytes()
+			require.NoError(t, err)
+			again, err := ParseGreeting(encoded)
+			require.NoError(t, err)
+			assert.Equal(t, g, again)
+		}
+	})
+}
+
+func FuzzParseRecord(f *testing.F) {
+	record, err := someView().Record()
+	require.NoError(f, err)
+	f.Add(record)
+	f.Fuzz(func(t *testing.T, src []byte) {
+		if v, err := ParseRecord(src); err == nil {
+			encoded, err := v.Record()
+			require.NoError(t, err)
+			again, err := ParseRecord(encoded)
+			require.NoError(t, err)
+			assert.Equal(t, v, again)
+		}
+	})
+}

@@ -1,0 +1,58 @@
+package protocol
+
+import (
+	"sync"
+
+	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/storage/journal"
+	"github.com/reprise-stream/reprise/task"
+)
+
+// viewV1 is a View as version 1 of the record holds it.
+type viewV1 struct {
+	Run, Version, Number, Generation, Fingerprint uint64
+	Origin                                        string
+	Rescaled                                      int
+	Ended                                         bool
+	Coordinator                                   Leader
+	Members                                       []Member
+	Unbalanced                                    bool
+	Tasks                                         []Assignment
+	Completed, Previous, Decided                  task.Epoch
+	Offsets                                       []uint64
+	History                                       uint64
+	Parallelism                                   []int
+	Lost                                          []struct {
+		ID         journal.ID
+		PushesOnly bool
+	}
+	Stopping, Final bool
+}
+
+var viewV1Codec = sync.OnceValues(encoding.NewCodec[viewV1])
+
+func parseV1(src []byte) (*View, error) {
+	old, err := decode(viewV1Codec, src)
+	if err != nil {
+		return nil, err
+	}
+	v := &View{
+		Run: old.Run, Version: old.Version, Number: old.Number, Generation: old.Generation, Fingerprint: old.Fingerprint,
+		Origin: old.Origin, Rescaled: old.Rescaled, Ended: old.Ended, Coordinator: old.Coordinator, Members: old.Members,
+		Unbalanced: old.Unbalanced, Tasks: old.Tasks, Completed: old.Completed, Previous: old.Previous, Decided: old.Decided, Offsets: old.Offsets,
+		OutputCommit: OutputCommit{History: old.History, Parallelism: old.Parallelism, Unmarked: true, Stopping: old.Stopping, Final: old.Final, Visible: true},
+	}
+	if len(v.Tasks) == 0 {
+		v.OutputCommit.History = 0
+	}
+	if old.Ended && old.Final {
+		v.OutputCommit.Committed = old.Completed
+	}
+	for _, lost := range old.Lost {
+		v.OutputCommit.Lost = append(v.OutputCommit.Lost, lost.ID)
+		if lost.PushesOnly {
+			v.Fingerprint = 0 // As for a changed job, only the pushes are taken from the journals.
+		}
+	}
+	return v, nil
+}

@@ -1,0 +1,47 @@
+package dag
+
+import (
+	"slices"
+
+	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
+	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/operator/source"
+)
+
+// Pushed adds a source that takes source.Push values through a plan.Sender. It
+// returns the codec of their records, or nil if the job will not compile.
+func Pushed[T any](job *Job, name string) (*Step, Stream[T], *encoding.Codec[T]) {
+	step := NewStep(job, name, plan.PushedKind)
+	kept, out, records := Keep[source.State](step), Produce[T](step), Codec[T](step, "its records")
+	if records != nil {
+		step.Records = records.Schema()
+	}
+	var eventTime *source.EventTime[T]
+	step.EventTime, step.Positioned, step.Parallelism, step.Boundary = &eventTime, true, 1, plan.Pushed
+	step.Open = func(c *operator.Context) (operator.Hooks, error) {
+		return source.OpenPushed(c, kept, eventTime, records)
+	}
+	return step, out.Stream(), records
+}
+
+// services lists, for each step, the services whose replies depend on it.
+func (j *Job) services() map[*Step][]string {
+	served := map[*Step][]string{}
+	for _, input := range j.steps {
+		if input.ReplySink == "" {
+			continue
+		}
+		feeds := map[*Step]bool{}
+		for _, step := range slices.Backward(j.steps) {
+			if !feeds[step] && step.name != input.ReplySink {
+				continue
+			}
+			served[step] = append(served[step], input.name)
+			for _, l := range step.links {
+				feeds[l.from] = true
+			}
+		}
+	}
+	return served
+}

@@ -1,0 +1,181 @@
+package checkpoint
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/task"
+)
+
+// A part is one task's file of one checkpoint. Its first block is a head, and
+// each of the others is a run of changes to the keyed store:
+//
+//	op (1) | timers (1) | table's name | key | value | key | value ...
+//
+// Names, keys and values each follow their length, a varint.
+
+// A head holds all of a snapshot but the keyed state.
+type head struct {
+	Epoch  task.Epoch
+	Task   taskID
+	Engine []byte
+	Steps  map[string][]byte
+}
+
+// runBytes is the size at which a run goes on in a new block.
+const runBytes = 64 << 10
+
+type partWriter struct {
+	blocks *blockWriter
+	run    state.Run // of the open block; its Op is 0 if there is none
+	bytes  int64
+}
+
+// writePart stores a head and the changes that fill adds.
+func writePart(objects Objects, h *head, fill func(*partWriter) error) (ref partRef, err error) {
+	err = objects.Put(partName(h.Epoch, h.Task), func(to io.Writer) error {
+		w := &partWriter{blocks: newBlockWriter(to, partMagic)}
+		if err := w.blocks.block(headCodec.encode(h)); err != nil {
+			return err
+		}
+		if err := fill(w); err != nil {
+			return err
+		}
+		if err := w.endRun(); err != nil {
+			return err
+		}
+		err := w.blocks.finish()
+		ref = partRef{Epoch: h.Epoch, Bytes: w.bytes, Sum: w.blocks.sum}
+		return err
+	})
+	return ref, err
+}
+
+func (w *partWriter) add(run state.Run, key, value []byte) error {
+	b := w.blocks
+	if run != w.run || b.payloadBytes() >= runBytes {
+		if err := w.endRun(); err != nil {
+			return err
+		}
+		w.run = run
+		b.begin()
+		timers := byte(0)
+		if run.Timers {
+			timers = 1
+		}
+		b.buf = appendSized(append(b.buf, byte(run.Op), timers), []byte(run.Name))
+	}
+	if need := len(key) + len(value) + 2*binary.MaxVarintLen32; cap(b.buf)-len(b.buf) < need {
+		// The small steps of append would leave five times the buffer as garbage.
+		b.buf = slices.Grow(b.buf, max(need, cap(b.buf)))
+	}
+	b.buf = appendSized(appendSized(b.buf, key), value)
+	w.bytes += state.EntryBytes(key, value)
+	return nil
+}
+
+func (w *partWriter) endRun() error {
+	if w.run.Op == 0 {
+		return nil
+	}
+	w.run = state.Run{}
+	return w.blocks.end()
+}
+
+func appendSized(dst, data []byte) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(data))), data...)
+}
+
+func cutSized(src []byte) (data, rest []byte, ok bool) {
+	size, n := binary.Uvarint(src)
+	if n <= 0 || size > uint64(len(src)-n) {
+		return nil, nil, false
+	}
+	return src[n : n+int(size)], src[n+int(size):], true
+}
+
+// A visitor returns what takes the changes of a run, or nil to skip them.
+type visitor func(run state.Run) func(key, value []byte) error
+
+var errBadRun = errors.New("a run of changes is malformed")
+
+// readPart returns a part's head. It reads on only if there is a visitor.
+func readPart(objects Objects, id taskID, ref partRef, visit visitor) (*head, error) {
+	r, err := openBlocks(objects, partName(ref.Epoch, id), partMagic)
+	if err != nil {
+		return nil, err
+	}
+	defer r.close()
+	payload, err := r.next()
+	if err != nil {
+		return nil, err
+	}
+	h, err := headCodec.decode(payload)
+	if err != nil {
+		return nil, r.damaged("%v", err)
+	}
+	if h.Epoch != ref.Epoch || h.Task != id {
+		return nil, r.damaged("it belongs to another task or checkpoint")
+	}
+	if visit == nil {
+		return h, nil
+	}
+	for {
+		if payload, err = r.next(); err != nil {
+			return nil, err
+		}
+		if len(payload) == 0 {
+			break
+		}
+		if err := readRun(payload, visit); errors.Is(err, errBadRun) {
+			return nil, r.damaged("%v before byte %d", err, r.offset)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	if r.sum != ref.Sum {
+		return nil, r.damaged("it is not the file that the manifest lists")
+	}
+	return h, nil
+}
+
+func readRun(payload []byte, visit visitor) error {
+	if len(payload) < 2 || state.Op(payload[0]) < state.Put || state.Op(payload[0]) > state.Repeat || payload[1] > 1 {
+		return errBadRun
+	}
+	name, rest, ok := cutSized(payload[2:])
+	if !ok {
+		return errBadRun
+	}
+	run := state.Run{Name: string(name), Timers: payload[1] == 1, Op: state.Op(payload[0])}
+	take := visit(run)
+	for take != nil && len(rest) > 0 {
+		var key, value []byte
+		key, rest, ok = cutSized(rest)
+		if ok {
+			value, rest, ok = cutSized(rest)
+		}
+		if !ok || run.Timers && len(key) < state.TimeBytes {
+			return errBadRun
+		}
+		if err := take(key, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readHistory visits the parts above an epoch, and returns the head of the last.
+func readHistory(objects Objects, h *history, above task.Epoch, visit visitor) (last *head, err error) {
+	for _, ref := range h.Parts {
+		if ref.Epoch > above || ref == h.own() {
+			if last, err = readPart(objects, h.Task, ref, visit); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return last, nil
+}

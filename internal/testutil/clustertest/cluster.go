@@ -1,0 +1,215 @@
+package clustertest
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/reprise-stream/reprise"
+	"github.com/reprise-stream/reprise/internal/testutil/freeport"
+	"github.com/reprise-stream/reprise/internal/testutil/netns"
+)
+
+const (
+	// patience is how long anything may take, on a busy machine.
+	patience = time.Minute
+	// shownLogBytes is how much of the workers' log a failed test shows.
+	shownLogBytes = 64 << 10
+)
+
+// Options describe a cluster.
+type Options struct {
+	Workers int
+	// Rate is how many numbers are fed each second, in one portion for each Tick.
+	Rate int
+	Tick time.Duration
+	// Settings go to every worker.
+	Settings map[string]string
+	// Network, if set, gets a host for each worker. Without it they run on loopback, as
+	// cluster.peers with one checkpoint folder.
+	Network *netns.Network
+}
+
+// A Cluster is a job's workers, its input and its output.
+type Cluster struct {
+	Workers []*Worker
+
+	t          testing.TB
+	log        *os.File
+	ledger     *ledger
+	ledgerAddr string
+
+	mu        sync.Mutex
+	order     order
+	processes []*process
+	// terms holds the last status that each coordinator gave.
+	terms   map[uint64]reprise.Status
+	failure string
+}
+
+// New returns a cluster whose workers have not started.
+func New(t testing.TB, o Options) *Cluster {
+	c := &Cluster{t: t, order: order{Tick: cmp.Or(o.Tick, 10*time.Millisecond)}, terms: map[uint64]reprise.Status{}}
+	var err error
+	c.log, err = os.OpenFile(filepath.Join(t.TempDir(), "log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	require.NoError(t, err)
+	for i := range o.Workers {
+		w := &Worker{cluster: c, Name: fmt.Sprint("worker", i)}
+		w.Settings = map[string]string{"worker.name": w.Name, "cluster.workers": fmt.Sprint(o.Workers), "memory": "32MiB"}
+		maps.Copy(w.Settings, o.Settings)
+		c.Workers = append(c.Workers, w)
+	}
+	listener := c.layOut(o.Network)
+	c.ledgerAddr = listener.Addr().String()
+	c.ledger, err = serveLedger(listener)
+	require.NoError(t, err)
+	go c.feed(o.Rate)
+	t.Cleanup(c.end)
+	return c
+}
+
+// layOut gives the workers their addresses, and returns the ledger's listener.
+func (c *Cluster) layOut(network *netns.Network) net.Listener {
+	if network != nil {
+		for _, w := range c.Workers {
+			w.Host = network.Add()
+			w.Settings["cluster.listen"] = w.Host.IP + ":7400"
+		}
+		return network.Hub.Listen()
+	}
+	var peers []string
+	for _, w := range c.Workers {
+		addr, release, err := freeport.Reserve()
+		require.NoError(c.t, err)
+		c.t.Cleanup(release)
+		w.Settings["cluster.listen"], peers = addr, append(peers, addr)
+	}
+	state := c.t.TempDir()
+	for _, w := range c.Workers {
+		w.Settings["cluster.peers"], w.Settings["state.dir"] = strings.Join(peers, ","), state
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(c.t, err)
+	c.t.Cleanup(func() { _ = listener.Close() })
+	return listener
+}
+
+// feed releases numbers from the time that the job first runs.
+func (c *Cluster) feed(rate int) {
+	var began time.Time
+	for tick := time.Tick(c.order.Tick); c.t.Context().Err() == nil; <-tick {
+		if began.IsZero() && c.Status().Running {
+			began = time.Now()
+		}
+		c.mu.Lock()
+		if !began.IsZero() && !c.order.Final {
+			c.order.Limit = int64(time.Since(began).Seconds() * float64(rate))
+		}
+		text, _ := json.Marshal(c.order)
+		running := c.running()
+		c.mu.Unlock()
+		for _, p := range running {
+			_, _ = p.orders.Write(text) // It may have just died.
+		}
+	}
+}
+
+// running needs the lock.
+func (c *Cluster) running() []*process {
+	return slices.DeleteFunc(slices.Clone(c.processes), func(p *process) bool { return p.exited })
+}
+
+// Start starts every worker, and waits for the job to settle.
+func (c *Cluster) Start() {
+	for _, w := range c.Workers {
+		w.Start()
+	}
+	c.Settle(c.Workers...)
+}
+
+// Note adds a line to the workers' log.
+func (c *Cluster) Note(words ...string) {
+	_, _ = fmt.Fprintf(c.log, "time=%s TEST: %s\n", time.Now().Format("2006-01-02T15:04:05.000Z07:00"), strings.Join(words, " "))
+}
+
+// Await returns once a condition holds. No worker may end by itself meanwhile.
+func (c *Cluster) Await(what string, holds func() bool) {
+	c.t.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
+		held := holds()
+		c.mu.Lock()
+		failure := c.failure
+		c.mu.Unlock()
+		require.Emptyf(c.t, failure, "while waiting for %s", what)
+		if held {
+			return
+		}
+		if time.Now().After(deadline) {
+			require.FailNowf(c.t, "waited in vain for "+what, "%+v", c.Status())
+		}
+	}
+}
+
+// Hold keeps any recovery of a source from ending, until release.
+func (c *Cluster) Hold() (release func()) {
+	set := func(hold bool) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.order.Hold = hold
+	}
+	set(true)
+	c.Await("the workers to hold their sources", func() bool { return c.count(func(p *process) bool { return !p.report.Held }) == 0 })
+	return func() { set(false) }
+}
+
+// count counts among the running processes.
+func (c *Cluster) count(matches func(*process) bool) (n int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range c.running() {
+		if matches(p) {
+			n++
+		}
+	}
+	return n
+}
+
+// Finish ends the input, waits for every worker to end, and checks the output. It returns
+// how many numbers there were.
+func (c *Cluster) Finish() int64 {
+	c.t.Helper()
+	c.Note("end the input")
+	c.mu.Lock()
+	c.order.Final = true
+	numbers := c.order.Limit
+	c.mu.Unlock()
+	c.Await("the job to end", func() bool { return c.count(func(*process) bool { return true }) == 0 })
+	require.Positive(c.t, numbers)
+	require.NoError(c.t, checkRows(c.ledger.committed(), numbers))
+	return numbers
+}
+
+func (c *Cluster) end() {
+	c.mu.Lock()
+	running := c.running()
+	c.mu.Unlock()
+	for _, p := range running {
+		_ = p.cmd.Process.Kill()
+		<-p.gone
+	}
+	_ = c.log.Close()
+	if text, _ := os.ReadFile(c.log.Name()); c.t.Failed() {
+		c.t.Logf("%s", text[max(0, len(text)-shownLogBytes):])
+	}
+}

@@ -1,0 +1,103 @@
+package clustertest
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/reprise-stream/reprise"
+)
+
+// Status returns that of the running coordinator with the highest term, if there is one.
+func (c *Cluster) Status() (status reprise.Status) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range c.running() {
+		if s := p.report.Status; s.Term > status.Term {
+			status = s
+		}
+	}
+	return status
+}
+
+// Coordinator waits until there is one.
+func (c *Cluster) Coordinator() *Worker {
+	c.t.Helper()
+	found := -1
+	c.Await("a coordinator", func() bool {
+		name := c.Status().Coordinator
+		found = slices.IndexFunc(c.Workers, func(w *Worker) bool { return w.Name == name })
+		return found >= 0
+	})
+	return c.Workers[found]
+}
+
+// Tasks lists the tasks of all chains.
+func Tasks(s reprise.Status) (tasks []reprise.TaskStatus) {
+	for _, chain := range s.Chains {
+		tasks = append(tasks, chain.Tasks...)
+	}
+	return tasks
+}
+
+// Settle waits until just these workers are members, each with a task, and every task has
+// a standby and has stayed in its place for three checkpoints. Those cover all earlier failures.
+func (c *Cluster) Settle(members ...*Worker) reprise.Status {
+	c.t.Helper()
+	var since, now reprise.Status
+	samePlace := func(a, b reprise.TaskStatus) bool { return a.Incarnation == b.Incarnation }
+	c.Await("the job to settle", func() bool {
+		now = c.Status()
+		if !isSpread(now, members) || now.Term != since.Term || !slices.EqualFunc(Tasks(now), Tasks(since), samePlace) {
+			since = now
+		}
+		return now.Checkpoints >= since.Checkpoints+3
+	})
+	return now
+}
+
+func isSpread(s reprise.Status, members []*Worker) bool {
+	busy := map[string]bool{}
+	for _, task := range Tasks(s) {
+		busy[task.Worker] = true
+		if !task.Live || len(task.Standbys) == 0 {
+			return false
+		}
+	}
+	return len(s.Workers) == len(members) && !slices.ContainsFunc(members, func(w *Worker) bool { return !busy[w.Name] })
+}
+
+// Recoveries lists those that any coordinator has reported.
+func (c *Cluster) Recoveries() (all []reprise.Recovery) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, term := range slices.Sorted(maps.Keys(c.terms)) {
+		all = append(all, c.terms[term].Recoveries...)
+	}
+	return all
+}
+
+// Progress is how far the job has come.
+type Progress struct {
+	// Released counts the numbers that may be read.
+	Released int64
+	// Drawn counts the rows that were made, and Sunk those that reached the sink. Replays
+	// count again. A killed process may not have told all.
+	Drawn, Sunk int64
+	Committed   int64
+}
+
+// Progress sums over all processes that there have been.
+func (c *Cluster) Progress() Progress {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	sum := Progress{Released: c.order.Limit, Committed: int64(len(c.ledger.committed()))}
+	for _, p := range c.processes {
+		sum.Drawn, sum.Sunk = sum.Drawn+p.report.Drawn, sum.Sunk+p.report.Sunk
+	}
+	return sum
+}
+
+// TakeSilence returns the longest that any of the sink's tasks has gone without a commit,
+// since the last call.
+func (c *Cluster) TakeSilence() time.Duration { return c.ledger.takeSilence() }
