@@ -204,7 +204,7 @@ func TestValidateReportsConflicts(t *testing.T) {
 }
 
 func TestTheManualListsEveryKeyWithItsDefault(t *testing.T) {
-	page, err := os.ReadFile("docs/configuration.md")
+	page, err := os.ReadFile("docs/operations/configuration.md")
 	require.NoError(t, err)
 	manual := string(page)
 	c, rows := DefaultConfig(), 0

@@ -1,5 +1,5 @@
 // Package admin serves an engine's dashboard, its JSON API, and its health and
-// readiness probes. docs/monitoring.md lists the routes.
+// readiness probes. docs/operations/monitoring.md lists the routes.
 package admin
 
 import (

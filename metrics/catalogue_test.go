@@ -80,6 +80,6 @@ func TestAlertsUseMetricsThatExist(t *testing.T) {
 }
 
 func TestTheManualListsEveryMetric(t *testing.T) {
-	listed := metricName.FindAllString(read(t, "../docs/monitoring.md"), -1)
+	listed := metricName.FindAllString(read(t, "../docs/operations/monitoring.md"), -1)
 	assert.Equal(t, slices.Sorted(maps.Keys(series(t))), slices.Compact(slices.Sorted(slices.Values(listed))))
 }

@@ -1,4 +1,4 @@
-// Package metrics gives an engine's figures to Prometheus. docs/monitoring.md lists them.
+// Package metrics gives an engine's figures to Prometheus. docs/operations/monitoring.md lists them.
 //
 // Scrape every process. Each reports its own state, and only a job's coordinator reports
 // the job, so a sum over all processes counts nothing twice.

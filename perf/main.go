@@ -1,5 +1,5 @@
 // Command perf runs the Nexmark queries on Reprise, with failures if asked, and
-// checks their results. docs/nexmark.md is its manual.
+// checks their results. docs/internals/nexmark.md is its manual.
 package main
 
 import (

@@ -15,7 +15,7 @@ import (
 	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
-// A report is what a run measured. docs/nexmark.md explains the fields.
+// A report is what a run measured. docs/internals/nexmark.md explains the fields.
 type report struct {
 	Query            string           `json:"query"`
 	Workers          int              `json:"workers"`

@@ -92,7 +92,7 @@ func TestAWrongCommandLineSaysWhatIsWrong(t *testing.T) {
 }
 
 func TestTheManualHasEveryCommandAndFlag(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/command-line.md")
+	manual, err := os.ReadFile("../../docs/operations/command-line.md")
 	require.NoError(t, err)
 	var visit func(*cobra.Command)
 	visit = func(command *cobra.Command) {

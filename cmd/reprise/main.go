@@ -1,5 +1,5 @@
 // Command reprise watches and steers running jobs, reads what they have stored, and
-// checks their settings. Run it with --help, or see docs/command-line.md.
+// checks their settings. Run it with --help, or see docs/operations/command-line.md.
 package main
 
 import (

@@ -4,7 +4,7 @@
 //
 //	go vet -vettool="$(which reprisevet)" ./...
 //
-// It also runs by itself, as reprisevet ./...; docs/reprisevet.md lists its rules.
+// It also runs by itself, as reprisevet ./...; docs/guide/testing.md lists its rules.
 package main
 
 import (

@@ -326,7 +326,7 @@ func TestARoleNeedsNoRightToCreate(t *testing.T) {
 	err = c.try(items(3, 5)...)
 	assert.ErrorContains(t, err, `needs SELECT, INSERT and DELETE on the table "reprise_refusals": ERROR: permission denied`)
 	assert.True(t, isPermanent(err))
-	manual, err := os.ReadFile("../../docs/postgres.md")
+	manual, err := os.ReadFile("../../docs/connectors/postgres.md")
 	require.NoError(t, err)
 	d.exec(regexp.MustCompile(`CREATE TABLE reprise_refusals[^;]*`).FindString(string(manual)), "GRANT SELECT, INSERT, DELETE ON reprise_refusals TO "+role)
 	c.write(items(3, 5)...)

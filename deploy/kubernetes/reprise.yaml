@@ -1,4 +1,4 @@
-# The settings that all workers share; docs/configuration.md lists them.
+# The settings that all workers share; docs/operations/configuration.md lists them.
 parallelism: 3
 memory: 256MiB
 state.memory: 1GiB

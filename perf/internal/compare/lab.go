@@ -1,5 +1,5 @@
 // Package compare measures Reprise beside other stream processors.
-// docs/comparison.md gives the method.
+// docs/internals/benchmarks.md gives the method.
 package compare
 
 import (

@@ -1,6 +1,6 @@
 // Package trials holds the experiments of "perf compare" that play events by the
 // clock and time the results: failover, commit latency and tail latency. It also
-// repeats those of the Clonos paper. docs/experiments.md gives the methods.
+// repeats those of the Clonos paper. docs/internals/benchmarks.md gives the methods.
 package trials
 
 import (

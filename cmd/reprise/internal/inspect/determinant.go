@@ -62,7 +62,7 @@ func describeTick(step time.Duration) string {
 	return fmt.Sprintf("moved its clock on by %v", step)
 }
 
-// A read is the data of a Read, as docs/formats.md fixes it.
+// A read is the data of a Read, as docs/internals/formats.md fixes it.
 type read struct {
 	Kind         uint8
 	Split, Count int

@@ -13,7 +13,7 @@ import (
 // maxShownBytes limits the JSON of one key or value.
 const maxShownBytes = 1 << 20
 
-// read turns the value that data begins with into JSON; docs/formats.md has its bytes.
+// read turns the value that data begins with into JSON; docs/internals/formats.md has its bytes.
 func (s *schema) read(data []byte) (value json.RawMessage, rest []byte, ok bool) {
 	if s == nil {
 		return nil, nil, false
