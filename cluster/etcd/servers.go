@@ -14,6 +14,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/reprise-stream/reprise/internal/backoff"
 )
 
 const (
@@ -61,7 +63,7 @@ func (s *servers) askWithin(ctx context.Context, timeout time.Duration, doing st
 			err = fmt.Errorf("etcd at %s: %s: %w", endpoint, doing, explain(failure))
 		}
 		if tries%len(s.Endpoints) == 0 && !isRefusal(failure) {
-			pause(call, roundPause)
+			backoff.Sleep(call, roundPause)
 		}
 		if isRefusal(failure) || call.Err() != nil && ctx.Err() == nil {
 			return err
@@ -178,11 +180,4 @@ func explain(err error) error {
 		return fmt.Errorf("%w; the User needs to read and write all keys under the Prefix", err)
 	}
 	return err
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise-stream/reprise/internal/adminapi"
+	"github.com/reprise-stream/reprise/internal/backoff"
 	"github.com/reprise-stream/reprise/internal/state"
 )
 
@@ -99,7 +100,7 @@ func change[T any](ctx context.Context, r *remote, doing string, describe func([
 ) error {
 	return r.call(ctx, func(ctx context.Context, client adminapi.Client) error {
 		p := r.showProgress(ctx, doing, func(ctx context.Context, p *progress) {
-			for pause(ctx, time.Second/2) {
+			for backoff.Sleep(ctx, time.Second/2) {
 				if jobs, err := statuses(ctx, client, r.job); err == nil && len(jobs) > 0 {
 					p.say(describe(jobs))
 				}

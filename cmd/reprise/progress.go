@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/term"
+
+	"github.com/reprise-stream/reprise/internal/backoff"
 )
 
 const redrawEvery = 250 * time.Millisecond
@@ -55,7 +57,7 @@ func (a *app) showProgress(ctx context.Context, doing string, watchers ...func(c
 func (a *app) draw(ctx context.Context, doing string, p *progress) {
 	const erase = "\r\x1b[K"
 	began, drawn := time.Now(), false
-	for pause(ctx, redrawEvery) {
+	for backoff.Sleep(ctx, redrawEvery) {
 		line := fmt.Sprintf("%s, %v", doing, time.Since(began).Truncate(time.Second))
 		if detail := p.detail.Load(); detail != nil {
 			line += ": " + *detail
@@ -66,15 +68,5 @@ func (a *app) draw(ctx context.Context, doing string, p *progress) {
 	}
 	if drawn {
 		_, _ = fmt.Fprint(a.stderr, erase)
-	}
-}
-
-// pause reports false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

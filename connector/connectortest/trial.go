@@ -11,6 +11,7 @@ import (
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/backoff"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/stream"
 )
@@ -133,7 +134,7 @@ func (t trial[T]) surplus(b, over bag) string {
 // and so does the end of an engine, if there is one, with an error.
 func (t trial[T]) await(when string, want bag, ended <-chan error, look func() bag) {
 	deadline := time.Now().Add(t.patience)
-	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+	for tries := 0; ; tries++ {
 		got := look()
 		if extra := t.surplus(got, want); extra != "" {
 			t.Fatalf("%s, records show too early or too often: %s", when, extra)
@@ -151,7 +152,7 @@ func (t trial[T]) await(when string, want bag, ended <-chan error, look func() b
 			if err != nil {
 				t.Fatalf("%s, the job failed: %v", when, err)
 			}
-		case <-time.After(pause):
+		case <-time.After(backoff.Delay(time.Millisecond, 50*time.Millisecond, tries)):
 		}
 	}
 }

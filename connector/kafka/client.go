@@ -16,32 +16,22 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/reprise-stream/reprise/internal/backoff"
 	"github.com/reprise-stream/reprise/stream"
 )
 
-const (
-	// metadataAge is the least time between two requests for metadata. The client makes
-	// one before it sends a refused batch again, so its default of 5 s would be a stall.
-	metadataAge = 10 * time.Millisecond
-	maxBackoff  = 500 * time.Millisecond
-)
+// metadataAge is the least time between two requests for metadata. The client makes
+// one before it sends a refused batch again, so its default of 5 s would be a stall.
+const metadataAge = 10 * time.Millisecond
 
-func backoff(tries int) time.Duration { return min(5*time.Millisecond<<min(tries, 10), maxBackoff) }
-
-// pause reports false if the context ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
+func retryDelay(tries int) time.Duration {
+	return backoff.Delay(5*time.Millisecond, 500*time.Millisecond, tries)
 }
 
 func (c *config) connect(more ...kgo.Opt) (*kgo.Client, error) {
 	options := []kgo.Opt{
 		kgo.SeedBrokers(c.brokers...), kgo.ClientID("reprise"), kgo.DisableClientMetrics(),
-		kgo.MetadataMinAge(metadataAge), kgo.RetryBackoffFn(backoff),
+		kgo.MetadataMinAge(metadataAge), kgo.RetryBackoffFn(retryDelay),
 		// Few, so that the cause comes back to where it can be logged.
 		kgo.RequestRetries(3),
 	}
@@ -147,7 +137,7 @@ func (c *config) persist(ctx context.Context, log *slog.Logger, doing string, at
 		if trouble.tries == 1 {
 			log.Warn("waiting for Kafka", "while", doing, "error", err)
 		}
-		if !pause(ctx, backoff(trouble.tries)) {
+		if !backoff.Sleep(ctx, retryDelay(trouble.tries)) {
 			return ctx.Err()
 		}
 	}

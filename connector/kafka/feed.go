@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/reprise-stream/reprise/internal/backoff"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -140,7 +141,7 @@ func (f *feed) assign(p *partition) {
 }
 
 func (f *feed) watch() {
-	for hurried := 0; pause(f.ctx, backoff(hurried)); {
+	for hurried := 0; backoff.Sleep(f.ctx, retryDelay(hurried)); {
 		select {
 		case <-f.ctx.Done():
 			return
@@ -196,7 +197,7 @@ func (f *feed) serve(broker int32, l *leader) {
 			continue
 		}
 		f.stale.raise()
-		pause(f.ctx, backoff(failures))
+		backoff.Sleep(f.ctx, retryDelay(failures))
 		failures++
 	}
 }

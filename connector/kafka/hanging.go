@@ -26,6 +26,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/reprise-stream/reprise/internal/backoff"
 )
 
 // A mender looks after the transactions of one lane.
@@ -158,7 +160,7 @@ func (m *mender) decidedState(ctx context.Context, id string) (kadm.DescribedTra
 			return kadm.DescribedTransaction{ProducerID: -1}, nil
 		case state.Err != nil || !strings.HasPrefix(state.State, "Prepare"):
 			return state, state.Err
-		case !pause(ctx, backoff(tries)):
+		case !backoff.Sleep(ctx, retryDelay(tries)):
 			return state, fmt.Errorf("transaction %s stays in state %s: %w", id, state.State, ctx.Err())
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/reprise-stream/reprise/internal/backoff"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -159,7 +160,7 @@ func (l *lanes) recordsOf(tranche stream.Tranche) ([]kgo.Record, error) {
 
 // watch mends the lanes that have fallen idle, whose last commit no Append will check.
 func (l *lanes) watch() {
-	for pause(l.ctx, l.grace()) {
+	for backoff.Sleep(l.ctx, l.grace()) {
 		l.mu.Lock()
 		for name, claimed := range l.claimed {
 			if !claimed.committed.IsZero() && time.Since(claimed.committed) >= l.grace() {

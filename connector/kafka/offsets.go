@@ -11,6 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/reprise-stream/reprise/internal/backoff"
 )
 
 // An offsetLister is a method of kadm.Client.
@@ -124,7 +126,7 @@ func startCommitter(admin *kadm.Client, group string, log *slog.Logger) *committ
 		for offsets := range c.latest {
 			err := admin.CommitAllOffsets(ctx, group, offsets)
 			// A cluster's first group takes a moment to get a coordinator.
-			for tries := 0; kerr.IsRetriable(err) && len(c.latest) == 0 && pause(ctx, backoff(tries)); tries++ {
+			for tries := 0; kerr.IsRetriable(err) && len(c.latest) == 0 && backoff.Sleep(ctx, retryDelay(tries)); tries++ {
 				err = admin.CommitAllOffsets(ctx, group, offsets)
 			}
 			if err != nil && !failing {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/reprise-stream/reprise/internal/backoff"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -143,7 +144,7 @@ func (l *lanes) persevere(try func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(l.ctx, l.patience)
 	defer cancel()
 	var cause error
-	for pause := firstRetry; ctx.Err() == nil; pause = min(2*pause, longestRetry) {
+	for tries := 0; ctx.Err() == nil; tries++ {
 		var err error
 		if l.conn == nil {
 			err = l.connect(ctx, l.patience)
@@ -167,10 +168,7 @@ func (l *lanes) persevere(try func(context.Context) error) error {
 		if cause == nil || ctx.Err() == nil { // the deadline is no news
 			cause = err
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+		backoff.Sleep(ctx, backoff.Delay(firstRetry, longestRetry, tries))
 	}
 	if err := l.ctx.Err(); err != nil {
 		return l.describe(err)

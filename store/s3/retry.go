@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/minio/minio-go/v7"
+
+	"github.com/reprise-stream/reprise/internal/backoff"
 )
 
 const (
@@ -29,7 +31,7 @@ func (o *objects) request(op, name string, call func(context.Context) error) err
 // retry calls try until it succeeds, is refused, or has failed for too long.
 func (o *objects) retry(op, name string, try func() error) error {
 	var failingSince time.Time
-	for delay := firstDelay; o.ctx.Err() == nil; delay = min(2*delay, lastDelay) {
+	for tries := 0; o.ctx.Err() == nil; tries++ {
 		err := try()
 		if err == nil {
 			return nil
@@ -43,10 +45,8 @@ func (o *objects) retry(op, name string, try func() error) error {
 		if time.Since(failingSince) >= o.patience {
 			return fmt.Errorf("%s %s: still failing after %v: %w", op, o.Locate(name), o.patience, err)
 		}
-		select {
-		case <-time.After(delay/2 + rand.N(delay/2)):
-		case <-o.ctx.Done():
-		}
+		delay := backoff.Delay(firstDelay, lastDelay, tries)
+		backoff.Sleep(o.ctx, delay/2+rand.N(delay/2))
 	}
 	return fmt.Errorf("%s %s: %w", op, o.Locate(name), o.ctx.Err())
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/reprise-stream/reprise/internal/backoff"
 )
 
 const (
@@ -124,19 +126,11 @@ func (s *caller[In, Out]) collect(now time.Duration) {
 		p.running = false
 		s.running--
 		if result.retry && p.attempts <= s.Retries {
-			p.retryAt = now + s.backoff(p.attempts)
+			p.retryAt = now + backoff.Delay(s.Backoff, max(s.Backoff, maxBackoff), p.attempts-1)
 		} else {
 			p.outcome = result.outcome
 		}
 	}
 	clear(s.returned)
 	s.returned = s.returned[:0]
-}
-
-func (p *Policy) backoff(attempts int) time.Duration {
-	wait := p.Backoff
-	for ; attempts > 1 && 0 < wait && wait < maxBackoff; attempts-- {
-		wait = min(2*wait, maxBackoff)
-	}
-	return wait
 }
