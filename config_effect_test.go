@@ -62,10 +62,10 @@ func effects() []effect {
 }
 
 // simulations remembers runs, since the same Config always gives the same one.
-type simulations map[string]sim.Tally
+type simulations map[string]sim.Counts
 
 // run runs a job on three workers, kills one, and measures what happens.
-func (done simulations) run(t *testing.T, given, key, value string) sim.Tally {
+func (done simulations) run(t *testing.T, given, key, value string) sim.Counts {
 	config := configOf(t, "memory=1MiB\nnetwork.buffer-size=256\ncausal.buffer-size=1024\nfailure.timeout=100ms\n"+given)
 	require.NoError(t, config.Set(key, value))
 	require.NoError(t, config.Validate())
@@ -79,9 +79,9 @@ func (done simulations) run(t *testing.T, given, key, value string) sim.Tally {
 		Faults: []sim.Fault{{Kind: sim.Kill, At: 80 * time.Millisecond, Slot: 1, Duration: time.Millisecond}},
 	}, nil)
 	require.NoError(t, result.Violation)
-	result.Tally[prefetched] = int64(result.Prefetched)
-	done[fmt.Sprint(config)] = result.Tally
-	return result.Tally
+	result.Counts[prefetched] = int64(result.Prefetched)
+	done[fmt.Sprint(config)] = result.Counts
+	return result.Counts
 }
 
 func TestEachSettingHasItsEffectUnderAllItsNames(t *testing.T) {

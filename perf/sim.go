@@ -38,8 +38,8 @@ func simulate(ctx context.Context, args []string) error {
 	runtime.GOMAXPROCS(*cores)
 	began := time.Now()
 	survey := sim.Explore(ctx, *first, *seeds, *cores, *enough)
-	for _, what := range slices.Sorted(maps.Keys(survey.Tally)) {
-		fmt.Printf("%14d  %s\n", survey.Tally[what], what)
+	for _, what := range slices.Sorted(maps.Keys(survey.Counts)) {
+		fmt.Printf("%14d  %s\n", survey.Counts[what], what)
 	}
 	elapsed := time.Since(began)
 	fmt.Printf("%d seeds in %v: %.0f a second per core\n", survey.Seeds, elapsed.Round(time.Millisecond), float64(survey.Seeds)/elapsed.Seconds()/float64(*cores))

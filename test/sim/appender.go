@@ -51,14 +51,14 @@ type appender[T any] struct {
 func (a *appender[T]) Encode(dst []byte, record *T, _ time.Time) ([]byte, error) {
 	row := a.row(record)
 	row.Padding = ""
-	return a.w.outside.rowCodec.Append(dst, &row), nil
+	return a.w.externalSystems.rowCodec.Append(dst, &row), nil
 }
 
 func (a *appender[T]) Claim(name string) (stream.Mark, error) {
 	if err := a.w.connectorCall(); err != nil || a.kind == forgetful {
 		return stream.Mark{}, err
 	}
-	lanes := a.w.outside.lanes
+	lanes := a.w.externalSystems.lanes
 	lanes[name] = lane{mark: lanes[name].mark, claimant: a}
 	return lanes[name].mark, nil
 }
@@ -66,7 +66,7 @@ func (a *appender[T]) Claim(name string) (stream.Mark, error) {
 var errFenced = errors.New("another has written to the lane")
 
 func (a *appender[T]) Append(t stream.Tranche) error {
-	w, l := a.w, a.w.outside.lanes[t.Lane]
+	w, l := a.w, a.w.externalSystems.lanes[t.Lane]
 	if err := w.connectorCall(); err != nil {
 		return err
 	}
@@ -74,17 +74,17 @@ func (a *appender[T]) Append(t stream.Tranche) error {
 		w.count(WritesFenced, 1)
 		return errFenced
 	}
-	w.outside.lanes[t.Lane] = lane{mark: t.Mark, claimant: l.claimant}
-	b := &batch{step: a.Step, lane: t.Lane, epoch: uint64(len(w.outside.committed))}
+	w.externalSystems.lanes[t.Lane] = lane{mark: t.Mark, claimant: l.claimant}
+	b := &batch{step: a.Step, lane: t.Lane, epoch: uint64(len(w.externalSystems.committed))}
 	for i, data := range t.Records {
-		if before, seen := w.outside.appended[t.ID(i)]; seen {
+		if before, seen := w.externalSystems.appended[t.ID(i)]; seen {
 			if a.kind != forgetful || !bytes.Equal(before, data) {
 				w.violate("record %s was committed twice, or changed after it was visible", t.ID(i))
 			}
 			continue
 		}
-		w.outside.appended[t.ID(i)] = bytes.Clone(data)
-		b.rows = append(b.rows, decodeRow(w.outside.rowCodec, data))
+		w.externalSystems.appended[t.ID(i)] = bytes.Clone(data)
+		b.rows = append(b.rows, decodeRow(w.externalSystems.rowCodec, data))
 	}
 	w.commit(fmt.Sprint(t.Lane, "@", t.Mark.Position, "#", b.epoch), b)
 	if a.Immediate {

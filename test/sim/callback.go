@@ -52,19 +52,19 @@ func (c *callback[T]) deliver(step, id string, record T) error {
 		return err
 	}
 	now := delivery{w.current, identity{row.ID, row.Sum}}
-	switch before, seen := w.outside.delivered[id]; {
+	switch before, seen := w.externalSystems.delivered[id]; {
 	case !seen:
 		w.count(RowsCalledBack, 1)
-		epoch := uint64(len(w.outside.committed))
+		epoch := uint64(len(w.externalSystems.committed))
 		w.commit(fmt.Sprint(id, "#", epoch), &batch{step: step, lane: id, epoch: epoch, rows: []item{row}})
 	case before.row != now.row:
 		w.violate("a callback got record %s again, with other contents", id)
-	case c.reply == nil && (before.by == now.by || !before.by.failed() && !now.by.failed() && w.result.Tally[Count(FullDisk)] == 0):
+	case c.reply == nil && (before.by == now.by || !before.by.failed() && !now.by.failed() && w.result.Counts[Count(FullDisk)] == 0):
 		w.violate("a callback got record %s in %s and again in %s, though neither has failed", id, before.by.name, now.by.name)
 	default:
 		w.count(CallbacksRepeated, 1)
 	}
-	w.outside.delivered[id] = now
+	w.externalSystems.delivered[id] = now
 	if c.reply != nil {
 		c.reply(record)
 	}

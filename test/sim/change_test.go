@@ -14,14 +14,14 @@ func serving(seed uint64, faults ...Fault) Scenario {
 }
 
 func TestAnUpgradeAfterACleanEndRepeatsAndDoubtsNothing(t *testing.T) {
-	got := tally(t, func(seed uint64) Scenario { return serving(seed, Fault{Kind: Upgrade, At: 50 * ms, Duration: ms}) })
+	got := checkedCounts(t, func(seed uint64) Scenario { return serving(seed, Fault{Kind: Upgrade, At: 50 * ms, Duration: ms}) })
 	assert.Equal(t, int64(4), got[CleanEnds])
 	assert.Zero(t, got[Doubts]+got[CallbacksRepeated]+got[LocalRecoveries])
 }
 
 func TestAReplyThatAChangeWouldContradictStopsTheJobAndNoPushIsLost(t *testing.T) {
 	for _, kind := range []FaultKind{ChangedCode, ChangedJob} {
-		got := tally(t, func(seed uint64) Scenario { return serving(seed, Fault{Kind: kind, At: 50 * ms, Duration: ms}) })
+		got := checkedCounts(t, func(seed uint64) Scenario { return serving(seed, Fault{Kind: kind, At: 50 * ms, Duration: ms}) })
 		assert.Positive(t, got[Doubts], kind)
 		assert.Equal(t, got[Doubts], got[DoubtsAccepted], kind)
 	}
@@ -29,7 +29,7 @@ func TestAReplyThatAChangeWouldContradictStopsTheJobAndNoPushIsLost(t *testing.T
 
 // No journal has the marks of such output, so the changed job once took new lanes and repeated it.
 func TestAChangedJobDoubtsOutputThatRestedOnReplicas(t *testing.T) {
-	got := tally(t, func(seed uint64) Scenario {
+	got := checkedCounts(t, func(seed uint64) Scenario {
 		s := busy(seed, Fault{Kind: ChangedJob, At: 50 * ms, Duration: ms})
 		s.Stages, s.Settings.Immediate, s.Settings.Replicated = []Stage{Tables}, true, true
 		return s
@@ -39,7 +39,7 @@ func TestAChangedJobDoubtsOutputThatRestedOnReplicas(t *testing.T) {
 
 // It cannot seal the former job's journals, so it fails to start until there is room.
 func TestAChangedJobThatStartsOnAFullDiskLosesNothing(t *testing.T) {
-	tally(t, func(seed uint64) Scenario {
+	checkedCounts(t, func(seed uint64) Scenario {
 		full := Fault{Kind: FullDisk, At: 45 * ms, Duration: 50 * ms}
 		s := busy(seed, full, full, full, full, Fault{Kind: ChangedJob, At: 50 * ms, Duration: ms})
 		s.Stages, s.Settings.Immediate, s.Election, s.CoordinatorOnly = []Stage{Tables}, true, ByStore, false

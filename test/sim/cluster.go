@@ -32,7 +32,7 @@ type cluster struct {
 }
 
 func (w *world) bootAll() {
-	w.listeners, w.ways = map[string]*process{}, map[[2]int]*way{}
+	w.listeners, w.paths = map[string]*process{}, map[[2]int]*path{}
 	w.slots = make([]*process, w.Workers)
 	if w.CoordinatorOnly {
 		w.slots = append(w.slots, nil)
@@ -51,7 +51,7 @@ func (w *world) compile(parallelism int) {
 	}
 	w.topology, w.parallelism = topology.New(graph), parallelism
 	for id, t := range w.topology.Tasks {
-		w.note("task %d is %s", id, t.Name)
+		w.tracef("task %d is %s", id, t.Name)
 	}
 }
 
@@ -67,7 +67,7 @@ func (w *world) boot(slot int) {
 		return
 	}
 	p := &process{
-		w: w, slot: slot, name: fmt.Sprintf("p%d.%d", slot, len(w.all)), began: w.now, code: w.code, heard: map[uint64]bool{},
+		w: w, slot: slot, name: fmt.Sprintf("p%d.%d", slot, len(w.all)), began: w.now, code: w.code, received: map[uint64]bool{},
 		files: w.checkpoints.Process(), spills: w.spills.Process(), budget: state.NewBudget(1 << 30),
 	}
 	// A worker comes back at its old address or at a new one.
@@ -115,7 +115,7 @@ func (w *world) boot(slot int) {
 		w.violate("process %s cannot start: %v", p.name, err)
 		return
 	}
-	w.note("%s starts at %s", p.name, p.addr)
+	w.tracef("%s starts at %s", p.name, p.addr)
 	if former := w.slots[slot]; former != nil {
 		former.silent = false // its machine is back, and refuses
 	}
@@ -129,7 +129,7 @@ func (w *world) kill(p *process, silent bool, downtime time.Duration) {
 	if p.dead {
 		return
 	}
-	w.note("%s ends", p.name)
+	w.tracef("%s ends", p.name)
 	p.dead, p.silent = true, silent
 	if p.code != w.code {
 		w.interrupted()
@@ -164,7 +164,7 @@ func (w *world) observe(p *process) {
 			w.violate("the job failed in %s: %v", p.name, err)
 		case !p.node.View().OutputCommit.Finished: // It was stopped, though the answer may have been lost.
 		case p.node.Status().Coordinator == p.name && !p.stopped:
-			w.finished, w.outside.read = true, p.node.Status().Counters
+			w.finished, w.externalSystems.read = true, p.node.Status().Counters
 			w.count(Milliseconds, int(w.now.Milliseconds()))
 			w.count(Events, w.events)
 		}

@@ -17,7 +17,7 @@ func elected(seed uint64, faults ...Fault) Scenario {
 
 func TestADeadCoordinatorIsReplacedWithoutWaitingForItsLease(t *testing.T) {
 	for _, election := range []Election{ByStore, ByService} {
-		got := tally(t, func(seed uint64) Scenario {
+		got := checkedCounts(t, func(seed uint64) Scenario {
 			s := elected(seed, Fault{Kind: Kill, At: 80 * ms, Duration: time.Hour})
 			s.Election, s.Settings.FailureTimeout = election, time.Minute
 			return s
@@ -29,8 +29,8 @@ func TestADeadCoordinatorIsReplacedWithoutWaitingForItsLease(t *testing.T) {
 }
 
 func TestANewCoordinatorFinishesARecovery(t *testing.T) {
-	got := tally(t, func(seed uint64) Scenario {
-		s := elected(seed, Fault{Kind: Kill, At: 80 * ms, Slot: 1, Duration: time.Hour}, Fault{Kind: Kill, At: 80 * ms, Cue: OnRecovery, Duration: time.Hour})
+	got := checkedCounts(t, func(seed uint64) Scenario {
+		s := elected(seed, Fault{Kind: Kill, At: 80 * ms, Slot: 1, Duration: time.Hour}, Fault{Kind: Kill, At: 80 * ms, Trigger: OnRecovery, Duration: time.Hour})
 		s.Settings.CausalDepth = 2
 		return s
 	})
@@ -40,7 +40,7 @@ func TestANewCoordinatorFinishesARecovery(t *testing.T) {
 }
 
 func TestACoordinatorCutOffFromTheServiceStaysAWorker(t *testing.T) {
-	got := tally(t, func(seed uint64) Scenario {
+	got := checkedCounts(t, func(seed uint64) Scenario {
 		return elected(seed, Fault{Kind: CutFromService, At: 80 * ms, Duration: time.Hour})
 	})
 	assert.Equal(t, int64(4), got[TakeoversFromTheLiving])
@@ -48,21 +48,21 @@ func TestACoordinatorCutOffFromTheServiceStaysAWorker(t *testing.T) {
 }
 
 func TestACoordinatorThatWasReplacedBeforeTheJobBeganJoinsIt(t *testing.T) {
-	got := tallyOf(t, 16, func(seed uint64) Scenario {
-		return elected(seed, Fault{Kind: Pause, Cue: OnElection, Duration: 300 * ms})
+	got := checkedCountsOf(t, 16, func(seed uint64) Scenario {
+		return elected(seed, Fault{Kind: Pause, Trigger: OnElection, Duration: 300 * ms})
 	})
 	assert.Equal(t, int64(16), got[Count(Pause)])
 }
 
 func TestAnOutageOfTheServiceChangesNothing(t *testing.T) {
-	got := tally(t, func(seed uint64) Scenario {
+	got := checkedCounts(t, func(seed uint64) Scenario {
 		return elected(seed, Fault{Kind: ServiceOutage, At: 80 * ms, Duration: 250 * ms})
 	})
 	assert.Zero(t, got[Takeovers]+got[Evictions]+got[LocalRecoveries])
 }
 
 func TestARollingRestartReplaysNothing(t *testing.T) {
-	got := tally(t, func(seed uint64) Scenario {
+	got := checkedCounts(t, func(seed uint64) Scenario {
 		s := elected(seed, Fault{Kind: RollingRestart, At: 40 * ms, Duration: 10 * ms})
 		s.Workers, s.Span = 5, time.Second
 		return s
@@ -73,7 +73,7 @@ func TestARollingRestartReplaysNothing(t *testing.T) {
 }
 
 func TestARunningJobRescales(t *testing.T) {
-	got := tally(t, func(seed uint64) Scenario {
+	got := checkedCounts(t, func(seed uint64) Scenario {
 		return elected(seed, Fault{Kind: LiveRescale, At: 80 * ms, Slot: 1}, Fault{Kind: LiveRescale, At: 140 * ms, Slot: 2})
 	})
 	assert.Equal(t, int64(4*2), got[Rescales])
@@ -83,7 +83,7 @@ func TestARunningJobRescales(t *testing.T) {
 // Such a handover begins a new generation, whose tasks once started while their predecessors
 // were still calling back.
 func TestAHandoverWithFullFailoverRepeatsNoCallback(t *testing.T) {
-	got := tallyOf(t, 32, func(seed uint64) Scenario {
+	got := checkedCountsOf(t, 32, func(seed uint64) Scenario {
 		s := serving(seed, Fault{Kind: RollingRestart, At: 10 * ms, Duration: ms})
 		s.Settings.FullFailover, s.Settings.Immediate, s.DiskDelay, s.Span = true, true, 8*ms, 300*ms
 		return s
@@ -94,7 +94,7 @@ func TestAHandoverWithFullFailoverRepeatsNoCallback(t *testing.T) {
 
 // Without a journal the answer waits for a checkpoint, which is also the end of its task.
 func TestAFailedRequestIsAnsweredThoughItsTaskIsHandedOver(t *testing.T) {
-	got := tallyOf(t, 16, func(seed uint64) Scenario {
+	got := checkedCountsOf(t, 16, func(seed uint64) Scenario {
 		var faults []Fault
 		for at := 20 * ms; at < 200*ms; at += 40 * ms {
 			full := Fault{Kind: FullDisk, At: at + 2*ms, Duration: 3 * ms}
@@ -105,5 +105,5 @@ func TestAFailedRequestIsAnsweredThoughItsTaskIsHandedOver(t *testing.T) {
 		return s
 	})
 	assert.Positive(t, got[Handovers])
-	assert.Positive(t, got[FailuresHeard])
+	assert.Positive(t, got[FailuresReceived])
 }

@@ -12,18 +12,18 @@ type exposure struct{ first, last int }
 
 // touch notes that a record is being read, pushed, or sent to the service.
 func (w *world) touch(id uint64) {
-	e, seen := w.outside.exposures[id]
+	e, seen := w.externalSystems.exposures[id]
 	if !seen {
 		e.first = w.completions
 	}
 	e.last = w.completions
-	w.outside.exposures[id] = e
+	w.externalSystems.exposures[id] = e
 }
 
 // atRisk reports whether a record can have been under way between the checkpoint that some
 // restart went back to and the one that healed it. Only those may be lost or repeated.
 func (w *world) atRisk(id uint64) bool {
-	e, seen := w.outside.exposures[id]
+	e, seen := w.externalSystems.exposures[id]
 	// The barriers of a checkpoint can pass a record before the last one has completed.
 	return seen && slices.ContainsFunc(w.restarts, func(completions int) bool { return e.first <= completions && completions <= e.last+1 })
 }

@@ -11,9 +11,9 @@ import (
 func TestTheWeakerGuaranteesExcuseOnlyRecordsThatARestartCanHaveMet(t *testing.T) {
 	early, during, late, invented := item{ID: 1}, item{ID: 2}, item{ID: 3}, item{ID: 4}
 	compare := func(guarantee settings.Guarantee, got ...item) error {
-		w := &world{result: Result{Tally: Tally{}}}
+		w := &world{result: Result{Counts: Counts{}}}
 		w.Settings.Guarantee, w.restarts = guarantee, []int{2}
-		w.outside.exposures = map[uint64]exposure{early.ID: {0, 0}, during.ID: {2, 2}, late.ID: {3, 3}, invented.ID: {2, 2}}
+		w.externalSystems.exposures = map[uint64]exposure{early.ID: {0, 0}, during.ID: {2, 2}, late.ID: {3, 3}, invented.ID: {2, 2}}
 		return (&job{w: w}).compare(got, []item{early, during, late})
 	}
 	assert.NoError(t, compare(settings.AtLeastOnce, early, during, during, late))
@@ -35,7 +35,7 @@ func TestATimerThatIsDueAndHasNotFiredIsNoticed(t *testing.T) {
 			c = c.then(rows[n])
 			rows[n].Sum = c.Sum
 		}
-		return (&job{w: &world{result: Result{Tally: Tally{}}}}).checkStamps(rows, func(item) uint64 { return 0 })
+		return (&job{w: &world{result: Result{Counts: Counts{}}}}).checkStamps(rows, func(item) uint64 { return 0 })
 	}
 	const due = int64(timerDelay)
 	record := func() item { return item{ID: 4, Witness: &witness{}} }

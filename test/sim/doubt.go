@@ -35,7 +35,7 @@ func (w *world) isRightDoubt(err error) bool {
 }
 
 func (w *world) acceptDoubt(err error) {
-	w.note("the job stops in doubt: %v", err)
+	w.tracef("the job stops in doubt: %v", err)
 	w.count(Doubts, 1)
 	w.Settings.AcceptDoubt = true
 	w.killAll(ms)
@@ -45,11 +45,11 @@ func (w *world) acceptDoubt(err error) {
 func (w *world) followLineage(former, v *protocol.View) {
 	if was := former.OutputCommit.History; was != 0 && was != v.OutputCommit.History && w.Settings.AcceptDoubt && w.mayDoubt() {
 		w.count(DoubtsAccepted, 1)
-		w.outside.doubted = append(w.outside.doubted, fmt.Sprintf("/%016x-%d/", former.Run, was))
+		w.externalSystems.doubted = append(w.externalSystems.doubted, fmt.Sprintf("/%016x-%d/", former.Run, was))
 	}
 }
 
-func (o *outside) isCertain(b *batch) bool {
+func (o *externalSystems) isCertain(b *batch) bool {
 	return !slices.ContainsFunc(o.doubted, func(lineage string) bool { return strings.Contains(b.lane, lineage) })
 }
 
@@ -57,7 +57,7 @@ func (o *outside) isCertain(b *batch) bool {
 // be in doubt, that is what its twin has, and the sink may differ only by more rows in the
 // lanes that were given up.
 func (j *job) trustedRows(name string, s stream.Stream[item]) func() []item {
-	o := &j.w.outside
+	o := &j.w.externalSystems
 	if !j.w.canDoubt() {
 		return func() []item { return o.rows(name) }
 	}

@@ -36,19 +36,19 @@ func (w *world) left(p *process) {
 		kind = Close
 	}
 	p.clean = closed(d.drained)
-	w.note("%s leaves; drained: %t", p.name, p.clean)
+	w.tracef("%s leaves; drained: %t", p.name, p.clean)
 	w.count(Count(kind), 1)
 	w.kill(p, false, d.downtime)
 	w.after(d.downtime, nil, d.next)
 }
 
-// roll restarts the machines from one on, each when the one before it has joined again.
-func (w *world) roll(slot int, downtime time.Duration) {
+// rollingRestart restarts the machines from one on, each when the one before it has joined again.
+func (w *world) rollingRestart(slot int, downtime time.Duration) {
 	switch {
 	case w.over() || slot == len(w.slots):
 	case slot > 0 && !w.slots[slot-1].node.Membership().Joined:
-		w.after(ms, nil, func() { w.roll(slot, downtime) })
+		w.after(ms, nil, func() { w.rollingRestart(slot, downtime) })
 	default:
-		w.leave(w.slots[slot], false, downtime, func() { w.roll(slot+1, downtime) })
+		w.leave(w.slots[slot], false, downtime, func() { w.rollingRestart(slot+1, downtime) })
 	}
 }

@@ -15,21 +15,21 @@ type Failure struct {
 	Violation error
 }
 
-// A Survey is what a range of seeds came to.
-type Survey struct {
+// A Summary is what a range of seeds came to.
+type Summary struct {
 	Seeds    int
-	Tally    Tally
+	Counts   Counts
 	Failures []Failure
 }
 
 // Explore runs seeds on several goroutines, until all are done, ctx ends, or enough
 // have failed.
-func Explore(ctx context.Context, first uint64, seeds, goroutines, enough int) Survey {
+func Explore(ctx context.Context, first uint64, seeds, goroutines, enough int) Summary {
 	var (
-		taken  atomic.Int64
-		group  sync.WaitGroup
-		mu     sync.Mutex
-		survey = Survey{Tally: Tally{}}
+		taken   atomic.Int64
+		group   sync.WaitGroup
+		mu      sync.Mutex
+		summary = Summary{Counts: Counts{}}
 	)
 	for range goroutines {
 		group.Go(func() {
@@ -41,19 +41,19 @@ func Explore(ctx context.Context, first uint64, seeds, goroutines, enough int) S
 				seed := first + uint64(n-1)
 				result := Run(Draw(seed), nil)
 				mu.Lock()
-				survey.Seeds++
-				survey.Tally.Add(result.Tally)
+				summary.Seeds++
+				summary.Counts.Add(result.Counts)
 				if result.Violation != nil {
-					survey.Failures = append(survey.Failures, Failure{seed, result.Violation})
+					summary.Failures = append(summary.Failures, Failure{seed, result.Violation})
 				}
-				more = len(survey.Failures) < enough
+				more = len(summary.Failures) < enough
 				mu.Unlock()
 			}
 		})
 	}
 	group.Wait()
-	slices.SortFunc(survey.Failures, func(a, b Failure) int { return cmp.Compare(a.Seed, b.Seed) })
-	return survey
+	slices.SortFunc(summary.Failures, func(a, b Failure) int { return cmp.Compare(a.Seed, b.Seed) })
+	return summary
 }
 
 // Command returns the command that repeats the failure, with its trace.

@@ -68,12 +68,12 @@ func (k FaultKind) harmless() bool {
 	return slices.Contains([]FaultKind{Reset, Garble, SlowLink, ClockJump, FullDisk, ServiceOutage, CutFromService, AnotherJob}, k)
 }
 
-// A Cue is a moment that a fault waits for.
-type Cue uint8
+// A Trigger is a moment that a fault waits for.
+type Trigger uint8
 
 // The moments at which a fault is most likely to find a mistake.
 const (
-	AtOnce Cue = iota
+	AtOnce Trigger = iota
 	OnRecovery
 	OnBarrier
 	OnCheckpoint
@@ -88,37 +88,37 @@ const (
 	OnClaim
 )
 
-// A Fault strikes at its first Cue after a time.
+// A Fault is injected at its first Trigger after a time.
 type Fault struct {
-	Kind FaultKind
-	At   time.Duration
-	Cue  Cue
-	// Slot is the machine that it strikes. The coordinator's is 0; an elected one
+	Kind    FaultKind
+	At      time.Duration
+	Trigger Trigger
+	// Slot is the machine that it affects. The coordinator's is 0; an elected one
 	// trades places with the first machine.
 	Slot     int
 	Duration time.Duration
 }
 
-// faults is those that are waiting for their cue.
+// faults is those that are waiting for their trigger.
 type faults struct {
 	armed []Fault
-	// calmFrom is when the last fault so far has run its course.
-	calmFrom time.Duration
-	rescaled bool
-	struck   int
+	// faultsOverAt is when the last fault so far has run its course.
+	faultsOverAt time.Duration
+	rescaled     bool
+	struck       int
 	// replaying is where a lost task has last begun its replay.
 	replaying *process
 	// savepoint, if set, is where every coordinator is told to restore from.
 	savepoint string
 }
 
-func (w *world) disturbed(d time.Duration) { w.calmFrom = max(w.calmFrom, w.now+d) }
+func (w *world) disturbed(d time.Duration) { w.faultsOverAt = max(w.faultsOverAt, w.now+d) }
 
 func (w *world) scheduleFaults() {
 	for _, f := range w.Faults {
 		w.after(f.At, nil, func() {
-			if f.Cue == AtOnce {
-				w.strike(f)
+			if f.Trigger == AtOnce {
+				w.inject(f)
 			} else {
 				w.armed = append(w.armed, f)
 			}
@@ -126,9 +126,9 @@ func (w *world) scheduleFaults() {
 	}
 }
 
-// takeArmed takes the first fault that waits for a cue.
-func (w *world) takeArmed(cue Cue) (f Fault, found bool) {
-	at := slices.IndexFunc(w.armed, func(f Fault) bool { return f.Cue == cue })
+// takeArmed takes the first fault that waits for a trigger.
+func (w *world) takeArmed(trigger Trigger) (f Fault, found bool) {
+	at := slices.IndexFunc(w.armed, func(f Fault) bool { return f.Trigger == trigger })
 	if at < 0 {
 		return f, false
 	}
@@ -137,17 +137,17 @@ func (w *world) takeArmed(cue Cue) (f Fault, found bool) {
 	return f, true
 }
 
-// spring sets off a fault soon after its cue.
-func (w *world) spring(cue Cue) {
-	f, found := w.takeArmed(cue)
+// fire sets off a fault soon after its trigger.
+func (w *world) fire(trigger Trigger) {
+	f, found := w.takeArmed(trigger)
 	if !found {
 		return
 	}
 	within := pick(w.random, w.Latency, 4*w.Latency, 3*time.Millisecond)
-	if cue == OnReplay {
+	if trigger == OnReplay {
 		within = w.Latency // before the task's senders have sent it anything
 	}
-	w.after(w.upTo(within), nil, func() { w.strike(f) })
+	w.after(w.upTo(within), nil, func() { w.inject(f) })
 }
 
 // sawSignal looks for OnClaim in a message that has just arrived.
@@ -165,7 +165,7 @@ func (w *world) sawSignal(from *process, head []byte) {
 	}
 }
 
-func (w *world) strike(f Fault) {
+func (w *world) inject(f Fault) {
 	p := w.slots[f.Slot]
 	if lead := w.coordinator(); f.Slot == 0 {
 		p = lead
@@ -175,7 +175,7 @@ func (w *world) strike(f Fault) {
 	if w.over() || p.dead {
 		return
 	}
-	w.note("FAULT %s: %s for %v", f.Kind, p.name, f.Duration)
+	w.tracef("FAULT %s: %s for %v", f.Kind, p.name, f.Duration)
 	w.disturbed(f.Duration)
 	w.struck++
 	switch f.Kind {
@@ -187,7 +187,7 @@ func (w *world) strike(f Fault) {
 		w.count(Count(f.Kind), 1)
 		w.killAll(f.Duration)
 		w.checkpoints.PowerLoss()
-		w.outside.losePower()
+		w.externalSystems.losePower()
 	case Rescale:
 		w.rescale(f)
 	case LiveRescale:
@@ -204,15 +204,15 @@ func (w *world) strike(f Fault) {
 	case ChangedCode:
 		w.changeCode(p, f)
 	case AnotherJob:
-		w.intrude()
+		w.startOtherJob()
 	case KillBeforeArrival:
 		w.killBeforeArrival(p, f)
 	case KillAnswerer:
-		w.doomAnswerer(f)
+		w.isolateAnswerer(f)
 	case KillOthers:
 		w.killOthers(f)
 	case RollingRestart:
-		w.roll(0, f.Duration)
+		w.rollingRestart(0, f.Duration)
 	case Isolation:
 		w.isolate(p, f.Duration)
 	case ServiceOutage:
@@ -227,7 +227,7 @@ func (w *world) strike(f Fault) {
 		p.missRenewals(f.Duration)
 		w.after(f.Duration, nil, p.resume)
 	case ConnectorFailure:
-		w.outside.failIn = 1 + w.random.IntN(20)
+		w.externalSystems.failIn = 1 + w.random.IntN(20)
 	case ClockJump:
 		w.count(Count(f.Kind), 1)
 		p.skew += pick[time.Duration](w.random, -1, 1) * w.upTo(pick(w.random, 10*time.Millisecond, time.Hour))
@@ -237,25 +237,25 @@ func (w *world) strike(f Fault) {
 		full.SetFull(true)
 		w.after(f.Duration, nil, func() { full.SetFull(false) })
 	default:
-		w.strikeNetwork(p, f)
+		w.injectNetwork(p, f)
 	}
 }
 
-func (w *world) strikeNetwork(p *process, f Fault) {
+func (w *world) injectNetwork(p *process, f Fault) {
 	if len(p.conns) == 0 {
 		return
 	}
 	c := pick(w.random, p.conns...)
-	switch way := pick(w.random, c.in, c.far.in, c.far.in); f.Kind {
+	switch path := pick(w.random, c.in, c.far.in, c.far.in); f.Kind {
 	case Garble:
-		way.garble = true
+		path.garble = true
 		return
 	case Reset:
 		c.Close()
 	case SlowLink:
-		way.slowUntil = w.now + f.Duration
+		path.slowUntil = w.now + f.Duration
 	case Partition:
-		way.cutUntil = w.now + f.Duration
+		path.cutUntil = w.now + f.Duration
 	}
 	w.count(Count(f.Kind), 1)
 }
@@ -264,8 +264,8 @@ func (w *world) isolate(p *process, d time.Duration) {
 	w.count(Count(Isolation), 1)
 	p.cutFromService(d)
 	for other := range w.slots {
-		for _, way := range []*way{w.way(p.slot, other), w.way(other, p.slot)} {
-			way.cutUntil = max(way.cutUntil, w.now+d)
+		for _, path := range []*path{w.path(p.slot, other), w.path(other, p.slot)} {
+			path.cutUntil = max(path.cutUntil, w.now+d)
 		}
 	}
 }
@@ -278,10 +278,10 @@ func (w *world) die(p *process, f Fault) {
 	if recoveries := w.coordinator().node.Status().Recoveries; len(recoveries) > 0 && recoveries[len(recoveries)-1].Live == 0 {
 		w.count(DeathsInRecovery, 1)
 	}
-	if w.view != nil && w.outside.lastBarrier > uint64(w.view.Decided) {
+	if w.view != nil && w.externalSystems.lastBarrier > uint64(w.view.Decided) {
 		w.count(DeathsInCheckpoint, 1)
 	}
-	if f.Cue == OnCheckpoint {
+	if f.Trigger == OnCheckpoint {
 		w.count(DeathsAtCompletion, 1)
 	}
 	w.kill(p, f.Kind == MachineLoss, f.Duration)
@@ -296,8 +296,8 @@ func (w *world) killAll(downtime time.Duration) {
 func (w *world) killBeforeArrival(p *process, f Fault) {
 	const heldFor = 6 * ms
 	for other := range w.slots {
-		if way := w.way(p.slot, other); other != w.leadingSlot {
-			way.cutUntil = max(way.cutUntil, w.now+heldFor+w.upTo(w.DiskDelay+8*w.Latency))
+		if path := w.path(p.slot, other); other != w.leadingSlot {
+			path.cutUntil = max(path.cutUntil, w.now+heldFor+w.upTo(w.DiskDelay+8*w.Latency))
 		}
 	}
 	w.after(heldFor, nil, func() { w.die(p, f) })

@@ -209,7 +209,7 @@ func (j *job) check() error {
 		errs = append(errs, check())
 	}
 	w := j.w
-	if read, want := w.outside.read[plan.RecordsRead], j.records; j.exact() && !w.rescaled && read != int64(want) {
+	if read, want := w.externalSystems.read[plan.RecordsRead], j.records; j.exact() && !w.rescaled && read != int64(want) {
 		errs = append(errs, fmt.Errorf("the job counted %d records of %d", read, want))
 	}
 	return errors.Join(errs...)

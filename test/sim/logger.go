@@ -26,6 +26,6 @@ func (h traceHandler) Handle(_ context.Context, r slog.Record) error {
 		words = append(words, a.String())
 		return true
 	})
-	h.p.w.note("%s", strings.Join(words, " "))
+	h.p.w.tracef("%s", strings.Join(words, " "))
 	return nil
 }

@@ -17,34 +17,34 @@ var (
 	errTimeout = errors.New("connection timed out")
 )
 
-// network is the ways between the machines, each of which runs one process at a time.
+// network is the paths between the machines, each of which runs one process at a time.
 type network struct {
 	listeners map[string]*process
-	ways      map[[2]int]*way
+	paths     map[[2]int]*path
 }
 
-// A way is one direction between two machines. Like TCP, one that is cut loses
-// nothing: it holds what is sent until it is mended.
-type way struct {
+// A path is one direction between two machines. Like TCP, one that is cut loses
+// nothing: it holds what is sent until it heals.
+type path struct {
 	cutUntil, slowUntil time.Duration
 	// garble has the next frames arrive with a flipped bit.
 	garble bool
 }
 
-func (w *world) way(from, to int) *way {
+func (w *world) path(from, to int) *path {
 	key := [2]int{from, to}
-	if w.ways[key] == nil {
-		w.ways[key] = &way{}
+	if w.paths[key] == nil {
+		w.paths[key] = &path{}
 	}
-	return w.ways[key]
+	return w.paths[key]
 }
 
 // A conn is one end of a connection.
 type conn struct {
 	owner *process
 	far   *conn
-	// in is the way by which messages come to this end.
-	in      *way
+	// in is the path by which messages come to this end.
+	in      *path
 	dialled string
 
 	arriving          []message
@@ -67,8 +67,8 @@ func (p *process) Dial(addr string, greeting []byte) {
 	if p.dead {
 		return
 	}
-	near := &conn{owner: p, dialled: addr, in: w.way(listener.slot, p.slot)}
-	near.far = &conn{owner: listener, far: near, in: w.way(p.slot, listener.slot)}
+	near := &conn{owner: p, dialled: addr, in: w.path(listener.slot, p.slot)}
+	near.far = &conn{owner: listener, far: near, in: w.path(p.slot, listener.slot)}
 	p.conns, listener.conns = append(p.conns, near), append(listener.conns, near.far)
 	near.far.expect(message{head: greeting})
 	w.after(w.Settings.FailureTimeout, p, func() {

@@ -16,9 +16,9 @@ import (
 // A host.Service blocks its caller, and knows of one process only. So the simulator wires
 // the same parts itself: a pushed request, an immediate callback, and a notice to the caller.
 
-// replies is what the callers have heard.
+// replies is what the callers have received.
 type replies struct {
-	heard []plan.Notice
+	received []plan.Notice
 	// calls are the requests that were acknowledged at the first try, and may have no answer yet.
 	calls []call
 	// answerer has last failed a request. It dies at the first checkpoint after doom.At.
@@ -54,7 +54,7 @@ func (j *job) addReplies(input *dag.Step, requests *flow) {
 	messages = pick(j.random, messages, messages.Rebalance())
 	j.rejected = append(j.rejected, func() []item { return only(decided.want(), bad) })
 
-	input.ReplySink, input.OnNotice = name, w.hear
+	input.ReplySink, input.OnNotice = name, w.recordNotice
 	messages.To(name, newCallback(sink[message]{w, func(m *message) item { return m.Value }}, func(m message) {
 		w.current.node.Notify(pushedStep, plan.Notice{ID: m.ID, Reply: binary.LittleEndian.AppendUint64(nil, m.Value.Sum)})
 	})).CommitImmediately()
@@ -63,15 +63,15 @@ func (j *job) addReplies(input *dag.Step, requests *flow) {
 	j.verify(name, func() error { return w.checkReplies(decided.want(), bad) })
 }
 
-func (w *world) hear(notice plan.Notice) {
+func (w *world) recordNotice(notice plan.Notice) {
 	if p := w.current; !p.dead {
-		p.heard[notice.ID.Number] = true
-		w.replies.heard = append(w.replies.heard, notice)
+		p.received[notice.ID.Number] = true
+		w.replies.received = append(w.replies.received, notice)
 	}
 }
 
-// doomAnswerer cuts only the ways that a barrier does not take.
-func (w *world) doomAnswerer(f Fault) {
+// isolateAnswerer cuts only the paths that a barrier does not take.
+func (w *world) isolateAnswerer(f Fault) {
 	const heldFor = 30 * ms
 	p := w.replies.answerer
 	if p == nil {
@@ -79,8 +79,8 @@ func (w *world) doomAnswerer(f Fault) {
 	}
 	for slot, other := range w.slots {
 		works := func(a protocol.Assignment) bool { return w.view.Member(a.Worker).Name == other.name }
-		if way := w.way(p.slot, slot); slot != w.leadingSlot && !slices.ContainsFunc(w.view.Tasks, works) {
-			way.cutUntil = max(way.cutUntil, w.now+heldFor)
+		if path := w.path(p.slot, slot); slot != w.leadingSlot && !slices.ContainsFunc(w.view.Tasks, works) {
+			path.cutUntil = max(path.cutUntil, w.now+heldFor)
 		}
 	}
 	w.disturbed(heldFor)
@@ -95,13 +95,13 @@ func (w *world) killAnswerer() {
 	}
 }
 
-// checkReplies checks that all that any caller has heard is what the job has stored.
+// checkReplies checks that all that any caller has received is what the job has stored.
 func (w *world) checkReplies(decided []item, bad func(item) bool) error {
 	stored := map[uint64]item{}
 	for _, i := range decided {
 		stored[i.ID] = i
 	}
-	for _, notice := range w.replies.heard {
+	for _, notice := range w.replies.received {
 		i, found := stored[notice.ID.Number]
 		switch {
 		case !found || bad(i) != (notice.Failure != ""):
@@ -109,11 +109,11 @@ func (w *world) checkReplies(decided []item, bad func(item) bool) error {
 		case bad(i) && !strings.Contains(notice.Failure, fmt.Sprint("rejected ", i.ID)):
 			return fmt.Errorf("request %#x failed without its cause: %s", i.ID, notice.Failure)
 		case bad(i):
-			w.count(FailuresHeard, 1)
-		case binary.LittleEndian.Uint64(notice.Reply) != i.Sum && len(w.outside.doubted) == 0:
+			w.count(FailuresReceived, 1)
+		case binary.LittleEndian.Uint64(notice.Reply) != i.Sum && len(w.externalSystems.doubted) == 0:
 			return fmt.Errorf("request %#x got a reply that the job has since contradicted", i.ID)
 		default:
-			w.count(RepliesHeard, 1)
+			w.count(RepliesReceived, 1)
 		}
 	}
 	return nil
@@ -125,9 +125,9 @@ func (w *world) awaitReplies(then func()) {
 	for r := &w.replies; len(r.calls) > 0; r.calls = r.calls[1:] {
 		c := r.calls[0]
 		switch {
-		case c.caller.heard[c.request] || c.caller.gone() || w.over():
+		case c.caller.received[c.request] || c.caller.gone() || w.over():
 			continue
-		case w.now > w.calmFrom+patience/2:
+		case w.now > w.faultsOverAt+stuckAfter/2:
 			w.violate("request %#x of %s got no answer", c.request, c.caller.name)
 		default:
 			w.after(ms, nil, func() { w.awaitReplies(then) })

@@ -15,12 +15,12 @@ func answering(seed uint64) Scenario {
 	return s
 }
 
-func TestNoCheckpointCoversAnAnswerThatItsCallerHasNotHeard(t *testing.T) {
-	assert.Equal(t, int64(4), tally(t, answering)[Count(KillAnswerer)])
+func TestNoCheckpointCoversAnAnswerThatItsCallerHasNotReceived(t *testing.T) {
+	assert.Equal(t, int64(4), checkedCounts(t, answering)[Count(KillAnswerer)])
 }
 
 func TestAFailedRequestThatWaitsForACheckpointIsAnsweredFromIt(t *testing.T) {
-	got := tallyOf(t, 8, func(seed uint64) Scenario {
+	got := checkedCountsOf(t, 8, func(seed uint64) Scenario {
 		s := answering(seed)
 		s.Records, s.Settings.CheckpointInterval = 600, 20*ms
 		// The journals rest for a while after this, so only checkpoints make a failure stable.
@@ -28,14 +28,14 @@ func TestAFailedRequestThatWaitsForACheckpointIsAnsweredFromIt(t *testing.T) {
 		s.Faults = append(s.Faults, full, full, full, full)
 		return s
 	})
-	assert.Positive(t, got[FailuresHeard])
+	assert.Positive(t, got[FailuresReceived])
 }
 
 func TestAFailedRequestNeedsNeitherReplicasNorACheckpoint(t *testing.T) {
-	got := tallyOf(t, 8, func(seed uint64) Scenario {
+	got := checkedCountsOf(t, 8, func(seed uint64) Scenario {
 		s := serving(seed)
 		s.Settings.CausalDepth, s.Settings.CheckpointInterval = 0, time.Hour
 		return s
 	})
-	assert.Positive(t, got[FailuresHeard])
+	assert.Positive(t, got[FailuresReceived])
 }

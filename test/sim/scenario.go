@@ -82,7 +82,7 @@ func Draw(seed uint64) Scenario {
 	}
 	s.drawFaults(r)
 	if s.Settings.Guarantee == settings.ExactlyOnce {
-		s.steer(r)
+		s.bias(r)
 	}
 	return s
 }
@@ -154,7 +154,7 @@ func (s *Scenario) drawFaults(r *rand.Rand) {
 	within := func(d time.Duration) time.Duration { return time.Duration(r.Int64N(int64(d))) }
 	for i := range pick(r, 1, 1, 2, 2, 3, 4, 6) {
 		f := Fault{
-			Kind: pick(r, kinds...), At: within(s.Span + 10*ms), Cue: pick(r, AtOnce, AtOnce, AtOnce, OnBarrier, OnCheckpoint),
+			Kind: pick(r, kinds...), At: within(s.Span + 10*ms), Trigger: pick(r, AtOnce, AtOnce, AtOnce, OnBarrier, OnCheckpoint),
 			Slot: r.IntN(slots), Duration: within(pick(r, 5*ms, 30*ms, 2*s.Settings.FailureTimeout)),
 		}
 		if f.Slot == 0 && s.Election == Fixed && r.IntN(2) == 0 {
@@ -162,13 +162,13 @@ func (s *Scenario) drawFaults(r *rand.Rand) {
 		}
 		if i > 0 && r.IntN(2) == 0 { // together with the one before, or in its recovery
 			before := s.Faults[i-1]
-			f.At, f.Cue = before.At, pick(r, before.Cue, OnRecovery, OnRecovery, OnChange)
+			f.At, f.Trigger = before.At, pick(r, before.Trigger, OnRecovery, OnRecovery, OnChange)
 		}
 		s.Faults = append(s.Faults, f)
 	}
 	for _, f := range s.Faults {
 		// Frames held up on their way can outlive their sender, and meet its successor's.
-		if f.Kind == Kill && f.Cue == AtOnce && r.IntN(2) == 0 {
+		if f.Kind == Kill && f.Trigger == AtOnce && r.IntN(2) == 0 {
 			s.Faults = append(s.Faults, Fault{Kind: Partition, At: max(f.At-within(8*ms), 0), Slot: f.Slot, Duration: within(16 * ms)})
 		}
 	}

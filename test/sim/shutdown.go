@@ -46,7 +46,7 @@ func (w *world) awaitShutdown() {
 	switch {
 	case rests && s.running:
 		w.count(CleanEnds, 1)
-		w.replayedAtRest = new(w.result.Tally[ReplayedSourceReads])
+		w.replayedAtRest = new(w.result.Counts[ReplayedSourceReads])
 	case s.running && w.struck == 1:
 		w.violate("all workers have left at once, and the job took no last checkpoint")
 	}

@@ -16,8 +16,8 @@ import (
 
 // A job that needs more than this after the last fault is stuck.
 const (
-	patience  = 30 * time.Second
-	maxEvents = 3_000_000
+	stuckAfter = 30 * time.Second
+	maxEvents  = 3_000_000
 )
 
 // A Result is what one run came to.
@@ -26,7 +26,7 @@ type Result struct {
 	Violation error
 	// Digest sums up every event, message and committed row.
 	Digest uint64
-	Tally  Tally
+	Counts Counts
 	// Prefetched is the most buffers that one worker has held of those read ahead.
 	Prefetched int
 }
@@ -41,20 +41,20 @@ type world struct {
 	timeline
 	network
 	cluster
-	watch
+	viewChecker
 	faults
 	changes
 	replies             replies
 	service             service
 	checkpoints, spills *disk.Sim
 	job                 *job
-	outside             outside
+	externalSystems     externalSystems
 }
 
 // Run plays a scenario. It writes what happens to trace, unless that is nil.
 func Run(s Scenario, trace io.Writer) (result Result) {
 	w := &world{
-		Scenario: s, random: rand.New(rand.NewPCG(s.Seed, 1)), trace: trace, result: Result{Tally: Tally{}},
+		Scenario: s, random: rand.New(rand.NewPCG(s.Seed, 1)), trace: trace, result: Result{Counts: Counts{}},
 		checkpoints: disk.NewSim(s.Seed), spills: disk.NewSim(s.Seed),
 	}
 	defer func() {
@@ -63,12 +63,12 @@ func Run(s Scenario, trace io.Writer) (result Result) {
 		}
 		result = w.result
 	}()
-	w.outside.init()
+	w.externalSystems.init()
 	w.job = buildJob(w, jobName)
 	w.schedulePushes()
 	w.bootAll()
 	w.scheduleFaults()
-	w.play()
+	w.runToEnd()
 	w.releaseAll()
 	if w.result.Violation == nil {
 		w.result.Violation = errors.Join(w.job.check(), w.checkRestarts())
@@ -76,10 +76,10 @@ func Run(s Scenario, trace io.Writer) (result Result) {
 	return w.result
 }
 
-func (w *world) play() {
+func (w *world) runToEnd() {
 	for !w.over() && w.next() {
-		if w.now > w.calmFrom+patience || w.events > maxEvents {
-			w.violate("the job has not finished %v after the last fault, in %d events", w.now-w.calmFrom, w.events)
+		if w.now > w.faultsOverAt+stuckAfter || w.events > maxEvents {
+			w.violate("the job has not finished %v after the last fault, in %d events", w.now-w.faultsOverAt, w.events)
 		}
 	}
 }
@@ -89,17 +89,17 @@ func (w *world) over() bool { return w.finished || w.result.Violation != nil }
 func (w *world) violate(format string, args ...any) {
 	if w.result.Violation == nil {
 		w.result.Violation = fmt.Errorf(format, args...)
-		w.note("VIOLATION: %v", w.result.Violation)
+		w.tracef("VIOLATION: %v", w.result.Violation)
 	}
 }
 
-func (w *world) note(format string, args ...any) {
+func (w *world) tracef(format string, args ...any) {
 	if w.trace != nil {
 		_, _ = fmt.Fprintf(w.trace, "%10.3fms  %s\n", w.now.Seconds()*1000, fmt.Sprintf(format, args...))
 	}
 }
 
-func (w *world) count(what Count, n int) { w.result.Tally[what] += int64(n) }
+func (w *world) count(what Count, n int) { w.result.Counts[what] += int64(n) }
 
 func (w *world) digest(values ...uint64) { w.result.Digest = mix(w.result.Digest, mix(values...)) }
 

@@ -16,8 +16,8 @@ import (
 var seeds = flag.Int("seeds", defaultSeeds, "how many seeds TestSeeds runs")
 
 func TestSeeds(t *testing.T) {
-	survey := Explore(t.Context(), 1, *seeds, runtime.GOMAXPROCS(0), 1)
-	for _, f := range survey.Failures {
+	summary := Explore(t.Context(), 1, *seeds, runtime.GOMAXPROCS(0), 1)
+	for _, f := range summary.Failures {
 		t.Errorf("seed %d: %v\nrepeat it with: %s", f.Seed, f.Violation, f.Command())
 	}
 	if t.Failed() || *seeds < 1000 {
@@ -26,7 +26,7 @@ func TestSeeds(t *testing.T) {
 	for _, kind := range []FaultKind{Kill, MachineLoss, Crash, PowerLoss, Rescale, Pause, Partition, ConnectorFailure, Reset, Garble, SlowLink, ClockJump, FullDisk,
 		Drain, LiveRescale, Isolation, ServiceOutage, CutFromService,
 		Close, Upgrade, ChangedJob, ChangedCode, AnotherJob, KillOthers, KillBeforeArrival} {
-		assert.Positive(t, survey.Tally[Count(kind)], kind)
+		assert.Positive(t, summary.Counts[Count(kind)], kind)
 	}
 	for _, reached := range []Count{
 		LocalRecoveries, StandbysPromoted, ColdRestarts, Rollbacks, FullFailovers, WholeRestarts, WrongEvictions, StandbysLost,
@@ -34,14 +34,14 @@ func TestSeeds(t *testing.T) {
 		RowsImmediate, PushesAcknowledged, PushesRepeated, Savepoints,
 		Takeovers, TakeoversFromTheLiving, SwapsRefused, Handovers, Rescales,
 		DeathsAfterClaim, CleanEnds, Doubts, DoubtsAccepted, RowsInDoubt, RollbacksByChange, RowsCalledBack, CallbacksRepeated,
-		RepliesHeard, FailuresHeard, EntriesExpired, RowsLate, LargeStates,
+		RepliesReceived, FailuresReceived, EntriesExpired, RowsLate, LargeStates,
 	} {
-		assert.Positive(t, survey.Tally[reached], reached)
+		assert.Positive(t, summary.Counts[reached], reached)
 	}
 }
 
 func TestADeathJustAfterAllProcessesHaveRestartedIsNotTakenForTheCause(t *testing.T) {
-	assert.Positive(t, tallyOf(t, 1, func(uint64) Scenario { return Draw(304_313) })[WholeRestarts])
+	assert.Positive(t, checkedCountsOf(t, 1, func(uint64) Scenario { return Draw(304_313) })[WholeRestarts])
 }
 
 func TestTheSameSeedGivesTheSameTrace(t *testing.T) {
@@ -68,27 +68,27 @@ func busy(seed uint64, faults ...Fault) Scenario {
 	return s
 }
 
-// tally runs a few seeds of a scenario, none of which may break a promise.
-func tally(t *testing.T, scenario func(seed uint64) Scenario) Tally {
+// checkedCounts runs a few seeds of a scenario, none of which may break a promise.
+func checkedCounts(t *testing.T, scenario func(seed uint64) Scenario) Counts {
 	t.Helper()
-	return tallyOf(t, 4, scenario)
+	return checkedCountsOf(t, 4, scenario)
 }
 
-func tallyOf(t *testing.T, seeds uint64, scenario func(seed uint64) Scenario) Tally {
+func checkedCountsOf(t *testing.T, seeds uint64, scenario func(seed uint64) Scenario) Counts {
 	t.Helper()
-	sum := Tally{}
+	sum := Counts{}
 	for seed := range seeds {
 		result := Run(scenario(seed), nil)
 		require.NoError(t, result.Violation, "seed %d", seed)
-		sum.Add(result.Tally)
+		sum.Add(result.Counts)
 	}
 	return sum
 }
 
 func TestAsManyDeathsAsTheDepthAreLocalAndMoreAreNoticed(t *testing.T) {
-	deaths := func(depth, workers int) Tally {
+	deaths := func(depth, workers int) Counts {
 		// Beyond the depth, only about one run in four leaves an orphan.
-		return tallyOf(t, 16, func(seed uint64) Scenario {
+		return checkedCountsOf(t, 16, func(seed uint64) Scenario {
 			s := busy(seed)
 			for slot := range workers {
 				s.Faults = append(s.Faults, Fault{Kind: Kill, At: 40 * ms, Slot: 1 + slot, Duration: 10 * ms})
@@ -107,7 +107,7 @@ func TestAsManyDeathsAsTheDepthAreLocalAndMoreAreNoticed(t *testing.T) {
 }
 
 func TestABrokenLinkResumesWithoutARestart(t *testing.T) {
-	got := tally(t, func(seed uint64) Scenario {
+	got := checkedCounts(t, func(seed uint64) Scenario {
 		s := busy(seed)
 		for n := range 20 {
 			s.Faults = append(s.Faults, Fault{Kind: Reset, At: time.Duration(n+5) * 2 * ms, Slot: n % 5})
@@ -119,7 +119,7 @@ func TestABrokenLinkResumesWithoutARestart(t *testing.T) {
 }
 
 func TestSilenceIsAFailureAndTheWorkerThatWakesHarmsNothing(t *testing.T) {
-	got := tally(t, func(seed uint64) Scenario {
+	got := checkedCounts(t, func(seed uint64) Scenario {
 		s := busy(seed, Fault{Kind: Pause, At: 30 * ms, Slot: 1, Duration: 150 * ms})
 		s.Span = 300 * ms
 		return s
@@ -134,16 +134,16 @@ func TestFullPoolsAndDisksLoseNothing(t *testing.T) {
 		s.Settings.MemoryBytes, s.Settings.CausalBuffers = 9*256, 1
 		return s
 	}
-	spilling := tally(t, func(seed uint64) Scenario { return starved(seed) })
+	spilling := checkedCounts(t, func(seed uint64) Scenario { return starved(seed) })
 	assert.Positive(t, spilling[BytesUnspilled])
 	assert.Greater(t, spilling[Checkpoints], int64(2*4), "a full determinant pool asks for early checkpoints")
 
 	full := Fault{Kind: FullDisk, At: 10 * ms, Duration: 300 * ms}
-	assert.Positive(t, tally(t, func(seed uint64) Scenario { return starved(seed, full, full, full, full) })[SpillsRefused])
+	assert.Positive(t, checkedCounts(t, func(seed uint64) Scenario { return starved(seed, full, full, full, full) })[SpillsRefused])
 }
 
 func TestSourcesGoOnThoughBarriersAloneFillThePool(t *testing.T) {
-	got := tally(t, func(seed uint64) Scenario {
+	got := checkedCounts(t, func(seed uint64) Scenario {
 		s := busy(seed)
 		s.Stages, s.Records, s.Workers, s.CoordinatorOnly, s.Latency = []Stage{Tables, Tables}, 60, 3, false, ms
 		s.Settings.InMemory, s.Settings.MemoryBytes, s.Settings.CheckpointInterval = true, 24*256, ms
@@ -163,8 +163,8 @@ func TestADiskThatStaysFullEndsTheJobWithTheSettingsName(t *testing.T) {
 }
 
 func TestANewCoordinatorTakesTheCheckpointThatARecoveryWaitsFor(t *testing.T) {
-	tally(t, func(seed uint64) Scenario {
-		s := busy(seed, Fault{Kind: Kill, At: 30 * ms, Slot: 1, Duration: ms}, Fault{Kind: Kill, At: 30 * ms, Cue: OnRecovery, Duration: 200 * ms})
+	checkedCounts(t, func(seed uint64) Scenario {
+		s := busy(seed, Fault{Kind: Kill, At: 30 * ms, Slot: 1, Duration: ms}, Fault{Kind: Kill, At: 30 * ms, Trigger: OnRecovery, Duration: 200 * ms})
 		s.Settings.Guarantee, s.Settings.CheckpointInterval = settings.AtMostOnce, time.Hour
 		return s
 	})

@@ -35,7 +35,7 @@ func (s sink[T]) Open(_ context.Context, instance stream.Instance) (stream.Write
 func (w *world) openSink(instance stream.Instance) error {
 	if p := w.current; !p.dead && instance.Incarnation > p.node.View().Generation {
 		w.replaying = p
-		w.spring(OnReplay)
+		w.fire(OnReplay)
 	}
 	return w.connectorCall()
 }
@@ -48,7 +48,7 @@ type writer[T any] struct {
 
 func (s *writer[T]) Write(record *T, _ time.Time) error {
 	s.rows = append(s.rows, s.row(record))
-	if s.w.outside.failIn > 0 && s.w.oneIn(4) {
+	if s.w.externalSystems.failIn > 0 && s.w.oneIn(4) {
 		return s.w.connectorCall()
 	}
 	return nil
@@ -56,16 +56,16 @@ func (s *writer[T]) Write(record *T, _ time.Time) error {
 
 func (s *writer[T]) Prepare(epoch uint64) (stream.Prepared, error) {
 	w := s.w
-	if epoch > w.outside.lastBarrier {
-		w.outside.lastBarrier, w.recovering = epoch, false
-		w.spring(OnBarrier)
+	if epoch > w.externalSystems.lastBarrier {
+		w.externalSystems.lastBarrier, w.recovering = epoch, false
+		w.fire(OnBarrier)
 	}
 	if err := w.connectorCall(); err != nil || len(s.rows) == 0 {
 		return stream.Prepared{}, err
 	}
 	name := fmt.Sprintf("%s/%d/%d/%d", s.Step, s.Subtask, s.Incarnation, epoch)
 	b := &batch{step: s.Step, subtask: s.Subtask, epoch: epoch, incarnation: s.Incarnation, rows: s.rows}
-	w.outside.staged[name], s.rows = b, nil
+	w.externalSystems.staged[name], s.rows = b, nil
 	return stream.Prepared{Data: []byte(name), Persist: func() error {
 		err := w.connectorCall()
 		b.persisted = err == nil
@@ -75,33 +75,33 @@ func (s *writer[T]) Prepare(epoch uint64) (stream.Prepared, error) {
 
 func (s *writer[T]) Commit(pending stream.Pending) error {
 	w, name := s.w, string(pending.Data)
-	if err := w.connectorCall(); err != nil || w.outside.committed[name] != nil {
+	if err := w.connectorCall(); err != nil || w.externalSystems.committed[name] != nil {
 		return err
 	}
-	b := w.outside.staged[name]
+	b := w.externalSystems.staged[name]
 	if b == nil || !b.persisted {
 		w.violate("a completed checkpoint holds the output %s, which was discarded or never synced", name)
 		return nil
 	}
 	w.commit(name, b)
-	delete(w.outside.staged, name)
+	delete(w.externalSystems.staged, name)
 	return nil
 }
 
 func (w *world) commit(name string, b *batch) {
-	w.note("%s commits %s: %d rows", w.current.name, name, len(b.rows))
+	w.tracef("%s commits %s: %d rows", w.current.name, name, len(b.rows))
 	w.count(Rows, len(b.rows))
 	for _, row := range b.rows {
 		w.digest(row.ID, row.Sum)
 	}
-	w.outside.committed[name] = b
+	w.externalSystems.committed[name] = b
 }
 
 func (s *writer[T]) Discard() error {
 	if err := s.w.connectorCall(); err != nil {
 		return err
 	}
-	maps.DeleteFunc(s.w.outside.staged, func(_ string, b *batch) bool {
+	maps.DeleteFunc(s.w.externalSystems.staged, func(_ string, b *batch) bool {
 		return b.step == s.Step && s.Owns(b.subtask) && b.incarnation < s.Incarnation
 	})
 	return nil
@@ -110,9 +110,11 @@ func (s *writer[T]) Discard() error {
 func (s *writer[T]) Close() error { return nil }
 
 // rows returns a sink's committed output, each task's in the order of its writing.
-func (o *outside) rows(step string) []item { return o.rowsOf(step, func(*batch) bool { return true }) }
+func (o *externalSystems) rows(step string) []item {
+	return o.rowsOf(step, func(*batch) bool { return true })
+}
 
-func (o *outside) rowsOf(step string, keep func(*batch) bool) (rows []item) {
+func (o *externalSystems) rowsOf(step string, keep func(*batch) bool) (rows []item) {
 	var batches []*batch
 	for _, b := range o.committed {
 		if b.step == step && keep(b) {

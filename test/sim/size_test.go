@@ -14,7 +14,7 @@ import (
 
 // wide has one task of each of so many shuffled steps on every worker, and one death.
 func wide(workers, steps, depth int) Scenario {
-	s := elected(1, Fault{Kind: Kill, At: 60 * ms, Cue: OnCheckpoint, Slot: 1, Duration: time.Hour})
+	s := elected(1, Fault{Kind: Kill, At: 60 * ms, Trigger: OnCheckpoint, Slot: 1, Duration: time.Hour})
 	s.Workers, s.Parallelism, s.Zones, s.Records = workers, workers, 3, 8*workers
 	s.Stages = slices.Repeat([]Stage{Shuffle}, steps-1)
 	s.Span, s.Settings.CheckpointInterval, s.Settings.FailureTimeout = 200*ms, 100*ms, time.Minute
@@ -25,9 +25,9 @@ func wide(workers, steps, depth int) Scenario {
 func TestSixtyFourWorkersWithAThousandTasks(t *testing.T) {
 	result := Run(wide(64, 16, 1), nil)
 	require.NoError(t, result.Violation)
-	assert.Equal(t, int64(1024), result.Tally[Tasks])
-	assert.Equal(t, int64(16), result.Tally[StandbysPromoted])
-	assert.Zero(t, result.Tally[Rollbacks])
+	assert.Equal(t, int64(1024), result.Counts[Tasks])
+	assert.Equal(t, int64(16), result.Counts[StandbysPromoted])
+	assert.Zero(t, result.Counts[Rollbacks])
 }
 
 // BenchmarkClusterSize reports counts, which are the same on every machine.
@@ -40,7 +40,7 @@ func BenchmarkClusterSize(b *testing.B) {
 					result = Run(wide(workers, 4, depth), nil)
 				}
 				require.NoError(b, result.Violation)
-				got := result.Tally
+				got := result.Counts
 				b.ReportMetric(float64(got[DeltaBytes])/float64(got[Batches]), "delta-B/frame")
 				b.ReportMetric(float64(got[ControlMessages])/float64(got[Evictions]), "msgs/recovery")
 			})

@@ -88,7 +88,7 @@ func (j *job) addDeadLetters() {
 		for _, rejected := range j.rejected {
 			want = append(want, rejected()...)
 		}
-		return j.compare(j.w.outside.rows(name), want)
+		return j.compare(j.w.externalSystems.rows(name), want)
 	})
 }
 

@@ -104,7 +104,7 @@ func (j *job) stamp(name string, in flow) {
 func (j *job) offerWitnessed(name string, in flow, out stream.Stream[item], rows func() []item) {
 	j.verify(name, func() error {
 		for _, row := range rows() {
-			if !j.w.outside.answered(row.ID, row.Witness.Answer) {
+			if !j.w.externalSystems.answered(row.ID, row.Witness.Answer) {
 				return fmt.Errorf("the service never gave answer %d for record %#x", row.Witness.Answer, row.ID)
 			}
 		}

@@ -24,10 +24,10 @@ type stragglers struct {
 func (j *job) addStragglers(name string) {
 	const size, span = time.Duration(windowSize), 40 * ms
 	w, keyOf, grace := j.w, j.keyer(), pick(j.random, 0, size, 2*size)
-	if w.outside.stragglers[name] == nil {
-		w.outside.stragglers[name] = &stragglers{}
+	if w.externalSystems.stragglers[name] == nil {
+		w.externalSystems.stragglers[name] = &stragglers{}
 	}
-	progress := w.outside.stragglers[name]
+	progress := w.externalSystems.stragglers[name]
 	s := &source{w: w, splits: make([][]item, 2+j.random.IntN(2))}
 	for n := range stragglerRecords {
 		at := &s.splits[n%len(s.splits)]

@@ -12,8 +12,8 @@ import (
 	"github.com/reprise-stream/reprise/internal/worker"
 )
 
-// intrude starts another job on the store. Only its name differs, so all the state would fit.
-func (w *world) intrude() {
+// startOtherJob starts another job on the store. Only its name differs, so all the state would fit.
+func (w *world) startOtherJob() {
 	if w.view == nil {
 		return // The store may have no owner yet.
 	}
@@ -24,7 +24,7 @@ func (w *world) intrude() {
 		panic(err)
 	}
 	p := &process{w: w, name: "intruder", began: w.now}
-	objects := untouchable{checkpoint.Folder(w.checkpoints.Process(), stateDir), w}
+	objects := readOnlyStore{checkpoint.Folder(w.checkpoints.Process(), stateDir), w}
 	node, err := worker.New(worker.Config{
 		Topology: topology.New(graph), Compile: other.Compile, Settings: w.Settings, Runtime: p, Logger: w.logger(p), Name: p.name,
 		Repository: checkpoint.NewRepository(objects, graph, state.MemoryBackend(state.NewBudget(1<<30))), CoordinatorConfig: &worker.CoordinatorConfig{Workers: 1},
@@ -36,17 +36,17 @@ func (w *world) intrude() {
 	}
 }
 
-// untouchable is a store in which any change breaks a promise.
-type untouchable struct {
+// readOnlyStore is a store in which any change breaks a promise.
+type readOnlyStore struct {
 	checkpoint.Objects
 	w *world
 }
 
-func (u untouchable) Put(name string, _ func(io.Writer) error) error { return u.refuse(name) }
-func (u untouchable) Create(name string, _ []byte) error             { return u.refuse(name) }
-func (u untouchable) Delete(name string) error                       { return u.refuse(name) }
+func (u readOnlyStore) Put(name string, _ func(io.Writer) error) error { return u.refuse(name) }
+func (u readOnlyStore) Create(name string, _ []byte) error             { return u.refuse(name) }
+func (u readOnlyStore) Delete(name string) error                       { return u.refuse(name) }
 
-func (u untouchable) refuse(name string) error {
+func (u readOnlyStore) refuse(name string) error {
 	u.w.violate("another job has changed %s", u.Locate(name))
 	return errors.ErrUnsupported
 }

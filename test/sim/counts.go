@@ -50,8 +50,8 @@ const (
 	CallbacksRepeated  Count = "callbacks repeated after a failure"
 	RowsInDoubt        Count = "rows repeated or contradicted in doubt"
 	RowsLate           Count = "late records"
-	RepliesHeard       Count = "replies heard"
-	FailuresHeard      Count = "failed requests heard of"
+	RepliesReceived    Count = "replies received"
+	FailuresReceived   Count = "failures received by callers"
 	EntriesExpired     Count = "entries of lists and maps expired"
 	LargeStates        Count = "steps with 2,000 keys or more"
 	RowsLost           Count = "records lost at most once"
@@ -68,11 +68,11 @@ const (
 	Milliseconds       Count = "simulated milliseconds"
 )
 
-// A Tally is how often each thing happened.
-type Tally map[Count]int64
+// Counts say how often each thing happened.
+type Counts map[Count]int64
 
-// Add adds another tally to this one.
-func (t Tally) Add(other Tally) {
+// Add adds other counts to these.
+func (t Counts) Add(other Counts) {
 	for what, n := range other {
 		t[what] += n
 	}

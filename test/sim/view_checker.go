@@ -10,8 +10,8 @@ import (
 	"github.com/reprise-stream/reprise/internal/settings"
 )
 
-// watch follows the coordinator's views, and checks how the job recovers.
-type watch struct {
+// viewChecker follows the coordinator's views, and checks how the job recovers.
+type viewChecker struct {
 	view *protocol.View
 	// evictions has, for each worker that was dropped, the Number of that view.
 	evictions []uint64
@@ -41,7 +41,7 @@ func (w *world) sawView(at *process, v *protocol.View) {
 	}
 	w.view, w.leadingSlot, w.ended = v, at.slot, w.ended || former.Ended
 	if w.trace != nil {
-		w.note("%s", describe(v))
+		w.tracef("%s", describe(v))
 	}
 	if v.Coordinator != former.Coordinator {
 		w.inherited = former.Members
@@ -62,18 +62,18 @@ func (w *world) sawView(at *process, v *protocol.View) {
 	if v.Completed > former.Completed {
 		w.completions++
 		w.count(Checkpoints, 1)
-		w.spring(OnCheckpoint)
+		w.fire(OnCheckpoint)
 		w.killAnswerer()
 	}
 	w.followLineage(former, v)
 	if hasSuccessors(v) != hasSuccessors(former) {
-		w.spring(OnChange)
+		w.fire(OnChange)
 	}
 	switch {
 	case v.Rescaled != former.Rescaled && v.Rescaled != 0:
 		w.rescaled = true
 		w.count(Rescales, 1)
-		w.spring(OnChange)
+		w.fire(OnChange)
 	case v.Generation == former.Generation:
 		w.restarted(former, v)
 	case !w.Settings.ReplaysExactly() && hasSuccessors(former) && v.Completed > former.Completed:
@@ -89,10 +89,10 @@ func (w *world) newCoordinator(former, v *protocol.View) {
 	if v.Coordinator.Term <= former.Coordinator.Term {
 		w.violate("two coordinators have stored a view in term %d", v.Coordinator.Term)
 	}
-	w.spring(OnElection)
+	w.fire(OnElection)
 	if former.Has(v.Coordinator.ID) {
 		w.count(Takeovers, 1)
-		w.spring(OnChange)
+		w.fire(OnChange)
 	}
 	if deposed := former.Member(former.Coordinator.ID); deposed != nil && w.alive(*deposed) {
 		w.count(TakeoversFromTheLiving, 1)
@@ -147,14 +147,14 @@ func (w *world) restarted(former, v *protocol.View) {
 	if tasks > 0 {
 		w.restarts = append(w.restarts, w.completions)
 		w.count(LocalRecoveries, 1)
-		w.spring(OnRecovery)
+		w.fire(OnRecovery)
 	}
 }
 
 // rolledBack checks that the whole job went back only because it had to.
 func (w *world) rolledBack(former, v *protocol.View) {
 	w.restarts = append(w.restarts, w.completions)
-	w.spring(OnRecovery)
+	w.fire(OnRecovery)
 	failures := 0
 	for _, number := range w.evictions {
 		if number > max(uint64(v.Completed), former.Generation) && number < v.Generation {
@@ -184,7 +184,7 @@ func (w *world) rolledBack(former, v *protocol.View) {
 // checkRestarts checks that faults which harm no process restarted no task, and that
 // a clean end left nothing to replay.
 func (w *world) checkRestarts() error {
-	if w.replayedAtRest != nil && w.struck == 1 && w.result.Tally[ReplayedSourceReads] > *w.replayedAtRest {
+	if w.replayedAtRest != nil && w.struck == 1 && w.result.Counts[ReplayedSourceReads] > *w.replayedAtRest {
 		return errors.New("a source was replayed after a clean end")
 	}
 	if len(w.restarts) > 0 && !w.ended && !slices.ContainsFunc(w.Faults, func(f Fault) bool { return !f.Kind.harmless() }) {

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// steer turns some scenarios into those that chance alone would seldom draw.
-func (s *Scenario) steer(r *rand.Rand) {
+// bias turns some scenarios into those that chance alone would seldom draw.
+func (s *Scenario) bias(r *rand.Rand) {
 	switch n := r.IntN(200); {
 	case n < 2:
 		s.manyKeys(r)
@@ -63,12 +63,12 @@ func (s *Scenario) localOnly(r *rand.Rand, parallelism int, stages ...Stage) (sl
 // tasks, so that most workers hold no logs otherwise.
 func (s *Scenario) killDuringReplay(r *rand.Rand) {
 	slot := s.localOnly(r, 1, Call, Call, Call)
-	s.Faults = []Fault{{Kind: Kill, At: 35 * ms, Slot: slot, Duration: 10 * ms}, {Kind: KillOthers, At: 35 * ms, Cue: OnReplay, Duration: 10 * ms}}
+	s.Faults = []Fault{{Kind: Kill, At: 35 * ms, Slot: slot, Duration: 10 * ms}, {Kind: KillOthers, At: 35 * ms, Trigger: OnReplay, Duration: 10 * ms}}
 }
 
 func (s *Scenario) killAfterClaim(r *rand.Rand) {
 	slot := s.localOnly(r, 2, Stamp, Stamp)
-	s.Faults = []Fault{{Kind: Kill, At: 35 * ms, Slot: slot, Duration: 10 * ms}, {Kind: Kill, At: 35 * ms, Cue: OnClaim, Duration: 10 * ms}}
+	s.Faults = []Fault{{Kind: Kill, At: 35 * ms, Slot: slot, Duration: 10 * ms}, {Kind: Kill, At: 35 * ms, Trigger: OnClaim, Duration: 10 * ms}}
 }
 
 // killAfterAbort holds barriers up until tasks have given up waiting for them, and kills some
@@ -77,7 +77,7 @@ func (s *Scenario) killAfterAbort(r *rand.Rand) {
 	slot := s.localOnly(r, 3, Stamp, Stamp)
 	set := &s.Settings
 	set.CheckpointInterval, set.CheckpointTimeout, set.FailureTimeout, s.DiskDelay = 25*ms, 30*ms, 200*ms, ms/4
-	s.Faults = []Fault{{Kind: Kill, At: 85 * ms, Slot: slot, Duration: 10 * ms}, {Kind: KillOthers, At: 85 * ms, Cue: OnReplay, Duration: 10 * ms}}
+	s.Faults = []Fault{{Kind: Kill, At: 85 * ms, Slot: slot, Duration: 10 * ms}, {Kind: KillOthers, At: 85 * ms, Trigger: OnReplay, Duration: 10 * ms}}
 	for worker := range s.Workers {
 		s.Faults = append(s.Faults, Fault{Kind: Partition, At: 22 * ms, Slot: 1 + worker, Duration: 45 * ms})
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/reprise-stream/reprise/encoding"
 )
 
-// outside is what the job talks to, and what no failure rolls back.
-type outside struct {
+// externalSystems is what the job talks to, and what no failure rolls back.
+type externalSystems struct {
 	// staged is the sinks' prepared output, by name, and committed what is visible.
 	staged    map[string]*batch
 	committed map[string]*batch
@@ -32,7 +32,7 @@ type outside struct {
 	read map[string]int64
 }
 
-func (o *outside) init() {
+func (o *externalSystems) init() {
 	o.staged, o.committed = map[string]*batch{}, map[string]*batch{}
 	o.lanes, o.appended = map[string]lane{}, map[string][]byte{}
 	o.delivered, o.exposures, o.stragglers = map[string]delivery{}, map[uint64]exposure{}, map[string]*stragglers{}
@@ -42,7 +42,7 @@ func (o *outside) init() {
 	}
 }
 
-func (o *outside) losePower() {
+func (o *externalSystems) losePower() {
 	maps.DeleteFunc(o.staged, func(_ string, b *batch) bool { return !b.persisted })
 }
 
@@ -57,9 +57,9 @@ func (w *world) connectorCall() error {
 	if w.current.dead {
 		return errDead
 	}
-	w.outside.failIn--
-	if w.outside.failIn == 0 {
-		w.note("%s: a connector fails", w.current.name)
+	w.externalSystems.failIn--
+	if w.externalSystems.failIn == 0 {
+		w.tracef("%s: a connector fails", w.current.name)
 		w.count(Count(ConnectorFailure), 1)
 		w.disturbed(0)
 		return errConnector
@@ -73,11 +73,11 @@ func (w *world) ask(id uint64) (answer uint64, err error) {
 	if w.oneIn(10) {
 		return 0, errBusy
 	}
-	w.outside.asked = append(w.outside.asked, id)
-	return uint64(len(w.outside.asked)), nil
+	w.externalSystems.asked = append(w.externalSystems.asked, id)
+	return uint64(len(w.externalSystems.asked)), nil
 }
 
 // answered reports whether the service gave an answer for a record. 0 means busy.
-func (o *outside) answered(id, answer uint64) bool {
+func (o *externalSystems) answered(id, answer uint64) bool {
 	return answer == 0 || answer <= uint64(len(o.asked)) && o.asked[answer-1] == id
 }
