@@ -1,12 +1,14 @@
 package reprise
 
 import (
+	"iter"
 	"log/slog"
 	"time"
 
+	"github.com/reprise-stream/reprise/internal/cluster/registry"
 	"github.com/reprise-stream/reprise/internal/settings"
 	"github.com/reprise-stream/reprise/internal/state"
-	"github.com/reprise-stream/reprise/internal/storage/spill"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
 )
 
 // A Config steers a job, and the process that it runs in. Start from [DefaultConfig], then assign fields or
@@ -198,91 +200,35 @@ type Config struct {
 
 // DefaultConfig returns the settings for exactly-once output from one process.
 func DefaultConfig() Config {
-	s := settings.Default()
-	return Config{
-		Guarantee:          ExactlyOnce,
-		Failover:           StandbyFailover,
-		Standbys:           s.Standbys,
-		SinkCommit:         CommitAtCheckpoints,
-		SinkStability:      Journalled,
-		InDoubt:            StopInDoubt,
-		Memory:             int64(s.MemoryBytes),
-		BufferSize:         int64(s.BufferBytes),
-		FlushDelay:         s.FlushDelay,
-		TimeGranularity:    s.Granularity,
-		CheckpointInterval: s.CheckpointInterval,
-		CheckpointTimeout:  s.CheckpointTimeout,
-		CheckpointPatience: s.CheckpointPatience,
-		CloseTimeout:       s.CloseTimeout,
-		FailureTimeout:     s.FailureTimeout,
-		RestartLimit:       s.RestartLimit,
-		RestartBackoff:     s.RestartBackoff,
-		StateMemory:        state.DefaultBudgetBytes(int64(s.MemoryBytes)),
-		InflightType:       Spillable,
-		SpillPolicy:        SpillOnAvailability,
-		SpillTrigger:       s.SpillTrigger,
-		SpillPoll:          s.SpillPoll,
-		SpillCompression:   SpillUncompressed,
-		Prefetch:           s.Prefetch,
-		BuffersPerChannel:  s.BuffersPerChannel,
-		BuffersPerGate:     s.BuffersPerGate,
-		CausalDepth:        s.CausalDepth,
-		CausalSteal:        s.CausalSteal,
-		CausalBufferSize:   int64(s.CausalBufferBytes),
-		CausalBuffers:      s.CausalBuffers,
-		CausalPrune:        s.CausalPrune,
-		CausalEncoding:     HierarchicalDeltas,
-		ClusterName:        "reprise",
-	}
+	c := Config(settings.Default())
+	c.StateMemory = state.DefaultBudgetBytes(c.Memory)
+	return c
 }
 
-// settings converts a Config that has passed Validate.
-func (c Config) settings() settings.Settings {
-	guarantee := settings.ExactlyOnce
-	switch c.Guarantee {
-	case AtLeastOnce:
-		guarantee = settings.AtLeastOnce
-	case AtMostOnce:
-		guarantee = settings.AtMostOnce
-	}
-	compression := spill.NoCompression
-	switch c.SpillCompression {
-	case SpillS2:
-		compression = spill.S2
-	case SpillZstd:
-		compression = spill.Zstd
-	}
-	return settings.Settings{
-		Guarantee:          guarantee,
-		FullFailover:       c.Failover == FullFailover,
-		Standbys:           c.Standbys,
-		Immediate:          c.SinkCommit == CommitImmediately,
-		Replicated:         c.SinkStability == Replicated,
-		AcceptDoubt:        c.InDoubt == ContinueInDoubt,
-		MemoryBytes:        int(c.Memory),
-		BufferBytes:        int(c.BufferSize),
-		InMemory:           c.InflightType == InMemory,
-		EagerSpill:         c.SpillPolicy == SpillEagerly,
-		SpillTrigger:       c.SpillTrigger,
-		SpillPoll:          c.SpillPoll,
-		SpillCompression:   compression,
-		Prefetch:           c.Prefetch,
-		BuffersPerChannel:  c.BuffersPerChannel,
-		BuffersPerGate:     c.BuffersPerGate,
-		CausalSteal:        c.CausalSteal,
-		CausalBufferBytes:  int(c.CausalBufferSize),
-		CausalBuffers:      c.CausalBuffers,
-		CausalPrune:        c.CausalPrune,
-		CausalFlat:         c.CausalEncoding == FlatDeltas,
-		CausalDepth:        c.CausalDepth,
-		Granularity:        c.TimeGranularity,
-		FlushDelay:         c.FlushDelay,
-		CheckpointInterval: c.CheckpointInterval,
-		CheckpointTimeout:  c.CheckpointTimeout,
-		CheckpointPatience: c.CheckpointPatience,
-		CloseTimeout:       c.CloseTimeout,
-		FailureTimeout:     c.FailureTimeout,
-		RestartLimit:       c.RestartLimit,
-		RestartBackoff:     c.RestartBackoff,
-	}
-}
+// Set changes one setting, given as text, and changes nothing if it fails.
+//
+// The key is the one in the field's comment, or that of Clonos, under which a
+// duration without a unit is in milliseconds. Letter case, surrounding space and
+// quotes around a value are ignored, and so is the difference between ".", "-" and
+// "_" in a key. Sizes are written like 16MiB or 16mb, which are the same, and
+// durations like 250ms.
+func (c *Config) Set(key, value string) error { return (*settings.Settings)(c).Set(key, value) }
+
+// All yields the key and the value of every setting, as [Config.Set] takes them.
+func (c Config) All() iter.Seq2[string, string] { return settings.Settings(c).All() }
+
+// Validate reports every bad value and every conflict, by key, one to a line.
+func (c Config) Validate() error { return settings.Settings(c).Validate() }
+
+// A StateStore holds keyed state and timers in place of the default store, which
+// keeps them in memory. Package store/pebble makes one. Checkpoints do not depend
+// on the store, so a job can change it between runs.
+type StateStore = state.Driver
+
+// A CheckpointStore holds checkpoints in place of the state folder. Package
+// store/s3 makes one.
+type CheckpointStore = checkpoint.Driver
+
+// A Cluster is a service through which a job's processes find each other and elect
+// their coordinator. Package cluster/etcd makes one.
+type Cluster = registry.Driver

@@ -8,7 +8,10 @@ import (
 	"sync"
 
 	"github.com/reprise-stream/reprise/internal/graph/dag"
+	"github.com/reprise-stream/reprise/internal/runner"
 	"github.com/reprise-stream/reprise/internal/sched"
+	"github.com/reprise-stream/reprise/internal/settings"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -45,8 +48,8 @@ const maxJobs = 1024
 // An Engine is this process as a worker: it has one name and one port, and runs any
 // number of jobs. It is safe for concurrent use.
 type Engine struct {
-	cfg  Config
-	port *port
+	cfg  settings.Settings
+	port *runner.Port
 	// single says that the engine ends with its one job.
 	single    bool
 	closePort func() error
@@ -65,12 +68,12 @@ func Open(cfg Config) (*Engine, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-	e := &Engine{cfg: cfg}
+	e := &Engine{cfg: settings.Settings(cfg)}
 	var err error
-	if e.port, err = openPort(cfg, cfg.logger()); err != nil {
+	if e.port, err = runner.OpenPort(e.cfg); err != nil {
 		return nil, err
 	}
-	e.closePort = sync.OnceValue(e.port.close)
+	e.closePort = sync.OnceValue(e.port.Close)
 	return e, nil
 }
 
@@ -82,7 +85,7 @@ func Open(cfg Config) (*Engine, error) {
 // Each job has its own name, memory, checkpoints and coordinator, and fails alone. What
 // Open used of its Config must be the same in this one.
 func (e *Engine) Start(ctx context.Context, job *stream.Job, cfg Config) (*Execution, error) {
-	x, err := e.start(ctx, job, cfg)
+	x, err := e.start(ctx, job, settings.Settings(cfg))
 	if err != nil {
 		failedToStart(job, err)
 	}
@@ -96,11 +99,11 @@ func failedToStart(job *stream.Job, err error) {
 	}
 }
 
-func (e *Engine) start(ctx context.Context, job *stream.Job, cfg Config) (*Execution, error) {
+func (e *Engine) start(ctx context.Context, job *stream.Job, cfg settings.Settings) (*Execution, error) {
 	if job == nil {
 		return nil, errors.New("reprise: the job is nil")
 	}
-	if err := errors.Join(cfg.Validate(), e.cfg.checkSameProcess(cfg)); err != nil {
+	if err := errors.Join(cfg.Validate(), e.cfg.CheckSameProcess(cfg)); err != nil {
 		return nil, err
 	}
 	if ctx.Err() != nil {
@@ -108,12 +111,13 @@ func (e *Engine) start(ctx context.Context, job *stream.Job, cfg Config) (*Execu
 	}
 	e.starting.Lock()
 	defer e.starting.Unlock()
-	x := &Execution{engine: e, job: (*dag.Job)(job), cfg: cfg, ended: make(chan struct{}), process: process{stuck: make(chan struct{})}}
+	x := &Execution{engine: e, job: (*dag.Job)(job), cfg: cfg, ended: make(chan struct{})}
 	if err := e.checkRoom(x); err != nil {
 		return nil, err
 	}
-	if err := x.open(ctx); err != nil {
-		return nil, errors.Join(err, x.cleanup.undo())
+	var err error
+	if x.runner, err = runner.Start(ctx, x.job, cfg, e.port); err != nil {
+		return nil, err
 	}
 	e.mu.Lock()
 	// An ended job stays listed, so that its failure can be seen, until it makes room.
@@ -141,11 +145,17 @@ func (e *Engine) checkRoom(x *Execution) error {
 		switch {
 		case other.Name() == x.Name():
 			return fmt.Errorf("reprise: the engine already runs a job named %q", x.Name())
-		case x.cfg.sharesStore(other.cfg):
+		case sharesStore(x.cfg, other.cfg):
 			return fmt.Errorf("state.dir: job %q keeps its checkpoints there; each job needs a place of its own", other.Name())
 		}
 	}
 	return nil
+}
+
+// sharesStore reports that two jobs would overwrite each other's checkpoints.
+func sharesStore(a, b settings.Settings) bool {
+	place := checkpoint.Place(a.Checkpoints, a.StateDir)
+	return place != "" && place == checkpoint.Place(b.Checkpoints, b.StateDir)
 }
 
 // Jobs lists the jobs in the order of their start. One that has ended is listed until
@@ -158,7 +168,7 @@ func (e *Engine) Jobs() []*Execution {
 
 // Addr returns the address at which the others reach this process, or "" if it does
 // not listen.
-func (e *Engine) Addr() string { return e.port.addr }
+func (e *Engine) Addr() string { return e.port.Addr }
 
 // Drain hands this process's tasks to their standbys at a checkpoint, so that nothing
 // is replayed, and returns when it can close without any task restarting. Call it on
@@ -168,7 +178,7 @@ func (e *Engine) Addr() string { return e.port.addr }
 // With failover=full or a weaker guarantee, all tasks restart from that checkpoint.
 func (e *Engine) Drain(ctx context.Context) error {
 	for _, x := range e.Jobs() {
-		x.node.Drain() // These need not wait for a job that is starting.
+		x.runner.Node.Drain() // These need not wait for a job that is starting.
 	}
 	var jobs []*Execution
 	var drained []<-chan struct{}
@@ -177,7 +187,7 @@ func (e *Engine) Drain(ctx context.Context) error {
 		defer close(begun)
 		jobs = e.refuse(errors.New("reprise: the engine has been drained"))
 		for _, x := range jobs {
-			drained = append(drained, x.node.Drain())
+			drained = append(drained, x.runner.Node.Drain())
 		}
 	}()
 	select {
@@ -188,7 +198,7 @@ func (e *Engine) Drain(ctx context.Context) error {
 	for i, x := range jobs {
 		select {
 		case <-drained[i]:
-		case <-x.node.Done():
+		case <-x.runner.Node.Done():
 		case <-ctx.Done():
 			return fmt.Errorf("draining job %q: %w", x.Name(), context.Cause(ctx))
 		}
@@ -200,7 +210,7 @@ func (e *Engine) Drain(ctx context.Context) error {
 func (e *Engine) Close() error {
 	jobs := e.refuse(ErrClosed)
 	for _, x := range jobs {
-		x.node.Close(ErrClosed)
+		x.runner.Node.Close(ErrClosed)
 	}
 	finish := func() (err error) {
 		for _, x := range jobs {

@@ -8,7 +8,9 @@ import (
 
 	"github.com/reprise-stream/reprise/internal/cluster/protocol"
 	"github.com/reprise-stream/reprise/internal/graph/dag"
+	"github.com/reprise-stream/reprise/internal/runner"
 	"github.com/reprise-stream/reprise/internal/sched"
+	"github.com/reprise-stream/reprise/internal/settings"
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/internal/worker"
 )
@@ -20,8 +22,8 @@ var ErrClosed = worker.ErrClosed
 type Execution struct {
 	engine *Engine
 	job    *dag.Job
-	cfg    Config
-	process
+	cfg    settings.Settings
+	runner *runner.Runner
 	// ended is closed when everything has been given back.
 	ended             chan struct{}
 	outcome, closeErr error
@@ -32,11 +34,11 @@ type Execution struct {
 func (x *Execution) supervise(ctx context.Context) {
 	select {
 	case <-ctx.Done():
-		x.node.Close(context.Cause(ctx))
-	case <-x.node.Done():
+		x.runner.Node.Close(context.Cause(ctx))
+	case <-x.runner.Node.Done():
 	}
-	<-x.node.Done()
-	x.outcome, x.closeErr = x.node.Outcome(), x.cleanup.undo()
+	<-x.runner.Node.Done()
+	x.outcome, x.closeErr = x.runner.Node.Outcome(), x.runner.Release()
 	x.cancelled = ctx.Err() != nil && errors.Is(x.outcome, context.Cause(ctx))
 	if x.engine.single {
 		x.closeErr = errors.Join(x.closeErr, x.engine.closePort())
@@ -77,7 +79,7 @@ func (x *Execution) Wait() error {
 // 3 s for the job's functions, whose contexts have ended, and returns an error if they have
 // not returned. Called from such a function, it only begins all that; Wait tells the end.
 func (x *Execution) Close() error {
-	x.node.Close(ErrClosed)
+	x.runner.Node.Close(ErrClosed)
 	if sched.Inside() {
 		return nil
 	}
@@ -87,7 +89,7 @@ func (x *Execution) Close() error {
 func (x *Execution) awaitClosed() error {
 	select {
 	case <-x.ended:
-	case <-x.stuck:
+	case <-x.runner.Stuck:
 		if !x.hasEnded() {
 			return fmt.Errorf("job %q is closed, but one of its functions, sources or sinks has not returned; its memory and files are given back when it does", x.Name())
 		}
@@ -140,7 +142,7 @@ func (x *Execution) save(ctx context.Context, dir string, stop bool) error {
 // ask puts a request to the coordinator, in whichever process that is.
 func (x *Execution) ask(ctx context.Context, request protocol.Request) (protocol.Reply, error) {
 	replies := make(chan protocol.Reply, 1)
-	defer x.node.Request(request, func(reply protocol.Reply) { replies <- reply })()
+	defer x.runner.Node.Request(request, func(reply protocol.Reply) { replies <- reply })()
 	select {
 	case reply := <-replies:
 		return reply, reply.Fault.Err()

@@ -1,83 +1,102 @@
-// Package settings holds a configuration that has been checked, in the form
-// that the engine reads. The root package documents each setting.
+// Package settings holds the engine's settings, with their keys, defaults and checks.
 package settings
 
 import (
+	"cmp"
+	"log/slog"
 	"time"
 
-	"github.com/reprise-stream/reprise/internal/storage/spill"
+	"github.com/reprise-stream/reprise/internal/cluster/registry"
+	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
 )
 
-// Guarantee says what a failure may do to the output.
-type Guarantee uint8
-
-// The guarantees, strongest first.
-const (
-	ExactlyOnce Guarantee = iota
-	AtLeastOnce
-	AtMostOnce
-)
-
-// Settings steer the engine. Each field's comment gives its key.
+// Settings is reprise.Config, which documents each field, for the packages that cannot
+// import the root. One converts to the other, so the compiler keeps them alike.
 type Settings struct {
-	Guarantee    Guarantee // guarantee
-	FullFailover bool      // failover=full
-	Standbys     int       // standbys
+	Parallelism int
+	Guarantee   Guarantee
+	Failover    Failover
+	Standbys    int
 
-	Immediate   bool // sink.commit=immediate
-	Replicated  bool // sink.stability=replicated
-	AcceptDoubt bool // sink.in-doubt=continue
+	SinkCommit    SinkCommit
+	SinkStability SinkStability
+	InDoubt       InDoubt
 
-	MemoryBytes int // memory
-	BufferBytes int // network.buffer-size
+	Memory          int64
+	BufferSize      int64
+	FlushDelay      time.Duration
+	TimeGranularity time.Duration
 
-	InMemory          bool              // inflight.type=inmemory
-	EagerSpill        bool              // inflight.spill.policy=eager
-	SpillTrigger      float64           // inflight.spill.trigger
-	SpillPoll         time.Duration     // inflight.spill.poll
-	SpillCompression  spill.Compression // inflight.spill.compression
-	Prefetch          int               // inflight.prefetch
-	BuffersPerChannel int               // inflight.buffers-per-channel
-	BuffersPerGate    int               // inflight.buffers-per-gate
+	CheckpointInterval time.Duration
+	CheckpointTimeout  time.Duration
+	CheckpointPatience time.Duration
 
-	CausalSteal       float64 // causal.memory-steal
-	CausalBufferBytes int     // causal.buffer-size
-	CausalBuffers     int     // causal.buffers-per-job
-	CausalPrune       bool    // causal.prune
-	CausalFlat        bool    // causal.encoding=flat
-	CausalDepth       int     // causal.depth; -1 is full
+	CloseTimeout time.Duration
 
-	Granularity time.Duration // time.granularity
-	FlushDelay  time.Duration // network.flush-delay
+	FailureTimeout time.Duration
+	RestartLimit   int
+	RestartBackoff time.Duration
 
-	CheckpointInterval time.Duration // checkpoint.interval
-	CheckpointTimeout  time.Duration // checkpoint.timeout
-	CheckpointPatience time.Duration // checkpoint.patience
+	StateDir       string
+	TemporaryState bool
+	StateMemory    int64
+	StateStore     *state.Driver
+	Checkpoints    *checkpoint.Driver
+	Restore        string
+	DropSteps      []string
+	FallBack       bool
+	FormerName     string
 
-	CloseTimeout   time.Duration // close.timeout
-	FailureTimeout time.Duration // failure.timeout
-	RestartLimit   int           // restart.limit
-	RestartBackoff time.Duration // restart.backoff
+	InflightType      InflightType
+	SpillDir          string
+	SpillPolicy       SpillPolicy
+	SpillTrigger      float64
+	SpillPoll         time.Duration
+	SpillCompression  SpillCompression
+	Prefetch          int
+	BuffersPerChannel int
+	BuffersPerGate    int
+
+	CausalDepth      int
+	CausalSteal      float64
+	CausalBufferSize int64
+	CausalBuffers    int
+	CausalPrune      bool
+	CausalEncoding   CausalEncoding
+
+	Name            string
+	Zone            string
+	Listen          string
+	Advertise       string
+	ClusterName     string
+	Cluster         *registry.Driver
+	Peers           []string
+	Coordinator     string
+	Workers         int
+	CoordinatorOnly bool
+
+	TLSCert  string
+	TLSKey   string
+	TLSCA    string
+	Insecure bool
+
+	Logger *slog.Logger
 }
 
 // Default returns the settings of a job that sets none.
 func Default() Settings {
 	return Settings{
+		Guarantee:          ExactlyOnce,
+		Failover:           StandbyFailover,
 		Standbys:           1,
-		MemoryBytes:        256 << 20,
-		BufferBytes:        32 << 10,
-		SpillTrigger:       0.4,
-		SpillPoll:          100 * time.Millisecond,
-		Prefetch:           10,
-		BuffersPerChannel:  10,
-		BuffersPerGate:     200,
-		CausalSteal:        0.2,
-		CausalBufferBytes:  32 << 10,
-		CausalBuffers:      100,
-		CausalPrune:        true,
-		CausalDepth:        1,
-		Granularity:        5 * time.Millisecond,
+		SinkCommit:         CommitAtCheckpoints,
+		SinkStability:      Journalled,
+		InDoubt:            StopInDoubt,
+		Memory:             256 << 20,
+		BufferSize:         32 << 10,
 		FlushDelay:         2 * time.Millisecond,
+		TimeGranularity:    5 * time.Millisecond,
 		CheckpointInterval: time.Second,
 		CheckpointTimeout:  10 * time.Minute,
 		CheckpointPatience: 5 * time.Minute,
@@ -85,8 +104,35 @@ func Default() Settings {
 		FailureTimeout:     5 * time.Second,
 		RestartLimit:       10,
 		RestartBackoff:     100 * time.Millisecond,
+		StateMemory:        4 << 30,
+		InflightType:       Spillable,
+		SpillPolicy:        SpillOnAvailability,
+		SpillTrigger:       0.4,
+		SpillPoll:          100 * time.Millisecond,
+		SpillCompression:   SpillUncompressed,
+		Prefetch:           10,
+		BuffersPerChannel:  10,
+		BuffersPerGate:     200,
+		CausalDepth:        1,
+		CausalSteal:        0.2,
+		CausalBufferSize:   32 << 10,
+		CausalBuffers:      100,
+		CausalPrune:        true,
+		CausalEncoding:     HierarchicalDeltas,
+		ClusterName:        "reprise",
 	}
 }
 
-// ReplaysExactly reports that a task can restart alone, and nobody is the wiser.
-func (s Settings) ReplaysExactly() bool { return s.Guarantee == ExactlyOnce && !s.FullFailover }
+// ReplaysExactly reports that a task can restart alone without changing the output.
+func (s Settings) ReplaysExactly() bool {
+	return s.Guarantee == ExactlyOnce && s.Failover == StandbyFailover
+}
+
+// Elects reports that any worker can be the coordinator.
+func (s Settings) Elects() bool { return s.Cluster != nil || len(s.Peers) > 0 }
+
+// AwaitedWorkers is how many workers the job waits for.
+func (s Settings) AwaitedWorkers() int { return cmp.Or(s.Workers, len(s.Peers), 1) }
+
+// TasksPerStep is Parallelism, with its default filled in.
+func (s Settings) TasksPerStep() int { return cmp.Or(s.Parallelism, s.AwaitedWorkers()) }

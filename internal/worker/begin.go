@@ -32,14 +32,14 @@ func (n *Node) heldBytes() int {
 			}
 		}
 	}
-	return max(n.cfg.Settings.MemoryBytes/heldShare/max(sinks, 1), 1)
+	return max(int(n.cfg.Settings.Memory)/heldShare/max(sinks, 1), 1)
 }
 
 // recoveryOf turns the guarantee and the failover into what a task must do.
 func (n *Node) recoveryOf(id int, incarnation uint64) task.Recovery {
 	s, t, secured := n.cfg.Settings, &n.topology.Tasks[id], n.edges.secured.ContainsInt(id)
 	switch {
-	case s.FullFailover:
+	case s.Failover == settings.FullFailover:
 		return task.Recovery{Logs: secured}
 	case s.Guarantee == settings.AtLeastOnce:
 		return task.Recovery{Logs: secured, Retains: true}
@@ -98,7 +98,7 @@ func (r *runner) begin() time.Duration {
 
 // lossy reports that a restarted task does not take up its channels where they were.
 func (n *Node) lossy() bool {
-	return n.cfg.Settings.Guarantee != settings.ExactlyOnce && !n.cfg.Settings.FullFailover
+	return n.cfg.Settings.Guarantee != settings.ExactlyOnce && n.cfg.Settings.Failover != settings.FullFailover
 }
 
 func (r *runner) taskConfig() task.Config {
@@ -119,7 +119,7 @@ func (r *runner) taskConfig() task.Config {
 			return vertex.Open(plan.Context{
 				Env: env, Lifetime: r.lifetime, Stopping: &r.stopping, Subtask: r.info.Subtask, Parallelism: vertex.Parallelism,
 				Incarnation: r.incarnation, Generation: generation, Store: stored.Store(), Restored: restored, Sizes: n.cfg.Sizes,
-				Lineage: lineage, Immediate: s.Immediate, AcceptDoubt: s.AcceptDoubt, Inbox: &r.inbox,
+				Lineage: lineage, Immediate: s.SinkCommit == settings.CommitImmediately, AcceptDoubt: s.InDoubt == settings.ContinueInDoubt, Inbox: &r.inbox,
 				Notify: n.Notify,
 				Output: r.shape.repository, HeldBytes: heldBytes, Migration: migration, FormerJob: n.cfg.FormerJob,
 				Logger: slog.New(lastWarning{n.cfg.Logger.Handler(), &r.warning}).With("task", r.info.Name),
@@ -127,7 +127,7 @@ func (r *runner) taskConfig() task.Config {
 		},
 	}
 	if vertex.UsesClock {
-		cfg.Granularity = s.Granularity
+		cfg.Granularity = s.TimeGranularity
 	}
 	for _, end := range r.info.Inputs {
 		cfg.Inputs = append(cfg.Inputs, task.Input{Edge: end.Edge, Sender: tasks[end.Task].Name})
@@ -139,12 +139,12 @@ func (r *runner) taskConfig() task.Config {
 		cfg.Outputs[end.Edge] = append(cfg.Outputs[end.Edge], tasks[end.Task].Name)
 	}
 	cfg.InFlight = inflight.Config{
-		Pool: n.pool, Scratch: n.cfg.Scratch, Compression: s.SpillCompression,
+		Pool: n.pool, Scratch: n.cfg.Scratch, Compression: s.SpillCompression.Codec(),
 		Share: r.reserved.share, Backlog: backlogBuffers, Prefetch: s.Prefetch,
 	}
-	if s.InMemory {
+	if s.InflightType == settings.InMemory {
 		cfg.InFlight.Policy = inflight.Never
-	} else if s.EagerSpill && r.recovery.Retains {
+	} else if s.SpillPolicy == settings.SpillEagerly && r.recovery.Retains {
 		cfg.InFlight.Policy = inflight.Eager
 	}
 	return cfg

@@ -35,7 +35,7 @@ func edgesOf(t *topology.Topology, s settings.Settings) (*edges, error) {
 			}
 			switch {
 			case step.Boundary == plan.Pushed:
-			case !step.Boundary.Immediate(s.Immediate):
+			case !step.Boundary.Immediate(s.SinkCommit == settings.CommitImmediately):
 				continue
 			case s.Guarantee != settings.ExactlyOnce:
 				return nil, fmt.Errorf("guarantee: sink %q commits immediately, which needs exactly-once", step.Name)
@@ -43,7 +43,7 @@ func edgesOf(t *topology.Topology, s settings.Settings) (*edges, error) {
 				e.immediate.AddInt(id)
 			}
 			e.secured.Or(info.Past)
-			if step.Boundary == plan.Pushed || step.Callback || !s.Replicated {
+			if step.Boundary == plan.Pushed || step.Callback || s.SinkStability != settings.Replicated {
 				e.journalled.AddInt(id)
 			}
 		}

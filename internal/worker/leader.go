@@ -6,6 +6,7 @@ import (
 
 	"github.com/reprise-stream/reprise/internal/cluster/coordinator"
 	"github.com/reprise-stream/reprise/internal/cluster/protocol"
+	"github.com/reprise-stream/reprise/internal/settings"
 	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
 	"github.com/reprise-stream/reprise/internal/storage/journal"
 )
@@ -67,7 +68,7 @@ func (n *Node) prepare(stored *protocol.View) (*protocol.View, error) {
 	}
 	return coordinator.Prepare(cfg.Repository, stored, coordinator.Start{
 		Run: uint64(n.drawID()), Topology: cfg.Topology, Fingerprint: n.terms.Fingerprint(), FormerJob: cfg.FormerJob,
-		Savepoint: lead.Savepoint, DropSteps: lead.DropSteps, FallBack: lead.FallBack, AcceptDoubt: cfg.Settings.AcceptDoubt, Logger: cfg.Logger,
+		Savepoint: lead.Savepoint, DropSteps: lead.DropSteps, FallBack: lead.FallBack, AcceptDoubt: cfg.Settings.InDoubt == settings.ContinueInDoubt, Logger: cfg.Logger,
 		Replicated: edges.replicated(),
 	})
 }

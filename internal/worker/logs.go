@@ -37,7 +37,7 @@ func (n *Node) openLogs() {
 	cfg := causallog.Config{
 		Pool: n.pool, Scratch: n.cfg.Scratch, Parallelism: topology.Parallelism(),
 		Past:  func(id int) *roaring.Bitmap { return topology.Tasks[id].Past },
-		Depth: s.CausalDepth, Prune: s.CausalPrune, Flat: s.CausalFlat,
+		Depth: s.CausalDepth, Prune: s.CausalPrune, Flat: s.CausalEncoding == settings.FlatDeltas,
 	}
 	if s.Guarantee == settings.AtMostOnce {
 		cfg.Depth = -1 // nothing would notice a source's log that came up short

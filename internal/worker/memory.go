@@ -41,12 +41,12 @@ type reservation struct {
 func (n *Node) poolConfig() bufpool.Config {
 	s := n.cfg.Settings
 	cfg := bufpool.Config{
-		Bytes: s.MemoryBytes, BufferBytes: s.BufferBytes, LowFraction: s.SpillTrigger,
-		CausalFraction: s.CausalSteal, CausalBufferBytes: s.CausalBufferBytes, CausalBuffers: s.CausalBuffers,
+		Bytes: int(s.Memory), BufferBytes: int(s.BufferSize), LowFraction: s.SpillTrigger,
+		CausalFraction: s.CausalSteal, CausalBufferBytes: int(s.CausalBufferSize), CausalBuffers: s.CausalBuffers,
 		OnLow: func() { n.ranLow.Store(true) },
 	}
 	if n.cfg.CoordinatorConfig != nil && n.cfg.CoordinatorConfig.Only {
-		cfg.Bytes, cfg.CausalBuffers = min(cfg.Bytes, max(idlePoolBytes, s.BufferBytes)), 0
+		cfg.Bytes, cfg.CausalBuffers = min(cfg.Bytes, max(idlePoolBytes, int(s.BufferSize))), 0
 	}
 	return cfg
 }
@@ -56,11 +56,11 @@ func (n *Node) poolConfig() bufpool.Config {
 // before the graph is unfolded, which for such a job takes seconds.
 func CheckChannels(g *plan.Graph, s settings.Settings, workers int) error {
 	channels := topology.Channels(g) / max(workers, 1)
-	if channels*s.BufferBytes <= s.MemoryBytes+mostChannelOverdraft {
+	if channels*int(s.BufferSize) <= int(s.Memory)+mostChannelOverdraft {
 		return nil
 	}
 	return fmt.Errorf("parallelism: each worker would have %d channels, whose buffers take %d MiB; "+
-		"lower parallelism or network.buffer-size, or raise memory or cluster.workers", channels, channels*s.BufferBytes>>20)
+		"lower parallelism or network.buffer-size, or raise memory or cluster.workers", channels, channels*int(s.BufferSize)>>20)
 }
 
 // reserve sets buffers aside for a task's credits and prefetch, and finds its
@@ -79,7 +79,7 @@ func (r *runner) reserve() {
 	}
 	room := capacity/2 - n.reservedBuffers
 	own.receive = min(own.window*len(r.info.Inputs), room)
-	if len(r.info.Outputs) > 0 && !s.InMemory {
+	if len(r.info.Outputs) > 0 && s.InflightType != settings.InMemory {
 		own.prefetch = min(s.Prefetch, room-own.receive)
 	}
 	r.reserved = own
@@ -117,12 +117,12 @@ func (n *Node) gauge() {
 			r.wake()
 		}
 	}
-	stuck, awaited := n.cfg.Settings.InMemory, false
+	stuck, awaited := n.cfg.Settings.InflightType == settings.InMemory, false
 	for _, r := range n.hosted {
 		stuck, awaited = stuck || r.cannotSpill, awaited || len(r.held) > 0 || r.hurry
 	}
 	s := n.cfg.Settings
-	causalBytes := min(s.CausalBuffers*s.CausalBufferBytes, int(s.CausalSteal*float64(s.MemoryBytes)))
+	causalBytes := min(s.CausalBuffers*int(s.CausalBufferSize), int(s.CausalSteal*float64(s.Memory)))
 	throttle := stuck && n.pool.Exhausted() || n.causalSpillErr != nil
 	hurry := throttle || awaited || stuck && n.pool.Low() || 2*n.logs.HeldBytes() > causalBytes
 	if hurry != n.hurry || throttle != n.throttle {
@@ -139,15 +139,15 @@ func (n *Node) gauge() {
 
 func (n *Node) checkOverdraft() {
 	s := n.cfg.Settings
-	over := n.pool.Usage(bufpool.Send).Overdrawn*s.BufferBytes + n.pool.Usage(bufpool.Causal).Overdrawn*s.CausalBufferBytes
+	over := n.pool.Usage(bufpool.Send).Overdrawn*int(s.BufferSize) + n.pool.Usage(bufpool.Causal).Overdrawn*int(s.CausalBufferSize)
 	switch {
-	case over <= max(s.MemoryBytes, leastOverdraft):
-	case s.InMemory && n.causalSpillErr == nil:
+	case over <= max(int(s.Memory), leastOverdraft):
+	case s.InflightType == settings.InMemory && n.causalSpillErr == nil:
 		n.fail(fmt.Errorf("worker %s: with inflight.type=inmemory the in-flight log has outgrown memory=%d by %d bytes; "+
-			"raise memory, or set inflight.type=spillable", n.self.Name, s.MemoryBytes, over))
+			"raise memory, or set inflight.type=spillable", n.self.Name, s.Memory, over))
 	default:
 		n.fail(fmt.Errorf("worker %s: nothing can be written to spill.dir, and the logs have outgrown memory=%d by %d bytes; "+
-			"make room on that disk, or raise memory", n.self.Name, s.MemoryBytes, over))
+			"make room on that disk, or raise memory", n.self.Name, s.Memory, over))
 	}
 }
 

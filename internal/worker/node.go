@@ -125,18 +125,13 @@ func (n *Node) drawID() protocol.ID { return protocol.ID(n.cfg.Runtime.Entropy()
 
 func termsOf(cfg Config, edges *edges) protocol.JobSignature {
 	s := cfg.Settings
-	guarantee := [...]string{"exactly-once", "at-least-once", "at-most-once"}[s.Guarantee]
-	failover := "standby"
-	if s.FullFailover {
-		failover = "full"
-	}
 	terms := protocol.JobSignature{
 		Job: cfg.Topology.Graph.Name, Graph: cfg.Topology.Fingerprint(), FailureTimeout: s.FailureTimeout,
 		Settings: fmt.Sprintf("parallelism=%v guarantee=%s failover=%s causal.depth=%d network.buffer-size=%d",
-			cfg.Topology.Parallelism(), guarantee, failover, s.CausalDepth, s.BufferBytes),
+			cfg.Topology.Parallelism(), s.Guarantee, s.Failover, s.CausalDepth, s.BufferSize),
 	}
 	if !edges.immediate.IsEmpty() {
-		terms.Settings += fmt.Sprintf(" sink.commit=immediate in tasks %v, replicated: %t", edges.immediate.ToArray(), s.Replicated)
+		terms.Settings += fmt.Sprintf(" sink.commit=immediate in tasks %v, replicated: %t", edges.immediate.ToArray(), s.SinkStability == settings.Replicated)
 	}
 	return terms
 }

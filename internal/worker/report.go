@@ -89,8 +89,8 @@ func (n *Node) poolUse() protocol.Pool {
 	s := n.cfg.Settings
 	held := func(purpose bufpool.Purpose, size int) int64 { return int64(n.pool.Usage(purpose).Held * size) }
 	return protocol.Pool{
-		Size: int64(s.MemoryBytes), Inflight: held(bufpool.Send, s.BufferBytes), Receive: held(bufpool.Receive, s.BufferBytes),
-		Prefetch: held(bufpool.Prefetch, s.BufferBytes), Causal: held(bufpool.Causal, s.CausalBufferBytes),
+		Size: s.Memory, Inflight: held(bufpool.Send, int(s.BufferSize)), Receive: held(bufpool.Receive, int(s.BufferSize)),
+		Prefetch: held(bufpool.Prefetch, int(s.BufferSize)), Causal: held(bufpool.Causal, int(s.CausalBufferSize)),
 	}
 }
 

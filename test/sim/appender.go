@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/settings"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -105,11 +106,11 @@ func (*appender[T]) Close() error { return nil }
 // newSink returns a sink of any kind that can commit as the settings say.
 func newSink[T any](j *job, row func(*T) item) stream.Sink[T] {
 	s, kind := sink[T]{j.w, row}, pick(j.random, fencing, comparing, forgetful)
-	if kind == forgetful && j.w.Settings.Replicated {
+	if kind == forgetful && j.w.Settings.SinkStability == settings.Replicated {
 		kind = fencing // Beyond the depth, only a mark shows that output is in doubt.
 	}
 	switch {
-	case !j.w.Settings.Immediate && j.random.IntN(3) > 0:
+	case j.w.Settings.SinkCommit != settings.CommitImmediately && j.random.IntN(3) > 0:
 		return s
 	case j.random.IntN(3) == 0:
 		return newCallback(s, nil)

@@ -3,6 +3,8 @@ package sim
 import (
 	"math/rand/v2"
 	"time"
+
+	"github.com/reprise-stream/reprise/internal/settings"
 )
 
 // bias turns some scenarios into those that chance alone would seldom draw.
@@ -29,7 +31,7 @@ func (s *Scenario) bias(r *rand.Rand) {
 func (s *Scenario) manyKeys(r *rand.Rand) {
 	s.Keys, s.Records, s.Sources, s.Pushed, s.Replies = 8000, 3000, 1, false, false
 	s.Stages = []Stage{pick(r, Stamp, Remember), pick(r, Window, Deduplicate, Relay)}
-	s.Settings.BufferBytes, s.Settings.MemoryBytes = 4096, 1<<20
+	s.Settings.BufferSize, s.Settings.Memory = 4096, 1<<20
 }
 
 // changeBetweenCheckpoints changes the program while its journals hold pushes and marks.
@@ -43,7 +45,7 @@ func (s *Scenario) changeBetweenCheckpoints(r *rand.Rand) {
 // shutDownEarly gives the job so much to do that it cannot finish in place of a clean end.
 func (s *Scenario) shutDownEarly(r *rand.Rand) {
 	s.Span, s.Settings.CheckpointInterval = 5*s.Settings.CloseTimeout, time.Minute
-	s.Settings.FailureTimeout, s.Settings.Granularity, s.Settings.SpillPoll = time.Second, 5*ms, 100*ms
+	s.Settings.FailureTimeout, s.Settings.TimeGranularity, s.Settings.SpillPoll = time.Second, 5*ms, 100*ms
 	s.Records, s.Stages = 30, s.Stages[:1]
 	s.Faults = []Fault{{Kind: pick(r, Shutdown, Upgrade), At: s.Span / 10, Duration: 5 * ms}}
 }
@@ -54,8 +56,9 @@ func (s *Scenario) localOnly(r *rand.Rand, parallelism int, stages ...Stage) (sl
 	set := &s.Settings
 	s.Workers, s.Parallelism, s.CoordinatorOnly, s.Election, s.Scatter = pick(r, 4, 5), parallelism, true, Fixed, true
 	s.Pushed, s.Replies, s.Sources, s.Records, s.Span, s.Stages = false, false, 1, 60, 80*ms, stages
-	set.Immediate, set.Replicated, set.FullFailover, set.CausalDepth = false, false, false, -1
-	set.CheckpointInterval, set.CausalBuffers, set.CausalBufferBytes, set.MemoryBytes = time.Minute, 64, 1024, 256<<10
+	set.SinkCommit, set.SinkStability = settings.CommitAtCheckpoints, settings.Journalled
+	set.Failover, set.CausalDepth = settings.StandbyFailover, -1
+	set.CheckpointInterval, set.CausalBuffers, set.CausalBufferSize, set.Memory = time.Minute, 64, 1024, 256<<10
 	return 1 + r.IntN(s.Workers)
 }
 

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/reprise-stream/reprise/internal/settings"
 )
 
 // serving is a busy scenario with requests and replies, and no checkpoint before its faults.
@@ -31,7 +33,7 @@ func TestAReplyThatAChangeWouldContradictStopsTheJobAndNoPushIsLost(t *testing.T
 func TestAChangedJobDoubtsOutputThatRestedOnReplicas(t *testing.T) {
 	got := checkedCounts(t, func(seed uint64) Scenario {
 		s := busy(seed, Fault{Kind: ChangedJob, At: 50 * ms, Duration: ms})
-		s.Stages, s.Settings.Immediate, s.Settings.Replicated = []Stage{Tables}, true, true
+		s.Stages, s.Settings.SinkCommit, s.Settings.SinkStability = []Stage{Tables}, settings.CommitImmediately, settings.Replicated
 		return s
 	})
 	assert.Equal(t, int64(4), got[Doubts])
@@ -42,7 +44,7 @@ func TestAChangedJobThatStartsOnAFullDiskLosesNothing(t *testing.T) {
 	checkedCounts(t, func(seed uint64) Scenario {
 		full := Fault{Kind: FullDisk, At: 45 * ms, Duration: 50 * ms}
 		s := busy(seed, full, full, full, full, Fault{Kind: ChangedJob, At: 50 * ms, Duration: ms})
-		s.Stages, s.Settings.Immediate, s.Election, s.CoordinatorOnly = []Stage{Tables}, true, ByStore, false
+		s.Stages, s.Settings.SinkCommit, s.Election, s.CoordinatorOnly = []Stage{Tables}, settings.CommitImmediately, ByStore, false
 		return s
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/reprise-stream/reprise/internal/settings"
 )
 
 // elected is a busy scenario in which any worker can coordinate.
@@ -85,7 +87,7 @@ func TestARunningJobRescales(t *testing.T) {
 func TestAHandoverWithFullFailoverRepeatsNoCallback(t *testing.T) {
 	got := checkedCountsOf(t, 32, func(seed uint64) Scenario {
 		s := serving(seed, Fault{Kind: RollingRestart, At: 10 * ms, Duration: ms})
-		s.Settings.FullFailover, s.Settings.Immediate, s.DiskDelay, s.Span = true, true, 8*ms, 300*ms
+		s.Settings.Failover, s.Settings.SinkCommit, s.DiskDelay, s.Span = settings.FullFailover, settings.CommitImmediately, 8*ms, 300*ms
 		return s
 	})
 	assert.Positive(t, got[RowsCalledBack])

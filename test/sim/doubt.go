@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/reprise-stream/reprise/internal/cluster/protocol"
+	"github.com/reprise-stream/reprise/internal/settings"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -14,11 +15,13 @@ import (
 // job has a twin that commits at checkpoints, which no doubt can touch.
 
 // immediate reports that some output does not wait for checkpoints.
-func (s *Scenario) immediate() bool { return s.Settings.Immediate || s.Replies }
+func (s *Scenario) immediate() bool {
+	return s.Settings.SinkCommit == settings.CommitImmediately || s.Replies
+}
 
 // canDoubt reports that the faults might leave output in doubt.
 func (s *Scenario) canDoubt() bool {
-	return s.immediate() && (s.Settings.Replicated || s.has(Rescale, ChangedJob, ChangedCode, Upgrade))
+	return s.immediate() && (s.Settings.SinkStability == settings.Replicated || s.has(Rescale, ChangedJob, ChangedCode, Upgrade))
 }
 
 // mayDoubt reports that they have: the job has changed, or its replicas are lost.
@@ -27,23 +30,23 @@ func (w *world) mayDoubt() bool {
 		return false
 	}
 	since, _ := slices.BinarySearch(w.evictions, uint64(w.view.Completed)+1)
-	return w.changing() || w.Settings.Replicated && len(w.evictions)-since > w.Settings.CausalDepth
+	return w.changing() || w.Settings.SinkStability == settings.Replicated && len(w.evictions)-since > w.Settings.CausalDepth
 }
 
 func (w *world) isRightDoubt(err error) bool {
-	return !w.Settings.AcceptDoubt && w.mayDoubt() && strings.Contains(err.Error(), "sink.in-doubt=continue")
+	return w.Settings.InDoubt != settings.ContinueInDoubt && w.mayDoubt() && strings.Contains(err.Error(), "sink.in-doubt=continue")
 }
 
 func (w *world) acceptDoubt(err error) {
 	w.tracef("the job stops in doubt: %v", err)
 	w.count(Doubts, 1)
-	w.Settings.AcceptDoubt = true
+	w.Settings.InDoubt = settings.ContinueInDoubt
 	w.killAll(ms)
 }
 
 // followLineage notes when the sinks' lanes are given up with the user's word.
 func (w *world) followLineage(former, v *protocol.View) {
-	if was := former.OutputCommit.History; was != 0 && was != v.OutputCommit.History && w.Settings.AcceptDoubt && w.mayDoubt() {
+	if was := former.OutputCommit.History; was != 0 && was != v.OutputCommit.History && w.Settings.InDoubt == settings.ContinueInDoubt && w.mayDoubt() {
 		w.count(DoubtsAccepted, 1)
 		w.externalSystems.doubted = append(w.externalSystems.doubted, fmt.Sprintf("/%016x-%d/", former.Run, was))
 	}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/settings"
-	"github.com/reprise-stream/reprise/internal/storage/spill"
 )
 
 // A Scenario is all that a run depends on. The seed decides the rest: the job's
@@ -69,8 +68,10 @@ func Draw(seed uint64) Scenario {
 	}
 	s.Pushed, s.Bucket = r.IntN(5) == 0, r.IntN(4) == 0
 	if set := &s.Settings; set.Guarantee == settings.ExactlyOnce && r.IntN(4) == 0 {
-		set.Immediate = true
-		set.Replicated = r.IntN(2) == 0 && !set.FullFailover && set.CausalDepth >= 1 && set.CausalDepth < s.Workers
+		set.SinkCommit = settings.CommitImmediately
+		if r.IntN(2) == 0 && set.Failover != settings.FullFailover && set.CausalDepth >= 1 && set.CausalDepth < s.Workers {
+			set.SinkStability = settings.Replicated
+		}
 	}
 	s.Replies = s.Pushed && s.Settings.Guarantee == settings.ExactlyOnce && r.IntN(2) == 0
 	stages := []Stage{Stamp, Stamp, Stamp, Call, Relay, Reject}
@@ -100,26 +101,37 @@ func drawSettings(r *rand.Rand) settings.Settings {
 	case 1:
 		s.Guarantee = settings.AtMostOnce
 	case 2:
-		s.FullFailover = true
+		s.Failover = settings.FullFailover
 	}
 	s.Standbys, s.CausalDepth = pick(r, 0, 1, 1, 2), pick(r, 0, 1, 1, 1, 1, 2, 2, 3, -1, -1)
-	s.CausalPrune, s.CausalFlat = r.IntN(4) > 0, r.IntN(4) == 0
+	s.CausalPrune = r.IntN(4) > 0
+	if r.IntN(4) == 0 {
+		s.CausalEncoding = settings.FlatDeltas
+	}
 
-	s.BufferBytes, s.CausalBufferBytes = pick(r, 256, 256, 1024), pick(r, 64, 256, 1024)
+	s.BufferSize, s.CausalBufferSize = pick[int64](r, 256, 256, 1024), pick[int64](r, 64, 256, 1024)
 	s.CausalSteal, s.CausalBuffers = 0.5, pick(r, 1, 8, 64, 64)
-	s.MemoryBytes = s.BufferBytes*pick(r, 8, 24, 64, 256) + s.CausalBuffers*s.CausalBufferBytes
-	s.InMemory, s.EagerSpill = r.IntN(6) == 0, r.IntN(4) == 0
+	s.Memory = s.BufferSize*pick[int64](r, 8, 24, 64, 256) + int64(s.CausalBuffers)*s.CausalBufferSize
+	if r.IntN(6) == 0 {
+		s.InflightType = settings.InMemory
+	}
+	if r.IntN(4) == 0 {
+		s.SpillPolicy = settings.SpillEagerly
+	}
 	s.SpillTrigger, s.SpillPoll = pick(r, 0.1, 0.4, 0.9), pick(r, 10*ms, 100*ms)
-	s.SpillCompression = pick(r, spill.NoCompression, spill.NoCompression, spill.NoCompression, spill.S2)
+	s.SpillCompression = pick(r, settings.SpillUncompressed, settings.SpillUncompressed, settings.SpillUncompressed, settings.SpillS2)
 	if r.IntN(100) == 0 {
-		s.SpillCompression = spill.Zstd // rarely, as its encoder is slow to set up
+		s.SpillCompression = settings.SpillZstd // rarely, as its encoder is slow to set up
 	}
 	s.Prefetch, s.BuffersPerChannel, s.BuffersPerGate = pick(r, 1, 2, 10), pick(r, 0, 1, 10), pick(r, 0, 2, 200)
 
-	s.Granularity, s.FlushDelay = pick(r, ms/10, ms, 5*ms), pick(r, ms/10, 2*ms)
+	s.TimeGranularity, s.FlushDelay = pick(r, ms/10, ms, 5*ms), pick(r, ms/10, 2*ms)
 	s.CheckpointInterval, s.CheckpointTimeout = pick(r, 10*ms, 25*ms, 60*ms, time.Minute), pick(r, 150*ms, time.Minute)
 	s.FailureTimeout, s.RestartBackoff = pick(r, 50*ms, 100*ms), pick(r, ms/10, 5*ms)
-	s.CloseTimeout, s.AcceptDoubt = 500*ms, r.IntN(4) == 0
+	s.CloseTimeout = 500 * ms
+	if r.IntN(4) == 0 {
+		s.InDoubt = settings.ContinueInDoubt
+	}
 	return s
 }
 

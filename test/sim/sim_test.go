@@ -63,7 +63,7 @@ func busy(seed uint64, faults ...Fault) Scenario {
 		Seed: seed, Settings: settings.Default(), Workers: 4, Parallelism: 3, CoordinatorOnly: true, Scatter: true,
 		Stages: []Stage{Stamp, Call, Stamp}, Sources: 1, Records: 200, Span: 100 * ms, Latency: ms / 4, DiskDelay: ms, Faults: faults,
 	}
-	s.Settings.BufferBytes, s.Settings.CausalBufferBytes, s.Settings.MemoryBytes = 256, 256, 256<<10
+	s.Settings.BufferSize, s.Settings.CausalBufferSize, s.Settings.Memory = 256, 256, 256<<10
 	s.Settings.FailureTimeout, s.Settings.CausalBuffers = 100*ms, 200
 	return s
 }
@@ -131,7 +131,7 @@ func TestSilenceIsAFailureAndTheWorkerThatWakesHarmsNothing(t *testing.T) {
 func TestFullPoolsAndDisksLoseNothing(t *testing.T) {
 	starved := func(seed uint64, faults ...Fault) Scenario {
 		s := busy(seed, append(faults, Fault{Kind: Kill, At: 70 * ms, Slot: 2, Duration: ms})...)
-		s.Settings.MemoryBytes, s.Settings.CausalBuffers = 9*256, 1
+		s.Settings.Memory, s.Settings.CausalBuffers = 9*256, 1
 		return s
 	}
 	spilling := checkedCounts(t, func(seed uint64) Scenario { return starved(seed) })
@@ -146,7 +146,7 @@ func TestSourcesGoOnThoughBarriersAloneFillThePool(t *testing.T) {
 	got := checkedCounts(t, func(seed uint64) Scenario {
 		s := busy(seed)
 		s.Stages, s.Records, s.Workers, s.CoordinatorOnly, s.Latency = []Stage{Tables, Tables}, 60, 3, false, ms
-		s.Settings.InMemory, s.Settings.MemoryBytes, s.Settings.CheckpointInterval = true, 24*256, ms
+		s.Settings.InflightType, s.Settings.Memory, s.Settings.CheckpointInterval = settings.InMemory, 24*256, ms
 		s.Settings.BuffersPerChannel, s.Settings.BuffersPerGate = 0, 0
 		return s
 	})

@@ -18,7 +18,7 @@ func wide(workers, steps, depth int) Scenario {
 	s.Workers, s.Parallelism, s.Zones, s.Records = workers, workers, 3, 8*workers
 	s.Stages = slices.Repeat([]Stage{Shuffle}, steps-1)
 	s.Span, s.Settings.CheckpointInterval, s.Settings.FailureTimeout = 200*ms, 100*ms, time.Minute
-	s.Settings.CausalDepth, s.Settings.MemoryBytes, s.Settings.CausalBuffers = depth, 4<<20, 4000
+	s.Settings.CausalDepth, s.Settings.Memory, s.Settings.CausalBuffers = depth, 4<<20, 4000
 	return s
 }
 

@@ -168,9 +168,9 @@ func (w *world) rolledBack(former, v *protocol.View) {
 	switch s := w.Settings; {
 	case w.allLost && cause == "": // a new coordinator has found no survivor
 		w.count(WholeRestarts, 1)
-	case s.FullFailover:
+	case s.Failover == settings.FullFailover:
 		w.count(FullFailovers, 1)
-	case w.changing() || s.AcceptDoubt && w.mayDoubt():
+	case w.changing() || s.InDoubt == settings.ContinueInDoubt && w.mayDoubt():
 		w.count(RollbacksByChange, 1)
 	case s.Guarantee != settings.ExactlyOnce || s.CausalDepth < 0 || w.immediate() || failures <= s.CausalDepth:
 		w.violate("the whole job rolled back after %d failures at causal.depth=%d: %s", failures, s.CausalDepth, cause)

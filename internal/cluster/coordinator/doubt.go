@@ -1,6 +1,10 @@
 package coordinator
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/reprise-stream/reprise/internal/settings"
+)
 
 // replayFailed rolls the job back. If that was what it was doing, the journals would only
 // lead to the same place again. Their pushes are then fed anew, and the sinks compare what
@@ -21,7 +25,7 @@ func (c *Coordinator) replayFailed(id int, why string) {
 // doubt stops the job, or with the user's word gives up all but the pushes.
 func (c *Coordinator) doubt(why string) {
 	v := c.wanted
-	if !c.cfg.Settings.AcceptDoubt {
+	if c.cfg.Settings.InDoubt != settings.ContinueInDoubt {
 		c.End(fmt.Errorf("%s; sink.in-doubt=continue goes on from checkpoint %d, which can repeat or contradict that output", why, v.Completed))
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/reprise-stream/reprise/internal/cluster/protocol"
+	"github.com/reprise-stream/reprise/internal/settings"
 )
 
 // place finds workers for the tasks that have none, and then for standbys.
@@ -88,7 +89,7 @@ func (c *Coordinator) promote() {
 // that is in place stays, unless another zone or a worker with less to do is to be had.
 func (c *Coordinator) placeStandbys() {
 	wanted := c.cfg.Settings.Standbys
-	if c.cfg.Settings.FullFailover {
+	if c.cfg.Settings.Failover == settings.FullFailover {
 		wanted = 0
 	}
 	loads, members, changed := c.loads(), c.wanted.Members, false

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/reprise-stream/reprise/internal/settings"
 	"github.com/reprise-stream/reprise/internal/settings/keyname"
 )
 
@@ -90,7 +91,7 @@ func readText(path string) (string, error) {
 func (l *loader) applyEntry(place string, name keyname.Name, e entry) {
 	switch {
 	case e.fault != nil:
-	case e.list && !takesList(name.Key):
+	case e.list && !settings.TakesList(name.Key):
 		e.fault = errors.New("it takes one value, not a list")
 	case strings.ContainsRune(e.value, utf8.RuneError):
 		e.fault = errors.New("the value is not valid text; save the file as UTF-8")
@@ -102,9 +103,6 @@ func (l *loader) applyEntry(place string, name keyname.Name, e entry) {
 	}
 	l.refuse(place, fmt.Errorf("%s: %w", name.Spelling, e.fault))
 }
-
-// takesList reports whether a setting holds several values.
-func takesList(key string) bool { return key == "cluster.peers" || key == "restore.drop-steps" }
 
 func (l *loader) isSection(key string) bool {
 	section := keyname.Fold(key) + "."

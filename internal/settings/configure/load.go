@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/reprise-stream/reprise"
+	"github.com/reprise-stream/reprise/internal/settings"
 	"github.com/reprise-stream/reprise/internal/settings/keyname"
 )
 
@@ -40,11 +41,7 @@ type loader struct {
 // Load applies the file, the variables and the flags, in that order. Its error joins
 // one for each problem. Places and Ignored are valid in any case.
 func Load(base reprise.Config, file string, env, flags []string) (Loaded, error) {
-	var keys []string
-	for key := range base.All() {
-		keys = append(keys, key)
-	}
-	l := loader{Loaded: Loaded{Config: base, Places: map[string]string{}}, names: keyname.Of(keys)}
+	l := loader{Loaded: Loaded{Config: base, Places: map[string]string{}}, names: settings.Names()}
 	file = cmp.Or(file, fileIn(env))
 	if file != "" {
 		l.applyFile(file)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+
+	edlib "github.com/hbollon/go-edlib"
 )
 
 // A Name is one way to spell a setting's key.
@@ -15,19 +17,6 @@ func (n Name) IsClonos() bool { return n.Spelling != n.Key }
 
 // Names holds every spelling, with the keys first.
 type Names []Name
-
-// Of returns the given keys, and what Clonos calls them.
-func Of(keys []string) (names Names) {
-	for _, key := range keys {
-		names = append(names, Name{key, key})
-	}
-	for _, key := range keys {
-		for _, spelling := range Clonos(key) {
-			names = append(names, Name{spelling, key})
-		}
-	}
-	return names
-}
 
 // Fold removes the differences of spelling that do not count.
 func Fold(name string) string {
@@ -81,32 +70,9 @@ func (names Names) nearest(typed string, most int) (nearest Name, found bool) {
 		if longer := len(typed) - len(name.Spelling); longer > most || -longer > most {
 			continue
 		}
-		if d := editDistance(typed, Fold(name.Spelling)); d <= most {
+		if d := edlib.OSADamerauLevenshteinDistance(typed, Fold(name.Spelling)); d <= most {
 			nearest, found, most = name, true, d-1
 		}
 	}
 	return nearest, found
-}
-
-// editDistance counts the insertions, deletions, replacements and swaps from a to b.
-func editDistance(a, b string) int {
-	older, last, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		older, last, row = last, row, older
-		row[0] = i + 1
-		for j := range len(b) {
-			replace := last[j]
-			if a[i] != b[j] {
-				replace++
-			}
-			row[j+1] = min(replace, row[j]+1, last[j+1]+1)
-			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
-				row[j+1] = min(row[j+1], older[j-1]+1)
-			}
-		}
-	}
-	return row[len(b)]
 }

@@ -1,4 +1,4 @@
-package reprise
+package runner
 
 import (
 	"errors"
@@ -18,14 +18,14 @@ import (
 const defaultStates = ".reprise"
 
 // openStateFolder returns the folder for a job's checkpoints, or "" if it needs none.
-func (x *Execution) openStateFolder() (string, error) {
-	cfg := x.cfg
+func (r *Runner) openStateFolder() (string, error) {
+	cfg := r.cfg
 	switch {
 	case cfg.StateDir != "":
 		// Even the lock is a change, so another job's folder is refused first.
-		_, err := checkpoint.CheckOwner(checkpoint.Folder(disk.OS, cfg.StateDir), x.Name(), cfg.FormerName)
-		if err == nil && cfg.Coordinator == "" && !cfg.elects() {
-			err = x.lock(cfg.StateDir)
+		_, err := checkpoint.CheckOwner(checkpoint.Folder(disk.OS, cfg.StateDir), r.job.Name(), cfg.FormerName)
+		if err == nil && cfg.Coordinator == "" && !cfg.Elects() {
+			err = r.lock(cfg.StateDir)
 		}
 		if err != nil {
 			return "", fmt.Errorf("state.dir: %w", err)
@@ -38,20 +38,20 @@ func (x *Execution) openStateFolder() (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("state.temporary: %w", err)
 		}
-		x.cleanup.add(func() error { return os.RemoveAll(dir) })
+		r.onRelease(func() error { return os.RemoveAll(dir) })
 		return dir, nil
 	}
-	dir, err := x.openDefaultFolder()
+	dir, err := r.openDefaultFolder()
 	if err != nil {
 		return "", fmt.Errorf("state.dir is not set, and the default folder cannot be used: %w", err)
 	}
 	return dir, nil
 }
 
-func (x *Execution) lock(dir string) error {
+func (r *Runner) lock(dir string) error {
 	unlock, err := checkpoint.Lock(disk.OS, dir)
 	if err == nil {
-		x.cleanup.add(unlock)
+		r.onRelease(unlock)
 	}
 	return err
 }
@@ -66,16 +66,16 @@ func defaultFolder(job string) (string, error) {
 
 // openDefaultFolder keeps the folder only while it holds what cannot be had again. It looks
 // at the start too, since a process that was killed could not.
-func (x *Execution) openDefaultFolder() (string, error) {
-	dir, err := defaultFolder(x.Name())
+func (r *Runner) openDefaultFolder() (string, error) {
+	dir, err := defaultFolder(r.job.Name())
 	if err != nil {
 		return "", err
 	}
-	if err := x.checkMoved(dir); err != nil {
+	if err := r.checkMoved(dir); err != nil {
 		return "", err
 	}
 	for {
-		if _, err := checkpoint.CheckOwner(checkpoint.Folder(disk.OS, dir), x.Name(), x.cfg.FormerName); err != nil {
+		if _, err := checkpoint.CheckOwner(checkpoint.Folder(disk.OS, dir), r.job.Name(), r.cfg.FormerName); err != nil {
 			return "", err
 		}
 		_, statErr := os.Stat(dir)
@@ -95,9 +95,9 @@ func (x *Execution) openDefaultFolder() (string, error) {
 				}
 				continue
 			}
-			x.cfg.logger().Warn("going on from the state that an earlier run has left; remove the folder to start afresh", "job", x.Name(), "folder", dir)
+			r.logger.Warn("going on from the state that an earlier run has left; remove the folder to start afresh", "folder", dir)
 		}
-		x.cleanup.add(func() error {
+		r.onRelease(func() error {
 			_, err := removeIfSpent(dir)
 			return errors.Join(err, unlock())
 		})
@@ -106,9 +106,9 @@ func (x *Execution) openDefaultFolder() (string, error) {
 }
 
 // checkMoved refuses to start a renamed job afresh beside its former state.
-func (x *Execution) checkMoved(dir string) error {
-	former, err := defaultFolder(x.cfg.FormerName)
-	if err == nil && x.cfg.FormerName != "" && exists(former) && !exists(dir) {
+func (r *Runner) checkMoved(dir string) error {
+	former, err := defaultFolder(r.cfg.FormerName)
+	if err == nil && r.cfg.FormerName != "" && exists(former) && !exists(dir) {
 		err = fmt.Errorf("restore.former-name: move %s to %s first", former, dir)
 	}
 	return err

@@ -1,95 +1,97 @@
 package reprise
 
+import "github.com/reprise-stream/reprise/internal/settings"
+
 // A Guarantee says what a failure may do to the output.
-type Guarantee string
+type Guarantee = settings.Guarantee
 
 const (
 	// ExactlyOnce leaves the output as if nothing had failed.
-	ExactlyOnce Guarantee = "exactly-once"
+	ExactlyOnce Guarantee = settings.ExactlyOnce
 	// AtLeastOnce keeps no causal logs, and may repeat records.
-	AtLeastOnce Guarantee = "at-least-once"
+	AtLeastOnce Guarantee = settings.AtLeastOnce
 	// AtMostOnce keeps no in-flight log either, and may lose records.
-	AtMostOnce Guarantee = "at-most-once"
+	AtMostOnce Guarantee = settings.AtMostOnce
 )
 
 // Failover says which tasks restart after a failure.
-type Failover string
+type Failover = settings.Failover
 
 const (
 	// StandbyFailover replaces only the lost tasks, while the others keep running.
-	StandbyFailover Failover = "standby"
+	StandbyFailover Failover = settings.StandbyFailover
 	// FullFailover rolls every task back to the last checkpoint.
-	FullFailover Failover = "full"
+	FullFailover Failover = settings.FullFailover
 )
 
 // SinkCommit says when output becomes visible.
-type SinkCommit string
+type SinkCommit = settings.SinkCommit
 
 const (
 	// CommitAtCheckpoints holds output until a checkpoint covers it.
-	CommitAtCheckpoints SinkCommit = "checkpoint"
+	CommitAtCheckpoints SinkCommit = settings.CommitAtCheckpoints
 	// CommitImmediately releases output as soon as a replay is sure to repeat it.
-	CommitImmediately SinkCommit = "immediate"
+	CommitImmediately SinkCommit = settings.CommitImmediately
 )
 
 // SinkStability says where the determinants of immediate output are kept safe.
-type SinkStability string
+type SinkStability = settings.SinkStability
 
 const (
 	// Journalled writes them beside the checkpoints. That outlasts any failure.
-	Journalled SinkStability = "journalled"
+	Journalled SinkStability = settings.Journalled
 	// Replicated sends them to CausalDepth other workers, and outlasts as many deaths.
-	Replicated SinkStability = "replicated"
+	Replicated SinkStability = settings.Replicated
 )
 
 // InDoubt says what to do about visible output that the job cannot reproduce.
-type InDoubt string
+type InDoubt = settings.InDoubt
 
 const (
 	// StopInDoubt ends the job with an error that says which output that is.
-	StopInDoubt InDoubt = "stop"
+	StopInDoubt InDoubt = settings.StopInDoubt
 	// ContinueInDoubt goes on from the last checkpoint, which can repeat or contradict it.
-	ContinueInDoubt InDoubt = "continue"
+	ContinueInDoubt InDoubt = settings.ContinueInDoubt
 )
 
 // An InflightType says where sent frames are kept for replay.
-type InflightType string
+type InflightType = settings.InflightType
 
 const (
 	// Spillable moves frames to disk, as the SpillPolicy says.
-	Spillable InflightType = "spillable"
+	Spillable InflightType = settings.Spillable
 	// InMemory uses no disk. When it fills, it slows the sources down.
-	InMemory InflightType = "inmemory"
+	InMemory InflightType = settings.InMemory
 )
 
 // A SpillPolicy says when sent frames are written to disk.
-type SpillPolicy string
+type SpillPolicy = settings.SpillPolicy
 
 const (
 	// SpillOnAvailability writes once the pool runs low.
-	SpillOnAvailability SpillPolicy = "availability"
+	SpillOnAvailability SpillPolicy = settings.SpillOnAvailability
 	// SpillEagerly writes every frame at once.
-	SpillEagerly SpillPolicy = "eager"
+	SpillEagerly SpillPolicy = settings.SpillEagerly
 )
 
 // A SpillCompression is a way to shrink the frames that are written to disk.
-type SpillCompression string
+type SpillCompression = settings.SpillCompression
 
 const (
 	// SpillUncompressed writes them as they are.
-	SpillUncompressed SpillCompression = "none"
+	SpillUncompressed SpillCompression = settings.SpillUncompressed
 	// SpillS2 is several times faster than SpillZstd.
-	SpillS2 SpillCompression = "s2"
+	SpillS2 SpillCompression = settings.SpillS2
 	// SpillZstd writes the fewest bytes.
-	SpillZstd SpillCompression = "zstd"
+	SpillZstd SpillCompression = settings.SpillZstd
 )
 
 // A CausalEncoding is a layout for the parts of causal logs that a frame carries.
-type CausalEncoding string
+type CausalEncoding = settings.CausalEncoding
 
 const (
 	// HierarchicalDeltas groups the parts by task, and writes shared ids once.
-	HierarchicalDeltas CausalEncoding = "hierarchical"
+	HierarchicalDeltas CausalEncoding = settings.HierarchicalDeltas
 	// FlatDeltas gives each part its full id.
-	FlatDeltas CausalEncoding = "flat"
+	FlatDeltas CausalEncoding = settings.FlatDeltas
 )

@@ -1,14 +1,16 @@
-package reprise
+package settings_test
 
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/reprise-stream/reprise/internal/settings"
 	"github.com/reprise-stream/reprise/test/sim"
 )
 
@@ -61,19 +63,22 @@ func effects() []effect {
 	}
 }
 
-// simulations remembers runs, since the same Config always gives the same one.
+// simulations remembers runs, since the same settings always give the same one.
 type simulations map[string]sim.Counts
 
 // run runs a job on three workers, kills one, and measures what happens.
 func (done simulations) run(t *testing.T, given, key, value string) sim.Counts {
-	config := configOf(t, "memory=1MiB\nnetwork.buffer-size=256\ncausal.buffer-size=1024\nfailure.timeout=100ms\n"+given)
-	require.NoError(t, config.Set(key, value))
+	config := settings.Default()
+	for line := range strings.FieldsSeq("memory=1MiB\nnetwork.buffer-size=256\ncausal.buffer-size=1024\nfailure.timeout=100ms\n" + given + "\n" + key + "=" + value) {
+		key, value, _ := strings.Cut(line, "=")
+		require.NoError(t, config.Set(key, value))
+	}
 	require.NoError(t, config.Validate())
 	if tally := done[fmt.Sprint(config)]; tally != nil {
 		return tally
 	}
 	result := sim.Run(sim.Scenario{
-		Seed: 1, Settings: config.settings(), Workers: 3, Parallelism: cmp.Or(config.Parallelism, 3), CoordinatorOnly: true,
+		Seed: 1, Settings: config, Workers: 3, Parallelism: cmp.Or(config.Parallelism, 3), CoordinatorOnly: true,
 		Stages: []sim.Stage{sim.Stamp, sim.Stamp}, Sources: 1, Records: 300, Span: 200 * time.Millisecond,
 		Latency: 100 * time.Microsecond, DiskDelay: time.Millisecond,
 		Faults: []sim.Fault{{Kind: sim.Kill, At: 80 * time.Millisecond, Slot: 1, Duration: time.Millisecond}},
@@ -86,8 +91,8 @@ func (done simulations) run(t *testing.T, given, key, value string) sim.Counts {
 
 func TestEachSettingHasItsEffectUnderAllItsNames(t *testing.T) {
 	names, tested, done := map[string][]string{}, map[string]bool{}, simulations{}
-	for _, s := range new(Config).table() {
-		names[s.key] = append([]string{s.key}, s.aliases...)
+	for _, name := range settings.Names() {
+		names[name.Key] = append(names[name.Key], name.Spelling)
 	}
 	for _, e := range effects() {
 		tested[e.key] = true

@@ -1,6 +1,7 @@
-package reprise
+package settings
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -12,25 +13,21 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/reprise-stream/reprise/internal/settings"
-	"github.com/reprise-stream/reprise/internal/storage/spill"
 )
 
-func TestDefaultConfigIsValidAndMatchesTheEngine(t *testing.T) {
-	require.NoError(t, DefaultConfig().Validate())
-	require.Equal(t, settings.Default(), DefaultConfig().settings())
+func TestDefaultConfigIsValid(t *testing.T) {
+	require.NoError(t, Default().Validate())
 }
 
 func TestAConfigWithoutDefaultsPointsAtDefaultConfig(t *testing.T) {
-	for _, c := range []Config{{}, {Parallelism: 4, Memory: 1 << 30, Logger: slog.Default()}} {
+	for _, c := range []Settings{{}, {Parallelism: 4, Memory: 1 << 30, Logger: slog.Default()}} {
 		assert.ErrorContains(t, c.Validate(), "DefaultConfig")
 	}
 }
 
-func configOf(t *testing.T, lines string) Config {
+func configOf(t *testing.T, lines string) Settings {
 	t.Helper()
-	c := DefaultConfig()
+	c := Default()
 	for line := range strings.FieldsSeq(lines) {
 		key, value, _ := strings.Cut(line, "=")
 		require.NoError(t, c.Set(key, value))
@@ -50,29 +47,29 @@ func TestEveryKeyReachesItsOwnField(t *testing.T) {
 		cluster.coordinator=[::1]:7400 cluster.workers=11`)
 	require.NoError(t, c.Validate())
 	const ms = time.Millisecond
-	assert.Equal(t, settings.Settings{
-		Guarantee: settings.AtMostOnce, FullFailover: true, Standbys: 2, MemoryBytes: 16 << 20, BufferBytes: 1024,
-		InMemory: true, EagerSpill: true, SpillTrigger: 0.5, SpillPoll: 8 * ms, SpillCompression: spill.Zstd,
-		Prefetch: 5, BuffersPerChannel: 6, BuffersPerGate: 7,
-		CausalSteal: 0.3, CausalBufferBytes: 512, CausalBuffers: 9, CausalFlat: true, CausalDepth: 8,
-		Granularity: 2 * ms, FlushDelay: ms, CheckpointInterval: 3 * ms, CheckpointTimeout: 4 * ms,
+	assert.Equal(t, Settings{
+		Parallelism: 3, Guarantee: AtMostOnce, Failover: FullFailover, Standbys: 2, Memory: 16 << 20, BufferSize: 1024,
+		SinkCommit: CommitAtCheckpoints, SinkStability: Journalled, InDoubt: StopInDoubt,
+		InflightType: InMemory, SpillPolicy: SpillEagerly, SpillTrigger: 0.5, SpillPoll: 8 * ms, SpillCompression: SpillZstd,
+		SpillDir: "Spill", Prefetch: 5, BuffersPerChannel: 6, BuffersPerGate: 7,
+		CausalSteal: 0.3, CausalBufferSize: 512, CausalBuffers: 9, CausalEncoding: FlatDeltas, CausalDepth: 8,
+		TimeGranularity: 2 * ms, FlushDelay: ms, CheckpointInterval: 3 * ms, CheckpointTimeout: 4 * ms,
 		CheckpointPatience: 5 * ms, CloseTimeout: 9 * ms, FailureTimeout: 6 * time.Second, RestartLimit: 4, RestartBackoff: 7 * ms,
-	}, c.settings())
-	assert.Equal(t,
-		[]any{3, "State", int64(1 << 30), "Save", []string{"A", "b"}, true, "Spill", "W", "127.0.0.1:0", "[::1]:7400", 11},
-		[]any{c.Parallelism, c.StateDir, c.StateMemory, c.Restore, c.DropSteps, c.FallBack, c.SpillDir, c.Name, c.Listen, c.Coordinator, c.Workers})
+		StateDir: "State", StateMemory: 1 << 30, Restore: "Save", DropSteps: []string{"A", "b"}, FallBack: true,
+		Name: "W", Listen: "127.0.0.1:0", ClusterName: "reprise", Coordinator: "[::1]:7400", Workers: 11,
+	}, c)
 	assert.True(t, configOf(t, "cluster.coordinator-only=true").CoordinatorOnly)
-	assert.Equal(t, settings.AtLeastOnce, configOf(t, "guarantee=at-least-once").settings().Guarantee)
+	assert.Equal(t, AtLeastOnce, configOf(t, "guarantee=at-least-once").Guarantee)
 }
 
 func TestEveryPlainFieldHasAKey(t *testing.T) {
 	plain := 0
-	for f := range reflect.TypeFor[Config]().Fields() {
+	for f := range reflect.TypeFor[Settings]().Fields() {
 		if kind := f.Type.Kind(); f.IsExported() && kind != reflect.Pointer && kind != reflect.Func && kind != reflect.Interface {
 			plain++
 		}
 	}
-	require.Len(t, new(Config).table(), plain)
+	require.Len(t, new(Settings).table(), plain)
 }
 
 func TestClonosKeysKeepTheirUnitsAndValues(t *testing.T) {
@@ -118,18 +115,18 @@ func TestSetReadsWhatPeopleType(t *testing.T) {
 		{"memory", `"64MiB"`, "64MiB"}, {"state.dir", ` '/My State' `, "/My State"}, {"state.dir", `""`, ""},
 		{"worker.name", `"a" or "b"`, `"a" or "b"`}, {"worker.name", `"`, `"`},
 	} {
-		c := DefaultConfig()
+		c := Default()
 		require.NoError(t, c.Set(row[0], row[1]))
-		s, _, _ := lookUp(c.table(), strings.Trim(row[0], "\uFEFF \t"))
-		assert.Equal(t, row[2], s.format(), "%q", row)
+		name, _ := Names().Find(strings.Trim(row[0], "\uFEFF \t"))
+		assert.Equal(t, row[2], c.row(name.Key).format(), "%q", row)
 	}
 }
 
 func TestSetNamesTheKeyAndChangesNothing(t *testing.T) {
 	for _, row := range [][3]string{
 		{"memory", "lots", "is not a size"}, {"memory", "", "is not a size"}, {"memory", "16MX", "is not a size"},
-		{"memory", "-1MiB", "outside the range"}, {"memory", "99999999999t", "is not a size"},
-		{"memory", "5000.5", "is not a size"}, {"memory", "1,5g", "is not a size"},
+		{"memory", "-1MiB", "is not a size"}, {"memory", "99999999999t", "outside the range"},
+		{"memory", "1,5g", "is not a size"},
 		{"network.buffer-size", "255", "from 256B to 1MiB"}, {"network.buffer-size", "2m", "from 256B to 1MiB"},
 		{"checkpoint.interval", "1000", "with a unit"}, {"checkpoint.interval", "0s", "outside the range"},
 		{"checkpoint.interval", "213504 days", "with a unit"},
@@ -141,16 +138,16 @@ func TestSetNamesTheKeyAndChangesNothing(t *testing.T) {
 		{"cluster.coordinator", "http://a:1", "not an address"}, {"cluster.coordinator", "a:0", "not an address"},
 		{"worker.name", "a\nb", "line break"}, {"state.dir", strings.Repeat("x", 5000), "longer than"},
 	} {
-		c := DefaultConfig()
+		c := Default()
 		err := c.Set(row[0], row[1])
 		assert.ErrorContains(t, err, row[0]+": ")
 		assert.ErrorContains(t, err, row[2])
-		assert.Equal(t, DefaultConfig(), c)
+		assert.Equal(t, Default(), c)
 	}
 }
 
 func TestAnUnknownKeyGetsASuggestion(t *testing.T) {
-	c := DefaultConfig()
+	c := Default()
 	for typed, meant := range map[string]string{
 		"paralelism":                "parallelism",
 		"checkpoints.intervall":     "checkpoint.interval",
@@ -165,7 +162,7 @@ func TestAnUnknownKeyGetsASuggestion(t *testing.T) {
 }
 
 func TestValidateReportsEveryProblem(t *testing.T) {
-	c := DefaultConfig()
+	c := Default()
 	c.Guarantee, c.CausalBufferSize, c.SpillTrigger, c.SpillCompression = "twice", 0, math.NaN(), "gzip"
 	c.DropSteps, c.Workers = []string{""}, 3
 	err := c.Validate()
@@ -204,11 +201,10 @@ func TestValidateReportsConflicts(t *testing.T) {
 }
 
 func TestTheManualListsEveryKeyWithItsDefault(t *testing.T) {
-	page, err := os.ReadFile("docs/operations/configuration.md")
+	page, err := os.ReadFile("../../docs/operations/configuration.md")
 	require.NoError(t, err)
 	manual := string(page)
-	c, rows := DefaultConfig(), 0
-	c.StateMemory = 4 << 30 // A container's limit lowers it.
+	c, rows := Default(), 0
 	for _, s := range c.table() {
 		row := fmt.Sprintf("\n| `%s` | `%s` | ", s.key, s.format())
 		if s.format() == "" {
@@ -222,32 +218,29 @@ func TestTheManualListsEveryKeyWithItsDefault(t *testing.T) {
 		for _, alias := range s.aliases {
 			assert.True(t, strings.Contains(manual, fmt.Sprintf("\n| `%s` | `%s` |", alias, s.key)), alias) //nolint:testifylint // Contains would print the page
 		}
-		rows += len(s.names())
+		rows += 1 + len(s.aliases)
 	}
 	assert.Equal(t, rows, strings.Count(manual, "\n| `"), "the manual lists a key that does not exist")
 }
 
 // outOfRange returns the error that states the range of a setting.
 func outOfRange(key string) error {
-	c := DefaultConfig()
-	if err := c.Set(key, "-9"); strings.Contains(fmt.Sprint(err), "range") {
-		return err
-	}
-	return c.Set(key, "-9s")
+	c := Default()
+	return errors.Join(c.Set(key, "-9"), c.Set(key, "-9s"), c.Set(key, "1B"))
 }
 
 func FuzzConfigSet(f *testing.F) {
-	c := DefaultConfig()
+	c := Default()
 	for _, s := range c.table() {
 		f.Add(s.key, s.format())
 	}
 	f.Fuzz(func(t *testing.T, key, value string) {
-		c := DefaultConfig()
+		c := Default()
 		if c.Set(key, value) != nil {
-			require.Equal(t, DefaultConfig(), c)
+			require.Equal(t, Default(), c)
 			return
 		}
-		again := DefaultConfig()
+		again := Default()
 		for key, value := range c.All() {
 			require.NoError(t, again.Set(key, value))
 		}

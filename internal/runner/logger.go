@@ -1,13 +1,15 @@
-package reprise
+package runner
 
 import (
 	"context"
 	"log/slog"
+
+	"github.com/reprise-stream/reprise/internal/settings"
 )
 
-func (c Config) logger() *slog.Logger {
-	if c.Logger != nil {
-		return c.Logger
+func loggerOf(cfg settings.Settings) *slog.Logger {
+	if cfg.Logger != nil {
+		return cfg.Logger
 	}
 	return slog.New(warnings{slog.Default().Handler()})
 }

@@ -1,4 +1,4 @@
-package reprise
+package settings
 
 import (
 	"cmp"
@@ -11,15 +11,18 @@ import (
 	"strings"
 	"time"
 
+	units "github.com/docker/go-units"
+
 	"github.com/reprise-stream/reprise/internal/settings/keyname"
 )
 
-// A value reads, checks and prints one field of a Config.
+// A value reads, checks and prints one field of Settings.
 type value struct {
 	parse      func(text string) error
 	check      func() error
 	format     func() string
 	isDuration bool
+	isList     bool
 }
 
 // reading lets a word stand for another text.
@@ -83,40 +86,26 @@ func duration(field *time.Duration, least, most time.Duration) value {
 	return v
 }
 
-// splitUnit splits "1.5 GiB" into "1.5" and "gib".
-func splitUnit(text string) (number, unit string) {
-	unit = strings.TrimLeft(text, "+-.0123456789")
-	return text[:len(text)-len(unit)], strings.ToLower(strings.TrimSpace(unit))
-}
-
-// parseSize takes every unit as a power of 1024, as Flink and the JVM do.
+// parseSize takes every unit as a power of 1024, as Flink and the JVM do. The library
+// knows neither the "16Mi" of Kubernetes nor the "512 bytes" of Flink.
 func parseSize(text string) (int64, bool) {
-	number, unit := splitUnit(text)
-	bytes, err := strconv.ParseFloat(number, 64)
-	if err != nil {
-		return 0, false
-	}
-	if !slices.Contains([]string{"", "b", "byte", "bytes"}, unit) {
-		power := strings.IndexByte("kmgt", unit[0]) + 1
-		if power == 0 || !slices.Contains([]string{"", "b", "i", "ib"}, unit[1:]) {
-			return 0, false
-		}
-		bytes = math.Round(math.Ldexp(bytes, 10*power))
-	}
-	return int64(bytes), bytes == math.Trunc(bytes) && math.Abs(bytes) < 1<<62
+	bytes, err := units.RAMInBytes(strings.NewReplacer("bytes", "b", "byte", "b", "ib", "b", "i", "b").Replace(strings.ToLower(text)))
+	return bytes, err == nil
 }
 
 func formatSize(bytes int64) string {
-	units := []string{"B", "KiB", "MiB", "GiB", "TiB"}
-	for len(units) > 1 && bytes != 0 && bytes%1024 == 0 {
-		bytes, units = bytes/1024, units[1:]
+	names := []string{"B", "KiB", "MiB", "GiB", "TiB"}
+	for len(names) > 1 && bytes != 0 && bytes%1024 == 0 {
+		bytes, names = bytes/1024, names[1:]
 	}
-	return strconv.FormatInt(bytes, 10) + units[0]
+	return strconv.FormatInt(bytes, 10) + names[0]
 }
 
 // parseDuration reads Go's "1h30m", and also "30 s", "10 min" and "2 days".
 func parseDuration(text string) (time.Duration, bool) {
-	number, unit := splitUnit(text)
+	unit := strings.TrimLeft(text, "+-.0123456789")
+	number := strings.TrimSuffix(text, unit)
+	unit = strings.ToLower(strings.TrimSpace(unit))
 	times := time.Duration(1)
 	switch unit {
 	case "milli", "millis", "millisecond", "milliseconds":
@@ -256,5 +245,6 @@ func list(field *[]string) value {
 			return nil
 		},
 		format: func() string { return strings.Join(*field, ",") },
+		isList: true,
 	}
 }
