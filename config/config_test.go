@@ -158,6 +158,8 @@ func TestMistakesInAFileNameTheirLine(t *testing.T) {
 		"memory=1g":                                    `r.yaml:1: expected settings as "key: value"`,
 		"memory: 1g\nstate:\n    dir: a\n  memory: 1g": "r.yaml:4: this is not valid YAML",
 		"memory: 1g\n\nstate.dir: *home\nstandbys: 1":  "r.yaml:3: this is not valid YAML: unknown anchor",
+		"memory: 1g\nstate.dir: \"/a\n\nstandbys: 1":   "from line 2",
+		"memory: 1g\n\nstate.dir: a\x01\n":             "r.yaml:3: this is not valid YAML: control characters",
 		"state:\n\tdir: a":                             "indent with spaces",
 		"standbys: 1\nmemory:1g\nparallelism: 2":       "lacks a space after its colon",
 		"standbys: 1\nmemory:\u00a01g\nparallelism: 2": "no-break space",

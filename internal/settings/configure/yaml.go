@@ -4,9 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 // Aliases can repeat a part of a file, so its size alone bounds none of these.
@@ -121,3 +122,37 @@ func resolve(node *yaml.Node) *yaml.Node {
 }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
+
+func syntaxError(text string, err error) *lineError {
+	const preamble = "this is not valid YAML: "
+	fault, placed := errors.AsType[*yaml.LoadError](err)
+	if !placed {
+		return &lineError{1, preamble + err.Error()}
+	}
+	reason, lines := preamble+fault.Message, strings.Split(text, "\n")
+	if fault.ContextMsg != "" && fault.ContextMark.Line != fault.Mark.Line {
+		reason += fmt.Sprintf(" (%s from line %d)", fault.ContextMsg, fault.ContextMark.Line)
+	}
+	line := min(fault.Mark.Line, len(lines))
+	if line == 0 { // A forbidden character has only an offset.
+		line = 1 + strings.Count(text[:min(fault.Mark.Index, len(text))], "\n")
+	}
+	return &lineError{line, reason + likelyCause(lines[max(line-2, 0)], lines[line-1])}
+}
+
+var colonWithoutSpace = regexp.MustCompile(`^\s*[\w.-]+:[^\s]`)
+
+// likelyCause names what is hard to see. A bad key is often noticed only on the next line.
+func likelyCause(before, line string) string {
+	switch indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]; {
+	case strings.Contains(indent, "\t"):
+		return "; indent with spaces, not tabs"
+	case strings.HasPrefix(line, "```"):
+		return "; remove the ``` lines"
+	case strings.Contains(before+line, "\u00a0"):
+		return "; this line or the one above has a no-break space"
+	case colonWithoutSpace.MatchString(line) || colonWithoutSpace.MatchString(before):
+		return "; this line or the one above lacks a space after its colon"
+	}
+	return ""
+}
