@@ -102,7 +102,7 @@ func TestBadFilesAreNamedAndNeverQuoted(t *testing.T) {
 		{withKey(holding("")), "holds no private key"},
 		{withKey(holding(key[:len(key)/2])), "block 1 is cut short"},
 		{withKey(holding(strings.Replace(key, "KEY-----", "KEY", 1))), "block 1 is cut short"},
-		{withKey(holding(strings.Replace(key, secret, secret+"!", 1))), "base64 is damaged"},
+		{withKey(holding(strings.Replace(key, secret, secret+"!", 1))), "block 1 is cut short or damaged"},
 		{withKey(holding(strings.Replace(key, secret, secret[4:], 1))), "not an RSA, ECDSA or Ed25519 key"},
 		{withKey(holding(key + key)), "holds 2 keys"},
 		{withKey(holding(strings.ReplaceAll(key, "PRIVATE", "ENCRYPTED PRIVATE"))), "has a passphrase"},
@@ -122,8 +122,8 @@ func TestBadFilesAreNamedAndNeverQuoted(t *testing.T) {
 	}
 }
 
-// settle polls until the Watcher has made up its mind.
-func settle(t *testing.T, w *Watcher) (changed bool, err error) {
+// pollTwice gives the Watcher the two equal readings that it needs.
+func pollTwice(t *testing.T, w *Watcher) (changed bool, err error) {
 	changed, err = w.Poll()
 	require.NoError(t, err)
 	require.False(t, changed, "one reading is not enough")
@@ -138,12 +138,12 @@ func TestAHalfWrittenFileChangesNothing(t *testing.T) {
 	first, cert := w.Leaf(), text(t, next.Cert)
 	for _, part := range []string{"", cert[:len(cert)/2], cert} { // the last still has the old key
 		testca.Write(t, files.Cert, part)
-		_, err := settle(t, w)
+		_, err := pollTwice(t, w)
 		assert.Error(t, err)
 		assert.Same(t, first, w.Leaf())
 	}
 	testca.Write(t, files.Key, text(t, next.Key))
-	changed, err := settle(t, w)
+	changed, err := pollTwice(t, w)
 	require.NoError(t, err)
 	assert.True(t, changed)
 	assert.False(t, first.Equal(w.Leaf()))
@@ -167,7 +167,7 @@ func TestASwappedLinkIsFollowed(t *testing.T) {
 	w, err := Load(Files{link("cert.pem"), link("key.pem"), link("ca.pem")})
 	require.NoError(t, err)
 	publish("next")
-	_, err = settle(t, w)
+	_, err = pollTwice(t, w)
 	require.NoError(t, err)
 	assert.Equal(t, "next", w.Leaf().Issuer.CommonName)
 }

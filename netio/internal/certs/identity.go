@@ -4,10 +4,15 @@ import (
 	"crypto"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // An identity is who this process is, and whom it trusts.
@@ -70,11 +75,7 @@ func parseCertificates(text string) ([]*x509.Certificate, error) {
 	}
 	certificates := make([]*x509.Certificate, len(blocks))
 	for i, b := range blocks {
-		der, err := b.decode()
-		if err == nil {
-			certificates[i], err = x509.ParseCertificate(der)
-		}
-		if err != nil {
+		if certificates[i], err = x509.ParseCertificate(b.Bytes); err != nil {
 			return nil, fmt.Errorf("certificate %d: %w", i+1, err)
 		}
 	}
@@ -88,13 +89,10 @@ func parseKey(text string) (crypto.Signer, error) {
 		return nil, err
 	case len(blocks) > 1:
 		return nil, fmt.Errorf("it holds %d keys, and must hold one", len(blocks))
-	case strings.Contains(blocks[0].label, "ENCRYPTED") || strings.Contains(blocks[0].body, ",ENCRYPTED"):
+	case strings.Contains(blocks[0].Type, "ENCRYPTED") || strings.Contains(blocks[0].Headers["Proc-Type"], ",ENCRYPTED"):
 		return nil, errors.New("the key has a passphrase; write it without one, as with openssl pkey")
 	}
-	der, err := blocks[0].decode()
-	if err != nil {
-		return nil, err
-	}
+	der := blocks[0].Bytes
 	if key, err := x509.ParsePKCS8PrivateKey(der); err == nil {
 		if signer, ok := key.(crypto.Signer); ok {
 			return signer, nil
@@ -107,4 +105,30 @@ func parseKey(text string) (crypto.Signer, error) {
 		return key, nil
 	}
 	return nil, errors.New("it is not an RSA, ECDSA or Ed25519 key in PKCS #8, PKCS #1 or SEC 1 form")
+}
+
+var boundary = regexp.MustCompile(`\s*(-----(?:BEGIN|END) [^-]*-----)\s*`)
+
+// findBlocks returns the blocks whose type ends in kind, of which there is at least one.
+func findBlocks(text, kind string) (found []*pem.Block, err error) {
+	text, _, err = transform.String(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
+		return nil, err
+	}
+	// Package pem needs each boundary on a line of its own, and passes over a block that it
+	// cannot read. So it gets one at a time, or an authority could be lost in silence.
+	text = strings.NewReplacer(`\r`, "\r", `\n`, "\n").Replace(text) // as pasted from JSON
+	for i, part := range strings.Split(text, "-----BEGIN ")[1:] {
+		block, _ := pem.Decode([]byte(boundary.ReplaceAllString("-----BEGIN "+part, "\n$1\n")))
+		if block == nil {
+			return nil, fmt.Errorf("PEM block %d is cut short or damaged", i+1)
+		}
+		if strings.HasSuffix(block.Type, kind) {
+			found = append(found, block)
+		}
+	}
+	if len(found) == 0 {
+		return nil, fmt.Errorf("it holds no %s in PEM form; convert DER or PKCS #12 with openssl", strings.ToLower(kind))
+	}
+	return found, nil
 }
