@@ -167,6 +167,7 @@ func TestWhatATableLeavesInDoubtIsNamed(t *testing.T) {
 		`the format is "xml"`:                                  file.ReadAs("xml"),
 		"file.Delimiter is":                                    file.Delimiter('"'),
 		"needs a layout and a zone":                            file.TimeLayout("2006", nil),
+		"file.Charset is nil":                                  file.Charset(nil),
 		"file.Watch is 0s":                                     file.Watch(0),
 	} {
 		_, err := readAll[order](t, path, option)

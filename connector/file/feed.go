@@ -26,7 +26,7 @@ type feed struct {
 	path string
 	// locate finds the file, each time that it is opened.
 	locate  func() (view, error)
-	table   *table  // nil for JSON Lines
+	dialect dialect
 	lanes   []*lane // by stripe; nil unless it is open here
 	scanner *scanner
 	// blocks is the number of blocks in the file, once ended is set.
@@ -115,7 +115,7 @@ func (f *feed) rewind(from mark) error {
 	if err != nil {
 		return err
 	}
-	if f.scanner, err = openScanner(v, f.table, from); err != nil {
+	if f.scanner, err = openScanner(v, f.dialect, from); err != nil {
 		return err
 	}
 	f.opened, err = f.scanner.text.raw.measure()

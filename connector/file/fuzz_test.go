@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 )
 
 func FuzzPosition(f *testing.F) {
@@ -102,7 +103,7 @@ func FuzzScanner(f *testing.F) {
 		content := bytes.Repeat(piece, min(int(repeats), 1<<18/(len(piece)+1)))
 		path := filepath.Join(t.TempDir(), "in")
 		require.NoError(t, os.WriteFile(path, content, 0o600))
-		s, err := openScanner(view{path: path}, nil, mark{})
+		s, err := openScanner(view{path: path}, dialect{charset: unicode.UTF8}, mark{})
 		if err != nil {
 			require.ErrorContains(t, err, path)
 			return
@@ -134,8 +135,13 @@ func FuzzRows(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		s := syntax{'\n', ','}
 		end := s.rowEnd(text)
-		skipper := rowSkipper{syntax: s}
-		if size, ended := skipper.skip(text); !bytes.Contains(text, []byte(byteOrderMark)) {
+		for cut := len(byteOrderMark); cut < min(len(text), 64); cut++ {
+			finder := rowFinder{syntax: s}
+			size, ended := finder.advance(text[:cut])
+			if !ended {
+				size, ended = finder.advance(text[cut:])
+				size += cut
+			}
 			require.Equal(t, end >= 0, ended)
 			require.True(t, !ended || size == end)
 		}

@@ -78,7 +78,7 @@ func (t *table) findHeader(head []byte, whole bool, newline byte) (*header, erro
 func (t *table) explainNoHeader(head []byte, whole bool, closest *header) error {
 	switch {
 	case whole && !utf8.Valid(head):
-		return errors.New("it has no header that fits, and is not valid UTF-8; save it as UTF-8")
+		return errors.New("it has no header that fits, and is not valid UTF-8; " + charsetHint)
 	case closest.found > 0:
 		return fmt.Errorf("the header %.200q lacks the column %q; if a file may lack it, make its field a pointer or tag it omitempty",
 			closest.row, strings.Join(closest.missing, `", "`))

@@ -13,7 +13,7 @@ import (
 	"github.com/goccy/go-json"
 )
 
-var errNotUTF8 = errors.New("the line is not valid UTF-8; save the file as UTF-8")
+var errNotUTF8 = errors.New("the line is not valid UTF-8; " + charsetHint)
 
 const oneLineHint = "each line must be one whole record; jq -c converts arrays and indented JSON"
 

@@ -24,9 +24,9 @@ func (s *scanner) cutLong(start int) (block, error) {
 	unread := s.buffer[s.start:]
 	b := block{mark: s.next, syntax: s.syntax, text: slices.Clone(unread[:start+excerptBytes]), header: s.header, long: true, longAt: start}
 	linesBefore := b.lines + countLines(unread[:start], b.newline)
-	next, row := mark{b.index + 1, b.offset + int64(start), linesBefore}, rowSkipper{syntax: s.syntax}
+	next, row := mark{b.index + 1, b.offset + int64(start), linesBefore}, rowFinder{syntax: s.syntax}
 	for s.start += start; ; s.fill() {
-		size, ended := row.skip(s.buffer[s.start:])
+		size, ended := row.advance(s.buffer[s.start:])
 		next.offset, next.lines = next.offset+int64(size), next.lines+countLines(s.buffer[s.start:][:size], b.newline)
 		s.start += size
 		atEnd := errors.Is(s.readErr, io.EOF)
@@ -49,41 +49,4 @@ func (s *scanner) cutLong(start int) (block, error) {
 			return block{}, stream.Permanent(fmt.Errorf("%s:%d: %w, and does not end within %d GiB", s.path, linesBefore+1, errLongLine, maxSkippedBytes>>30))
 		}
 	}
-}
-
-// A rowSkipper is syntax.rowEnd for a row that comes in pieces.
-type rowSkipper struct {
-	syntax
-	state cellState
-}
-
-type cellState uint8
-
-const (
-	beforeCell cellState = iota
-	inCell
-	inQuotes
-	afterQuote
-)
-
-// skip returns how much of a piece belongs to the row.
-func (r *rowSkipper) skip(piece []byte) (size int, ended bool) {
-	for i, c := range piece {
-		switch {
-		case r.state == inQuotes:
-			if c == '"' {
-				r.state = afterQuote
-			}
-		case c == r.newline:
-			return i + 1, true
-		case r.delimiter == 0:
-		case c == '"' && r.state != inCell:
-			r.state = inQuotes
-		case c == r.delimiter:
-			r.state = beforeCell
-		case c != ' ' || r.state == afterQuote:
-			r.state = inCell
-		}
-	}
-	return len(piece), false
 }

@@ -371,11 +371,11 @@ func (l *look) advance(f *followed, owned bool) error {
 	case old.packed && !f.at.done && !s.whole: // Each new extent is unpacked from the start.
 	default:
 		if f.at.done && f.at.used == 0 { // It was adopted without a position.
-			t, err := l.tableFor(s.path)
+			d, err := l.dialectOf(s.path)
 			if err != nil {
 				return err
 			}
-			if f.at, err = s.endOf(old, t, f.stripe, l.stripes); err != nil {
+			if f.at, err = s.endOf(old, d, f.stripe, l.stripes); err != nil {
 				return err
 			}
 		}

@@ -9,7 +9,8 @@ import (
 // A syntax says how a text divides into rows, and those into cells.
 //
 // It is RFC 4180, but a quote within an unquoted cell is text, and spaces may surround
-// a quoted cell. Package encoding/csv cannot say where a row ends without parsing it.
+// a quoted cell. Package encoding/csv allocates for each row, cannot say where one ends
+// without parsing it, and accepts a bare quote only if it also accepts an unclosed one.
 type syntax struct {
 	newline byte
 	// delimiter is 0 for JSON Lines, where every line is a row.
@@ -18,30 +19,74 @@ type syntax struct {
 
 // rowEnd returns the length of the first row with its newline, or -1 if it has none.
 func (s syntax) rowEnd(text []byte) int {
+	finder := rowFinder{syntax: s}
+	if size, ended := finder.advance(text); ended {
+		return size
+	}
+	return -1
+}
+
+// A rowFinder looks for the end of one row, which may come in pieces.
+type rowFinder struct {
+	syntax
+	state cellState
+}
+
+type cellState uint8
+
+const (
+	beforeRow cellState = iota
+	beforeCell
+	inCell
+	inQuotes
+	afterQuote
+)
+
+// advance returns how much of a piece belongs to the row. It jumps from quote to quote.
+func (f *rowFinder) advance(piece []byte) (size int, ended bool) {
 	for at, lineEnd := 0, -1; ; {
-		if lineEnd < at {
-			i := bytes.IndexByte(text[at:], s.newline)
-			if i < 0 {
-				return -1
+		if f.state == inQuotes {
+			closing := bytes.IndexByte(piece[at:], '"')
+			if closing < 0 {
+				return len(piece), false
 			}
-			lineEnd = at + i
+			at, f.state = at+closing+1, afterQuote
+		}
+		if lineEnd < at {
+			lineEnd = len(piece)
+			if i := bytes.IndexByte(piece[at:], f.newline); i >= 0 {
+				lineEnd = at + i
+			}
 		}
 		quote := -1
-		if s.delimiter != 0 {
-			quote = bytes.IndexByte(text[at:lineEnd], '"')
+		if f.delimiter != 0 {
+			quote = bytes.IndexByte(piece[at:lineEnd], '"')
 		}
-		if quote < 0 {
-			return lineEnd + 1
+		switch {
+		case quote < 0 && lineEnd < len(piece):
+			return lineEnd + 1, true
+		case quote < 0:
+			f.pass(piece[at:])
+			return len(piece), false
 		}
-		before := bytes.TrimRight(text[:at+quote], " ")
+		f.pass(piece[at : at+quote])
 		at += quote + 1
-		if len(before) == 0 || before[len(before)-1] == s.delimiter || string(before) == byteOrderMark {
-			closing := closingQuote(text[at:])
-			if closing < 0 {
-				return -1
-			}
-			at += closing + 1
+		if f.state != inCell {
+			f.state = inQuotes
 		}
+	}
+}
+
+// pass notes text that has no quote or newline.
+func (f *rowFinder) pass(text []byte) {
+	if f.state == beforeRow {
+		text, f.state = bytes.TrimPrefix(text, []byte(byteOrderMark)), beforeCell
+	}
+	switch trimmed := bytes.TrimRight(text, " "); {
+	case len(trimmed) > 0 && trimmed[len(trimmed)-1] == f.delimiter:
+		f.state = beforeCell
+	case len(trimmed) > 0, len(text) > 0 && f.state == afterQuote:
+		f.state = inCell
 	}
 }
 

@@ -2,11 +2,13 @@ package file
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/reprise-stream/reprise/stream"
 )
@@ -26,6 +28,20 @@ func TestAPositionKeepsItsFormat(t *testing.T) {
 	want.extent, want.done = extent{size: 100, tail: 1, modified: 2, first: 3, second: 5, inode: 7, path: "in/a.log", whole: true}, true
 	assert.Equal(t, want, parsed)
 	assert.Equal(t, sample(t, "position-v2"), parsed.append(nil))
+}
+
+// Stored positions hold offsets in the decoded text, and a hash of it.
+func TestAByteOrderMarkStaysInTheText(t *testing.T) {
+	for _, content := range []string{"\uFEFF{}", "\xFF\xFE{\x00}\x00", "\xFE\xFF\x00{\x00}"} {
+		path := filepath.Join(t.TempDir(), "in")
+		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+		s, err := openScanner(view{path: path}, dialect{charset: unicode.UTF8}, mark{})
+		require.NoError(t, err)
+		b, err := s.scan()
+		require.NoError(t, err)
+		assert.Equal(t, "\uFEFF{}", string(b.text))
+		s.text.close()
+	}
 }
 
 func sample(t *testing.T, name string) []byte {

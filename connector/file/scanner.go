@@ -7,6 +7,8 @@ import (
 	"io"
 	"io/fs"
 
+	"golang.org/x/text/encoding"
+
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -34,6 +36,13 @@ type block struct {
 	last bool
 }
 
+// A dialect is what the options and a file's name say about how to read it.
+type dialect struct {
+	charset encoding.Encoding
+	// table is nil for JSON Lines.
+	table *table
+}
+
 // A scanner cuts a file into blocks.
 type scanner struct {
 	path   string
@@ -49,16 +58,15 @@ type scanner struct {
 	whole, withheld bool
 }
 
-// openScanner starts at a mark, or at the beginning if the file cannot seek. Without a
-// table it reads JSON Lines.
-func openScanner(v view, t *table, from mark) (*scanner, error) {
+// openScanner starts at a mark, or at the beginning if the file cannot seek.
+func openScanner(v view, d dialect, from mark) (*scanner, error) {
 	s := &scanner{path: v.path, whole: v.whole()}
 	var err error
-	if s.text, err = openText(v); err != nil {
+	if s.text, err = openText(v, d.charset); err != nil {
 		return nil, s.explain(err)
 	}
 	s.syntax.newline = s.text.newline
-	if err := s.begin(t); err != nil {
+	if err := s.begin(d.table); err != nil {
 		s.text.close()
 		if s.text.cutShort {
 			err = errCutShort

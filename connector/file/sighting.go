@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zeebo/xxh3"
+	"golang.org/x/text/encoding"
 )
 
 // quietTime is how long a file must stay as it is before it counts as finished.
@@ -21,6 +22,7 @@ type sighting struct {
 	// tentative says that the first record has no line end yet.
 	tentative bool
 	info      fs.FileInfo
+	charset   encoding.Encoding
 	// held is set if the file is reached by a descriptor, not by its path.
 	held *os.File
 	// These are when it was first seen, when it last changed, and when it was last seen.
@@ -37,7 +39,7 @@ type sighting struct {
 }
 
 // update takes the result of a new stat, and reads the file only if that can tell something new.
-func (s *sighting) update(info fs.FileInfo, now time.Duration, tableFor func(path string) (*table, error)) {
+func (s *sighting) update(info fs.FileInfo, now time.Duration, dialectOf func(path string) (dialect, error)) {
 	same := s.info != nil && os.SameFile(s.info, info)
 	if !same {
 		s.appeared = now
@@ -50,23 +52,24 @@ func (s *sighting) update(info fs.FileInfo, now time.Duration, tableFor func(pat
 	stale := !same || s.err != nil || quiet && !s.whole && s.second == 0
 	s.info, s.seen, s.whole = info, now, quiet
 	if stale {
-		s.extent, s.err = s.identify(tableFor, quiet)
+		s.extent, s.err = s.identify(dialectOf, quiet)
 		s.tentative = false
 	}
 	if stale && s.first == 0 && !quiet {
 		// A file of one line without its end must be recognised after a restart.
-		if e, err := s.identify(tableFor, true); err == nil {
+		if e, err := s.identify(dialectOf, true); err == nil {
 			s.extent, s.tentative, s.whole = e, true, false
 		}
 	}
 }
 
-func (s *sighting) identify(tableFor func(path string) (*table, error), whole bool) (extent, error) {
+func (s *sighting) identify(dialectOf func(path string) (dialect, error), whole bool) (extent, error) {
 	unknown := extent{path: s.path, whole: whole}
-	t, err := tableFor(s.path)
+	d, err := dialectOf(s.path)
 	if err != nil {
 		return unknown, err
 	}
+	s.charset = d.charset
 	raw, err := view{path: s.path, held: s.held}.open()
 	if err != nil {
 		return unknown, classify(err)
@@ -77,7 +80,7 @@ func (s *sighting) identify(tableFor func(path string) (*table, error), whole bo
 		return unknown, err
 	}
 	e.path, e.modified, e.inode, e.whole = s.path, s.info.ModTime().UnixNano(), inodeOf(raw.file), whole
-	scanner, err := openScanner(view{path: s.path, held: raw.file, limit: &e}, t, mark{})
+	scanner, err := openScanner(view{path: s.path, held: raw.file, limit: &e}, d, mark{})
 	if err != nil {
 		return unknown, err
 	}
@@ -110,7 +113,7 @@ func (s *sighting) identify(tableFor func(path string) (*table, error), whole bo
 // unfinished reports whether a compressed file is growing, or stops in the middle.
 func (s *sighting) unfinished() bool {
 	if s.whole && !s.complete && !s.cutShort {
-		t, err := openText(s.view(s.extent))
+		t, err := openText(s.view(s.extent), s.charset)
 		if err != nil {
 			return true
 		}
@@ -151,8 +154,8 @@ func (s *sighting) continues(e extent) bool {
 }
 
 // endOf returns a stripe's position after all of an extent.
-func (s *sighting) endOf(e extent, t *table, stripe, stripes int) (at position, _ error) {
-	scanner, err := openScanner(s.view(e), t, mark{})
+func (s *sighting) endOf(e extent, d dialect, stripe, stripes int) (at position, _ error) {
+	scanner, err := openScanner(s.view(e), d, mark{})
 	if err != nil {
 		return position{}, err
 	}

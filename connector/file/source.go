@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/zeebo/xxh3"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/reprise-stream/reprise/stream"
 )
@@ -33,12 +34,13 @@ const (
 // A file named *.csv or *.tsv, perhaps with .gz or .1 after that, is a table whose header
 // names the fields of T. Any other is JSON Lines. See [ReadAs].
 //
-// Compression, UTF-16 and delimiters are recognised by content. Byte order marks, blank
-// lines and any kind of line end are accepted. A line that does not decode into a T, or
+// Compression and delimiters are recognised by content. Text is UTF-8, unless a byte order
+// mark or [Charset] says otherwise. Blank lines and any kind of line end are accepted.
+// A line that does not decode into a T, or
 // is longer than 16 MiB, goes to the job's dead letters or else ends the job; either
 // way with its file and line.
 func Source[T any](pattern string, options ...SourceOption) stream.Source[T] {
-	s := &source[T]{pattern: pattern, sourceOptions: sourceOptions{stripes: 1, delimiters: usualDelimiters}}
+	s := &source[T]{pattern: pattern, sourceOptions: sourceOptions{stripes: 1, delimiters: usualDelimiters, charset: unicode.UTF8}}
 	for _, option := range options {
 		option(&s.sourceOptions)
 	}
@@ -60,7 +62,7 @@ func (s *source[T]) Open(_ context.Context, instance stream.Instance) (stream.Re
 	}
 	var err error
 	if s.watching {
-		r.watcher, err = newWatcher(s.pattern, s.stripes, instance, r.tableFor)
+		r.watcher, err = newWatcher(s.pattern, s.stripes, instance, r.dialectOf)
 		return r, err
 	}
 	found, err := match(s.pattern, false)
@@ -205,22 +207,21 @@ func (r *reader[T]) feedFor(k knownSplit) (_ *feed, err error) {
 	if shared := r.feeds[f.key]; shared != nil {
 		return shared, nil
 	}
-	if f.table, err = r.tableFor(f.path); err == nil {
+	if f.dialect, err = r.dialectOf(f.path); err == nil {
 		r.feeds[f.key] = f
 	}
 	return f, err
 }
 
-// tableFor returns nil for JSON Lines.
-func (r *reader[T]) tableFor(path string) (*table, error) {
+func (r *reader[T]) dialectOf(path string) (dialect, error) {
 	if cmp.Or(r.format, formatOf(path)) == JSONLines {
-		return nil, nil
+		return dialect{charset: r.charset}, nil
 	}
 	columns, err := columnsOf(reflect.TypeFor[T]())
 	if err != nil {
-		return nil, stream.Permanent(fmt.Errorf("%s: %w", path, err))
+		return dialect{}, stream.Permanent(fmt.Errorf("%s: %w", path, err))
 	}
-	return &table{columns, r.delimiters}, nil
+	return dialect{r.charset, &table{columns, r.delimiters}}, nil
 }
 
 // Acknowledge implements [stream.Acknowledger].

@@ -7,6 +7,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
 )
 
 // A SourceOption changes how a [Source] reads.
@@ -20,11 +22,19 @@ type sourceOptions struct {
 	watchEvery time.Duration
 	skipLost   []string
 	delimiters string
+	charset    encoding.Encoding
 	notation   notation
 }
 
 // ReadAs sets the format of all files, whatever their names.
 func ReadAs(format Format) SourceOption { return func(o *sourceOptions) { o.format = format } }
+
+// Charset sets the encoding of the files that have no byte order mark, as in
+// Charset(charmap.Windows1252). The default is UTF-8. A file in any other is decoded
+// from its beginning after a restore, and each time that a watched one grows.
+func Charset(charset encoding.Encoding) SourceOption {
+	return func(o *sourceOptions) { o.charset = charset }
+}
 
 // Watch makes the source follow its files, look for new ones at that interval, and never
 // end. Its pattern may then be a folder, which stands for all files in it.
@@ -91,6 +101,8 @@ func (o *sourceOptions) check() error {
 		return fmt.Errorf("file.Delimiter is %q; it must be ASCII, and no letter, digit, space, quote or line end", o.delimiters)
 	case (o.notation.timeLayout == "") != (o.notation.zone == nil):
 		return errors.New("file.TimeLayout needs a layout and a zone")
+	case o.charset == nil:
+		return errors.New("file.Charset is nil")
 	case o.format != "":
 		return o.format.check()
 	}

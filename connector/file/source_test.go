@@ -16,6 +16,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/reprise-stream/reprise/connector/file"
@@ -103,7 +105,6 @@ func TestFilesAsPeopleSaveThemReadLikeCleanOnes(t *testing.T) {
 		"joined files":        strings.ReplaceAll(clean, "\n{", "\n\uFEFF{"),
 		"UTF-16LE":            utf16(t, crlf, unicode.LittleEndian, unicode.UseBOM),
 		"UTF-16BE":            utf16(t, clean, unicode.BigEndian, unicode.UseBOM),
-		"unmarked UTF-16":     utf16(t, clean, unicode.LittleEndian, unicode.IgnoreBOM),
 		"gzip":                gzipped(t, clean),
 		"gzip in two members": gzipped(t, clean[:1000]) + gzipped(t, clean[1000:]),
 		"gzip of UTF-16":      gzipped(t, utf16(t, crlf, unicode.LittleEndian, unicode.UseBOM)),
@@ -116,6 +117,37 @@ func TestFilesAsPeopleSaveThemReadLikeCleanOnes(t *testing.T) {
 		got, err = read(t, path, file.Stripes(3))
 		require.NoError(t, err, name)
 		require.Equal(t, want, byID(got), name)
+	}
+}
+
+func TestAFileInAnyCharsetResumesExactly(t *testing.T) {
+	want, clean := notes(700)
+	clean = strings.ReplaceAll(clean, "😀", "€")
+	for i := range want {
+		want[i].Text = strings.ReplaceAll(want[i].Text, "😀", "€")
+	}
+	western, err := charmap.Windows1252.NewEncoder().String(clean)
+	require.NoError(t, err)
+	unmarked := unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	for name, c := range map[string]struct {
+		content string
+		charset encoding.Encoding
+	}{
+		"Windows-1252":    {western, charmap.Windows1252},
+		"gzip":            {gzipped(t, western), charmap.Windows1252},
+		"unmarked UTF-16": {utf16(t, clean, unicode.BigEndian, unicode.IgnoreBOM), unmarked},
+		"marked UTF-16":   {utf16(t, clean, unicode.LittleEndian, unicode.UseBOM), charmap.Windows1252},
+		"marked UTF-8":    {"\uFEFF" + clean, charmap.Windows1252},
+	} {
+		d := reprisetest.New(t)
+		out := startReading(d, file.Source[note](save(t, c.content), file.Charset(c.charset), file.Stripes(2), hundredLinesASecond(d)))
+		for range 3 {
+			d.Advance(time.Second)
+			d.Checkpoint()
+			d.Crash()
+		}
+		d.Finish()
+		require.Equal(t, want, byID(out.Committed()), name)
 	}
 }
 
@@ -147,7 +179,8 @@ func TestBadInputNamesItsPlaceAndCause(t *testing.T) {
 		{clean + "\n{\"id\":1,\"te\n" + clean, "in.jsonl:502", ""},
 		{gzipped(t, clean+`{"id":"x"}`), "in.jsonl:501", "int64"},
 		{"{}\r\nnull\r\n", "in.jsonl:2", "null, not a record"},
-		{"{\"text\":\"caf\xE9\"}", "in.jsonl:1", "not valid UTF-8"},
+		{"{\"text\":\"caf\xE9\"}", "in.jsonl:1", "not valid UTF-8; save the file as UTF-8, or name its encoding with file.Charset"},
+		{utf16(t, clean, unicode.LittleEndian, unicode.IgnoreBOM), "in.jsonl", "UTF-16 without a byte order mark"},
 		{`[{"id":1},{"id":2}]`, "in.jsonl:1", "each line must be one whole record"},
 		{"{\n  \"id\": 1\n}\n", "in.jsonl", "each line must be one whole record"},
 		{packed[:len(packed)-5], "in.jsonl", "cut short"},

@@ -4,25 +4,30 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
+	"strings"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
 	sniffBytes = 64 << 10
 	// maxZstdWindowBytes is what the zstd program accepts by default.
 	maxZstdWindowBytes = 128 << 20
+
+	charsetHint = "save the file as UTF-8, or name its encoding with file.Charset"
 )
 
 // A text is a file's content as UTF-8, however it was saved.
 type text struct {
 	*bufio.Reader
-	raw  *rawReader
-	zstd *zstd.Decoder
+	raw     *rawReader
+	charset encoding.Encoding
+	zstd    *zstd.Decoder
 	// verbatim says that offsets in the text are offsets in the file.
 	verbatim bool
 	packed   bool
@@ -42,25 +47,26 @@ func newText(raw *rawReader) *text {
 	return &text{Reader: bufio.NewReaderSize(raw, int(size)), raw: raw, verbatim: true, newline: '\n'}
 }
 
-func openText(v view) (*text, error) {
+func openText(v view, charset encoding.Encoding) (*text, error) {
 	raw, err := v.open()
 	if err != nil {
 		return nil, err
 	}
 	t := newText(raw)
-	if err := t.prepare(t.unpack, t.skipHole, t.recode, t.findNewline); err != nil {
+	t.charset = charset
+	if err := t.prepare(t.unpack, t.skipHole, t.decode, checkText, t.findNewline); err != nil {
 		t.close()
 		return nil, err
 	}
 	return t, nil
 }
 
-// prepare shows each step the beginning of the text, as the steps before have left it.
-func (t *text) prepare(steps ...func(head []byte) error) error {
-	for _, step := range steps {
+// prepare shows each stage the beginning of the text, as the stages before have left it.
+func (t *text) prepare(stages ...func(head []byte) error) error {
+	for _, stage := range stages {
 		head, err := t.Peek(t.Size())
 		if err == nil || errors.Is(err, io.EOF) {
-			err = step(head)
+			err = stage(head)
 		}
 		if err != nil {
 			return err
@@ -151,17 +157,24 @@ func (t *text) skipHole(head []byte) error {
 	}
 }
 
-// recode knows UTF-16 by its byte order mark, or by the zero half of the ASCII
-// character that it begins with.
-func (t *text) recode(head []byte) error {
-	switch {
-	case len(head) < 2:
-	case len(head) >= 4 && (head[0]|head[1] == 0 || head[2]|head[3] == 0):
-		return fmt.Errorf("it begins with the bytes % x, so it is UTF-32 or not text; save it as UTF-8", head[:4])
-	case head[0] == 0xFF && head[1] == 0xFE, head[1] == 0:
-		t.readThrough(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder().Reader(t.Reader))
-	case head[0] == 0xFE && head[1] == 0xFF, head[0] == 0:
-		t.readThrough(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder().Reader(t.Reader))
+// decode makes the text UTF-8. A byte order mark overrides the charset.
+func (t *text) decode(head []byte) error {
+	mark := ""
+	if bytes.HasPrefix(head, []byte("\xFF\xFE")) || bytes.HasPrefix(head, []byte("\xFE\xFF")) {
+		mark = byteOrderMark // The decoder drops it, but stored positions count it.
+	} else if t.charset == unicode.UTF8 {
+		return nil // So a restore can seek, and a bad byte is reported instead of replaced.
+	}
+	decoded := transform.NewReader(t.Reader, unicode.BOMOverride(t.charset.NewDecoder()))
+	t.readThrough(io.MultiReader(strings.NewReader(mark), decoded))
+	return nil
+}
+
+// checkText refuses as a whole a file in which every line would be a bad record.
+func checkText(head []byte) error {
+	head = bytes.TrimPrefix(head, []byte(byteOrderMark))
+	if len(head) > 1 && bytes.IndexByte(head[:min(len(head), 4)], 0) >= 0 {
+		return errors.New("it begins with zero bytes, so it is UTF-32, UTF-16 without a byte order mark, or not text; " + charsetHint)
 	}
 	return nil
 }

@@ -25,10 +25,10 @@ const (
 type watcher struct {
 	pattern string
 	// root is the folder above the first wildcard.
-	root     string
-	stripes  int
-	instance stream.Instance
-	tableFor func(path string) (*table, error)
+	root      string
+	stripes   int
+	instance  stream.Instance
+	dialectOf func(path string) (dialect, error)
 
 	sightings map[string]*sighting // by path
 	// round counts the searches. Within one, a sighting does not change.
@@ -42,9 +42,9 @@ type watcher struct {
 	durable map[string][]byte
 }
 
-func newWatcher(pattern string, stripes int, instance stream.Instance, tableFor func(string) (*table, error)) (*watcher, error) {
+func newWatcher(pattern string, stripes int, instance stream.Instance, dialectOf func(string) (dialect, error)) (*watcher, error) {
 	w := &watcher{
-		pattern: pattern, root: pattern, stripes: stripes, instance: instance, tableFor: tableFor,
+		pattern: pattern, root: pattern, stripes: stripes, instance: instance, dialectOf: dialectOf,
 		sightings: map[string]*sighting{}, held: map[string]*sighting{}, caughtUp: map[string]bool{}, durable: map[string][]byte{},
 	}
 	info, err := os.Stat(pattern)
@@ -99,7 +99,7 @@ func (w *watcher) note(path string, info fs.FileInfo) *sighting {
 	}
 	if s.round != w.round {
 		s.round = w.round
-		s.update(info, w.instance.Elapsed(), w.tableFor)
+		s.update(info, w.instance.Elapsed(), w.dialectOf)
 	}
 	return s
 }
@@ -162,7 +162,7 @@ func (w *watcher) sightHeld(name string) *sighting {
 	if err != nil {
 		return nil
 	}
-	h.update(info, w.instance.Elapsed(), w.tableFor)
+	h.update(info, w.instance.Elapsed(), w.dialectOf)
 	return h
 }
 
