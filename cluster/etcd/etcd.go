@@ -66,8 +66,8 @@ func New(options Options) (*reprise.Cluster, error) {
 		folder := o.Prefix + "/" + url.PathEscape(cluster) + "/" + url.PathEscape(job) + "/"
 		servers := newServers(o)
 		return connection{
-			record:   &record{ctx: ctx, servers: servers, key: folder + "record"},
-			presence: newPresence(ctx, servers, folder+"workers/", cmp.Or(logger, slog.New(slog.DiscardHandler))),
+			record:       &record{ctx: ctx, servers: servers, key: folder + "record"},
+			registration: newRegistration(ctx, servers, folder+"workers/", cmp.Or(logger, slog.New(slog.DiscardHandler))),
 		}, nil
 	}), nil
 }
@@ -75,11 +75,11 @@ func New(options Options) (*reprise.Cluster, error) {
 // A connection is one process's registry, for one job.
 type connection struct {
 	*record
-	*presence
+	*registration
 }
 
 func (c connection) Close() error {
-	c.withdraw()
+	c.deregister()
 	c.record.servers.close()
 	return nil
 }

@@ -79,7 +79,7 @@ func (s *servers) try(call context.Context, timeout time.Duration, r request) (e
 	if err == nil {
 		err = r(ctx, client)
 	}
-	// The connection is still needed to withdraw a process whose context has ended.
+	// The connection is still needed to deregister a process whose context has ended.
 	if err != nil && !isRefusal(err) && !errors.Is(call.Err(), context.Canceled) {
 		s.leave(client, index)
 	}
@@ -163,7 +163,7 @@ func isRefusal(err error) bool {
 	}
 	switch code {
 	case codes.InvalidArgument, codes.PermissionDenied, codes.NotFound:
-		// A token from before the last change of users is mended by logging in again.
+		// A token from before the last change of users is renewed by logging in again.
 		return !errors.Is(err, rpctypes.ErrAuthOldRevision)
 	}
 	return errors.Is(err, rpctypes.ErrNoSpace)

@@ -120,7 +120,7 @@ func TestCompletion(t *testing.T) {
 func TestConfigCheck(t *testing.T) {
 	file := fileOf(t, "memory: 1g\nstandbys: 2\nworker.name: \"\\e[2J\"\n")
 	s := shell{t, []string{"REPRISE_STANDBYS=3", "REPRISE_FLAVOUR=mint"}}
-	v := answers[verdict](s, "config", "check", file, "--set", "restore.drop-steps=a,b")[0]
+	v := answers[checkResult](s, "config", "check", file, "--set", "restore.drop-steps=a,b")[0]
 	assert.True(t, v.Valid)
 	assert.Equal(t, []setting{
 		{"standbys", "3", "REPRISE_STANDBYS"}, {"memory", "1GiB", file + ":1"}, {"restore.drop-steps", "a,b", "--set"}, {"worker.name", "\x1b[2J", file + ":3"},

@@ -49,7 +49,7 @@ It does not look at the folders, certificates and addresses that the settings na
 			base.Checkpoints = new(reprise.CheckpointStore)
 		}
 		loaded, err := configure.Load(base, strings.Join(args, ""), a.env, *set)
-		a.printVerdict(verdictOf(loaded, err, *all))
+		a.printCheckResult(checkResultOf(loaded, err, *all))
 		if err != nil {
 			return exit(exitFailed, errReported)
 		}
@@ -67,7 +67,7 @@ func completeKeys(_ *cobra.Command, _ []string, typed string) (keys []cobra.Comp
 	return keys, cobra.ShellCompDirectiveNoSpace | cobra.ShellCompDirectiveNoFileComp
 }
 
-type verdict struct {
+type checkResult struct {
 	Valid    bool                `json:"valid"`
 	Problems []string            `json:"problems"`
 	Settings []setting           `json:"settings"`
@@ -80,8 +80,8 @@ type setting struct {
 	Place string `json:"place"`
 }
 
-func verdictOf(loaded configure.Loaded, err error, all bool) verdict {
-	v := verdict{Valid: err == nil, Problems: []string{}, Settings: []setting{}, Ignored: append([]configure.Ignored{}, loaded.Ignored...)}
+func checkResultOf(loaded configure.Loaded, err error, all bool) checkResult {
+	v := checkResult{Valid: err == nil, Problems: []string{}, Settings: []setting{}, Ignored: append([]configure.Ignored{}, loaded.Ignored...)}
 	for _, problem := range configure.Problems(err) {
 		v.Problems = append(v.Problems, problem.Error())
 	}
@@ -98,7 +98,7 @@ func verdictOf(loaded configure.Loaded, err error, all bool) verdict {
 	return v
 }
 
-func (a *app) printVerdict(v verdict) {
+func (a *app) printCheckResult(v checkResult) {
 	if a.json {
 		a.out.json(v)
 		return

@@ -29,7 +29,7 @@ func sourceChecks[T any](source stream.Source[T], want []T, o options) []check {
 			}
 			s := &sourceTrial[T]{trial: newTrial[T](t, o), source: source}
 			s.want = s.bag(want)
-			s.survey(len(want))
+			s.readAll(len(want))
 			run(s)
 		}
 	}
@@ -68,8 +68,8 @@ type entry struct {
 	witnessed uint64
 }
 
-// survey reads all splits in turn, a record at a time, as one task would.
-func (s *sourceTrial[T]) survey(records int) {
+// readAll reads all splits in turn, a record at a time, as one task would.
+func (s *sourceTrial[T]) readAll(records int) {
 	r := s.open(0, 1)
 	var cursors []*cursor[T]
 	got := bag{}

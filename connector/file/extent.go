@@ -58,8 +58,8 @@ func (e extent) check(file io.ReaderAt) error {
 	return err
 }
 
-// A view is what a scanner reads of a file.
-type view struct {
+// A section is what a scanner reads of a file.
+type section struct {
 	path string
 	// held, if set, is the file, open already. It is borrowed.
 	held *os.File
@@ -69,17 +69,17 @@ type view struct {
 	repacked bool
 }
 
-func (v view) whole() bool { return v.limit == nil || v.limit.whole }
+func (v section) whole() bool { return v.limit == nil || v.limit.whole }
 
-// A rawReader reads a view's bytes as they are on the disk.
+// A rawReader reads a section's bytes as they are on the disk.
 type rawReader struct {
-	view
+	section
 	file   *os.File
 	offset int64
 }
 
-func (v view) open() (r *rawReader, err error) {
-	r = (&rawReader{view: v, file: v.held})
+func (v section) open() (r *rawReader, err error) {
+	r = (&rawReader{section: v, file: v.held})
 	if r.file == nil {
 		r.file, err = os.Open(v.path)
 	}
@@ -119,8 +119,8 @@ func (r *rawReader) close() {
 	}
 }
 
-// check fails with errMoved unless the file has the view's limit.
-func (v view) check() error {
+// check fails with errMoved unless the file has the section's limit.
+func (v section) check() error {
 	raw, err := v.open()
 	if err != nil {
 		return err
@@ -142,8 +142,8 @@ func (v view) check() error {
 	return nil
 }
 
-// differsFrom reports whether two views of one extent can both be read, and are not equal.
-func (v view) differsFrom(other view) bool {
+// differsFrom reports whether two sections of one extent can both be read, and are not equal.
+func (v section) differsFrom(other section) bool {
 	a, err := v.open()
 	if err != nil {
 		return false

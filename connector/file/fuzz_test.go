@@ -21,7 +21,7 @@ import (
 )
 
 func FuzzPosition(f *testing.F) {
-	f.Add(position{mark: mark{3, 50_000, 200}, used: 17, sum: 1 << 63}.append(nil))
+	f.Add(position{blockStart: blockStart{3, 50_000, 200}, used: 17, sum: 1 << 63}.append(nil))
 	f.Add(position{extent: extent{path: "in/a", size: 9, whole: true}, done: true}.append(nil))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if p, err := parsePosition(data); err == nil {
@@ -103,7 +103,7 @@ func FuzzScanner(f *testing.F) {
 		content := bytes.Repeat(piece, min(int(repeats), 1<<18/(len(piece)+1)))
 		path := filepath.Join(t.TempDir(), "in")
 		require.NoError(t, os.WriteFile(path, content, 0o600))
-		s, err := openScanner(view{path: path}, dialect{charset: unicode.UTF8}, mark{})
+		s, err := openScanner(section{path: path}, dialect{charset: unicode.UTF8}, blockStart{})
 		if err != nil {
 			require.ErrorContains(t, err, path)
 			return
@@ -113,7 +113,7 @@ func FuzzScanner(f *testing.F) {
 		for err == nil {
 			var b block
 			if b, err = s.scan(); err == nil {
-				require.Equal(t, mark{b.index, int64(len(text)), countLines(text, b.newline)}, b.mark)
+				require.Equal(t, blockStart{b.index, int64(len(text)), countLines(text, b.newline)}, b.blockStart)
 				text = append(text, b.text...)
 			}
 		}

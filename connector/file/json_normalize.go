@@ -168,7 +168,7 @@ func (n *normalizer) time(text []byte, from int) error {
 	return nil
 }
 
-// more steps over the bracket or comma before an element, or else over the end.
+// more skips the bracket or comma before an element, or else the end.
 func (n *normalizer) more(first bool, end byte) bool {
 	if !first && n.peek() != ',' {
 		n.at = min(n.at+1, len(n.line))

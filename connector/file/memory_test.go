@@ -130,7 +130,7 @@ func (p *process) rename(from, to string) (err error) {
 	return err
 }
 
-func (p *process) swing(from, to string) error { return p.rename(from, to) }
+func (p *process) replace(from, to string) error { return p.rename(from, to) }
 
 func (p *process) remove(path string) error {
 	return p.do(func() error {

@@ -19,7 +19,7 @@ import (
 func TestAPositionKeepsItsFormat(t *testing.T) {
 	parsed, err := parsePosition(sample(t, "position-v1"))
 	require.NoError(t, err)
-	want := position{mark: mark{index: 2, offset: 32800, lines: 410}, used: 77, sum: 0xFEDCBA9876543210}
+	want := position{blockStart: blockStart{index: 2, offset: 32800, lines: 410}, used: 77, sum: 0xFEDCBA9876543210}
 	assert.Equal(t, want, parsed)
 	assert.Equal(t, sample(t, "position-v1"), parsed.append(nil))
 
@@ -35,7 +35,7 @@ func TestAByteOrderMarkStaysInTheText(t *testing.T) {
 	for _, content := range []string{"\uFEFF{}", "\xFF\xFE{\x00}\x00", "\xFE\xFF\x00{\x00}"} {
 		path := filepath.Join(t.TempDir(), "in")
 		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
-		s, err := openScanner(view{path: path}, dialect{charset: unicode.UTF8}, mark{})
+		s, err := openScanner(section{path: path}, dialect{charset: unicode.UTF8}, blockStart{})
 		require.NoError(t, err)
 		b, err := s.scan()
 		require.NoError(t, err)

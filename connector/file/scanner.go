@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 
 	"golang.org/x/text/encoding"
 
@@ -24,7 +25,7 @@ var errCutShort = errors.New("the compressed data is cut short")
 // A block is the shortest run of whole rows that has at least blockBytes, or
 // the rest of the file. Every reader cuts a file into the same blocks.
 type block struct {
-	mark
+	blockStart
 	syntax
 	text []byte
 	// header is nil for JSON Lines.
@@ -49,7 +50,7 @@ type scanner struct {
 	text   *text
 	syntax syntax
 	header *header
-	next   mark
+	next   blockStart
 	// buffer[start:] is read and not yet cut. readErr is what comes after it.
 	buffer  []byte
 	start   int
@@ -58,8 +59,8 @@ type scanner struct {
 	whole, withheld bool
 }
 
-// openScanner starts at a mark, or at the beginning if the file cannot seek.
-func openScanner(v view, d dialect, from mark) (*scanner, error) {
+// openScanner starts at a block, or at the beginning if the file cannot seek.
+func openScanner(v section, d dialect, from blockStart) (*scanner, error) {
 	s := &scanner{path: v.path, whole: v.whole()}
 	var err error
 	if s.text, err = openText(v, d.charset); err != nil {
@@ -148,10 +149,10 @@ func (s *scanner) measure(text []byte) (lastRow, end int) {
 }
 
 func (s *scanner) cut(text []byte) block {
-	b := block{mark: s.next, syntax: s.syntax, text: text, header: s.header}
+	b := block{blockStart: s.next, syntax: s.syntax, text: text, header: s.header}
 	s.start += len(text)
 	b.last = s.start == len(s.buffer) && errors.Is(s.readErr, io.EOF) && !s.text.cutShort
-	s.next = mark{b.index + 1, b.offset + int64(len(text)), b.lines + countLines(text, b.newline)}
+	s.next = blockStart{b.index + 1, b.offset + int64(len(text)), b.lines + countLines(text, b.newline)}
 	return b
 }
 
@@ -187,4 +188,85 @@ func (s *scanner) explain(err error) error {
 		return stream.Permanent(fmt.Errorf("%s, after line %d: %w", s.path, lines, err))
 	}
 	return stream.Permanent(fmt.Errorf("%s: %w", s.path, err))
+}
+
+const (
+	maxLineBytes = 16 << 20
+	// maxSkippedBytes bounds the search for the end of a longer line.
+	maxSkippedBytes = 1 << 30
+	// excerptBytes is how much of such a line its dead letter has.
+	excerptBytes = 1 << 10
+)
+
+var errLongLine = fmt.Errorf("the line is longer than the limit of %d MiB", maxLineBytes>>20)
+
+// cutLong ends a block with an excerpt of the long row that begins at start, and skips the rest.
+func (s *scanner) cutLong(start int) (block, error) {
+	unread := s.buffer[s.start:]
+	b := block{blockStart: s.next, syntax: s.syntax, text: slices.Clone(unread[:start+excerptBytes]), header: s.header, long: true, longAt: start}
+	linesBefore := b.lines + countLines(unread[:start], b.newline)
+	next, row := blockStart{b.index + 1, b.offset + int64(start), linesBefore}, rowFinder{syntax: s.syntax}
+	for s.start += start; ; s.fill() {
+		size, ended := row.advance(s.buffer[s.start:])
+		next.offset, next.lines = next.offset+int64(size), next.lines+countLines(s.buffer[s.start:][:size], b.newline)
+		s.start += size
+		atEnd := errors.Is(s.readErr, io.EOF)
+		switch {
+		case ended, atEnd && s.whole && row.state != inQuotes:
+			s.next = next
+			return b, nil
+		case atEnd && !s.whole:
+			s.withheld = true
+			if start == 0 {
+				return block{}, io.EOF
+			}
+			b.text, b.long, s.next.index = b.text[:start], false, next.index
+			return b, nil
+		case atEnd:
+			return block{}, stream.Permanent(fmt.Errorf("%s:%d: %w; is a quote opened there and never closed?", s.path, linesBefore+1, errLongLine))
+		case s.readErr != nil:
+			return block{}, s.explain(s.readErr)
+		case next.offset-b.offset > maxSkippedBytes:
+			return block{}, stream.Permanent(fmt.Errorf("%s:%d: %w, and does not end within %d GiB", s.path, linesBefore+1, errLongLine, maxSkippedBytes>>30))
+		}
+	}
+}
+
+// A rowCursor goes through the rows of a block.
+type rowCursor struct {
+	block
+	used int   // bytes of the block that were read
+	line int64 // the number of the line at used
+}
+
+func (c *rowCursor) exhausted() bool { return c.used == len(c.text) }
+
+// next returns nothing for a row that holds no record.
+func (c *rowCursor) next() []byte {
+	row, h := c.text[c.used:], c.header
+	if c.long && c.used >= c.longAt {
+		c.used = len(c.text)
+		return row
+	}
+	if size := c.rowEnd(row); size >= 0 {
+		row = row[:size]
+	}
+	c.used += len(row)
+	if h == nil {
+		c.line++
+		return trimLine(row)
+	}
+	c.line += countLines(row, h.newline)
+	// Files that were joined repeat their header.
+	row = trimRow(row)
+	if isBlankRow(row, h.delimiter) || bytes.Equal(row, h.row) {
+		return nil
+	}
+	return row
+}
+
+// trimLine drops white space, the byte order marks of files that were joined,
+// and the Ctrl-Z that DOS tools end a file with.
+func trimLine(text []byte) []byte {
+	return bytes.TrimSpace(bytes.TrimSuffix(bytes.TrimPrefix(text, []byte(byteOrderMark)), []byte("\x1A")))
 }

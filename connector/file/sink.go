@@ -92,7 +92,7 @@ func (l *layout) extension() string {
 // An Output is the [stream.Sink] that [Sink] returns.
 type Output[T any] struct {
 	dir    string
-	disk   disk
+	disk   fileSystem
 	layout layout
 	levels []level[T]
 }

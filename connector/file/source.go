@@ -23,8 +23,8 @@ const (
 	maxStripes = 256
 	// maxSplits bounds the descriptors and buffers of files that are read at once.
 	maxSplits = 10_000
-	// maxLookPause bounds the time for reading that a slow look earns.
-	maxLookPause = 5 * time.Second
+	// maxPollPause bounds the time for reading that a slow poll earns.
+	maxPollPause = 5 * time.Second
 )
 
 // Source reads the files that match a pattern of [filepath.Match], or the one file of
@@ -57,7 +57,7 @@ func (s *source[T]) Open(_ context.Context, instance stream.Instance) (stream.Re
 		return nil, stream.Permanent(err)
 	}
 	r := &reader[T]{
-		source: s, instance: instance, feeds: map[feedKey]*feed{},
+		source: s, instance: instance, blockReaders: map[blockReaderKey]*blockReader{},
 		rows: rowDecoder{notation: s.notation}, lines: newLineDecoder[T](s.notation),
 	}
 	var err error
@@ -99,11 +99,11 @@ type reader[T any] struct {
 	*source[T]
 	instance stream.Instance
 	// paths has the files by their absolute paths. A source that watches has a watcher instead.
-	paths   map[string]string
-	watcher *watcher
-	feeds   map[feedKey]*feed
-	rows    rowDecoder
-	lines   lineDecoder[T]
+	paths        map[string]string
+	watcher      *watcher
+	blockReaders map[blockReaderKey]*blockReader
+	rows         rowDecoder
+	lines        lineDecoder[T]
 }
 
 func (r *reader[T]) Splits() (stream.Listing, error) {
@@ -119,10 +119,10 @@ func (r *reader[T]) Splits() (stream.Listing, error) {
 		return r.listOnce(known)
 	}
 	began := r.instance.Elapsed()
-	listing, err := r.watcher.look(known)
-	// The interval counts from the look's start, and a slow look must leave time to read.
+	listing, err := r.watcher.poll(known)
+	// The interval counts from the poll's start, and a slow poll must leave time to read.
 	took := r.instance.Elapsed() - began
-	listing.Retry = max(r.watchEvery, took+min(2*took, maxLookPause))
+	listing.Retry = max(r.watchEvery, took+min(2*took, maxPollPause))
 	return listing, err
 }
 
@@ -165,7 +165,7 @@ func checkFinished(k knownSplit) error {
 	if !k.ended || k.at.extent == (extent{}) {
 		return nil
 	}
-	raw, err := view{path: k.path}.open()
+	raw, err := section{path: k.path}.open()
 	if err != nil {
 		return classify(err)
 	}
@@ -190,25 +190,25 @@ func (r *reader[T]) OpenSplit(name string, position []byte) (stream.SplitReader[
 	if !r.watching && r.paths[absolute] == "" {
 		return nil, stream.Permanent(fmt.Errorf("the checkpoint was reading %s, which is not among the files of %s", k.path, r.pattern))
 	}
-	f, err := r.feedFor(k)
+	f, err := r.blockReaderFor(k)
 	if err != nil {
 		return nil, err
 	}
-	return &stripe[T]{reader: r, name: name, feed: f, lane: f.join(k.stripe, k.at), at: k.at, resuming: k.at.used > 0}, nil
+	return &stripe[T]{reader: r, name: name, blocks: f, queue: f.join(k.stripe, k.at), at: k.at, resuming: k.at.used > 0}, nil
 }
 
-func (r *reader[T]) feedFor(k knownSplit) (_ *feed, err error) {
-	f := &feed{key: feedKey{path: k.path}, path: k.path, lanes: make([]*lane, r.stripes)}
-	f.locate = func() (view, error) { return view{path: k.path}, nil }
+func (r *reader[T]) blockReaderFor(k knownSplit) (_ *blockReader, err error) {
+	f := &blockReader{key: blockReaderKey{path: k.path}, path: k.path, queues: make([]*stripeQueue, r.stripes)}
+	f.locate = func() (section, error) { return section{path: k.path}, nil }
 	if e := k.at.extent; k.at.followed() {
 		f.key.extent, f.path = e, e.path
-		f.locate = func() (view, error) { return r.watcher.locate(k.name, e) }
+		f.locate = func() (section, error) { return r.watcher.locate(k.name, e) }
 	}
-	if shared := r.feeds[f.key]; shared != nil {
+	if shared := r.blockReaders[f.key]; shared != nil {
 		return shared, nil
 	}
 	if f.dialect, err = r.dialectOf(f.path); err == nil {
-		r.feeds[f.key] = f
+		r.blockReaders[f.key] = f
 	}
 	return f, err
 }

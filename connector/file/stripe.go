@@ -23,8 +23,8 @@ var errGrownLine = fmt.Errorf("this is the rest of a line that was read without 
 type stripe[T any] struct {
 	reader *reader[T]
 	name   string
-	feed   *feed
-	lane   *lane
+	blocks *blockReader
+	queue  *stripeQueue
 
 	rows rowCursor
 	at   position
@@ -66,11 +66,11 @@ func (s *stripe[T]) Read(batch *stream.Batch[T]) error {
 		s.midLine = false
 	}
 	if recordsEnd > 0 {
-		s.at.mark, s.at.used, s.at.sum = s.rows.mark, int64(recordsEnd), xxh3.Hash(s.rows.text[:recordsEnd])
+		s.at.blockStart, s.at.used, s.at.sum = s.rows.blockStart, int64(recordsEnd), xxh3.Hash(s.rows.text[:recordsEnd])
 		if s.at.followed() {
 			s.at.done = s.rows.last && s.rows.exhausted()
 		} else {
-			s.at.extent = s.feed.opened
+			s.at.extent = s.blocks.opened
 		}
 	} else if s.rows.exhausted() {
 		batch.Behind()
@@ -103,23 +103,23 @@ func (s *stripe[T]) due(batch *stream.Batch[T]) bool {
 }
 
 func (s *stripe[T]) nextBlock() error {
-	s.feed.recycle(s.rows.block)
+	s.blocks.recycle(s.rows.block)
 	s.rows = (rowCursor{})
 	if s.at.done {
 		return io.EOF
 	}
-	b, err := s.feed.take(s.lane)
+	b, err := s.blocks.take(s.queue)
 	if err != nil && (!s.resuming || !errors.Is(err, io.EOF)) {
 		return err
 	}
 	used := 0
 	if s.resuming {
 		short := int64(len(b.text)) < s.at.used
-		if short && !s.feed.whole() {
+		if short && !s.blocks.whole() {
 			return s.awaitLineEnd()
 		}
-		if b.mark != s.at.mark || short || xxh3.Hash(b.text[:s.at.used]) != s.at.sum {
-			return stream.Permanent(fmt.Errorf("%s has changed since the checkpoint that had read it beyond line %d", s.feed.path, s.at.lines))
+		if b.blockStart != s.at.blockStart || short || xxh3.Hash(b.text[:s.at.used]) != s.at.sum {
+			return stream.Permanent(fmt.Errorf("%s has changed since the checkpoint that had read it beyond line %d", s.blocks.path, s.at.lines))
 		}
 		used, s.resuming = int(s.at.used), false
 		s.midLine = used < len(b.text) && b.text[used-1] != b.newline
@@ -130,7 +130,7 @@ func (s *stripe[T]) nextBlock() error {
 
 // awaitLineEnd is for a position within the line that the extent withholds.
 func (s *stripe[T]) awaitLineEnd() error {
-	if s.feed.ended {
+	if s.blocks.ended {
 		return io.EOF
 	}
 	return errNotYet
@@ -139,13 +139,13 @@ func (s *stripe[T]) awaitLineEnd() error {
 // finish ends the split, unless its file is expected to give more.
 func (s *stripe[T]) finish(batch *stream.Batch[T]) error {
 	if !s.at.followed() {
-		s.at.extent = s.feed.opened
+		s.at.extent = s.blocks.opened
 		batch.End()
 		return nil
 	}
-	s.at.done = s.at.done || !s.feed.withheld
-	if !s.at.done && s.feed.whole() { // Only compressed data that is cut short is withheld for so long.
-		s.reader.watcher.warnCutShort(s.feed.path)
+	s.at.done = s.at.done || !s.blocks.withheld
+	if !s.at.done && s.blocks.whole() { // Only compressed data that is cut short is withheld for so long.
+		s.reader.watcher.warnCutShort(s.blocks.path)
 		s.at.done = true
 	}
 	_, missing := s.reader.watcher.missing[s.name]
@@ -195,11 +195,11 @@ func (s *stripe[T]) mayFail(batch *stream.Batch[T]) bool {
 
 func (s *stripe[T]) Position(dst []byte) []byte { return s.at.append(dst) }
 
-func (s *stripe[T]) Place(line int64) string { return fmt.Sprintf("%s:%d", s.feed.path, line) }
+func (s *stripe[T]) Place(line int64) string { return fmt.Sprintf("%s:%d", s.blocks.path, line) }
 
 func (s *stripe[T]) Close() error {
-	if s.feed.leave(s.lane) {
-		delete(s.reader.feeds, s.feed.key)
+	if s.blocks.leave(s.queue) {
+		delete(s.reader.blockReaders, s.blocks.key)
 	}
 	return nil
 }

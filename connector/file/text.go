@@ -47,7 +47,7 @@ func newText(raw *rawReader) *text {
 	return &text{Reader: bufio.NewReaderSize(raw, int(size)), raw: raw, verbatim: true, newline: '\n'}
 }
 
-func openText(v view, charset encoding.Encoding) (*text, error) {
+func openText(v section, charset encoding.Encoding) (*text, error) {
 	raw, err := v.open()
 	if err != nil {
 		return nil, err
@@ -76,7 +76,7 @@ func (t *text) prepare(stages ...func(head []byte) error) error {
 }
 
 func (t *text) unpackThrough(r io.Reader) {
-	switch v := t.raw.view; {
+	switch v := t.raw.section; {
 	case v.repacked:
 		r = io.LimitReader(r, v.limit.size)
 	case v.limit != nil:

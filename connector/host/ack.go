@@ -16,7 +16,7 @@ type Ack struct {
 	// outcome is nil until the push is answered or someone asks. Most never need a
 	// channel of their own, and garbage is what delays a host at high rates.
 	outcome atomic.Pointer[outcome]
-	account *account
+	state   *inputState
 	weight  int32
 	ends    bool
 }
@@ -27,16 +27,16 @@ type outcome struct {
 	err  error
 }
 
-// An account is what the pushes of one Input share.
-type account struct {
+// An inputState is what the pushes of one Input share.
+type inputState struct {
 	name string
 	room *semaphore.Weighted
 	// taken is the outcome of every push that succeeds before anyone asks.
 	taken *outcome
 }
 
-func newAccount(name string) *account {
-	a := &account{name: name, room: semaphore.NewWeighted(roomBytes), taken: &outcome{done: make(chan struct{})}}
+func newInputState(name string) *inputState {
+	a := &inputState{name: name, room: semaphore.NewWeighted(roomBytes), taken: &outcome{done: make(chan struct{})}}
 	close(a.taken.done)
 	return a
 }
@@ -73,14 +73,14 @@ type receipt Ack
 func (r *receipt) Answer(err error) {
 	// An input that has ended already is what End asks for.
 	if err != nil && (!r.ends || !errors.Is(err, plan.ErrFinished)) {
-		err = fmt.Errorf("input %q: %w", r.account.name, err)
+		err = fmt.Errorf("input %q: %w", r.state.name, err)
 	} else {
 		err = nil
 	}
-	if err != nil || !r.outcome.CompareAndSwap(nil, r.account.taken) {
+	if err != nil || !r.outcome.CompareAndSwap(nil, r.state.taken) {
 		o := (*Ack)(r).awaited()
 		o.err = err
 		close(o.done)
 	}
-	r.account.room.Release(int64(r.weight))
+	r.state.room.Release(int64(r.weight))
 }

@@ -40,7 +40,7 @@ type Input[T any] struct {
 	stream  stream.Stream[T]
 	runs    *dag.Runs
 	records *encoding.Codec[T]
-	account *account
+	state   *inputState
 	scratch sync.Pool // of *[]byte, to encode into
 
 	// own is the producer of the pushes that name none, and pushes counts those.
@@ -52,7 +52,7 @@ type Input[T any] struct {
 // task, and a record may take up to 16 MiB.
 func NewInput[T any](job *stream.Job, name string) *Input[T] {
 	step, pushed, records := dag.Pushed[T]((*dag.Job)(job), name)
-	in := &Input[T]{name: name, stream: stream.Stream[T](pushed), runs: step.Address().Runs, records: records, account: newAccount(name)}
+	in := &Input[T]{name: name, stream: stream.Stream[T](pushed), runs: step.Address().Runs, records: records, state: newInputState(name)}
 	in.own = source.ProcessPrefix + rand.Text()[:13]
 	return in
 }
@@ -147,13 +147,13 @@ func (in *Input[T]) send(ctx context.Context, push source.Push) (*Ack, error) {
 	const framingBytes = 10 // unless the numbers are very large
 	size := len(push.Producer) + len(push.Record) + framingBytes
 	weight := max(size, leastBytes)
-	if err := in.account.room.Acquire(ctx, int64(weight)); err != nil {
+	if err := in.state.room.Acquire(ctx, int64(weight)); err != nil {
 		return nil, fmt.Errorf("input %q: %w", in.name, context.Cause(ctx))
 	}
 	if push.Producer == in.own {
 		push.Sequence = in.pushes.Add(1) // only now, so that a push which gave up leaves no gap
 	}
-	ack := &Ack{account: in.account, weight: int32(weight), ends: push.End}
+	ack := &Ack{state: in.state, weight: int32(weight), ends: push.End}
 	courier.Push(in.name, push.Append(make([]byte, 0, size)), (*receipt)(ack))
 	return ack, nil
 }

@@ -52,7 +52,7 @@ func NewService[Request, Reply any](job *stream.Job, name string) *Service[Reque
 		last:  CallID{Caller: binary.LittleEndian.Uint64(caller[:])}, waiting: map[CallID]chan answer[Reply]{},
 	}
 	s.replies = dag.Codec[Reply](s.step(), "its replies")
-	s.step().OnNotice = s.hear
+	s.step().OnNotice = s.onNotice
 	return s
 }
 
@@ -91,7 +91,7 @@ func (s *Service[Request, Reply]) deliver(id CallID, a answer[Reply]) (own bool)
 	return id.Caller == s.last.Caller
 }
 
-func (s *Service[Request, Reply]) hear(notice plan.Notice) {
+func (s *Service[Request, Reply]) onNotice(notice plan.Notice) {
 	var a answer[Reply]
 	if notice.Failure != "" {
 		a.err = fmt.Errorf("service %q: %w: %s", s.input.name, ErrFailed, notice.Failure)

@@ -45,14 +45,14 @@ func (c *config) connect(more ...kgo.Opt) (*kgo.Client, error) {
 	return client, stream.Permanent(err)
 }
 
-// A refusal is an error that waiting cannot cure.
-type refusal struct{ error }
+// A permanentError is an error that waiting cannot cure.
+type permanentError struct{ error }
 
-func (r refusal) Unwrap() error { return r.error }
+func (p permanentError) Unwrap() error { return p.error }
 
-func refuse(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }
+func permanentf(format string, args ...any) error { return permanentError{fmt.Errorf(format, args...)} }
 
-func incurable(err error) bool {
+func isPermanent(err error) bool {
 	// This is how crypto/tls reports the peer's alerts.
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
 		return true
@@ -66,12 +66,12 @@ func incurable(err error) bool {
 	}, code) {
 		return true
 	}
-	return errors.As(err, new(refusal)) || errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(tls.RecordHeaderError))
+	return errors.As(err, new(permanentError)) || errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(tls.RecordHeaderError))
 }
 
-// verdict makes an error end the job if a restart of the task would only repeat it.
-func verdict(err error) error {
-	if incurable(err) {
+// classify makes an error end the job if a restart of the task would only repeat it.
+func classify(err error) error {
+	if isPermanent(err) {
 		return stream.Permanent(err)
 	}
 	return err
@@ -90,8 +90,8 @@ type outage struct {
 	missingSince time.Time
 }
 
-// bear notes a failure, and returns nil if it is worth trying again.
-func (o *outage) bear(c *config, err error) error {
+// record notes a failure, and returns nil if it is worth trying again.
+func (o *outage) record(c *config, err error) error {
 	o.tries++
 	if o.tries == 1 {
 		o.since = time.Now()
@@ -104,10 +104,10 @@ func (o *outage) bear(c *config, err error) error {
 		o.missingSince = time.Now()
 	}
 	switch {
-	case incurable(err):
+	case isPermanent(err):
 		return err
 	case missing && time.Since(o.missingSince) >= c.grace():
-		return refusal{err}
+		return permanentError{err}
 	case !missing && time.Since(o.since) >= c.outageLimit:
 		return fmt.Errorf("%w, which has lasted for %v at %s", err, c.outageLimit, strings.Join(c.brokers, ","))
 	}
@@ -121,9 +121,9 @@ func (c *config) grace() time.Duration { return min(c.outageLimit, 5*time.Second
 // not make too short for a healthy broker.
 func (c *config) attemptLimit() time.Duration { return max(c.outageLimit, 10*time.Second) }
 
-// persist repeats an attempt until it succeeds or the outage limit is reached.
-func (c *config) persist(ctx context.Context, log *slog.Logger, doing string, attempt func(context.Context) error) error {
-	var trouble outage
+// retry repeats an attempt until it succeeds or the outage limit is reached.
+func (c *config) retry(ctx context.Context, log *slog.Logger, doing string, attempt func(context.Context) error) error {
+	var failures outage
 	for {
 		limited, cancel := context.WithTimeout(ctx, c.attemptLimit())
 		err := attempt(limited)
@@ -131,28 +131,28 @@ func (c *config) persist(ctx context.Context, log *slog.Logger, doing string, at
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
-		if err := trouble.bear(c, fmt.Errorf("%s: %w", doing, err)); err != nil {
+		if err := failures.record(c, fmt.Errorf("%s: %w", doing, err)); err != nil {
 			return err
 		}
-		if trouble.tries == 1 {
+		if failures.tries == 1 {
 			log.Warn("waiting for Kafka", "while", doing, "error", err)
 		}
-		if !backoff.Sleep(ctx, retryDelay(trouble.tries)) {
+		if !backoff.Sleep(ctx, retryDelay(failures.tries)) {
 			return ctx.Err()
 		}
 	}
 }
 
-// atOpen is the verdict on a failure to open. If the job has never reached a checkpoint
+// classifyAtOpen classifies a failure to open. If the job has never reached a checkpoint
 // the address is probably wrong, and restarts would only keep that from the user.
-func atOpen(instance stream.Instance, err error) error {
+func classifyAtOpen(instance stream.Instance, err error) error {
 	if errors.Is(err, io.EOF) {
 		err = fmt.Errorf("%w; the broker hangs up, so check the address, kafka.TLS and kafka.SASL", err)
 	}
 	if instance.Restored == 0 && !errors.Is(err, context.Canceled) {
 		return stream.Permanent(err)
 	}
-	return verdict(err)
+	return classify(err)
 }
 
 // A topicInfo is what the cluster says of a topic.

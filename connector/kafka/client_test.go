@@ -13,10 +13,10 @@ import (
 func TestTheGraceForAMissingTopicRunsFromItsFirstReport(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &config{outageLimit: time.Minute}
-		var trouble outage
+		var failures outage
 		bear := func(err error, d time.Duration) error {
 			for end := time.Now().Add(d); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
-				if err := trouble.bear(c, err); err != nil {
+				if err := failures.record(c, err); err != nil {
 					return err
 				}
 			}
@@ -26,6 +26,6 @@ func TestTheGraceForAMissingTopicRunsFromItsFirstReport(t *testing.T) {
 			require.NoError(t, bear(io.EOF, 6*time.Second))
 			require.NoError(t, bear(missingTopic("t"), 4*time.Second))
 		}
-		assert.True(t, incurable(bear(missingTopic("t"), 2*time.Second)))
+		assert.True(t, isPermanent(bear(missingTopic("t"), 2*time.Second)))
 	})
 }

@@ -28,10 +28,10 @@ type fetch struct {
 	// everything asks for uncommitted and aborted records too, and for the markers that
 	// end transactions.
 	everything bool
-	wants      []want
+	wants      []fetchPartition
 }
 
-type want struct {
+type fetchPartition struct {
 	partitionID
 	topicID [16]byte
 	offset  int64
@@ -62,16 +62,16 @@ func (f *fetch) send(ctx context.Context, client *kgo.Client, decompressor kgo.D
 		return answers
 	}
 	// An answer names a topic or gives its id, by version.
-	parts := make(map[want]*kmsg.FetchResponseTopicPartition)
+	parts := make(map[fetchPartition]*kmsg.FetchResponseTopicPartition)
 	for _, topic := range response.Topics {
 		for i, part := range topic.Partitions {
-			parts[want{partitionID: partitionID{topic.Topic, part.Partition}, topicID: topic.TopicID}] = &topic.Partitions[i]
+			parts[fetchPartition{partitionID: partitionID{topic.Topic, part.Partition}, topicID: topic.TopicID}] = &topic.Partitions[i]
 		}
 	}
 	for i, w := range f.wants {
-		part := parts[want{partitionID: partitionID{number: w.number}, topicID: w.topicID}]
+		part := parts[fetchPartition{partitionID: partitionID{number: w.number}, topicID: w.topicID}]
 		if part == nil {
-			part = parts[want{partitionID: w.partitionID}]
+			part = parts[fetchPartition{partitionID: w.partitionID}]
 		}
 		answers[i] = f.unpack(w, part, decompressor)
 	}
@@ -97,7 +97,7 @@ func (f *fetch) request() *kmsg.FetchRequest {
 	return request
 }
 
-func (f *fetch) unpack(w want, part *kmsg.FetchResponseTopicPartition, decompressor kgo.Decompressor) fetched {
+func (f *fetch) unpack(w fetchPartition, part *kmsg.FetchResponseTopicPartition, decompressor kgo.Decompressor) fetched {
 	if part == nil {
 		return fetched{err: errUnanswered}
 	}

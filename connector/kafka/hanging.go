@@ -30,16 +30,16 @@ import (
 	"github.com/reprise-stream/reprise/internal/backoff"
 )
 
-// A mender looks after the transactions of one lane.
-type mender struct {
+// A repairer looks after the transactions of one lane.
+type repairer struct {
 	*config
 	client *kgo.Client
 	log    *slog.Logger
 	ids    []string
 }
 
-// canMend reports whether the brokers describe transactions, as they do from 3.0 on.
-func canMend(ctx context.Context, client *kgo.Client) (bool, error) {
+// canRepair reports whether the brokers describe transactions, as they do from 3.0 on.
+func canRepair(ctx context.Context, client *kgo.Client) (bool, error) {
 	request := kmsg.NewPtrApiVersionsRequest()
 	request.ClientSoftwareName, request.ClientSoftwareVersion = "reprise", "1"
 	versions, err := request.RequestWith(ctx, client)
@@ -51,15 +51,15 @@ func canMend(ctx context.Context, client *kgo.Client) (bool, error) {
 	}), nil
 }
 
-// mend writes the markers that the coordinator provably owes.
-func (m *mender) mend(ctx context.Context) error {
+// repair writes the markers that the coordinator provably owes.
+func (r *repairer) repair(ctx context.Context) error {
 	// Once this has passed, every partition has a leader and no more markers are skipped.
-	open, err := m.openTransactions(ctx)
+	open, err := r.openTransactions(ctx)
 	if err != nil || len(open) == 0 {
 		return err
 	}
-	for _, id := range m.ids {
-		state, err := m.decidedState(ctx, id)
+	for _, id := range r.ids {
+		state, err := r.decidedState(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -67,13 +67,13 @@ func (m *mender) mend(ctx context.Context) error {
 			continue
 		}
 		// Only what is open after the coordinator has finished with it hangs.
-		if open, err = m.openTransactions(ctx); err != nil {
+		if open, err = r.openTransactions(ctx); err != nil {
 			return err
 		}
 		for _, p := range open {
 			switch commit, proven := owedMarker(state, p); {
 			case proven:
-				if err := m.writeMarker(ctx, p, commit); err != nil {
+				if err := r.writeMarker(ctx, p, commit); err != nil {
 					return err
 				}
 			case p.ProducerID == state.ProducerID && p.ProducerEpoch < state.ProducerEpoch && state.State != "Ongoing":
@@ -102,8 +102,8 @@ func owedMarker(state kadm.DescribedTransaction, open kadm.DescribedProducer) (c
 }
 
 // checkEnded reports a transaction that a producer's fence has left open.
-func (m *mender) checkEnded(ctx context.Context, epochs map[int64]int16) error {
-	open, err := m.openTransactions(ctx)
+func (r *repairer) checkEnded(ctx context.Context, epochs map[int64]int16) error {
+	open, err := r.openTransactions(ctx)
 	for _, p := range open {
 		if epoch, ours := epochs[p.ProducerID]; ours && p.ProducerEpoch < epoch {
 			return unknownOutcome(p)
@@ -122,18 +122,18 @@ func describeHanging(p kadm.DescribedProducer) string {
 
 // openTransactions lists those of all producers in the lane's partitions. It leaves out
 // a topic that the sink may not read.
-func (m *mender) openTransactions(ctx context.Context) (open []kadm.DescribedProducer, err error) {
-	info, err := describeOne(ctx, m.client, m.topic)
+func (r *repairer) openTransactions(ctx context.Context) (open []kadm.DescribedProducer, err error) {
+	info, err := describeOne(ctx, r.client, r.topic)
 	if err != nil {
 		return nil, err
 	}
 	var output, marks kadm.TopicsSet
 	for number := range info.leaders {
-		output.Add(m.topic, int32(number))
+		output.Add(r.topic, int32(number))
 	}
-	marks.Add(m.marksTopic, 0)
+	marks.Add(r.marksTopic, 0)
 	for _, partitions := range []kadm.TopicsSet{output, marks} {
-		described, err := kadm.NewClient(m.client).DescribeProducers(ctx, partitions)
+		described, err := kadm.NewClient(r.client).DescribeProducers(ctx, partitions)
 		if errors.Is(err, kerr.TopicAuthorizationFailed) {
 			continue
 		} else if err != nil {
@@ -150,9 +150,9 @@ func (m *mender) openTransactions(ctx context.Context) (open []kadm.DescribedPro
 }
 
 // decidedState waits while the coordinator is writing markers itself.
-func (m *mender) decidedState(ctx context.Context, id string) (kadm.DescribedTransaction, error) {
+func (r *repairer) decidedState(ctx context.Context, id string) (kadm.DescribedTransaction, error) {
 	for tries := 0; ; tries++ {
-		described, err := kadm.NewClient(m.client).DescribeTransactions(ctx, id)
+		described, err := kadm.NewClient(r.client).DescribeTransactions(ctx, id)
 		switch state := described[id]; {
 		case err != nil:
 			return state, err
@@ -168,21 +168,21 @@ func (m *mender) decidedState(ctx context.Context, id string) (kadm.DescribedTra
 
 // writeMarker uses the transaction's own epoch, so the broker refuses the marker if a
 // later one has written to the partition since.
-func (m *mender) writeMarker(ctx context.Context, p kadm.DescribedProducer, commit bool) error {
+func (r *repairer) writeMarker(ctx context.Context, p kadm.DescribedProducer, commit bool) error {
 	marker := kadm.TxnMarkers{ProducerID: p.ProducerID, ProducerEpoch: p.ProducerEpoch, Commit: commit, CoordinatorEpoch: max(p.CoordinatorEpoch, 0)}
 	marker.Topics.Add(p.Topic, p.Partition)
-	answers, err := kadm.NewClient(m.client).WriteTxnMarkers(ctx, marker)
+	answers, err := kadm.NewClient(r.client).WriteTxnMarkers(ctx, marker)
 	answers.EachPartition(func(answer kadm.TxnMarkersPartitionResponse) { err = errors.Join(err, answer.Err) })
 	outcome := "aborted"
 	if commit {
 		outcome = "committed"
 	}
 	if errors.Is(err, kerr.ClusterAuthorizationFailed) {
-		return refuse("%s, though it was %s; to end it the sink needs Alter on the cluster: %w", describeHanging(p), outcome, err)
+		return permanentf("%s, though it was %s; to end it the sink needs Alter on the cluster: %w", describeHanging(p), outcome, err)
 	} else if err != nil {
 		return fmt.Errorf("%s, though it was %s: %w", describeHanging(p), outcome, err)
 	}
-	m.log.Warn("ended a transaction that Kafka had left hanging",
+	r.log.Warn("ended a transaction that Kafka had left hanging",
 		"topic", p.Topic, "partition", p.Partition, "offset", p.CurrentTxnStartOffset, "outcome", outcome)
 	return nil
 }

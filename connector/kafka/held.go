@@ -37,10 +37,10 @@ func appendField[T any](dst []byte, part string, format Format[T], value *T) ([]
 	}
 	longer, err := format.Encode(dst, value)
 	if err != nil {
-		return dst, blame(part, err)
+		return dst, inPart(part, err)
 	}
 	if len(longer) < len(dst) || binary.LittleEndian.Uint32(longer[len(dst)-lengthBytes:]) != nullLength {
-		return dst, blame(part, errors.New("its Format did not append to dst"))
+		return dst, inPart(part, errors.New("its Format did not append to dst"))
 	}
 	binary.LittleEndian.PutUint32(longer[len(dst)-lengthBytes:], uint32(len(longer)-len(dst)))
 	return longer, nil

@@ -36,11 +36,11 @@ type lane struct {
 	// mark is the zero Mark unless marked.
 	mark   stream.Mark
 	marked bool
-	// mender is nil if the brokers are too old for it.
-	mender *mender
-	// cutOff says that a broker may have gone away since the last mending.
-	cutOff atomic.Bool
-	// committed is when the last transaction ended, or zero if a mending has followed.
+	// repairer is nil if the brokers are too old for it.
+	repairer *repairer
+	// disconnected says that a broker may have gone away since the last repair.
+	disconnected atomic.Bool
+	// committed is when the last transaction ended, or zero if a repair has followed.
 	committed time.Time
 }
 
@@ -52,11 +52,11 @@ const (
 	lastEpoch = math.MaxInt16 - 16
 )
 
-func claimLane(ctx context.Context, c *config, log *slog.Logger, name string, mends bool) (*lane, error) {
-	l, err := fenceLane(ctx, c, log, name, mends)
-	for err == nil && l.worn(ctx) {
+func claimLane(ctx context.Context, c *config, log *slog.Logger, name string, repairs bool) (*lane, error) {
+	l, err := fenceLane(ctx, c, log, name, repairs)
+	for err == nil && l.lowOnEpochs(ctx) {
 		l.close()
-		l, err = fenceLane(ctx, c, log, name, mends)
+		l, err = fenceLane(ctx, c, log, name, repairs)
 	}
 	if err != nil {
 		return nil, err
@@ -68,15 +68,15 @@ func claimLane(ctx context.Context, c *config, log *slog.Logger, name string, me
 	return l, nil
 }
 
-// worn reports that an id is short of epochs. It sends no request.
-func (l *lane) worn(ctx context.Context) bool {
+// lowOnEpochs reports that an id is short of epochs. It sends no request.
+func (l *lane) lowOnEpochs(ctx context.Context) bool {
 	return slices.ContainsFunc(l.producers, func(producer *kgo.Client) bool {
 		_, epoch, err := producer.ProducerID(ctx)
 		return err == nil && epoch > lastEpoch
 	})
 }
 
-func fenceLane(ctx context.Context, c *config, log *slog.Logger, name string, mends bool) (_ *lane, err error) {
+func fenceLane(ctx context.Context, c *config, log *slog.Logger, name string, repairs bool) (_ *lane, err error) {
 	l := new(lane)
 	defer func() {
 		if err != nil {
@@ -94,12 +94,12 @@ func fenceLane(ctx context.Context, c *config, log *slog.Logger, name string, me
 			kgo.ConcurrentTransactionsBackoff(2*time.Millisecond), kgo.WithHooks(l),
 		)
 		if err != nil {
-			return nil, refusal{err}
+			return nil, permanentError{err}
 		}
 		l.producers = append(l.producers, producer)
 	}
-	if mends {
-		l.mender = &mender{c, l.producers[0], log, ids}
+	if repairs {
+		l.repairer = &repairer{c, l.producers[0], log, ids}
 	}
 	if err := l.fence(ctx); err != nil {
 		return nil, err
@@ -109,8 +109,8 @@ func fenceLane(ctx context.Context, c *config, log *slog.Logger, name string, me
 
 // fence returns when the predecessor's transactions have ended.
 func (l *lane) fence(ctx context.Context) error {
-	if l.mender != nil {
-		if err := l.mender.mend(ctx); err != nil {
+	if l.repairer != nil {
+		if err := l.repairer.repair(ctx); err != nil {
 			return err
 		}
 	}
@@ -122,14 +122,14 @@ func (l *lane) fence(ctx context.Context) error {
 		}
 		epochs[id] = epoch
 	}
-	if l.mender != nil {
-		return l.mender.checkEnded(ctx, epochs)
+	if l.repairer != nil {
+		return l.repairer.checkEnded(ctx, epochs)
 	}
 	return nil
 }
 
 // OnBrokerDisconnect implements kgo.HookBrokerDisconnect.
-func (l *lane) OnBrokerDisconnect(kgo.BrokerMetadata, net.Conn) { l.cutOff.Store(true) }
+func (l *lane) OnBrokerDisconnect(kgo.BrokerMetadata, net.Conn) { l.disconnected.Store(true) }
 
 // transact takes two round trips: one to all leaders at once, and one to commit. Brokers
 // before 4.0 need another, to add the partitions.

@@ -19,7 +19,7 @@ type lanes struct {
 	// config is a copy, whose maxRecordBytes is within the topic's.
 	config
 	rules    rules
-	mends    bool
+	repairs  bool
 	log      *slog.Logger
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -31,11 +31,11 @@ type lanes struct {
 	records []kgo.Record
 }
 
-func openLanes(ctx context.Context, c config, log *slog.Logger, r rules, mends bool) *lanes {
+func openLanes(ctx context.Context, c config, log *slog.Logger, r rules, repairs bool) *lanes {
 	c.maxRecordBytes = int(min(int64(c.maxRecordBytes), r.maxRecordBytes))
-	l := &lanes{config: c, rules: r, mends: mends, log: log, claimed: make(map[string]*lane)}
+	l := &lanes{config: c, rules: r, repairs: repairs, log: log, claimed: make(map[string]*lane)}
 	l.ctx, l.cancel = context.WithCancel(ctx)
-	if mends {
+	if repairs {
 		l.watching.Go(l.watch)
 	}
 	return l
@@ -78,8 +78,8 @@ func (l *lanes) Reclaim(name string) (mark stream.Mark, found bool, err error) {
 // claim gives a lane that has no mark the zero one, if it may be new.
 func (l *lanes) claim(name string, mayBeNew bool) (*lane, error) {
 	l.drop(name)
-	err := l.persist(l.ctx, l.log, "claiming "+name, func(ctx context.Context) error {
-		claimed, err := claimLane(ctx, &l.config, l.log, name, l.mends)
+	err := l.retry(l.ctx, l.log, "claiming "+name, func(ctx context.Context) error {
+		claimed, err := claimLane(ctx, &l.config, l.log, name, l.repairs)
 		if err != nil {
 			return err
 		}
@@ -93,7 +93,7 @@ func (l *lanes) claim(name string, mayBeNew bool) (*lane, error) {
 		l.claimed[name] = claimed
 		return nil
 	})
-	return l.claimed[name], verdict(err)
+	return l.claimed[name], classify(err)
 }
 
 func (l *lanes) drop(name string) {
@@ -109,7 +109,7 @@ func (l *lanes) Append(tranche stream.Tranche) (err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	claimed := l.claimed[tranche.Lane]
-	if claimed != nil && claimed.worn(l.ctx) {
+	if claimed != nil && claimed.lowOnEpochs(l.ctx) {
 		if claimed, err = l.claim(tranche.Lane, false); err != nil {
 			return err
 		}
@@ -127,14 +127,14 @@ func (l *lanes) Append(tranche stream.Tranche) (err error) {
 		// The outcome may be unknown. Only a new claim finds it out, and that is for the
 		// engine to make: this task may be the one that was rightly fenced.
 		l.drop(tranche.Lane)
-		return verdict(fmt.Errorf("writing to topic %s: %w", l.topic, err))
+		return classify(fmt.Errorf("writing to topic %s: %w", l.topic, err))
 	}
 	clear(records)
 	claimed.mark, l.records = tranche.Mark, records
-	if claimed.mender != nil && claimed.cutOff.Swap(false) {
+	if claimed.repairer != nil && claimed.disconnected.Swap(false) {
 		// The lane's other id is next, and its last commit may have lost markers. If they
 		// cannot be written, that id's next commit stands in for them.
-		if err := l.persist(l.ctx, l.log, "checking "+tranche.Lane, claimed.mender.mend); err != nil && l.ctx.Err() == nil {
+		if err := l.retry(l.ctx, l.log, "checking "+tranche.Lane, claimed.repairer.repair); err != nil && l.ctx.Err() == nil {
 			l.log.Warn("cannot make sure that no transaction hangs", "lane", tranche.Lane, "error", err)
 		}
 	}
@@ -158,24 +158,24 @@ func (l *lanes) recordsOf(tranche stream.Tranche) ([]kgo.Record, error) {
 	return append(records, l.markRecord(tranche.Lane, tranche.Mark)), nil
 }
 
-// watch mends the lanes that have fallen idle, whose last commit no Append will check.
+// watch repairs the lanes that have fallen idle, whose last commit no Append will check.
 func (l *lanes) watch() {
 	for backoff.Sleep(l.ctx, l.grace()) {
 		l.mu.Lock()
 		for name, claimed := range l.claimed {
 			if !claimed.committed.IsZero() && time.Since(claimed.committed) >= l.grace() {
-				l.mendIdle(name, claimed)
+				l.repairIdle(name, claimed)
 			}
 		}
 		l.mu.Unlock()
 	}
 }
 
-// mendIdle tries once, so that an Append need not wait out an outage twice.
-func (l *lanes) mendIdle(name string, claimed *lane) {
+// repairIdle tries once, so that an Append need not wait out an outage twice.
+func (l *lanes) repairIdle(name string, claimed *lane) {
 	ctx, cancel := context.WithTimeout(l.ctx, l.attemptLimit())
 	defer cancel()
-	if err := claimed.mender.mend(ctx); err == nil {
+	if err := claimed.repairer.repair(ctx); err == nil {
 		claimed.committed = time.Time{}
 	} else if l.ctx.Err() == nil {
 		l.log.Warn("cannot make sure that no transaction hangs", "lane", name, "error", err)

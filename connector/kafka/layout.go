@@ -39,7 +39,7 @@ func (l Layout[T]) limitedTo(decodes, encodes bool) Layout[T] {
 func Values[V any](value Format[V]) Layout[V] {
 	return Layout[V]{
 		skipsTombstones: true,
-		decode:          func(from *kgo.Record, into *V) error { return blame("value", value.Decode(from.Value, into)) },
+		decode:          func(from *kgo.Record, into *V) error { return inPart("value", value.Decode(from.Value, into)) },
 		encode: func(dst []byte, record *V, at time.Time) ([]byte, error) {
 			return appendField(appendNull(appendStart(dst, at)), "value", value, record)
 		},
@@ -134,10 +134,10 @@ func Changes[K comparable, V any](key Format[K], value Format[V]) Layout[table.C
 
 func decodePair[K, V any](from *kgo.Record, key Format[K], k *K, value Format[V], v *V) (err error) {
 	if from.Key != nil {
-		err = blame("key", key.Decode(from.Key, k))
+		err = inPart("key", key.Decode(from.Key, k))
 	}
 	if from.Value != nil && err == nil {
-		err = blame("value", value.Decode(from.Value, v))
+		err = inPart("value", value.Decode(from.Value, v))
 	}
 	return err
 }
@@ -157,7 +157,8 @@ func unless[T any](null bool, value *T) *T {
 	return value
 }
 
-func blame(part string, err error) error {
+// inPart says whether an error is of the key or of the value.
+func inPart(part string, err error) error {
 	if err == nil {
 		return nil
 	}

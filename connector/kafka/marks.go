@@ -38,7 +38,7 @@ func appendMark(dst []byte, mark stream.Mark) []byte {
 
 func parseMark(data []byte) (stream.Mark, error) {
 	if len(data) != markBytes || data[0] != markVersion {
-		return stream.Mark{}, refuse("%.32x is not a mark of version %d", data, markVersion)
+		return stream.Mark{}, permanentf("%.32x is not a mark of version %d", data, markVersion)
 	}
 	number := binary.LittleEndian.Uint64
 	return stream.Mark{Incarnation: number(data[1:]), Position: number(data[9:]), Sum: number(data[17:])}, nil
@@ -67,7 +67,7 @@ func readMark(ctx context.Context, client *kgo.Client, topic, lane string) (mark
 	for tail := int64(1 << 10); ; tail *= 16 {
 		from, search := max(first, end-tail), markSearch{lane: lane, open: make(map[int64]*kgo.Record)}
 		for offset := from; offset < end; {
-			request := fetch{broker: info.leaders[0], everything: true, wants: []want{{id, info.id, offset}}}
+			request := fetch{broker: info.leaders[0], everything: true, wants: []fetchPartition{{id, info.id, offset}}}
 			answer := request.send(ctx, client, decompressor)[0]
 			if answer.err == nil && answer.next == offset {
 				answer.err = fmt.Errorf("%v gives nothing at offset %d, before its end at %d", id, offset, end)

@@ -69,7 +69,7 @@ func (c *config) firstPositions(ctx context.Context, admin *kadm.Client, topics 
 	}
 	for number := range c.start.offsets {
 		if _, ok := positions[partitionID{c.topic, number}]; !ok {
-			return nil, refuse("kafka.StartAtOffsets names partition %d, which topic %s does not have", number, c.topic)
+			return nil, permanentf("kafka.StartAtOffsets names partition %d, which topic %s does not have", number, c.topic)
 		}
 	}
 	return positions, nil

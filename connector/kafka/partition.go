@@ -16,8 +16,8 @@ const (
 	recordOverhead = 160
 )
 
-// A partition is how far a feed has fetched one, and decides what each answer means.
-// The feed's lock guards it.
+// A partition is how far a fetcher has fetched one, and decides what each answer means.
+// The fetcher's lock guards it.
 type partition struct {
 	id  partitionID
 	end int64
@@ -25,12 +25,12 @@ type partition struct {
 	queuedBytes int
 
 	leader int32
-	// stray says that the offset to fetch is unknown, or not in the log.
-	stray bool
+	// needsOffset says that the offset to fetch is unknown, or not in the log.
+	needsOffset bool
 	// pinned is false until the offset is one that the job must not skip from.
-	pinned  bool
-	trouble outage
-	err     error
+	pinned bool
+	outage outage
+	err    error
 }
 
 // A delivery is fetched records, and what was known after the last of them.
@@ -46,14 +46,14 @@ type delivery struct {
 func newPartition(id partitionID, at position) *partition {
 	return &partition{
 		id: id, end: at.end, delivery: delivery{next: at.next, topicID: at.topicID, firstEnd: noEnd},
-		leader: noLeader, stray: at.next == oldest, pinned: at.next != oldest,
+		leader: noLeader, needsOffset: at.next == oldest, pinned: at.next != oldest,
 	}
 }
 
 func (p *partition) active() bool { return p.err == nil && p.next < p.end }
 
-func (p *partition) suffer(c *config, err error) {
-	p.caughtUp, p.err = false, p.trouble.bear(c, fmt.Errorf("reading %v: %w", p.id, err))
+func (p *partition) recordFailure(c *config, err error) {
+	p.caughtUp, p.err = false, p.outage.record(c, fmt.Errorf("reading %v: %w", p.id, err))
 }
 
 // follow takes the latest metadata, and reports whether it is unsatisfying.
@@ -62,7 +62,7 @@ func (p *partition) follow(c *config, log *slog.Logger, topics map[string]topicI
 	p.leader = noLeader
 	if exists && p.topicID != topic.id && p.topicID != [16]byte{} && topic.id != [16]byte{} {
 		if !c.skipLost {
-			p.err = refuse("%v was to be read from offset %d, but the topic has been deleted and made again; "+
+			p.err = permanentf("%v was to be read from offset %d, but the topic has been deleted and made again; "+
 				"kafka.SkipLost reads the new one", p.id, p.next)
 			return false
 		}
@@ -70,7 +70,7 @@ func (p *partition) follow(c *config, log *slog.Logger, topics map[string]topicI
 			return true
 		}
 		log.Warn("reading a topic that was deleted and made again", "topic", p.id.topic, "partition", p.id.number)
-		p.next, p.topicID, p.stray, p.pinned = oldest, topic.id, true, false
+		p.next, p.topicID, p.needsOffset, p.pinned = oldest, topic.id, true, false
 		p.caughtUp, p.firstEnd = false, noEnd
 	}
 	exists = int(p.id.number) < len(topic.leaders)
@@ -79,10 +79,10 @@ func (p *partition) follow(c *config, log *slog.Logger, topics map[string]topicI
 		p.caughtUp = true
 		return false
 	case !exists:
-		p.suffer(c, missingTopic(p.id.topic))
+		p.recordFailure(c, missingTopic(p.id.topic))
 		return true
 	case topic.leaders[p.id.number] == noLeader:
-		p.suffer(c, kerr.LeaderNotAvailable)
+		p.recordFailure(c, kerr.LeaderNotAvailable)
 		return true
 	}
 	p.leader, p.topicID = topic.leaders[p.id.number], topic.id
@@ -92,8 +92,8 @@ func (p *partition) follow(c *config, log *slog.Logger, topics map[string]topicI
 // receive takes the answer to a fetch.
 func (p *partition) receive(c *config, answer fetched) {
 	if answer.err != nil {
-		p.stray = errors.Is(answer.err, kerr.OffsetOutOfRange)
-		p.suffer(c, answer.err)
+		p.needsOffset = errors.Is(answer.err, kerr.OffsetOutOfRange)
+		p.recordFailure(c, answer.err)
 		return
 	}
 	for _, record := range answer.records {
@@ -103,13 +103,13 @@ func (p *partition) receive(c *config, answer fetched) {
 		}
 	}
 	p.records, p.firstEnd = append(p.records, answer.records...), min(p.firstEnd, answer.stable)
-	p.next, p.caughtUp, p.pinned, p.trouble = answer.next, answer.next >= answer.stable, true, outage{}
+	p.next, p.caughtUp, p.pinned, p.outage = answer.next, answer.next >= answer.stable, true, outage{}
 }
 
-// place puts a stray partition into its log, which runs from first to before end.
-func (p *partition) place(c *config, log *slog.Logger, first, end int64) {
+// resolveOffset puts a partition into its log, which runs from first to before end.
+func (p *partition) resolveOffset(c *config, log *slog.Logger, first, end int64) {
 	var lost error
-	p.stray = false
+	p.needsOffset = false
 	switch {
 	case !p.pinned:
 		p.next = first
@@ -119,7 +119,7 @@ func (p *partition) place(c *config, log *slog.Logger, first, end int64) {
 		lost = fmt.Errorf("%v was to be read from offset %d, but it ends at offset %d", p.id, p.next, end)
 	}
 	if lost != nil && !c.skipLost {
-		p.err = refuse("%w; kafka.SkipLost goes on from there", lost)
+		p.err = permanentf("%w; kafka.SkipLost goes on from there", lost)
 	} else if lost != nil {
 		log.Warn("going on without lost records", "cause", lost)
 		p.next = min(max(p.next, first), end)

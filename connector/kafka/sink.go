@@ -43,21 +43,21 @@ func (s *sink[T]) Open(ctx context.Context, instance stream.Instance) (stream.Wr
 		return nil, err
 	}
 	var output topic
-	var mends bool
-	err = s.persist(ctx, instance.Logger, "opening topic "+s.topic, func(ctx context.Context) (err error) {
+	var repairs bool
+	err = s.retry(ctx, instance.Logger, "opening topic "+s.topic, func(ctx context.Context) (err error) {
 		if output, err = readOutput(ctx, client, s.topic); err != nil {
 			return err
 		}
-		if mends, err = canMend(ctx, client); err != nil {
+		if repairs, err = canRepair(ctx, client); err != nil {
 			return err
 		}
-		return provideMarks(ctx, client, s.marksTopic, output)
+		return ensureMarksTopic(ctx, client, s.marksTopic, output)
 	})
 	client.Close()
 	if err != nil {
-		return nil, atOpen(instance, err)
+		return nil, classifyAtOpen(instance, err)
 	}
-	return stream.Appending(&appender[T]{openLanes(ctx, *s.config, instance.Logger, output.rules(), mends), s.layout}), nil
+	return stream.Appending(&appender[T]{openLanes(ctx, *s.config, instance.Logger, output.rules(), repairs), s.layout}), nil
 }
 
 type appender[T any] struct {

@@ -51,7 +51,7 @@ func (s *source[T]) Open(ctx context.Context, instance stream.Instance) (stream.
 	}
 	r := &reader[T]{source: s, client: client}
 	var topics map[string]topicInfo
-	err = s.persist(ctx, instance.Logger, "opening topic "+s.topic, func(ctx context.Context) (err error) {
+	err = s.retry(ctx, instance.Logger, "opening topic "+s.topic, func(ctx context.Context) (err error) {
 		if topics, err = s.discover(ctx, client); err != nil {
 			return err
 		}
@@ -64,12 +64,12 @@ func (s *source[T]) Open(ctx context.Context, instance stream.Instance) (stream.
 	})
 	if err != nil {
 		client.Close()
-		return nil, atOpen(instance, err)
+		return nil, classifyAtOpen(instance, err)
 	}
 	if len(topics) == 0 {
 		instance.Logger.Warn("no topic matches yet", "topic", s.topic)
 	}
-	r.feed = startFeed(ctx, s.config, client, instance, topics)
+	r.fetcher = startFetcher(ctx, s.config, client, instance, topics)
 	if s.group != "" {
 		r.committer = startCommitter(kadm.NewClient(client), s.group, instance.Logger)
 	}
@@ -96,7 +96,7 @@ func (c *config) reads(topic string) bool {
 type reader[T any] struct {
 	*source[T]
 	client    *kgo.Client
-	feed      *feed
+	fetcher   *fetcher
 	committer *committer // nil without a group
 	// first holds the partitions that there were at Open.
 	first  map[partitionID]position
@@ -105,7 +105,7 @@ type reader[T any] struct {
 
 func (r *reader[T]) Splits() (stream.Listing, error) {
 	listing := stream.Listing{Final: r.bounded, Retry: min(r.discoverEvery, time.Second)}
-	ids, err := r.feed.partitionIDs()
+	ids, err := r.fetcher.partitionIDs()
 	if !r.listed || r.bounded {
 		ids, r.listed = slices.Collect(maps.Keys(r.first)), true
 	}
@@ -120,7 +120,7 @@ func (r *reader[T]) Splits() (stream.Listing, error) {
 		}
 		listing.Splits = append(listing.Splits, split)
 	}
-	return listing, verdict(err)
+	return listing, classify(err)
 }
 
 func (r *reader[T]) OpenSplit(name string, stored []byte) (stream.SplitReader[T], error) {
@@ -135,14 +135,14 @@ func (r *reader[T]) OpenSplit(name string, stored []byte) (stream.SplitReader[T]
 	split := &splitReader[T]{layout: r.layout, id: id, at: at, taken: delivery{firstEnd: noEnd}}
 	switch {
 	case !r.reads(id.topic):
-		r.feed.log.Warn("the source no longer reads a partition that its checkpoint has", "topic", id.topic, "partition", id.number)
+		r.fetcher.log.Warn("the source no longer reads a partition that its checkpoint has", "topic", id.topic, "partition", id.number)
 		return split, nil
 	case !r.bounded:
 		split.at.end = noEnd
 	case at.end == noEnd: // The job was not bounded before, or the partition is new.
 		split.at.end = r.first[id].end
 	}
-	split.feed, split.partition = r.feed, r.feed.add(id, split.at)
+	split.fetcher, split.partition = r.fetcher, r.fetcher.add(id, split.at)
 	return split, nil
 }
 
@@ -164,7 +164,7 @@ func (r *reader[T]) Acknowledge(positions map[string][]byte) {
 }
 
 func (r *reader[T]) Close() error {
-	r.feed.close()
+	r.fetcher.close()
 	if r.committer != nil {
 		r.committer.close()
 	}
@@ -177,9 +177,9 @@ type splitReader[T any] struct {
 	id     partitionID
 	at     position
 	// Both are nil if the source no longer reads the topic.
-	feed      *feed
+	fetcher   *fetcher
 	partition *partition
-	// taken is what has come from the feed, less the records that are read.
+	// taken is what has come from the fetcher, less the records that are read.
 	taken      delivery
 	shortSince time.Time
 }
@@ -189,8 +189,8 @@ func (s *splitReader[T]) Read(batch *stream.Batch[T]) error {
 	for s.partition != nil && s.at.next < s.at.end && batch.Room() > 0 {
 		if len(s.taken.records) == 0 {
 			var err error
-			if s.taken, err = s.feed.take(s.partition); err != nil {
-				return verdict(err)
+			if s.taken, err = s.fetcher.take(s.partition); err != nil {
+				return classify(err)
 			}
 			s.at.topicID = s.taken.topicID
 			if len(s.taken.records) == 0 {
@@ -210,19 +210,19 @@ func (s *splitReader[T]) Read(batch *stream.Batch[T]) error {
 	case !s.taken.caughtUp || len(s.taken.records) > 0:
 		batch.Behind()
 	case batch.Replay():
-		return s.fallShort(batch)
+		return s.awaitMissing(batch)
 	}
 	s.shortSince = time.Time{}
 	return nil
 }
 
-// fallShort is for a replay that wants more records than the partition has. It waits a
+// awaitMissing is for a replay that wants more records than the partition has. It waits a
 // little, because a new leader can be behind for a moment.
-func (s *splitReader[T]) fallShort(batch *stream.Batch[T]) error {
+func (s *splitReader[T]) awaitMissing(batch *stream.Batch[T]) error {
 	if s.shortSince.IsZero() {
 		s.shortSince = time.Now()
 	}
-	left := s.feed.grace() - time.Since(s.shortSince)
+	left := s.fetcher.grace() - time.Since(s.shortSince)
 	if left <= 0 {
 		return stream.Permanent(fmt.Errorf("%v has changed: it ends at offset %d, without records that were read before the failure", s.id, s.at.next))
 	}
@@ -261,7 +261,7 @@ func (s *splitReader[T]) Place(offset int64) string {
 
 func (s *splitReader[T]) Close() error {
 	if s.partition != nil {
-		s.feed.remove(s.partition)
+		s.fetcher.remove(s.partition)
 	}
 	return nil
 }

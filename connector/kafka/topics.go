@@ -89,9 +89,9 @@ func (t topic) rules() rules {
 // keeps a topic that is being moved, and has extra replicas, from seeming better off.
 const safeReplicas = 3
 
-// provideMarks makes the topic of marks unless it is there, and checks that it keeps them
+// ensureMarksTopic makes the topic of marks unless it is there, and checks that it keeps them
 // as safely as the output is kept.
-func provideMarks(ctx context.Context, client *kgo.Client, name string, output topic) error {
+func ensureMarksTopic(ctx context.Context, client *kgo.Client, name string, output topic) error {
 	marks, err := readTopic(ctx, client, name)
 	if errors.As(err, new(missingTopic)) {
 		if err := createMarks(ctx, kadm.NewClient(client), name, output); err != nil {
@@ -104,14 +104,14 @@ func provideMarks(ctx context.Context, client *kgo.Client, name string, output t
 	case err != nil:
 		return err
 	case strings.Contains(policy, "delete"):
-		return refuse("topic %s has cleanup.policy=%s, so Kafka would delete the sink's marks; set it to compact", name, policy)
+		return permanentf("topic %s has cleanup.policy=%s, so Kafka would delete the sink's marks; set it to compact", name, policy)
 	case marks.replicas < min(output.replicas, safeReplicas):
-		return refuse("topic %s has %d replicas and topic %s has %d, so the sink's marks are less safe than its output; "+
+		return permanentf("topic %s has %d replicas and topic %s has %d, so the sink's marks are less safe than its output; "+
 			"add replicas with kafka-reassign-partitions.sh", name, marks.replicas, output.name, output.replicas)
 	case marks.inSync() < min(output.inSync(), marks.replicas):
-		return refuse("the sink's marks are less safe than its output; set min.insync.replicas=%d on topic %s", output.inSync(), name)
+		return permanentf("the sink's marks are less safe than its output; set min.insync.replicas=%d on topic %s", output.inSync(), name)
 	case marks.settings[unclean] == "true" && output.settings[unclean] == "false":
-		return refuse("the sink's marks are less safe than its output; set %s=false on topic %s", unclean, name)
+		return permanentf("the sink's marks are less safe than its output; set %s=false on topic %s", unclean, name)
 	}
 	return nil
 }

@@ -24,9 +24,9 @@ func codeOf(err error) string {
 	return ""
 }
 
-// passing reports whether an error can go away with no change to the rows, the table
+// isTransient reports whether an error can go away with no change to the rows, the table
 // or the sink's settings.
-func passing(code string) bool {
+func isTransient(code string) bool {
 	return code == "" || hasClass(code,
 		"08",    // the connection
 		"40",    // a deadlock or a conflict
@@ -54,7 +54,7 @@ func refusalIn(err error) *pgconn.PgError {
 		return nil
 	case refusal.Routine == "exec_stmt_raise" || refusal.Routine == "ExecWithCheckOptions":
 		return refusal // A trigger may raise any code, and a policy for rows has that of a missing right.
-	case passing(refusal.Code):
+	case isTransient(refusal.Code):
 		return nil
 	case parameterOf(refusal) > 0:
 		return refusal // Types such as tsquery have the code of bad SQL.

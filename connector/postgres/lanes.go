@@ -53,7 +53,7 @@ func newLanes(ctx context.Context, instance stream.Instance, s settings, session
 var errFenced = errors.New("another task has claimed or written the lane, or the server has lost its mark")
 
 func (l *lanes) Claim(lane string) (mark stream.Mark, err error) {
-	err = l.persevere(func(ctx context.Context) (err error) {
+	err = l.retry(func(ctx context.Context) (err error) {
 		incarnation := number(l.instance.Incarnation)
 		if mark, err = l.attach(ctx, lane, incarnation, sqlClaim, []byte(lane), []byte(l.token), incarnation); err != nil {
 			return err
@@ -69,7 +69,7 @@ func (l *lanes) Claim(lane string) (mark stream.Mark, err error) {
 
 // Reclaim implements [stream.Reclaimer].
 func (l *lanes) Reclaim(lane string) (mark stream.Mark, found bool, err error) {
-	err = l.persevere(func(ctx context.Context) error {
+	err = l.retry(func(ctx context.Context) error {
 		result := l.conn.ExecPrepared(ctx, sqlFind, [][]byte{[]byte(lane)}, nil, nil).Read()
 		found = len(result.Rows) > 0
 		return result.Err
@@ -112,7 +112,7 @@ func (l *lanes) Append(tranche stream.Tranche) error {
 		return stream.Permanent(l.describe(err))
 	}
 	sent := false
-	err = l.persevere(func(ctx context.Context) error {
+	err = l.retry(func(ctx context.Context) error {
 		if !l.attached[tranche.Lane] {
 			mark, err := l.attach(ctx, tranche.Lane, nil, sqlResume, []byte(tranche.Lane), []byte(l.token))
 			if err != nil || sent && mark == tranche.Mark {
@@ -138,9 +138,9 @@ type permanent struct{ error }
 
 func (p permanent) Unwrap() error { return p.error }
 
-// persevere calls try with a connection, until it succeeds, fails for good, or
+// retry calls try with a connection, until it succeeds, fails for good, or
 // patience runs out.
-func (l *lanes) persevere(try func(context.Context) error) error {
+func (l *lanes) retry(try func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(l.ctx, l.patience)
 	defer cancel()
 	var cause error
@@ -160,7 +160,7 @@ func (l *lanes) persevere(try func(context.Context) error) error {
 		switch {
 		case errors.Is(err, errFenced):
 			return l.describe(err)
-		case errors.As(err, new(permanent)) || !passing(codeOf(err)):
+		case errors.As(err, new(permanent)) || !isTransient(codeOf(err)):
 			return stream.Permanent(l.describe(err))
 		case cause == nil && ctx.Err() == nil:
 			l.instance.Logger.Warn("waiting for PostgreSQL", "error", l.describe(err), "patience", l.patience)

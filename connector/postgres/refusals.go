@@ -28,7 +28,7 @@ func (l *lanes) hasRefusals(ctx context.Context) (bool, error) {
 	return len(result.Rows) > 0, result.Err
 }
 
-func (l *lanes) provideRefusals() error {
+func (l *lanes) ensureRefusalsTable() error {
 	ctx, cancel := context.WithTimeout(l.ctx, l.patience)
 	defer cancel()
 	// Trying first lets a role without the right to create tables use one that exists.
@@ -72,7 +72,7 @@ func (l *lanes) Refusals(lane string, from uint64) (refusals []stream.Refusal, e
 	if l.refused[lane].end <= from {
 		return nil, nil
 	}
-	err = l.persevere(func(ctx context.Context) error {
+	err = l.retry(func(ctx context.Context) error {
 		result := l.conn.ExecParams(ctx, `SELECT position, record, cause FROM `+l.sql.refusals+` WHERE lane = $1 AND position >= $2 ORDER BY position`,
 			[][]byte{[]byte(lane), number(from)}, nil, nil, nil).Read()
 		refusals = nil

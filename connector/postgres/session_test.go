@@ -111,6 +111,6 @@ func TestWhichErrorsPass(t *testing.T) {
 		"": true, "08006": true, "40P01": true, "53300": true, "57P03": true, "25006": true,
 		"23505": false, "22P02": false, "42P01": false, "28P01": false, "3D000": false, "P0001": false, "55000": false,
 	} {
-		assert.Equal(t, want, passing(code), code)
+		assert.Equal(t, want, isTransient(code), code)
 	}
 }

@@ -128,7 +128,7 @@ func (t *transaction) commit(ctx context.Context) error {
 	case err != nil && done < beginning:
 		return t.beginningError(err)
 	case refusalIn(err) != nil:
-		return (&sieve{transaction: t}).commit()
+		return (&bisector{transaction: t}).commit()
 	default:
 		return err
 	}

@@ -79,7 +79,7 @@ func (b *backend) openDatabase() (err error) {
 		// awaitRoom holds writes back long before these would.
 		MemTableStopWritesThreshold: never,
 		L0StopWritesThreshold:       never,
-		Logger:                      silence{},
+		Logger:                      discardLogger{},
 		EventListener: &pebble.EventListener{
 			BackgroundError: b.fail,
 			DataCorruption:  func(info pebble.DataCorruptionInfo) { b.fail(info.Details) },
@@ -109,13 +109,13 @@ func (b *backend) release() error {
 	return errors.Join(b.db.Close(), b.folder.remove())
 }
 
-// silence replaces a logger that prints, and that exits the process.
-type silence struct{}
+// discardLogger replaces a logger that prints, and that exits the process.
+type discardLogger struct{}
 
-func (silence) Infof(string, ...any)  {}
-func (silence) Errorf(string, ...any) {}
+func (discardLogger) Infof(string, ...any)  {}
+func (discardLogger) Errorf(string, ...any) {}
 
 // Fatalf must not return. Pebble calls it when one of its invariants is broken.
-func (silence) Fatalf(format string, args ...any) {
+func (discardLogger) Fatalf(format string, args ...any) {
 	panic("store/pebble: " + fmt.Sprintf(format, args...))
 }

@@ -39,7 +39,7 @@ func (o *objects) retry(op, name string, try func() error) error {
 		if failingSince.IsZero() {
 			failingSince = time.Now()
 		}
-		if !passing(err) {
+		if !isTransient(err) {
 			return fmt.Errorf("%s %s: %w", op, o.Locate(name), err)
 		}
 		if time.Since(failingSince) >= o.patience {
@@ -51,8 +51,8 @@ func (o *objects) retry(op, name string, try func() error) error {
 	return fmt.Errorf("%s %s: %w", op, o.Locate(name), o.ctx.Err())
 }
 
-// passing reports whether a fault may go away by itself.
-func passing(err error) bool {
+// isTransient reports whether a fault may go away by itself.
+func isTransient(err error) bool {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) {
 		return false
 	}

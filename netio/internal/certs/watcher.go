@@ -48,9 +48,9 @@ func Load(files Files) (*Watcher, error) {
 // one goroutine may call it.
 func (w *Watcher) Poll() (changed bool, err error) {
 	read, err := w.files.read()
-	settled := read == w.lastRead
+	stable := read == w.lastRead
 	w.lastRead = read
-	if !settled || read == w.inUse {
+	if !stable || read == w.inUse {
 		return false, nil
 	}
 	if err == nil {

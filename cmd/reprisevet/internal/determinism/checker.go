@@ -15,8 +15,8 @@ import (
 type checker struct {
 	pass *analysis.Pass
 	*types.Info
-	syntax   inspector.Cursor
-	silences silences
+	syntax       inspector.Cursor
+	suppressions suppressions
 
 	// functions lists the declarations that have a body, in the order of the source.
 	functions []*types.Func
@@ -42,7 +42,7 @@ func newChecker(pass *analysis.Pass) *checker {
 		return strings.HasSuffix(pass.Fset.File(file.FileStart).Name(), "_test.go")
 	})
 	c := &checker{
-		pass: pass, Info: pass.TypesInfo, syntax: inspector.New(files).Root(), silences: readSilences(pass.Fset, files),
+		pass: pass, Info: pass.TypesInfo, syntax: inspector.New(files).Root(), suppressions: readSuppressions(pass.Fset, files),
 		bodies: map[*types.Func]inspector.Cursor{}, literals: map[*ast.FuncLit]inspector.Cursor{},
 		values: map[*types.Var][]ast.Expr{}, summaries: map[types.Object]*summary{}, ofLiterals: map[*ast.FuncLit]*summary{},
 	}

@@ -77,7 +77,7 @@ type site struct {
 }
 
 func (c *checker) site(n *node, syntax ast.Node) site {
-	return site{n, syntax, c.silences.at(syntax.Pos())}
+	return site{n, syntax, c.suppressions.at(syntax.Pos())}
 }
 
 func (s site) add(h hazard) {

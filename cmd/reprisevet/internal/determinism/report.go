@@ -16,7 +16,7 @@ func (c *checker) findings() []analysis.Diagnostic {
 		pos     token.Pos
 		message string
 	}
-	findings, reported := slices.Clone(c.silences.mistakes), map[identity]bool{}
+	findings, reported := slices.Clone(c.suppressions.mistakes), map[identity]bool{}
 	for _, r := range c.allRoots() {
 		for _, h := range c.reached(r.node, r.kinds) {
 			id := identity{h.pos, h.message()}

@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// maxLaneBytes bounds what waits for one stripe. A stripe that falls further
+	// maxQueueBytes bounds what waits for one stripe. A stripe that falls further
 	// behind its siblings has the file read again.
-	maxLaneBytes = 1 << 20
+	maxQueueBytes = 1 << 20
 	// maxBlocksPerTake keeps a task responsive while a compressed file is
 	// unpacked up to a restored position.
 	maxBlocksPerTake = 256
@@ -19,15 +19,15 @@ const (
 // errNotYet means that a take made progress, and should be repeated.
 var errNotYet = errors.New("file: the block is further on")
 
-// A feed reads a file once for all of its stripes that one task has open. Block
+// A blockReader reads a file once for all of its stripes that one task has open. Block
 // i belongs to stripe i modulo their number.
-type feed struct {
-	key  feedKey
+type blockReader struct {
+	key  blockReaderKey
 	path string
 	// locate finds the file, each time that it is opened.
-	locate  func() (view, error)
+	locate  func() (section, error)
 	dialect dialect
-	lanes   []*lane // by stripe; nil unless it is open here
+	queues  []*stripeQueue // by stripe; nil unless it is open here
 	scanner *scanner
 	// blocks is the number of blocks in the file, once ended is set.
 	blocks int64
@@ -39,52 +39,52 @@ type feed struct {
 	spare  [][]byte
 }
 
-// A feedKey is the same for the stripes that can share a feed.
-type feedKey struct {
+// A blockReaderKey is the same for the stripes that can share a blockReader.
+type blockReaderKey struct {
 	path   string
 	extent extent
 }
 
-func (f *feed) whole() bool { return f.key.extent.path == "" || f.key.extent.whole }
+func (f *blockReader) whole() bool { return f.key.extent.path == "" || f.key.extent.whole }
 
-// A lane holds the blocks that were read for a stripe before it asked.
-type lane struct {
+// A stripeQueue holds the blocks that were read for a stripe before it asked.
+type stripeQueue struct {
 	waiting []block
 	bytes   int
 	// wanted is the index of the next block to add, which lies at or after from.
 	wanted int64
-	from   mark
+	from   blockStart
 }
 
-func (f *feed) join(stripe int, at position) *lane {
-	f.lanes[stripe] = &lane{wanted: max(at.index, int64(stripe)), from: at.mark}
-	return f.lanes[stripe]
+func (f *blockReader) join(stripe int, at position) *stripeQueue {
+	f.queues[stripe] = &stripeQueue{wanted: max(at.index, int64(stripe)), from: at.blockStart}
+	return f.queues[stripe]
 }
 
-// leave reports whether that was the last lane.
-func (f *feed) leave(l *lane) bool {
-	if i := slices.Index(f.lanes, l); i >= 0 {
-		f.lanes[i] = nil
+// leave reports whether that was the last queue.
+func (f *blockReader) leave(q *stripeQueue) bool {
+	if i := slices.Index(f.queues, q); i >= 0 {
+		f.queues[i] = nil
 	}
-	if slices.ContainsFunc(f.lanes, func(l *lane) bool { return l != nil }) {
+	if slices.ContainsFunc(f.queues, func(q *stripeQueue) bool { return q != nil }) {
 		return false
 	}
 	f.closeScanner()
 	return true
 }
 
-// take returns a lane's next block, io.EOF or errNotYet.
-func (f *feed) take(l *lane) (block, error) {
-	for scanned := 0; len(l.waiting) == 0; scanned++ {
-		if f.ended && l.wanted >= f.blocks {
+// take returns a queue's next block, io.EOF or errNotYet.
+func (f *blockReader) take(q *stripeQueue) (block, error) {
+	for scanned := 0; len(q.waiting) == 0; scanned++ {
+		if f.ended && q.wanted >= f.blocks {
 			return block{}, io.EOF
 		}
 		if scanned == maxBlocksPerTake {
 			return block{}, errNotYet
 		}
 		var err error
-		if f.scanner == nil || f.scanner.next.index > l.wanted {
-			err = f.rewind(l.from)
+		if f.scanner == nil || f.scanner.next.index > q.wanted {
+			err = f.rewind(q.from)
 		}
 		if err == nil {
 			err = f.advance()
@@ -98,16 +98,16 @@ func (f *feed) take(l *lane) (block, error) {
 			return block{}, err
 		}
 	}
-	b := l.waiting[0]
-	l.waiting, l.bytes = slices.Delete(l.waiting, 0, 1), l.bytes-len(b.text)
+	b := q.waiting[0]
+	q.waiting, q.bytes = slices.Delete(q.waiting, 0, 1), q.bytes-len(b.text)
 	return b, nil
 }
 
-// rewind opens the file early enough for every lane.
-func (f *feed) rewind(from mark) error {
-	for _, l := range f.lanes {
-		if l != nil && l.from.index < from.index {
-			from = l.from
+// rewind opens the file early enough for every queue.
+func (f *blockReader) rewind(from blockStart) error {
+	for _, q := range f.queues {
+		if q != nil && q.from.index < from.index {
+			from = q.from
 		}
 	}
 	f.closeScanner()
@@ -123,7 +123,7 @@ func (f *feed) rewind(from mark) error {
 }
 
 // advance reads a block, and keeps it if its stripe is waiting for it.
-func (f *feed) advance() error {
+func (f *blockReader) advance() error {
 	b, err := f.scanner.scan()
 	if errors.Is(err, io.EOF) {
 		f.blocks, f.ended, f.withheld = f.scanner.next.index, true, f.scanner.withheld
@@ -133,16 +133,16 @@ func (f *feed) advance() error {
 	if err != nil {
 		return err
 	}
-	stripes := int64(len(f.lanes))
-	if l := f.lanes[b.index%stripes]; l != nil && l.wanted == b.index && l.bytes < maxLaneBytes {
+	stripes := int64(len(f.queues))
+	if q := f.queues[b.index%stripes]; q != nil && q.wanted == b.index && q.bytes < maxQueueBytes {
 		b.text = append(f.buffer(), b.text...)
-		l.waiting, l.bytes = append(l.waiting, b), l.bytes+len(b.text)
-		l.wanted, l.from = b.index+stripes, b.mark
+		q.waiting, q.bytes = append(q.waiting, b), q.bytes+len(b.text)
+		q.wanted, q.from = b.index+stripes, b.blockStart
 	}
 	return nil
 }
 
-func (f *feed) buffer() []byte {
+func (f *blockReader) buffer() []byte {
 	if len(f.spare) == 0 {
 		return nil
 	}
@@ -152,13 +152,13 @@ func (f *feed) buffer() []byte {
 }
 
 // recycle takes back the memory of a block that was taken.
-func (f *feed) recycle(b block) {
-	if b.text != nil && cap(b.text) <= 4*blockBytes && len(f.spare) <= len(f.lanes) {
+func (f *blockReader) recycle(b block) {
+	if b.text != nil && cap(b.text) <= 4*blockBytes && len(f.spare) <= len(f.queues) {
 		f.spare = append(f.spare, b.text[:0])
 	}
 }
 
-func (f *feed) closeScanner() {
+func (f *blockReader) closeScanner() {
 	if f.scanner != nil {
 		f.scanner.text.close()
 	}

@@ -22,9 +22,9 @@ const (
 	briefWait = 5 * time.Millisecond
 )
 
-// A feed fetches a task's partitions in the background. One goroutine follows the
+// A fetcher fetches a task's partitions in the background. One goroutine follows the
 // metadata, and one for each leader keeps a fetch under way.
-type feed struct {
+type fetcher struct {
 	*config
 	client       *kgo.Client
 	decompressor kgo.Decompressor
@@ -61,8 +61,8 @@ func (s signal) raise() {
 	}
 }
 
-func startFeed(ctx context.Context, c *config, client *kgo.Client, instance stream.Instance, topics map[string]topicInfo) *feed {
-	f := &feed{
+func startFetcher(ctx context.Context, c *config, client *kgo.Client, instance stream.Instance, topics map[string]topicInfo) *fetcher {
+	f := &fetcher{
 		config: c, client: client, decompressor: kgo.DefaultDecompressor(), log: instance.Logger, wake: instance.Wake,
 		stale: make(signal, 1), topics: topics, partitions: make(map[*partition]struct{}), leaders: make(map[int32]*leader),
 	}
@@ -71,12 +71,12 @@ func startFeed(ctx context.Context, c *config, client *kgo.Client, instance stre
 	return f
 }
 
-func (f *feed) close() {
+func (f *fetcher) close() {
 	f.cancel()
 	f.running.Wait()
 }
 
-func (f *feed) partitionIDs() (ids []partitionID, err error) {
+func (f *fetcher) partitionIDs() (ids []partitionID, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for name, topic := range f.topics {
@@ -87,7 +87,7 @@ func (f *feed) partitionIDs() (ids []partitionID, err error) {
 	return ids, f.err
 }
 
-func (f *feed) add(id partitionID, at position) *partition {
+func (f *fetcher) add(id partitionID, at position) *partition {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	p := newPartition(id, at)
@@ -96,13 +96,13 @@ func (f *feed) add(id partitionID, at position) *partition {
 	return p
 }
 
-func (f *feed) remove(p *partition) {
+func (f *fetcher) remove(p *partition) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	delete(f.partitions, p)
 }
 
-func (f *feed) take(p *partition) (delivery, error) {
+func (f *fetcher) take(p *partition) (delivery, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if l := f.leaders[p.leader]; l != nil && p.queuedBytes >= queueBytes {
@@ -116,7 +116,7 @@ func (f *feed) take(p *partition) (delivery, error) {
 }
 
 // assign gives a partition to its leader's goroutine. The caller holds the lock.
-func (f *feed) assign(p *partition) {
+func (f *fetcher) assign(p *partition) {
 	if !p.active() {
 		return
 	}
@@ -140,18 +140,18 @@ func (f *feed) assign(p *partition) {
 	}
 }
 
-func (f *feed) watch() {
-	for hurried := 0; backoff.Sleep(f.ctx, retryDelay(hurried)); {
+func (f *fetcher) watch() {
+	for tries := 0; backoff.Sleep(f.ctx, retryDelay(tries)); {
 		select {
 		case <-f.ctx.Done():
 			return
 		case <-f.stale:
-			hurried++
+			tries++
 		case <-time.After(f.discoverEvery):
-			hurried = 0
+			tries = 0
 		}
 		var topics map[string]topicInfo
-		err := f.persist(f.ctx, f.log, "looking for topic "+f.topic, func(ctx context.Context) (err error) {
+		err := f.retry(f.ctx, f.log, "looking for topic "+f.topic, func(ctx context.Context) (err error) {
 			topics, err = f.discover(ctx, f.client)
 			return err
 		})
@@ -174,15 +174,15 @@ func (f *feed) watch() {
 	}
 }
 
-// serve fetches from one broker until the feed is closed.
-func (f *feed) serve(broker int32, l *leader) {
+// serve fetches from one broker until the fetcher is closed.
+func (f *fetcher) serve(broker int32, l *leader) {
 	for failures := 0; f.ctx.Err() == nil; {
 		ctx, cancel := context.WithTimeout(f.ctx, f.attemptLimit())
-		request, asked, strays := f.plan(broker, l, cancel)
+		request, asked, unresolved := f.plan(broker, l, cancel)
 		healthy := true
 		switch {
-		case len(strays) > 0:
-			healthy = f.placeStrays(ctx, strays)
+		case len(unresolved) > 0:
+			healthy = f.resolveOffsets(ctx, unresolved)
 		case len(asked) > 0:
 			healthy = f.receive(request, asked, request.send(ctx, f.client, f.decompressor))
 		default:
@@ -202,40 +202,40 @@ func (f *feed) serve(broker int32, l *leader) {
 	}
 }
 
-func (f *feed) plan(broker int32, l *leader, interrupt context.CancelFunc) (request fetch, asked, strays []*partition) {
+func (f *fetcher) plan(broker int32, l *leader, interrupt context.CancelFunc) (request fetch, asked, unresolved []*partition) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	l.interrupt, request = interrupt, fetch{broker: broker, wait: fetchWait}
 	for p := range f.partitions {
 		switch {
 		case p.leader != broker || !p.active():
-		case p.stray:
-			strays = append(strays, p)
+		case p.needsOffset:
+			unresolved = append(unresolved, p)
 		case p.queuedBytes >= queueBytes:
 			request.wait = briefWait
 		default:
-			if !p.caughtUp { // The task is waiting to hear even that there is nothing.
+			if !p.caughtUp { // The task is waiting to learn even that there is nothing.
 				request.wait = briefWait
 			}
-			asked, request.wants = append(asked, p), append(request.wants, want{p.id, p.topicID, p.next})
+			asked, request.wants = append(asked, p), append(request.wants, fetchPartition{p.id, p.topicID, p.next})
 		}
 	}
-	return request, asked, strays
+	return request, asked, unresolved
 }
 
-func (f *feed) receive(request fetch, asked []*partition, answers []fetched) (healthy bool) {
+func (f *fetcher) receive(request fetch, asked []*partition, answers []fetched) (healthy bool) {
 	f.mu.Lock()
 	defer f.wake()
 	defer f.mu.Unlock()
 	healthy = true
 	for i, p := range asked {
 		// The partition may have moved on meanwhile, under another leader.
-		if errors.Is(answers[i].err, context.Canceled) || !p.active() || request.wants[i] != (want{p.id, p.topicID, p.next}) {
+		if errors.Is(answers[i].err, context.Canceled) || !p.active() || request.wants[i] != (fetchPartition{p.id, p.topicID, p.next}) {
 			continue
 		}
 		p.receive(f.config, answers[i])
 		if answers[i].err != nil {
-			if healthy && p.trouble.tries == 1 {
+			if healthy && p.outage.tries == 1 {
 				f.log.Warn("waiting for Kafka", "while", "reading "+p.id.String(), "error", answers[i].err)
 			}
 			healthy = false
@@ -244,9 +244,9 @@ func (f *feed) receive(request fetch, asked []*partition, answers []fetched) (he
 	return healthy
 }
 
-func (f *feed) placeStrays(ctx context.Context, strays []*partition) (healthy bool) {
+func (f *fetcher) resolveOffsets(ctx context.Context, unresolved []*partition) (healthy bool) {
 	admin, topics := kadm.NewClient(f.client), make(kadm.TopicsSet)
-	for _, p := range strays {
+	for _, p := range unresolved {
 		topics.Add(p.id.topic, p.id.number)
 	}
 	// A failure concerns only the partitions that it leaves out of the lists.
@@ -259,16 +259,16 @@ func (f *feed) placeStrays(ctx context.Context, strays []*partition) (healthy bo
 	defer f.wake()
 	defer f.mu.Unlock()
 	healthy = true
-	for _, p := range strays {
+	for _, p := range unresolved {
 		first, firstErr := lookUp(firsts, p.id)
 		end, endErr := lookUp(ends, p.id)
 		switch {
-		case !p.active() || !p.stray:
+		case !p.active() || !p.needsOffset:
 		case firstErr != nil || endErr != nil:
-			p.suffer(f.config, cmp.Or(firstsErr, endsErr, firstErr, endErr))
+			p.recordFailure(f.config, cmp.Or(firstsErr, endsErr, firstErr, endErr))
 			healthy = false
 		default:
-			p.place(f.config, f.log, first, end)
+			p.resolveOffset(f.config, f.log, first, end)
 		}
 	}
 	return healthy

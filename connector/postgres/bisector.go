@@ -10,14 +10,14 @@ import (
 	"github.com/reprise-stream/reprise/stream"
 )
 
-// A sieve commits a tranche that the server has refused as a whole. It writes runs of
+// A bisector commits a tranche that the server has refused as a whole. It writes runs of
 // rows under savepoints, halves a run that fails, and doubles after one that does not. A
 // row is to blame only if it fails alone, after all the rows before it. So it also writes
 // the earlier rows of a key where a constraint needs them.
 //
 // Deferred constraints are checked at the end, since rows may be valid only together. If
 // that fails, it begins again and checks them after each run.
-type sieve struct {
+type bisector struct {
 	*transaction
 	// aborted says that the last run has failed, and is yet to be rolled back.
 	aborted bool
@@ -41,54 +41,54 @@ type refusedRow struct {
 }
 
 // send gives each round trip the whole patience, as there can be one for every row.
-func (s *sieve) send(p *pipeline) (done int, err error) {
-	ctx, cancel := context.WithTimeout(s.ctx, s.patience)
+func (b *bisector) send(p *pipeline) (done int, err error) {
+	ctx, cancel := context.WithTimeout(b.ctx, b.patience)
 	defer cancel()
-	return p.send(ctx, s.conn)
+	return p.send(ctx, b.conn)
 }
 
-func (s *sieve) commit() error {
+func (b *bisector) commit() error {
 	var undo, begin pipeline
 	undo.add("ROLLBACK")
-	if _, err := s.send(&undo); err != nil {
+	if _, err := b.send(&undo); err != nil {
 		return err
 	}
 	var unprovided error
-	if s.tranche.SkipRefused {
+	if b.tranche.SkipRefused {
 		// This counts only if a row turns out to be refused.
-		unprovided = s.provideRefusals()
+		unprovided = b.ensureRefusalsTable()
 	}
-	s.addBeginning(&begin)
+	b.addBeginning(&begin)
 	begin.add("SELECT set_config(name, '0', true) FROM pg_settings WHERE name = 'transaction_timeout'")
 	begin.add("SAVEPOINT tranche")
-	if _, err := s.send(&begin); err != nil {
-		return s.beginningError(err)
+	if _, err := b.send(&begin); err != nil {
+		return b.beginningError(err)
 	}
-	refused, err := s.writeAll()
+	refused, err := b.writeAll()
 	switch {
 	case err != nil:
 		return err
-	case len(refused) > 0 && !s.tranche.SkipRefused:
+	case len(refused) > 0 && !b.tranche.SkipRefused:
 		first := refused[0]
-		return permanent{s.explain(first, fmt.Sprintf("record %s, %s", s.tranche.ID(first.index), s.layout.show(s.rows[first.index], maxErrorText)))}
+		return permanent{b.explain(first, fmt.Sprintf("record %s, %s", b.tranche.ID(first.index), b.layout.show(b.rows[first.index], maxErrorText)))}
 	case len(refused) > 0 && unprovided != nil:
 		return unprovided
 	}
-	end := s.resume()
+	end := b.resume()
 	for _, r := range refused {
-		s.addRefusal(end, s.tranche.Lane, stream.Refusal{
-			Position: s.tranche.Position(r.index), Record: s.layout.show(s.rows[r.index], maxLetterText),
-			Cause: s.describe(s.explain(r, "the row")).Error(),
+		b.addRefusal(end, b.tranche.Lane, stream.Refusal{
+			Position: b.tranche.Position(r.index), Record: b.layout.show(b.rows[r.index], maxLetterText),
+			Cause: b.describe(b.explain(r, "the row")).Error(),
 		})
 	}
 	end.add("COMMIT")
-	_, err = s.send(end)
+	_, err = b.send(end)
 	return err
 }
 
-func (s *sieve) explain(r refusedRow, subject string) error {
-	if n := parameterOf(r.cause); n > 0 && n <= len(s.layout.columns) {
-		subject = fmt.Sprintf("column %q of %s", s.layout.columns[n-1].name, subject)
+func (b *bisector) explain(r refusedRow, subject string) error {
+	if n := parameterOf(r.cause); n > 0 && n <= len(b.layout.columns) {
+		subject = fmt.Sprintf("column %q of %s", b.layout.columns[n-1].name, subject)
 	}
 	// The server may quote a value whole.
 	cause := *r.cause
@@ -100,37 +100,37 @@ func (s *sieve) explain(r refusedRow, subject string) error {
 }
 
 // writeAll writes all the rows that it does not return.
-func (s *sieve) writeAll() ([]refusedRow, error) {
-	refused, err := s.sift(false)
-	if err != nil || len(refused) > 0 && !s.tranche.SkipRefused {
+func (b *bisector) writeAll() ([]refusedRow, error) {
+	refused, err := b.findRefused(false)
+	if err != nil || len(refused) > 0 && !b.tranche.SkipRefused {
 		return refused, err
 	}
-	if failure, err := s.try(0, 0, true); failure == nil {
+	if failure, err := b.try(0, 0, true); failure == nil {
 		return refused, err
 	}
 	var again pipeline
 	again.add("ROLLBACK TO tranche")
-	if _, err := s.send(&again); err != nil {
+	if _, err := b.send(&again); err != nil {
 		return nil, err
 	}
-	s.aborted = false
-	if refused, err = s.sift(true); err != nil {
+	b.aborted = false
+	if refused, err = b.findRefused(true); err != nil {
 		return nil, err
 	}
-	return s.retryDeferred(refused)
+	return b.retryDeferred(refused)
 }
 
-func (s *sieve) sift(check bool) (refused []refusedRow, err error) {
-	for next, run := 0, firstRun; next < len(s.rows); {
-		run = min(run, len(s.rows)-next)
-		switch failure, err := s.try(next, next+run, check); {
+func (b *bisector) findRefused(check bool) (refused []refusedRow, err error) {
+	for next, run := 0, firstRun; next < len(b.rows); {
+		run = min(run, len(b.rows)-next)
+		switch failure, err := b.try(next, next+run, check); {
 		case err != nil:
 			return nil, err
 		case failure == nil:
 			next, run = next+run, min(2*run, longestRun)
 		case run > 1:
 			run /= 2
-		case !check && !s.tranche.SkipRefused:
+		case !check && !b.tranche.SkipRefused:
 			return []refusedRow{*failure}, nil
 		default:
 			refused, next = append(refused, *failure), next+1
@@ -141,24 +141,24 @@ func (s *sieve) sift(check bool) (refused []refusedRow, err error) {
 
 // retryDeferred writes the rows that failed only for want of a later one, such as one
 // that a foreign key refers to.
-func (s *sieve) retryDeferred(refused []refusedRow) ([]refusedRow, error) {
+func (b *bisector) retryDeferred(refused []refusedRow) ([]refusedRow, error) {
 	// A row must not overwrite a later one of its key.
 	lastWritten := map[string]int{}
-	for i, rest := 0, refused; i < len(s.rows) && s.layout.keys > 0; i++ {
+	for i, rest := 0, refused; i < len(b.rows) && b.layout.keys > 0; i++ {
 		if len(rest) > 0 && rest[0].index == i {
 			rest = rest[1:]
 		} else {
-			lastWritten[string(s.rows[i].key)] = i
+			lastWritten[string(b.rows[i].key)] = i
 		}
 	}
 	for before := -1; len(refused) != before; {
 		before = len(refused)
 		for i, r := range slices.Backward(refused) {
-			key := string(s.rows[r.index].key)
-			if !r.deferred || s.layout.keys > 0 && lastWritten[key] > r.index {
+			key := string(b.rows[r.index].key)
+			if !r.deferred || b.layout.keys > 0 && lastWritten[key] > r.index {
 				continue
 			}
-			failure, err := s.try(r.index, r.index+1, true)
+			failure, err := b.try(r.index, r.index+1, true)
 			if err != nil {
 				return nil, err
 			}
@@ -172,37 +172,37 @@ func (s *sieve) retryDeferred(refused []refusedRow) ([]refusedRow, error) {
 }
 
 // resume returns a pipeline that begins by undoing a run that has failed.
-func (s *sieve) resume() *pipeline {
+func (b *bisector) resume() *pipeline {
 	p := new(pipeline)
-	if s.aborted {
+	if b.aborted {
 		p.add("ROLLBACK TO run")
 		p.add("RELEASE run")
-		s.aborted = false
+		b.aborted = false
 	}
 	return p
 }
 
 // try writes the rows from first to before end, or else none of them.
-func (s *sieve) try(first, end int, check bool) (failure *refusedRow, err error) {
-	p := s.resume()
+func (b *bisector) try(first, end int, check bool) (failure *refusedRow, err error) {
+	p := b.resume()
 	p.add("SAVEPOINT run")
 	if check {
 		p.add("SET CONSTRAINTS ALL DEFERRED")
 	}
-	s.addRows(p, first, end)
+	b.addRows(p, first, end)
 	written := p.count
 	if check {
 		p.add("SET CONSTRAINTS ALL IMMEDIATE")
 	}
 	p.add("RELEASE run")
-	done, err := s.send(p)
+	done, err := b.send(p)
 	cause := refusalIn(err)
 	if cause == nil {
 		return nil, err
 	}
-	s.aborted = true
+	b.aborted = true
 	if end == first+1 && ambiguous(cause) {
-		if err := s.checkStatement(s.rows[first]); err != nil {
+		if err := b.checkStatement(b.rows[first]); err != nil {
 			return nil, err
 		}
 	}
@@ -211,13 +211,13 @@ func (s *sieve) try(first, end int, check bool) (failure *refusedRow, err error)
 
 // checkStatement has the server plan a row's statement and check its rights, without
 // running it. If that fails too, the row is not to blame.
-func (s *sieve) checkStatement(r row) error {
-	statement := s.sql.rows[sqlWrite]
+func (b *bisector) checkStatement(r row) error {
+	statement := b.sql.rows[sqlWrite]
 	if r.delete {
-		statement = deleteStatement(s.sql.table, s.layout, s.types)
+		statement = deleteStatement(b.sql.table, b.layout, b.types)
 	}
-	p := s.resume()
+	p := b.resume()
 	p.add("EXPLAIN "+statement, r.values...)
-	_, err := s.send(p)
+	_, err := b.send(p)
 	return err
 }

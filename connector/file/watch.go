@@ -17,11 +17,11 @@ import (
 const (
 	// maxHeldFiles bounds the descriptors that a task keeps for files that may yet move away.
 	maxHeldFiles = 256
-	// sightingLife is how long a file that no look has asked about is remembered.
-	sightingLife = time.Minute
+	// observedLife is how long a file that no poll has asked about is remembered.
+	observedLife = time.Minute
 )
 
-// A watcher is one task's eyes on a pattern. It holds nothing that a restart needs.
+// A watcher follows a pattern for one task. It holds nothing that a restart needs.
 type watcher struct {
 	pattern string
 	// root is the folder above the first wildcard.
@@ -30,12 +30,12 @@ type watcher struct {
 	instance  stream.Instance
 	dialectOf func(path string) (dialect, error)
 
-	sightings map[string]*sighting // by path
-	// round counts the searches. Within one, a sighting does not change.
+	observed map[string]*observedFile // by path
+	// round counts the searches. Within one, an observedFile does not change.
 	round uint64
-	// These go by a split's name. missing says since when no look has found its file, and
+	// These go by a split's name. missing says since when no poll has found its file, and
 	// caughtUp that the split had all of the file when it was last found.
-	held     map[string]*sighting
+	held     map[string]*observedFile
 	missing  map[string]time.Duration
 	caughtUp map[string]bool
 	// durable has the positions in the last completed checkpoint.
@@ -45,7 +45,7 @@ type watcher struct {
 func newWatcher(pattern string, stripes int, instance stream.Instance, dialectOf func(string) (dialect, error)) (*watcher, error) {
 	w := &watcher{
 		pattern: pattern, root: pattern, stripes: stripes, instance: instance, dialectOf: dialectOf,
-		sightings: map[string]*sighting{}, held: map[string]*sighting{}, caughtUp: map[string]bool{}, durable: map[string][]byte{},
+		observed: map[string]*observedFile{}, held: map[string]*observedFile{}, caughtUp: map[string]bool{}, durable: map[string][]byte{},
 	}
 	info, err := os.Stat(pattern)
 	if err == nil && info.IsDir() {
@@ -73,8 +73,8 @@ func (w *watcher) checkRoot() error {
 	return f.Close()
 }
 
-// survey returns the files that match, in the order of their names.
-func (w *watcher) survey() ([]*sighting, error) {
+// listMatching returns the files that match, in the order of their names.
+func (w *watcher) listMatching() ([]*observedFile, error) {
 	if err := w.checkRoot(); err != nil {
 		return nil, err
 	}
@@ -83,19 +83,19 @@ func (w *watcher) survey() ([]*sighting, error) {
 		return nil, err
 	}
 	now := w.instance.Elapsed()
-	matched := make([]*sighting, 0, len(found))
+	matched := make([]*observedFile, 0, len(found))
 	for _, path := range slices.Sorted(maps.Keys(found)) {
-		matched = append(matched, w.note(path, found[path]))
+		matched = append(matched, w.record(path, found[path]))
 	}
-	maps.DeleteFunc(w.sightings, func(_ string, s *sighting) bool { return now-s.seen > sightingLife })
+	maps.DeleteFunc(w.observed, func(_ string, s *observedFile) bool { return now-s.seen > observedLife })
 	return matched, nil
 }
 
-func (w *watcher) note(path string, info fs.FileInfo) *sighting {
-	s := w.sightings[path]
+func (w *watcher) record(path string, info fs.FileInfo) *observedFile {
+	s := w.observed[path]
 	if s == nil {
-		s = &sighting{extent: extent{path: path}}
-		w.sightings[path] = s
+		s = &observedFile{extent: extent{path: path}}
+		w.observed[path] = s
 	}
 	if s.round != w.round {
 		s.round = w.round
@@ -104,9 +104,9 @@ func (w *watcher) note(path string, info fs.FileInfo) *sighting {
 	return s
 }
 
-// sight returns nil if the path has no file.
-func (w *watcher) sight(path string) (*sighting, error) {
-	if s := w.sightings[path]; s != nil && s.round == w.round {
+// observe returns nil if the path has no file.
+func (w *watcher) observe(path string) (*observedFile, error) {
+	if s := w.observed[path]; s != nil && s.round == w.round {
 		return s, nil
 	}
 	info, err := os.Stat(path)
@@ -116,11 +116,11 @@ func (w *watcher) sight(path string) (*sighting, error) {
 	case err != nil:
 		return nil, classify(err)
 	}
-	return w.note(path, info), nil
+	return w.record(path, info), nil
 }
 
 // neighbours returns a folder's files, since a rotation may give a name that does not match.
-func (w *watcher) neighbours(dir string) (files []*sighting, _ error) {
+func (w *watcher) neighbours(dir string) (files []*observedFile, _ error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, classify(err)
@@ -130,7 +130,7 @@ func (w *watcher) neighbours(dir string) (files []*sighting, _ error) {
 			continue
 		}
 		// One that cannot be read is none of ours.
-		if s, _ := w.sight(filepath.Join(dir, entry.Name())); s != nil {
+		if s, _ := w.observe(filepath.Join(dir, entry.Name())); s != nil {
 			files = append(files, s)
 		}
 	}
@@ -138,7 +138,7 @@ func (w *watcher) neighbours(dir string) (files []*sighting, _ error) {
 }
 
 // hold keeps a split's file open, so that its last lines can be read if it leaves the folder.
-func (w *watcher) hold(name string, s *sighting) {
+func (w *watcher) hold(name string, s *observedFile) {
 	if h := w.held[name]; s.whole || h != nil && os.SameFile(h.info, s.info) {
 		return
 	}
@@ -152,8 +152,8 @@ func (w *watcher) hold(name string, s *sighting) {
 	}
 }
 
-// sightHeld returns nil if the split's file is not held.
-func (w *watcher) sightHeld(name string) *sighting {
+// observeHeld returns nil if the split's file is not held.
+func (w *watcher) observeHeld(name string) *observedFile {
 	h := w.held[name]
 	if h == nil {
 		return nil
@@ -181,29 +181,29 @@ func (w *watcher) warnCutShort(path string) {
 var errLost = errors.New("file: the text is in no file")
 
 // locate finds a split's extent, wherever it has gone since it was listed.
-func (w *watcher) locate(name string, e extent) (view, error) {
+func (w *watcher) locate(name string, e extent) (section, error) {
 	w.round++
-	s, err := w.sight(e.path)
+	s, err := w.observe(e.path)
 	if err != nil {
-		return view{}, err
+		return section{}, err
 	}
 	if s != nil && s.continues(e) {
-		return s.view(e), nil
+		return s.section(e), nil
 	}
 	near, err := w.neighbours(filepath.Dir(e.path))
 	if err != nil {
-		return view{}, err
+		return section{}, err
 	}
-	matched, err := w.survey()
+	matched, err := w.listMatching()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return view{}, err
+		return section{}, err
 	}
-	for _, s := range slices.Concat(near, matched, []*sighting{w.sightHeld(name)}) {
+	for _, s := range slices.Concat(near, matched, []*observedFile{w.observeHeld(name)}) {
 		if s != nil && s.continues(e) {
-			return s.view(e), nil
+			return s.section(e), nil
 		}
 	}
-	return view{}, errLost
+	return section{}, errLost
 }
 
 func (w *watcher) close() {

@@ -29,7 +29,7 @@ const (
 // So the folder has one empty file, the head, whose name is that of the current entry.
 // A commit writes pending files and a new entry, then renames the head. That is a
 // compare-and-swap, since the rename fails once the old name is gone, and no name
-// comes back. Only then do the pending files move into view; if the writer dies first,
+// comes back. Only then do the pending files become visible; if the writer dies first,
 // the next claim moves them. A claim is itself a commit, with no files, and so takes
 // the head from any predecessor.
 //
@@ -60,7 +60,7 @@ func claimLedger(f *folder, lane string) (l *ledger, err error) {
 			if err != nil {
 				return nil, err
 			}
-			return l, l.tidy()
+			return l, l.removeStale()
 		}
 	}
 	return nil, fmt.Errorf("%s is in use, or files in it were deleted: %w", l.home, err)
@@ -77,7 +77,7 @@ func (l *ledger) takeOver() error {
 	if _, incarnation, _ := parsePrivateName(l.head); incarnation > l.instance.Incarnation {
 		return fmt.Errorf("a later incarnation of the task has claimed %s", l.home)
 	}
-	if err := l.reveal(); err != nil {
+	if err := l.publish(); err != nil {
 		return err
 	}
 	return l.commit(entry{mark: l.entry.mark, stamp: l.entry.stamp})
@@ -118,7 +118,7 @@ func (l *ledger) seed() (string, error) {
 	if err := l.disk.create(l.path(name), nil); err != nil {
 		return "", err
 	}
-	name, err := agree(l.disk, l.path(firstName), l.path(privateName(l.instance, pendingSuffix)), name)
+	name, err := writeOnce(l.disk, l.path(firstName), l.path(privateName(l.instance, pendingSuffix)), name)
 	return filepath.Base(name), err
 }
 
@@ -132,21 +132,21 @@ func (l *ledger) commit(e entry) error {
 	if err := l.disk.sync(l.home); err != nil {
 		return err
 	}
-	if err := l.disk.swing(l.path(former), l.path(head)); errors.Is(err, fs.ErrNotExist) {
+	if err := l.disk.replace(l.path(former), l.path(head)); errors.Is(err, fs.ErrNotExist) {
 		return errHeadMoved
 	} else if err != nil {
 		return err
 	}
 	l.head, l.entry = head, e
-	if err := l.reveal(); err != nil {
+	if err := l.publish(); err != nil {
 		return err
 	}
 	return l.disk.remove(l.path(entryName(former)))
 }
 
-// reveal moves the current entry's files into view, once no power loss can take the
+// publish makes the current entry's files visible, once no power loss can take the
 // head back. A file that is gone was moved before, and then taken by a consumer.
-func (l *ledger) reveal() error {
+func (l *ledger) publish() error {
 	if err := l.disk.sync(l.home); err != nil {
 		return err
 	}
@@ -154,7 +154,7 @@ func (l *ledger) reveal() error {
 	return err
 }
 
-// tidy removes what earlier incarnations left. The head can never name it again.
-func (l *ledger) tidy() error {
+// removeStale removes what earlier incarnations left. The head can never name it again.
+func (l *ledger) removeStale() error {
 	return sweep(l.disk, l.home, func(_ int, incarnation uint64) bool { return incarnation < l.instance.Incarnation })
 }

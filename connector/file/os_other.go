@@ -9,3 +9,6 @@ func inodeOf(*os.File) uint64 { return 0 }
 
 // dataStart returns an offset before which a file has only zeros.
 func dataStart(*os.File) int64 { return 0 }
+
+// renameExclusive renames a file, but fails with fs.ErrExist rather than replace another.
+func renameExclusive(from, to string) error { return renameByLink(from, to) }

@@ -126,10 +126,10 @@ func (a *appender[T]) fill(records [][]byte) (bytes int, err error) {
 	return bytes, nil
 }
 
-// Close tidies again, as a predecessor that was only paused may have written more.
+// Close removes stale files again, as a predecessor that was only paused may have written more.
 func (a *appender[T]) Close() (err error) {
 	for _, l := range a.ledgers {
-		if failure := l.tidy(); !errors.Is(failure, fs.ErrNotExist) {
+		if failure := l.removeStale(); !errors.Is(failure, fs.ErrNotExist) {
 			err = errors.Join(err, failure)
 		}
 	}

@@ -37,17 +37,17 @@ type header struct {
 	// padded says that spaces beside a delimiter are layout, not text.
 	padded bool
 	// end is where the rows begin.
-	end mark
+	end blockStart
 }
 
 // findHeader returns the first row that names every column that is not optional.
 // It is given the beginning of a file, or the whole.
 func (t *table) findHeader(head []byte, whole bool, newline byte) (*header, error) {
 	if whole && len(bytes.Trim(head, " \r\n\x1A"+byteOrderMark+t.delimiters)) == 0 {
-		return &header{syntax: syntax{newline, t.delimiters[0]}, end: mark{offset: int64(len(head))}}, nil
+		return &header{syntax: syntax{newline, t.delimiters[0]}, end: blockStart{offset: int64(len(head))}}, nil
 	}
 	closest := &header{}
-	for at := (mark{}); at.lines <= maxTitleLines && at.offset < int64(len(head)); at.lines++ {
+	for at := (blockStart{}); at.lines <= maxTitleLines && at.offset < int64(len(head)); at.lines++ {
 		rest := head[at.offset:]
 		var chosen *header
 		for _, delimiter := range []byte(t.delimiters) {
@@ -94,7 +94,7 @@ func (t *table) explainNoHeader(head []byte, whole bool, closest *header) error 
 }
 
 // tryHeader reads the first row of a text as a header. One that is no row finds no column.
-func (t *table) tryHeader(text []byte, whole bool, s syntax, at mark) *header {
+func (t *table) tryHeader(text []byte, whole bool, s syntax, at blockStart) *header {
 	h := &header{syntax: s}
 	if size := s.rowEnd(text); size >= 0 {
 		text = text[:size]
@@ -102,7 +102,7 @@ func (t *table) tryHeader(text []byte, whole bool, s syntax, at mark) *header {
 		return h
 	}
 	h.row, h.crlf = slices.Clone(trimRow(text)), bytes.HasSuffix(text, []byte("\r\n"))
-	h.end = mark{offset: at.offset + int64(len(text)), lines: at.lines + countLines(text, s.newline)}
+	h.end = blockStart{offset: at.offset + int64(len(text)), lines: at.lines + countLines(text, s.newline)}
 	cells, err := appendCells(nil, h.row, s.delimiter)
 	if err != nil {
 		return h

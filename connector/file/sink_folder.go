@@ -16,7 +16,7 @@ import (
 
 // A folder is a sink's output folder, as one task found it.
 type folder struct {
-	disk    disk
+	disk    fileSystem
 	dir, id string
 	// given is dir as the job spells it.
 	given    string
@@ -30,7 +30,7 @@ type folder struct {
 	released map[string]string
 }
 
-func openFolder(d disk, given, extension string, instance stream.Instance) (*folder, error) {
+func openFolder(d fileSystem, given, extension string, instance stream.Instance) (*folder, error) {
 	if given == "" {
 		return nil, stream.Permanent(errors.New("the file sink was given no folder"))
 	}
@@ -45,7 +45,7 @@ func openFolder(d disk, given, extension string, instance stream.Instance) (*fol
 	if err := f.checkOwner(); err != nil {
 		return nil, err
 	}
-	if err := f.survey("", extension); err != nil {
+	if err := f.checkCommitted("", extension); err != nil {
 		return nil, classify(err)
 	}
 	marker := filepath.Join(dir, markerName)
@@ -56,13 +56,13 @@ func openFolder(d disk, given, extension string, instance stream.Instance) (*fol
 		if err := f.own(); err != nil {
 			return nil, err
 		}
-		f.id, err = agree(d, marker, filepath.Join(dir, privateName(instance, pendingSuffix)), rand.Text())
+		f.id, err = writeOnce(d, marker, filepath.Join(dir, privateName(instance, pendingSuffix)), rand.Text())
 	}
 	return f, classify(err)
 }
 
-// survey looks at the committed files of a partition and of those within it.
-func (f *folder) survey(partition, extension string) error {
+// checkCommitted looks at the committed files of a partition and of those within it.
+func (f *folder) checkCommitted(partition, extension string) error {
 	names, err := f.disk.list(filepath.Join(f.dir, partition))
 	if err != nil {
 		return err
@@ -81,7 +81,7 @@ func (f *folder) survey(partition, extension string) error {
 			}
 		case strings.Contains(name, "=") && !strings.Contains(name, "."):
 			// It may be no folder, or a consumer may have just taken it.
-			if err := f.survey(path, extension); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+			if err := f.checkCommitted(path, extension); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 				return err
 			}
 		}
@@ -111,7 +111,7 @@ func (f *folder) foreign(name string) error {
 // publish durably moves pending files from one folder to their targets under another.
 // It finishes what another call began or is still doing, and returns the moves whose
 // file is at neither end.
-func publish(d disk, fromDir, toDir string, moves []move) (gone []move, err error) {
+func publish(d fileSystem, fromDir, toDir string, moves []move) (gone []move, err error) {
 	changed := map[string]bool{}
 	for _, m := range moves {
 		from, to := filepath.Join(fromDir, m.pending), filepath.Join(toDir, m.target)
@@ -147,7 +147,7 @@ func publish(d disk, fromDir, toDir string, moves []move) (gone []move, err erro
 }
 
 // sweep removes from a folder the private files that abandoned picks.
-func sweep(d disk, dir string, abandoned func(subtask int, incarnation uint64) bool) error {
+func sweep(d fileSystem, dir string, abandoned func(subtask int, incarnation uint64) bool) error {
 	names, err := d.list(dir)
 	for _, name := range names {
 		if subtask, incarnation, ok := parsePrivateName(name); ok && abandoned(subtask, incarnation) {
@@ -155,4 +155,61 @@ func sweep(d disk, dir string, abandoned func(subtask int, incarnation uint64) b
 		}
 	}
 	return err
+}
+
+// ownerPrefix is the version of the file that names a folder's job, which follows it.
+const ownerPrefix = "1\x00"
+
+// checkOwner refuses the folder of another job, and changes nothing.
+func (f *folder) checkOwner() error {
+	data, err := f.disk.read(filepath.Join(f.dir, ownerName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return classify(err)
+	}
+	return f.acceptOwner(string(data))
+}
+
+func (f *folder) acceptOwner(stored string) error {
+	owner, known := strings.CutPrefix(stored, ownerPrefix)
+	switch {
+	case !known:
+		return stream.Permanent(fmt.Errorf("%s is damaged, or was written by an unknown version", filepath.Join(f.dir, ownerName)))
+	case owner == f.instance.Job:
+		f.owned = true
+	case owner == f.instance.FormerJob && owner != "":
+		f.renamed = true
+	default:
+		return stream.Permanent(fmt.Errorf("the output folder %s belongs to the job %q, not to %q; "+
+			"choose another folder, or set restore.former-name if the job was renamed", f.dir, owner, f.instance.Job))
+	}
+	return nil
+}
+
+// own makes the folder this job's. Of two jobs that try at once, one is refused.
+func (f *folder) own() error {
+	path, ours := filepath.Join(f.dir, ownerName), ownerPrefix+f.instance.Job
+	if !f.owned && !f.renamed {
+		agreed, err := writeOnce(f.disk, path, filepath.Join(f.dir, privateName(f.instance, pendingSuffix)), ours)
+		if err != nil {
+			return classify(err)
+		}
+		if err := f.acceptOwner(agreed); err != nil {
+			return err
+		}
+	}
+	if f.owned {
+		return nil
+	}
+	draft := filepath.Join(f.dir, privateName(f.instance, pendingSuffix))
+	err := createSynced(f.disk, draft, []byte(ours))
+	if err == nil {
+		err = f.disk.replace(draft, path)
+	}
+	if err == nil {
+		err = f.disk.sync(f.dir)
+	}
+	f.owned = err == nil
+	return classify(err)
 }

@@ -12,19 +12,19 @@ import (
 
 const directive = "//reprisevet:ignore"
 
-// silences holds a package's directives.
-type silences struct {
-	spans    []silence
+// suppressions holds a package's directives.
+type suppressions struct {
+	spans    []suppression
 	mistakes []analysis.Diagnostic
 }
 
-// A silence accepts some kinds of hazard in a stretch of the source.
-type silence struct {
+// A suppression accepts some kinds of hazard in a stretch of the source.
+type suppression struct {
 	from, to token.Pos
 	kinds    kind
 }
 
-func (s silences) at(pos token.Pos) (kinds kind) {
+func (s suppressions) at(pos token.Pos) (kinds kind) {
 	for _, span := range s.spans {
 		if span.from <= pos && pos < span.to {
 			kinds |= span.kinds
@@ -33,7 +33,7 @@ func (s silences) at(pos token.Pos) (kinds kind) {
 	return kinds
 }
 
-func readSilences(fset *token.FileSet, files []*ast.File) (s silences) {
+func readSuppressions(fset *token.FileSet, files []*ast.File) (s suppressions) {
 	for _, file := range files {
 		for _, group := range file.Comments {
 			for _, comment := range group.List {
@@ -46,7 +46,7 @@ func readSilences(fset *token.FileSet, files []*ast.File) (s silences) {
 					continue
 				}
 				from, to := covered(fset.File(file.FileStart), file, group)
-				s.spans = append(s.spans, silence{from, to, kinds})
+				s.spans = append(s.spans, suppression{from, to, kinds})
 			}
 		}
 	}

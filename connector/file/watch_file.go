@@ -15,8 +15,8 @@ import (
 // quietTime is how long a file must stay as it is before it counts as finished.
 const quietTime = 10 * time.Second
 
-// A sighting is what a watcher knows of one file on the disk.
-type sighting struct {
+// An observedFile is what a watcher knows of one file on the disk.
+type observedFile struct {
 	// extent has no first record while the file cannot be identified.
 	extent
 	// tentative says that the first record has no line end yet.
@@ -39,7 +39,7 @@ type sighting struct {
 }
 
 // update takes the result of a new stat, and reads the file only if that can tell something new.
-func (s *sighting) update(info fs.FileInfo, now time.Duration, dialectOf func(path string) (dialect, error)) {
+func (s *observedFile) update(info fs.FileInfo, now time.Duration, dialectOf func(path string) (dialect, error)) {
 	same := s.info != nil && os.SameFile(s.info, info)
 	if !same {
 		s.appeared = now
@@ -63,14 +63,14 @@ func (s *sighting) update(info fs.FileInfo, now time.Duration, dialectOf func(pa
 	}
 }
 
-func (s *sighting) identify(dialectOf func(path string) (dialect, error), whole bool) (extent, error) {
+func (s *observedFile) identify(dialectOf func(path string) (dialect, error), whole bool) (extent, error) {
 	unknown := extent{path: s.path, whole: whole}
 	d, err := dialectOf(s.path)
 	if err != nil {
 		return unknown, err
 	}
 	s.charset = d.charset
-	raw, err := view{path: s.path, held: s.held}.open()
+	raw, err := section{path: s.path, held: s.held}.open()
 	if err != nil {
 		return unknown, classify(err)
 	}
@@ -80,7 +80,7 @@ func (s *sighting) identify(dialectOf func(path string) (dialect, error), whole 
 		return unknown, err
 	}
 	e.path, e.modified, e.inode, e.whole = s.path, s.info.ModTime().UnixNano(), inodeOf(raw.file), whole
-	scanner, err := openScanner(view{path: s.path, held: raw.file, limit: &e}, d, mark{})
+	scanner, err := openScanner(section{path: s.path, held: raw.file, limit: &e}, d, blockStart{})
 	if err != nil {
 		return unknown, err
 	}
@@ -111,9 +111,9 @@ func (s *sighting) identify(dialectOf func(path string) (dialect, error), whole 
 }
 
 // unfinished reports whether a compressed file is growing, or stops in the middle.
-func (s *sighting) unfinished() bool {
+func (s *observedFile) unfinished() bool {
 	if s.whole && !s.complete && !s.cutShort {
-		t, err := openText(s.view(s.extent), s.charset)
+		t, err := openText(s.section(s.extent), s.charset)
 		if err != nil {
 			return true
 		}
@@ -124,21 +124,21 @@ func (s *sighting) unfinished() bool {
 	return !s.complete
 }
 
-// view returns the part of the file that an extent would be.
-func (s *sighting) view(e extent) view {
-	return view{path: s.path, held: s.held, limit: &e, repacked: s.packed && !e.packed}
+// section returns the part of the file that an extent would be.
+func (s *observedFile) section(e extent) section {
+	return section{path: s.path, held: s.held, limit: &e, repacked: s.packed && !e.packed}
 }
 
 // unchangedFrom reports whether the file is an extent as it was, under whatever name.
-func (s *sighting) unchangedFrom(e extent) bool {
+func (s *observedFile) unchangedFrom(e extent) bool {
 	return s.first == e.first && s.size == e.size && s.tail == e.tail && s.modified == e.modified
 }
 
-func (s *sighting) sameInode(e extent) bool { return s.inode != 0 && s.inode == e.inode }
+func (s *observedFile) sameInode(e extent) bool { return s.inode != 0 && s.inode == e.inode }
 
 // merelyResembles reports whether a file that may begin with an extent is more likely a new
 // one than the extent's under another name. A rename keeps the time and the inode.
-func (s *sighting) merelyResembles(e extent) bool {
+func (s *observedFile) merelyResembles(e extent) bool {
 	if s.size == e.size {
 		return s.modified != e.modified
 	}
@@ -146,16 +146,16 @@ func (s *sighting) merelyResembles(e extent) bool {
 }
 
 // continues reports whether the file begins with an extent.
-func (s *sighting) continues(e extent) bool {
+func (s *observedFile) continues(e extent) bool {
 	if s.first != e.first || e.packed && !s.packed {
 		return false
 	}
-	return s.size == e.size && s.tail == e.tail || s.view(e).check() == nil
+	return s.size == e.size && s.tail == e.tail || s.section(e).check() == nil
 }
 
 // endOf returns a stripe's position after all of an extent.
-func (s *sighting) endOf(e extent, d dialect, stripe, stripes int) (at position, _ error) {
-	scanner, err := openScanner(s.view(e), d, mark{})
+func (s *observedFile) endOf(e extent, d dialect, stripe, stripes int) (at position, _ error) {
+	scanner, err := openScanner(s.section(e), d, blockStart{})
 	if err != nil {
 		return position{}, err
 	}
@@ -168,7 +168,7 @@ func (s *sighting) endOf(e extent, d dialect, stripe, stripes int) (at position,
 			return position{}, err
 		}
 		if b.index%int64(stripes) == int64(stripe) {
-			at = position{mark: b.mark, used: int64(len(b.text)), sum: xxh3.Hash(b.text)}
+			at = position{blockStart: b.blockStart, used: int64(len(b.text)), sum: xxh3.Hash(b.text)}
 		}
 	}
 }

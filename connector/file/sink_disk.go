@@ -5,12 +5,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/reprise-stream/reprise/internal/storage/disk"
 )
 
-// A disk is the operations that the sink's safety rests on, so that tests can stop a
+// A fileSystem is the operations that the sink's safety rests on, so that tests can stop a
 // writer between any two. A change is durable only after a sync: of the file for its
 // bytes, and of the folder for its name.
-type disk interface {
+type fileSystem interface {
 	// create makes a file that does not exist yet, and extend adds to one that does.
 	create(path string, data []byte) error
 	extend(path string, data []byte) error
@@ -18,8 +20,8 @@ type disk interface {
 	list(dir string) ([]string, error)
 	// rename fails with fs.ErrExist rather than replace a file.
 	rename(from, to string) error
-	// swing is a rename that may replace a file. It is one step everywhere.
-	swing(from, to string) error
+	// replace is a rename that may replace a file. It is atomic everywhere.
+	replace(from, to string) error
 	// remove accepts a file that is already gone.
 	remove(path string) error
 	sync(path string) error
@@ -33,8 +35,10 @@ type osDisk struct{}
 func (osDisk) create(path string, data []byte) error { return write(path, os.O_CREATE|os.O_EXCL, data) }
 func (osDisk) extend(path string, data []byte) error { return write(path, os.O_APPEND, data) }
 func (osDisk) read(path string) ([]byte, error)      { return os.ReadFile(path) }
+func (osDisk) list(dir string) ([]string, error)     { return disk.OS.List(dir) }
+func (osDisk) sync(path string) error                { return disk.OS.SyncDir(path) }
 func (osDisk) rename(from, to string) error          { return renameExclusive(from, to) }
-func (osDisk) swing(from, to string) error           { return os.Rename(from, to) }
+func (osDisk) replace(from, to string) error         { return os.Rename(from, to) }
 
 func write(path string, flags int, data []byte) error {
 	f, err := os.OpenFile(path, os.O_WRONLY|flags, 0o666)
@@ -45,28 +49,11 @@ func write(path string, flags int, data []byte) error {
 	return errors.Join(err, f.Close())
 }
 
-func (osDisk) list(dir string) ([]string, error) {
-	f, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	names, err := f.Readdirnames(0)
-	return names, errors.Join(err, f.Close())
-}
-
 func (osDisk) remove(path string) error {
 	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
-}
-
-func (osDisk) sync(path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
 }
 
 func (d osDisk) makeDir(dir string) error {
@@ -87,7 +74,7 @@ func (osDisk) exists(path string) bool {
 	return err == nil
 }
 
-// renameByLink is renameExclusive in two steps. It finishes an interrupted one.
+// renameByLink is renameExclusive in two calls. It finishes an interrupted one.
 func renameByLink(from, to string) error {
 	err := os.Link(from, to)
 	if errors.Is(err, fs.ErrExist) {
@@ -106,16 +93,16 @@ func renameByLink(from, to string) error {
 }
 
 // createSynced makes a file whose bytes are durable. Its name is not yet.
-func createSynced(d disk, path string, data []byte) error {
+func createSynced(d fileSystem, path string, data []byte) error {
 	if err := d.create(path, data); err != nil {
 		return err
 	}
 	return d.sync(path)
 }
 
-// agree returns the content of a file that is written once. If there is none yet it
+// writeOnce returns the content of a file that is written once. If there is none yet it
 // offers a proposal, by way of a draft, and the first to do so wins.
-func agree(d disk, path, draft, proposal string) (string, error) {
+func writeOnce(d fileSystem, path, draft, proposal string) (string, error) {
 	if err := createSynced(d, draft, []byte(proposal)); err != nil {
 		return "", err
 	}
