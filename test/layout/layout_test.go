@@ -34,7 +34,7 @@ var layers = [][]string{
 	{"internal/settings/configure"},
 	{"connector", "store", "cluster", "config", "admin", "metrics"},
 	{"reprisetest", "internal/testutil"},
-	{"cmd", "examples", "bench", "perf", "deploy", "test"},
+	{"cmd", "examples", "bench", "perf", "deploy", "scripts", "test"},
 }
 
 // systems says which package alone brings in the client of each outside system.
