@@ -1,8 +1,13 @@
 package nexmark_test
 
 import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprise-stream/reprise/perf/internal/batch"
@@ -12,7 +17,7 @@ import (
 )
 
 // All tests stay outside the package, or the compiler would build its queries twice.
-func TestRowsThatAppendTheirOwnJSONKeepAnyText(t *testing.T) {
+func TestRowsThatAppendTheirOwnJSONKeepAnyTextAndMatchTheirTags(t *testing.T) {
 	events := []nexmark.Event{{Auction: &nexmark.Auction{ID: 1, Category: 10, ItemName: `a "lot"`}}}
 	for _, text := range []string{"", "plain <&> text", `"`, `a "quoted" word`, `1234567\ and more`, "a line\nbreak", "12345678\t", "Grüße aus Köln"} {
 		for _, price := range []int64{-1, 2_000_000} {
@@ -33,5 +38,34 @@ func TestRowsThatAppendTheirOwnJSONKeepAnyText(t *testing.T) {
 		require.NoError(t, err)
 		require.NotEmpty(t, want)
 		require.NoError(t, result.Check(query, dir, want), query)
+		assert.ElementsMatch(t, marshalledRows(t, query, events), committedLines(t, dir), query)
 	}
+}
+
+// marshalledRows returns a query's rows as reflection writes them, by their struct tags.
+func marshalledRows(t *testing.T, query string, events []nexmark.Event) (rows []string) {
+	d := reprisetest.New(t)
+	in, out := reprisetest.NewInput[nexmark.Event](d), reprisetest.NewOutput[[]byte](d)
+	job, err := nexmark.NewJSONJob(query, in, out)
+	require.NoError(t, err)
+	d.Start(job)
+	in.Send(events...)
+	d.Finish()
+	// The file sink does not escape HTML.
+	unescape := strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
+	for _, row := range out.Committed() {
+		rows = append(rows, unescape.Replace(string(row))+"\n")
+	}
+	return rows
+}
+
+func committedLines(t *testing.T, dir string) (lines []string) {
+	files, err := filepath.Glob(filepath.Join(dir, "*.jsonl"))
+	require.NoError(t, err)
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		require.NoError(t, err)
+		lines = slices.AppendSeq(lines, strings.Lines(string(text)))
+	}
+	return lines
 }
