@@ -1,7 +1,8 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 FUZZTIME ?= 10s
 BENCH ?= .
-RACE ?= . ./bufpool ./netio/... ./internal/sched ./connector/host ./stream
+RACE ?= ./test/engine . ./bufpool ./netio/... ./internal/sched ./connector/host ./stream
+SLOWEST := ./perf ./connector/file ./test/sim ./test/engine
 
 .PHONY: demo test race test-integration check-module apidiff sabotage lint tools bench fuzz
 
@@ -9,10 +10,13 @@ RACE ?= . ./bufpool ./netio/... ./internal/sched ./connector/host ./stream
 demo:
 	go run ./perf demo
 
+# Many tests wait for a clock or a disk, so more packages run at once than there are cores.
+# The slowest start first.
 test:
-	go test -tags invariants ./...
+	go test -tags invariants -p 4 $(SLOWEST) ./...
 
 # The packages with goroutines of their own. RACE=./... takes far longer.
+# test-integration covers those that talk to a server.
 race:
 	go test -race -short $(RACE)
 
@@ -34,7 +38,7 @@ sabotage:
 
 # With the tests' tag, reprisevet finds what they have compiled.
 lint: tools
-	GOOS=darwin go build . ./connector/file ./perf/internal/fleet
+	GOOS=darwin go build . ./connector/file ./internal/testutil/child
 	.tools/golangci-lint run --allow-parallel-runners ./...
 	GOFLAGS="$$(go env GOFLAGS) -tags=invariants" go run ./cmd/reprisevet -test=false ./examples/... ./perf/nexmark
 

@@ -29,17 +29,17 @@ func BenchmarkRollingRestart(b *testing.B) {
 		for i, w := range c.Workers {
 			c.TakeSilence()
 			end(w)
-			c.Settle(slices.Delete(slices.Clone(c.Workers), i, i+1)...)
+			c.AwaitStable(slices.Delete(slices.Clone(c.Workers), i, i+1)...)
 			w.Start()
-			c.Settle(c.Workers...)
+			c.AwaitStable(c.Workers...)
 			silences = append(silences, c.TakeSilence())
 		}
 		return silences
 	}
 	for b.Loop() {
 		c.TakeSilence()
-		c.Settle(c.Workers...)
-		c.Settle(c.Workers...)
+		c.AwaitStable(c.Workers...)
+		c.AwaitStable(c.Workers...)
 		calm = append(calm, c.TakeSilence())
 		recoveries := len(c.Recoveries())
 		drains = append(drains, replace((*clustertest.Worker).Drain)...)

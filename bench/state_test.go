@@ -30,7 +30,7 @@ import (
 var (
 	fewKeys          = flag.Int64("state.few", 1_000_000, "keys in the small run of BenchmarkLargeState")
 	manyKeys         = flag.Int64("state.many", 20_000_000, "keys in its large run")
-	stateCheckpoints = flag.Int64("state.checkpoints", 64, "checkpoints that it measures, after half as many to settle")
+	stateCheckpoints = flag.Int64("state.checkpoints", 64, "checkpoints that it measures, after half as many to warm up")
 )
 
 const (

@@ -4,26 +4,27 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/reprise-stream/reprise/internal/testutil/cli"
 	"github.com/reprise-stream/reprise/perf/internal/batch"
 	"github.com/reprise-stream/reprise/perf/internal/result"
 	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
 func check(_ context.Context, args []string) error {
-	flags := newFlags("check")
+	flags := cli.NewFlags("check")
 	query := flags.String("query", "", "the `QUERY` that wrote the output, q0 to q23")
 	output := flags.String("output", "", "the output's `DIR`")
 	expected := flags.String("expected", "", "compare with the rows in `FILE`")
 	events := flags.Int64("events", 0, "compare with the batch answer for `N` generated events")
-	if err := parseFlags(flags, args); err != nil {
+	if err := cli.Parse(flags, args); err != nil {
 		return err
 	}
-	if *query == "" || *output == "" || given(flags, "expected") == given(flags, "events") {
-		return usagef("give --query, --output, and either --expected FILE or --events N")
+	if *query == "" || *output == "" || cli.Given(flags, "expected") == cli.Given(flags, "events") {
+		return cli.Usagef("give --query, --output, and either --expected FILE or --events N")
 	}
 	var want result.Table
 	var err error
-	if given(flags, "expected") {
+	if cli.Given(flags, "expected") {
 		want, err = result.ReadTable(*expected)
 	} else {
 		want, err = batchAnswer(*query, nexmark.DefaultSequence(*events))

@@ -10,7 +10,10 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise"
+	"github.com/reprise-stream/reprise/internal/testutil/cli"
 	"github.com/reprise-stream/reprise/perf/internal/compare"
+	"github.com/reprise-stream/reprise/perf/internal/harness"
+	"github.com/reprise-stream/reprise/perf/internal/trials"
 	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
@@ -20,19 +23,29 @@ const (
 	maxRunDuration = 2 * time.Minute
 )
 
+// experiments are those of "perf compare", in the order in which they run.
+var experiments = append([]compare.Experiment{
+	{Name: "throughput", Run: compare.Throughput},
+	{Name: "sql", Run: compare.SQL},
+	{Name: "json", Run: compare.JSON},
+	{Name: "plain", Run: compare.Plain},
+	{Name: "overhead", Run: compare.Overhead},
+	{Name: "memory", Run: compare.Memory},
+	{Name: "scaling", Run: compare.Scaling},
+	{Name: "check", Run: compare.Check, OnRequest: true},
+	{Name: "solo", Run: compare.Solo, OnRequest: true},
+}, trials.Experiments()...)
+
 func compareWithPeers(ctx context.Context, args []string) error {
-	lab := &compare.Lab{Log: os.Stderr}
-	report, chosen, err := parseComparison(lab, args)
+	env := &compare.Env{Log: os.Stderr}
+	report, chosen, err := parseComparison(env, args)
 	if err != nil {
 		return err
 	}
-	if lab.Report, err = compare.OpenReport(report); err != nil {
+	if env.Report, err = compare.OpenReport(report); err != nil {
 		return fmt.Errorf("--report: %w", err)
 	}
-	if lab.Program, err = os.Executable(); err != nil {
-		return err
-	}
-	if lab.Scratch, err = os.MkdirTemp("", "reprise-compare-"); err != nil {
+	if env.Scratch, err = os.MkdirTemp("", "reprise-compare-"); err != nil {
 		return err
 	}
 	var failures error
@@ -40,21 +53,21 @@ func compareWithPeers(ctx context.Context, args []string) error {
 		if !slices.Contains(chosen, experiment.Name) && !slices.Contains(chosen, experiment.Part) {
 			continue
 		}
-		if err := experiment.Run(ctx, lab); err != nil {
+		if err := experiment.Run(ctx, env); err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", experiment.Name, err))
 		}
 		if ctx.Err() != nil {
 			break
 		}
 	}
-	lab.Report.Summarize(os.Stdout)
+	env.Report.Summarize(os.Stdout)
 	if failures != nil {
-		return fmt.Errorf("%w\nthe processes' logs are in %s", failures, lab.Scratch)
+		return fmt.Errorf("%w\nthe processes' logs are in %s", failures, env.Scratch)
 	}
-	return os.RemoveAll(lab.Scratch)
+	return os.RemoveAll(env.Scratch)
 }
 
-func parseComparison(lab *compare.Lab, args []string) (report string, chosen []string, err error) {
+func parseComparison(env *compare.Env, args []string) (report string, chosen []string, err error) {
 	var names, usual []string
 	for _, experiment := range experiments {
 		names = append(names, experiment.Name)
@@ -62,34 +75,34 @@ func parseComparison(lab *compare.Lab, args []string) (report string, chosen []s
 			usual = append(usual, experiment.Name)
 		}
 	}
-	flags := newFlags("compare")
+	flags := cli.NewFlags("compare")
 	flags.StringVar(&report, "report", "", "add the results to the JSON in `FILE`, and draw plots beside it")
 	queries := flags.String("queries", "", "run only the queries in `LIST`, as in q1,q5")
 	list := flags.String("experiments", strings.Join(usual, ","), "run the experiments in `LIST`; check and solo run only if named")
-	flags.IntVar(&lab.Runs, "runs", 5, "time each side `N` times")
-	flags.DurationVar(&lab.Duration, "duration", time.Second, "make a run take about `TIME`")
-	flags.IntVar(&lab.Workers, "workers", 2, "give each side `N` worker processes")
-	flags.BoolVar(&lab.SharedJVMs, "shared-jvms", false, "keep Flink's JVMs from query to query, which takes half as long")
-	flags.Var((*repeated)(&lab.Settings), "set", "change a setting of our engine, as `KEY=VALUE`; repeatable")
-	flags.StringVar(&lab.Profile, "profile", "", "have solo, json and plain write CPU profiles of our workers to `DIR`")
-	if err := parseFlags(flags, args); err != nil {
+	flags.IntVar(&env.Runs, "runs", 5, "time each side `N` times")
+	flags.DurationVar(&env.Duration, "duration", time.Second, "make a run take about `TIME`")
+	flags.IntVar(&env.Workers, "workers", 2, "give each side `N` worker processes")
+	flags.BoolVar(&env.SharedJVMs, "shared-jvms", false, "keep Flink's JVMs from query to query, which takes half as long")
+	flags.Var((*cli.Repeated)(&env.Settings), "set", "change a setting of our engine, as `KEY=VALUE`; repeatable")
+	flags.StringVar(&env.Profile, "profile", "", "have solo, json and plain write CPU profiles of our workers to `DIR`")
+	if err := cli.Parse(flags, args); err != nil {
 		return "", nil, err
 	}
 	switch {
 	case report == "":
-		return "", nil, usagef("give --report FILE")
-	case lab.Runs < 1 || lab.Runs > maxRuns:
-		return "", nil, usagef("--runs is %d, not between 1 and %d", lab.Runs, maxRuns)
-	case lab.Duration < 100*time.Millisecond || lab.Duration > maxRunDuration:
-		return "", nil, usagef("--duration is %v, not between 100ms and %v", lab.Duration, maxRunDuration)
-	case lab.Workers < 2 || lab.Workers > maxWorkers:
-		return "", nil, usagef("--workers is %d, not between 2, which standbys need, and %d", lab.Workers, maxWorkers)
+		return "", nil, cli.Usagef("give --report FILE")
+	case env.Runs < 1 || env.Runs > maxRuns:
+		return "", nil, cli.Usagef("--runs is %d, not between 1 and %d", env.Runs, maxRuns)
+	case env.Duration < 100*time.Millisecond || env.Duration > maxRunDuration:
+		return "", nil, cli.Usagef("--duration is %v, not between 100ms and %v", env.Duration, maxRunDuration)
+	case env.Workers < 2 || env.Workers > harness.MaxWorkers:
+		return "", nil, cli.Usagef("--workers is %d, not between 2, which standbys need, and %d", env.Workers, harness.MaxWorkers)
 	}
-	if _, err := configWith(lab.Settings); err != nil {
-		return "", nil, usagef("--set %w", err)
+	if _, err := cli.Configure(reprise.DefaultConfig(), env.Settings); err != nil {
+		return "", nil, err
 	}
-	if given(flags, "queries") {
-		if lab.Queries, err = pick("--queries", *queries, append(nexmark.Queries(), "synthetic")); err != nil {
+	if cli.Given(flags, "queries") {
+		if env.Queries, err = pick("--queries", *queries, append(nexmark.Queries(), "synthetic")); err != nil {
 			return "", nil, err
 		}
 	}
@@ -101,27 +114,12 @@ func parseComparison(lab *compare.Lab, args []string) (report string, chosen []s
 func pick(flag, list string, known []string) ([]string, error) {
 	names := strings.Fields(strings.ReplaceAll(strings.ToLower(list), ",", " "))
 	if len(names) == 0 {
-		return nil, usagef("%s is empty; choose from %s", flag, strings.Join(known, ", "))
+		return nil, cli.Usagef("%s is empty; choose from %s", flag, strings.Join(known, ", "))
 	}
 	for _, name := range names {
 		if !slices.Contains(known, name) {
-			return nil, usagef("%s: there is no %q; choose from %s", flag, name, strings.Join(known, ", "))
+			return nil, cli.Usagef("%s: there is no %q; choose from %s", flag, name, strings.Join(known, ", "))
 		}
 	}
 	return names, nil
-}
-
-// configWith returns the defaults, changed by settings of the form KEY=VALUE.
-func configWith(settings []string) (reprise.Config, error) {
-	cfg := reprise.DefaultConfig()
-	for _, setting := range settings {
-		key, value, found := strings.Cut(setting, "=")
-		if !found {
-			return cfg, fmt.Errorf("%s: write it as KEY=VALUE", setting)
-		}
-		if err := cfg.Set(key, value); err != nil {
-			return cfg, fmt.Errorf("%s: %w", setting, err)
-		}
-	}
-	return cfg, nil
 }

@@ -3,26 +3,21 @@
 package main
 
 import (
-	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/reprise-stream/reprise/internal/testutil/child/childtest"
 )
 
 func TestAShortComparisonWithFlinkFillsTheReport(t *testing.T) {
-	program, err := os.Executable()
-	require.NoError(t, err)
 	path := filepath.Join(t.TempDir(), "report.json")
 	for _, experiments := range []string{"throughput", "json,plain,overhead,scaling"} {
 		// Maven may have all of Flink to fetch, so only the test's own deadline applies.
-		cmd := exec.CommandContext(t.Context(), program, "compare", "--report", path,
-			"--experiments", experiments, "--queries=q5", "--runs=1", "--duration=200ms")
-		cmd.Env = append(os.Environ(), asProgram+"=1", "TMPDIR="+t.TempDir())
-		output, err := cmd.CombinedOutput()
-		require.NoError(t, err, "%s", output)
+		p := childtest.StartProgram(t, "compare", "--report", path, "--experiments", experiments, "--queries=q5", "--runs=1", "--duration=200ms")
+		require.Zero(t, p.Wait().ExitCode())
 	}
 
 	report := readComparison(t, path)

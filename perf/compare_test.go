@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/reprise-stream/reprise/internal/testutil/child/childtest"
+	"github.com/reprise-stream/reprise/internal/testutil/cli"
 	"github.com/reprise-stream/reprise/perf/internal/compare"
 )
 
@@ -27,8 +29,8 @@ func TestAMistakeInAComparisonIsNamed(t *testing.T) {
 		good + "--set causal.depth":     "KEY=VALUE",
 		good + "--set causal.depth=all": "causal.depth",
 	} {
-		err := dispatch(t.Context(), strings.Fields(line))
-		assert.ErrorAs(t, err, new(usageError), line)
+		err := cli.Dispatch(t.Context(), commands, strings.Fields(line))
+		assert.ErrorAs(t, err, new(cli.UsageError), line)
 		assert.ErrorContains(t, err, want, line)
 	}
 }
@@ -36,9 +38,9 @@ func TestAMistakeInAComparisonIsNamed(t *testing.T) {
 func TestOurSideOfAComparisonCountsEveryRowAndIsProfiled(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	p := launch(t, "compare", "--report", filepath.Join(dir, "report.json"), "--experiments=solo", "--queries=Q0",
+	p := childtest.StartProgram(t, "compare", "--report", filepath.Join(dir, "report.json"), "--experiments=solo", "--queries=Q0",
 		"--runs=1", "--duration=100ms", "--set=memory=16MiB", "--profile", dir)
-	require.Zero(t, p.wait())
+	require.Zero(t, p.ExitCode())
 	solo := readComparison(t, filepath.Join(dir, "report.json")).Details.Solo["q0"]
 	events := solo.PerWallSecond.Median * solo.WallSeconds.Median
 	assert.InDelta(t, events*46/50, solo.Rows.Median, 0.5, "46 of 50 events are bids")

@@ -13,17 +13,19 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/reprise-stream/reprise/internal/testutil/child/childtest"
+	"github.com/reprise-stream/reprise/internal/testutil/cli"
 	"github.com/reprise-stream/reprise/internal/testutil/freeport"
 )
 
 // The functions that take flags also run against etcd.
 
 func killsTheCoordinator(t *testing.T, flags ...string) {
-	tr := newTrial(t, "q5", smallSet(t))
-	r := tr.run(append(flags, "--workers=3", tr.lasting(2*time.Second), "--kill=coordinator@1s")...)
+	run := newQueryRun(t, "q5", smallSet(t))
+	r := run.run(append(flags, "--workers=3", run.rateFor(2*time.Second), "--kill=coordinator@1s")...)
 	assert.Equal(t, []string{"local"}, kinds(r))
 	assert.Equal(t, 2, r.Coordinators)
-	assert.Equal(t, tr.set.events, r.Events)
+	assert.Equal(t, run.set.events, r.Events)
 }
 
 func TestTheCoordinatorIsKilled(t *testing.T) {
@@ -33,41 +35,41 @@ func TestTheCoordinatorIsKilled(t *testing.T) {
 
 func TestADrainIsNoFailure(t *testing.T) {
 	each(t, []string{"coordinator", "worker1"}, func(t *testing.T, victim string) {
-		tr := newTrial(t, "q5", smallSet(t))
-		p := tr.launch("--workers=3", "--rate=100", "--drain="+victim+"@300ms")
-		p.await("the replacement", func() bool { return strings.Count(p.stderr.String(), " pid ") == 4 })
-		p.await("more progress", after(p, " events, "))
-		assert.NotRegexp(t, `[1-9] recover`, p.stderr.String())
+		run := newQueryRun(t, "q5", smallSet(t))
+		p := run.launch("--workers=3", "--rate=100", "--drain="+victim+"@300ms")
+		p.Await("the replacement", func() bool { return strings.Count(p.Stderr.String(), " pid ") == 4 })
+		p.Await("more progress", after(p, " events, "))
+		assert.NotRegexp(t, `[1-9] recover`, p.Stderr.String())
 	})
 }
 
 // after returns a condition that holds once standard error has a text one more time.
-func after(p *process, text string) func() bool {
-	count := strings.Count(p.stderr.String(), text)
-	return func() bool { return strings.Count(p.stderr.String(), text) > count }
+func after(p *childtest.Program, text string) func() bool {
+	count := strings.Count(p.Stderr.String(), text)
+	return func() bool { return strings.Count(p.Stderr.String(), text) > count }
 }
 
 func TestAnElectedCoordinatorStopsWithASavepoint(t *testing.T) {
 	t.Parallel()
-	tr, savepoint := newTrial(t, "q19", smallSet(t)), filepath.Join(t.TempDir(), "savepoint")
+	run, savepoint := newQueryRun(t, "q19", smallSet(t)), filepath.Join(t.TempDir(), "savepoint")
 	elect := []string{"--workers=2", "--kill=coordinator@1h"}
-	stopped := tr.finish(tr.launch(append(elect, tr.lasting(time.Minute), "--stop-at=300ms", "--savepoint", savepoint)...))
+	stopped := run.finish(run.launch(append(elect, run.rateFor(time.Minute), "--stop-at=300ms", "--savepoint", savepoint)...))
 	require.Equal(t, savepoint, stopped.Savepoint)
-	require.Less(t, stopped.Events, tr.set.events)
-	tr.run(append(elect, "--restore", savepoint)...)
+	require.Less(t, stopped.Events, run.set.events)
+	run.run(append(elect, "--restore", savepoint)...)
 }
 
 var dashboardLine = regexp.MustCompile(`the dashboard is at (http://127\.0\.0\.1:\d+/)\n`)
 
 // awaitPage returns the first match of a pattern in one of the harness's pages.
-func awaitPage(p *process, path, pattern string) (match []string) {
-	p.t.Helper()
-	p.await("the dashboard", func() bool { return dashboardLine.MatchString(p.stderr.String()) })
-	url := dashboardLine.FindStringSubmatch(p.stderr.String())[1] + path
-	p.await(pattern+" at /"+path, func() bool {
+func awaitPage(t *testing.T, p *childtest.Program, path, pattern string) (match []string) {
+	t.Helper()
+	p.Await("the dashboard", func() bool { return dashboardLine.MatchString(p.Stderr.String()) })
+	url := dashboardLine.FindStringSubmatch(p.Stderr.String())[1] + path
+	p.Await(pattern+" at /"+path, func() bool {
 		time.Sleep(20 * time.Millisecond)
 		response, err := http.Get(url)
-		require.NoError(p.t, err)
+		require.NoError(t, err)
 		defer func() { _ = response.Body.Close() }()
 		page, _ := io.ReadAll(response.Body)
 		match = regexp.MustCompile(pattern).FindStringSubmatch(string(page))
@@ -78,19 +80,19 @@ func awaitPage(p *process, path, pattern string) (match []string) {
 
 func TestTheHarnessServesItsDashboardAndMetrics(t *testing.T) {
 	t.Parallel()
-	p := newTrial(t, "q1", smallSet(t)).launch("--workers=1", "--rate=10", "--listen=:0")
-	awaitPage(p, "", "<title>")
-	awaitPage(p, "metrics", `(?m)^reprise_\w+\{.*worker0`)
+	p := newQueryRun(t, "q1", smallSet(t)).launch("--workers=1", "--rate=10", "--listen=:0")
+	awaitPage(t, p, "", "<title>")
+	awaitPage(t, p, "metrics", `(?m)^reprise_\w+\{.*worker0`)
 }
 
 func outlivesTheCoordinator(t *testing.T, flags ...string) {
-	p := newTrial(t, "q1", smallSet(t)).launch(append(flags, "--workers=3", "--rate=10", "--listen=127.0.0.1:0")...)
-	awaitPage(p, "api/v1/status", `"state": ?"running"`)
-	victim := awaitPage(p, "api/v1/status", `"coordinator": ?"worker(\d)"`)[1]
-	require.NoError(t, syscall.Kill(p.pids(int(victim[0] - '0'))[0], syscall.SIGKILL))
-	awaitPage(p, "api/v1/status", `"cause": ?"[^"]*worker`+victim)
-	awaitPage(p, "", "<title>")
-	awaitPage(p, "metrics", `(?m)^reprise_`)
+	p := newQueryRun(t, "q1", smallSet(t)).launch(append(flags, "--workers=3", "--rate=10", "--listen=127.0.0.1:0")...)
+	awaitPage(t, p, "api/v1/status", `"state": ?"running"`)
+	victim := awaitPage(t, p, "api/v1/status", `"coordinator": ?"worker(\d)"`)[1]
+	require.NoError(t, syscall.Kill(pids(p, int(victim[0]-'0'))[0], syscall.SIGKILL))
+	awaitPage(t, p, "api/v1/status", `"cause": ?"[^"]*worker`+victim)
+	awaitPage(t, p, "", "<title>")
+	awaitPage(t, p, "metrics", `(?m)^reprise_`)
 }
 
 func TestTheDashboardOutlivesTheCoordinator(t *testing.T) {
@@ -106,16 +108,16 @@ func TestNoSecretOfAURLIsShown(t *testing.T) {
 		`"https://host/a?sig=secret" is bad`: `"https://host/a?xxxxx" is bad`,
 		"--kill worker1@2s: /tmp/a?b":        "--kill worker1@2s: /tmp/a?b",
 	} {
-		assert.Equal(t, want, redact(text))
+		assert.Equal(t, want, cli.Redact(text))
 	}
 	nobody, release, err := freeport.Reserve()
 	require.NoError(t, err)
 	defer release()
 	url := "http://ann:sesame@" + nobody
 	for _, flags := range [][]string{{"--etcd", url + "/path"}, {"--etcd", "http://ann:sesame%@host"}, {"--restore", url}, {"--set", url}, {url}} {
-		p := launch(t, append([]string{"run", "--query=q0", "--events=1", "--workers=1"}, flags...)...)
-		assert.Positive(t, p.wait())
-		assert.Contains(t, p.stderr.String(), "perf: ")
-		assert.NotContains(t, p.stderr.String(), "sesame")
+		p := childtest.StartProgram(t, append([]string{"run", "--query=q0", "--events=1", "--workers=1"}, flags...)...)
+		assert.Positive(t, p.ExitCode())
+		assert.Contains(t, p.Stderr.String(), "perf: ")
+		assert.NotContains(t, p.Stderr.String(), "sesame")
 	}
 }

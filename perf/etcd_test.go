@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/reprise-stream/reprise/internal/testutil/child/childtest"
 	"github.com/reprise-stream/reprise/internal/testutil/etcdtest"
 )
 
@@ -38,23 +39,23 @@ func TestWithEtcdTheDashboardOutlivesTheCoordinator(t *testing.T) {
 
 func TestWithEtcdTheSameCommandResumesAfterEveryProcessWasKilled(t *testing.T) {
 	_, flag := withEtcd(t)
-	tr := newTrial(t, "q17", smallSet(t))
+	run := newQueryRun(t, "q17", smallSet(t))
 	flags := []string{strings.Replace(flag, "//", "//ann:sesame@", 1), "--workers=3", "--state", t.TempDir(), "--verbose"}
-	first := tr.launch(append(flags, tr.lasting(time.Minute))...)
-	first.await("the first commit", func() bool { return tr.committedFiles() > 0 })
-	first.signalAll(syscall.SIGKILL)
-	first.wait()
-	assert.Equal(t, tr.set.events, tr.run(flags...).Events)
-	tr.run(flags...) // A job that has ended adds nothing.
-	report, err := os.ReadFile(tr.reportFile)
+	first := run.launch(append(flags, run.rateFor(time.Minute))...)
+	first.Await("the first commit", func() bool { return run.committedFiles() > 0 })
+	first.SignalGroup(syscall.SIGKILL)
+	first.ExitCode()
+	assert.Equal(t, run.set.events, run.run(flags...).Events)
+	run.run(flags...) // A job that has ended adds nothing.
+	report, err := os.ReadFile(run.reportFile)
 	require.NoError(t, err)
-	assert.NotContains(t, string(report)+first.stderr.String(), "sesame")
+	assert.NotContains(t, string(report)+first.Stderr.String(), "sesame")
 }
 
 func TestAnEtcdThatIsDownIsReported(t *testing.T) {
 	server, flag := withEtcd(t)
 	server.Nodes[0].Kill()
-	p := launch(t, "run", "--query=q0", "--events=1", "--workers=1", flag)
-	assert.Equal(t, 1, p.wait())
-	assert.Contains(t, p.stderr.String(), "--etcd: etcd at "+server.URLs()[0])
+	p := childtest.StartProgram(t, "run", "--query=q0", "--events=1", "--workers=1", flag)
+	assert.Equal(t, 1, p.ExitCode())
+	assert.Contains(t, p.Stderr.String(), "--etcd: etcd at "+server.URLs()[0])
 }

@@ -10,12 +10,13 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/reprise-stream/reprise/internal/testutil/cli"
 	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
 func generate(ctx context.Context, args []string) error {
 	s := nexmark.DefaultSequence(100_000)
-	flags := newFlags("generate")
+	flags := cli.NewFlags("generate")
 	path := flags.String("output", "", "write to `FILE`, with gzip if it ends in .gz, instead of standard output")
 	flags.Int64Var(&s.Events, "events", s.Events, "write `N` events")
 	flags.Uint64Var(&s.Seed, "seed", s.Seed, "draw them from seed `N`")
@@ -23,12 +24,12 @@ func generate(ctx context.Context, args []string) error {
 	flags.TextVar(&s.Start, "start", s.Start, "date the first event at `TIME`")
 	flags.Int64Var(&s.Rate, "event-rate", s.Rate, "put `N` events into a second of event time")
 	flags.Int64Var(&s.Disorder, "disorder", s.Disorder, "shuffle the events in groups of `N`")
-	if err := parseFlags(flags, args); err != nil {
+	if err := cli.Parse(flags, args); err != nil {
 		return err
 	}
 	generator, err := nexmark.NewGenerator(s)
 	if err != nil {
-		return usageError{err}
+		return cli.Usagef("%w", err)
 	}
 	if *path == "" {
 		return writeEvents(ctx, os.Stdout, generator)

@@ -18,19 +18,19 @@ type layout struct{ workers, parallelism, victim int }
 func (l layout) String() string {
 	name := fmt.Sprintf("workers=%d,parallelism=%d", l.workers, l.parallelism)
 	if l.victim >= 0 {
-		name += ",kill=" + workerName(l.victim)
+		name += ",kill=" + fmt.Sprint("worker", l.victim)
 	}
 	return name
 }
 
 func (l layout) try(t *testing.T, query string, set *eventSet) {
-	tr := newTrial(t, query, set)
+	run := newQueryRun(t, query, set)
 	flags := []string{fmt.Sprint("--workers=", l.workers), fmt.Sprint("--parallelism=", l.parallelism)}
 	var want []string
 	if l.victim >= 0 {
-		flags, want = append(flags, tr.lasting(600*time.Millisecond), "--kill", workerName(l.victim)+"@380ms"), []string{"local"}
+		flags, want = append(flags, run.rateFor(600*time.Millisecond), "--kill", fmt.Sprint("worker", l.victim)+"@380ms"), []string{"local"}
 	}
-	r := tr.run(flags...)
+	r := run.run(flags...)
 	require.Equal(t, want, kinds(r))
 	assert.Equal(t, set.events, r.Events)
 	assert.Zero(t, r.Counters[nexmark.LateCounter])

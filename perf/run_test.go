@@ -5,12 +5,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/reprise-stream/reprise/internal/testutil/child/childtest"
+	"github.com/reprise-stream/reprise/internal/testutil/cli"
 )
 
 func TestAMistakeOnTheCommandLineIsNamed(t *testing.T) {
@@ -55,22 +56,10 @@ func TestAMistakeOnTheCommandLineIsNamed(t *testing.T) {
 		good + "--savepoint dir":                 "--stop-at",
 		good + "--stop-at -1s --savepoint dir":   "--stop-at is -1s",
 	} {
-		err := dispatch(t.Context(), strings.Fields(line))
-		assert.ErrorAs(t, err, new(usageError), line)
+		err := cli.Dispatch(t.Context(), commands, strings.Fields(line))
+		assert.ErrorAs(t, err, new(cli.UsageError), line)
 		assert.ErrorContains(t, err, want, line)
 	}
-}
-
-func TestCuesAreGivenInOrderOfTime(t *testing.T) {
-	f := runFlags{workers: 3, kills: repeated{"worker1@3s", "worker0+worker2@250ms"}, drains: repeated{"coordinator+worker1@2s"}, stops: true, stopAt: time.Second}
-	cues, err := f.script()
-	require.NoError(t, err)
-	assert.Equal(t, []cue{
-		{250 * time.Millisecond, []int{0, 2}, syscall.SIGKILL, "--kill worker0+worker2@250ms"},
-		{time.Second, nil, 0, "--stop-at 1s"},
-		{2 * time.Second, []int{theCoordinator, 1}, syscall.SIGTERM, "--drain coordinator+worker1@2s"},
-		{3 * time.Second, []int{1}, syscall.SIGKILL, "--kill worker1@3s"},
-	}, cues)
 }
 
 const goodLine = `{"type":"bid","auction":1,"bidder":2,"price":3,"channel":"c","url":"u","dateTime":4,"extra":""}` + "\n"
@@ -78,7 +67,7 @@ const goodLine = `{"type":"bid","auction":1,"bidder":2,"price":3,"channel":"c","
 func TestTheReportDoesNotOverwriteTheInput(t *testing.T) {
 	input := filepath.Join(t.TempDir(), "events.jsonl")
 	require.NoError(t, os.WriteFile(input, []byte(goodLine), 0o600))
-	err := dispatch(t.Context(), []string{"run", "--query=q0", "--input", input, "--report", input})
+	err := cli.Dispatch(t.Context(), commands, []string{"run", "--query=q0", "--input", input, "--report", input})
 	require.ErrorContains(t, err, "would overwrite the input")
 	kept, err := os.ReadFile(input)
 	require.NoError(t, err)
@@ -98,37 +87,37 @@ func TestARunThatCannotWorkSaysWhyAndWhere(t *testing.T) {
 			in("no-savepoint"):         {"--events=10", "--restore", in("no-savepoint")},
 			"state.memory":             {"--events=100000", "--query=q20", "--set=state.memory=64KiB"},
 		} {
-			p := launch(t, slices.Concat([]string{"run", "--query=q1", "--set=memory=16MiB"}, strings.Fields(layout), flags)...)
-			assert.Equal(t, 1, p.wait(), want)
-			assert.Equal(t, 1, strings.Count(p.stderr.String(), "perf: "), "it is said once")
-			assert.Contains(t, p.stderr.String(), want)
+			p := childtest.StartProgram(t, slices.Concat([]string{"run", "--query=q1", "--set=memory=16MiB"}, strings.Fields(layout), flags)...)
+			assert.Equal(t, 1, p.ExitCode(), want)
+			assert.Equal(t, 1, strings.Count(p.Stderr.String(), "perf: "), "it is said once")
+			assert.Contains(t, p.Stderr.String(), want)
 		}
 	})
 }
 
 func TestASecondRunOnTheSameStateIsRefused(t *testing.T) {
 	t.Parallel()
-	tr, state := newTrial(t, "q1", smallSet(t)), t.TempDir()
-	first := tr.launch("--rate=10", "--state", state)
-	first.await("the first commit", func() bool { return tr.committedFiles() > 0 })
-	second := tr.launch("--state", state)
-	assert.Equal(t, 1, second.wait())
-	assert.Contains(t, second.stderr.String(), state)
+	run, state := newQueryRun(t, "q1", smallSet(t)), t.TempDir()
+	first := run.launch("--rate=10", "--state", state)
+	first.Await("the first commit", func() bool { return run.committedFiles() > 0 })
+	second := run.launch("--state", state)
+	assert.Equal(t, 1, second.ExitCode())
+	assert.Contains(t, second.Stderr.String(), state)
 }
 
 func TestATakenSavepointFolderIsRefusedBeforeAnyOutput(t *testing.T) {
 	t.Parallel()
-	tr, dir := newTrial(t, "q1", smallSet(t)), t.TempDir()
+	run, dir := newQueryRun(t, "q1", smallSet(t)), t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "savepoint"), nil, 0o600))
-	p := tr.launch("--stop-at=1h", "--savepoint", dir)
-	assert.Equal(t, 1, p.wait())
-	assert.Contains(t, p.stderr.String(), "--savepoint: a savepoint needs a folder of its own: "+dir)
-	assert.Zero(t, tr.committedFiles())
+	p := run.launch("--stop-at=1h", "--savepoint", dir)
+	assert.Equal(t, 1, p.ExitCode())
+	assert.Contains(t, p.Stderr.String(), "--savepoint: a savepoint needs a folder of its own: "+dir)
+	assert.Zero(t, run.committedFiles())
 }
 
 func TestAKillThatComesTooLateIsMentioned(t *testing.T) {
 	t.Parallel()
-	p := launch(t, "run", "--query=q5", "--events=0", "--workers=1", "--set=memory=16MiB", "--kill=worker0@1h")
-	require.Zero(t, p.wait())
-	assert.Contains(t, p.stderr.String(), "the job ended before --kill worker0@1h")
+	p := childtest.StartProgram(t, "run", "--query=q5", "--events=0", "--workers=1", "--set=memory=16MiB", "--kill=worker0@1h")
+	require.Zero(t, p.ExitCode())
+	assert.Contains(t, p.Stderr.String(), "the job ended before --kill worker0@1h")
 }

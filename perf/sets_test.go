@@ -37,11 +37,11 @@ func newSet(flag string, events int64, answer func(query string) (result.Table, 
 	return set
 }
 
-func (tr *trial) check() {
-	tr.t.Helper()
-	want, err := tr.set.answers[tr.query]()
-	require.NoError(tr.t, err)
-	require.NoError(tr.t, result.Check(tr.query, tr.output, want))
+func (run *queryRun) check() {
+	run.t.Helper()
+	want, err := run.set.answers[run.query]()
+	require.NoError(run.t, err)
+	require.NoError(run.t, result.Check(run.query, run.output, want))
 }
 
 func recorded(name string) func() (*eventSet, error) {

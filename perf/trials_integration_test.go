@@ -5,26 +5,22 @@ package main
 import (
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/reprise-stream/reprise/internal/testutil/child/childtest"
 )
 
 // Each run checks every side's rows, so this holds the peers' jobs to the right answers too.
 func TestShortExperimentsByTheClockFillTheReport(t *testing.T) {
-	program, err := os.Executable()
-	require.NoError(t, err)
 	path := filepath.Join(t.TempDir(), "report.json")
 	for _, flags := range []string{"--experiments=failover --queries=q8", "--experiments=latency --queries=q5"} {
-		cmd := exec.CommandContext(t.Context(), program, strings.Fields("compare --runs=1 --duration=200ms --set=failure.timeout=1m "+flags)...)
-		cmd.Args = append(cmd.Args, "--report", path)
-		cmd.Env = append(os.Environ(), asProgram+"=1", "TMPDIR="+t.TempDir())
-		output, err := cmd.CombinedOutput()
-		require.NoError(t, err, "%s", output)
+		args := strings.Fields("compare --runs=1 --duration=200ms --set=failure.timeout=1m " + flags)
+		require.Zero(t, childtest.StartProgram(t, append(args, "--report", path)...).Wait().ExitCode())
 	}
 	text, err := os.ReadFile(path)
 	require.NoError(t, err)

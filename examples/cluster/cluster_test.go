@@ -1,10 +1,8 @@
 package main
 
 import (
-	"bufio"
 	"fmt"
 	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strconv"
@@ -14,10 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reprise-stream/reprise/internal/testutil/freeport"
+	"github.com/reprise-stream/reprise/internal/testutil/child"
+	"github.com/reprise-stream/reprise/internal/testutil/child/childtest"
 )
 
 // TestMain lets the test binary stand in for the program.
@@ -31,7 +29,7 @@ func TestMain(m *testing.M) {
 
 func TestLocalClusterOutlivesAKillAndADrain(t *testing.T) {
 	out := &output{t: t}
-	peers := []string{freeAddress(t), freeAddress(t), freeAddress(t)}
+	peers := []string{childtest.Address(t), childtest.Address(t), childtest.Address(t)}
 	launcher := out.start(nil, "-local", "-peers", strings.Join(peers, ","), "-set", "checkpoint.interval=200ms")
 	started := func(worker string) []string { return out.find(`started worker=` + worker + ` pid=(\d+)`) }
 	signal := func(worker string, signal syscall.Signal) {
@@ -48,16 +46,9 @@ func TestLocalClusterOutlivesAKillAndADrain(t *testing.T) {
 	out.await("worker2 to drain", func() bool { return len(out.find(`(INFO drained pid=`+started("worker2")[0]+`)`)) == 1 })
 	out.awaitProgress()
 
-	require.NoError(t, launcher.Process.Signal(os.Interrupt))
-	require.NoError(t, launcher.Wait())
+	require.NoError(t, launcher.Signal(syscall.SIGINT))
+	require.Zero(t, launcher.Wait().ExitCode())
 	out.checkCounts()
-}
-
-func freeAddress(t *testing.T) string {
-	address, release, err := freeport.Reserve()
-	require.NoError(t, err)
-	t.Cleanup(release)
-	return address
 }
 
 // output collects the lines of several processes.
@@ -67,32 +58,20 @@ type output struct {
 	lines []string
 }
 
-func (o *output) start(environment []string, arguments ...string) *exec.Cmd {
-	read, write, err := os.Pipe()
-	require.NoError(o.t, err)
-	program := exec.CommandContext(o.t.Context(), os.Args[0], arguments...)
-	program.Env = append([]string{"RUN_EXAMPLE=1", "TMPDIR=" + o.t.TempDir()}, environment...)
-	program.Stdout, program.Stderr = write, write
-	program.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	program.Cancel = func() error { return syscall.Kill(-program.Process.Pid, syscall.SIGKILL) }
-	require.NoError(o.t, program.Start())
-	require.NoError(o.t, write.Close())
-
-	var reading sync.WaitGroup
-	reading.Go(func() {
-		for lines := bufio.NewScanner(read); lines.Scan(); {
-			o.t.Log(lines.Text())
-			o.mu.Lock()
-			o.lines = append(o.lines, lines.Text())
-			o.mu.Unlock()
-		}
-	})
-	o.t.Cleanup(func() {
-		_ = program.Wait() // the test has waited, or it was killed
-		reading.Wait()
-		assert.NoError(o.t, read.Close())
-	})
-	return program
+func (o *output) start(environment []string, arguments ...string) *child.Process {
+	// The shell joins the two outputs.
+	cmd := child.Program("sh", append([]string{"-c", `exec "$0" "$@" 2>&1`, os.Args[0]}, arguments...)...)
+	cmd.Env = append([]string{"RUN_EXAMPLE=1", "TMPDIR=" + o.t.TempDir()}, environment...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.OnLine = func(line string) {
+		o.t.Log(line)
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.lines = append(o.lines, line)
+	}
+	p := childtest.Start(o.t, cmd)
+	o.t.Cleanup(func() { p.SignalGroup(syscall.SIGKILL) })
+	return p
 }
 
 // find returns the first group of each line that matches.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -14,6 +13,9 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/stretchr/testify/require"
+
+	"github.com/reprise-stream/reprise/internal/testutil/child"
+	"github.com/reprise-stream/reprise/internal/testutil/child/childtest"
 )
 
 // The workers get no arguments and share no folder, as in the deployments.
@@ -25,10 +27,10 @@ func TestWorkersWithEtcdAndS3(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, client.MakeBucket(t.Context(), "example", minio.MakeBucketOptions{}))
 
-	out, probe := &output{t: t}, freeAddress(t)
-	start := func(n int, admin string) *exec.Cmd {
+	out, probe := &output{t: t}, childtest.Address(t)
+	start := func(n int, admin string) *child.Process {
 		return out.start([]string{
-			fmt.Sprint("REPRISE_WORKER_NAME=worker", n), "REPRISE_CLUSTER_LISTEN=" + freeAddress(t), "REPRISE_CLUSTER_WORKERS=3",
+			fmt.Sprint("REPRISE_WORKER_NAME=worker", n), "REPRISE_CLUSTER_LISTEN=" + childtest.Address(t), "REPRISE_CLUSTER_WORKERS=3",
 			"ETCD_ENDPOINTS=" + etcd, "ADMIN_LISTEN=" + admin,
 			"S3_ENDPOINT=" + s3, "S3_REGION=us-east-1", "S3_BUCKET=example", "AWS_ACCESS_KEY_ID=" + key, "AWS_SECRET_ACCESS_KEY=" + secret,
 		})
@@ -42,8 +44,8 @@ func TestWorkersWithEtcdAndS3(t *testing.T) {
 	start(3, "")
 	out.awaitProgress()
 
-	require.NoError(t, first.Process.Signal(syscall.SIGTERM))
-	require.NoError(t, first.Wait())
+	require.NoError(t, first.Signal(syscall.SIGTERM))
+	require.Zero(t, first.Wait().ExitCode())
 	out.awaitProgress()
 	out.checkCounts()
 }

@@ -11,8 +11,8 @@ import (
 	"strings"
 )
 
-// A Verdict counts what is wrong with the job's output.
-type Verdict struct {
+// defects counts what is wrong with the job's output.
+type defects struct {
 	// Lost and Repeated count ids, in both branches.
 	Lost, Repeated int
 	// Disagreeing counts the ids whose rows differ between the branches.
@@ -22,26 +22,26 @@ type Verdict struct {
 	Unlinked int
 }
 
-func (v Verdict) String() string {
+func (v defects) String() string {
 	return fmt.Sprintf("%d lost, %d repeated, %d differ between the branches, %d break their key's hash", v.Lost, v.Repeated, v.Disagreeing, v.Unlinked)
 }
 
-// Check reads the output in dir of a job that was fed so many numbers.
-func Check(dir string, numbers int64) (Verdict, error) {
-	var both [2][]Row
+// checkOutput reads the output in dir of a job that was fed so many numbers.
+func checkOutput(dir string, numbers int64) (defects, error) {
+	var both [2][]row
 	for i, name := range branches() {
 		var err error
 		if both[i], err = readRows(filepath.Join(dir, name)); err != nil {
-			return Verdict{}, err
+			return defects{}, err
 		}
 	}
 	return judge(both, numbers), nil
 }
 
-func judge(both [2][]Row, numbers int64) (v Verdict) {
-	var byID [2]map[int64]Row
+func judge(both [2][]row, numbers int64) (v defects) {
+	var byID [2]map[int64]row
 	for i, rows := range both {
-		byID[i] = make(map[int64]Row, len(rows))
+		byID[i] = make(map[int64]row, len(rows))
 		for _, row := range rows {
 			if row.ID >= 0 && row.ID < numbers {
 				byID[i][row.ID] = row
@@ -55,8 +55,8 @@ func judge(both [2][]Row, numbers int64) (v Verdict) {
 			v.Disagreeing++
 		}
 	}
-	last, answers := map[int64]Row{}, map[int64]bool{}
-	for _, row := range slices.SortedFunc(slices.Values(both[0]), func(a, b Row) int { return cmp.Compare(a.Turn, b.Turn) }) {
+	last, answers := map[int64]row{}, map[int64]bool{}
+	for _, row := range slices.SortedFunc(slices.Values(both[0]), func(a, b row) int { return cmp.Compare(a.Turn, b.Turn) }) {
 		if row != row.after(last[row.key()]) || answers[row.Answer] {
 			v.Unlinked++
 		}
@@ -65,7 +65,7 @@ func judge(both [2][]Row, numbers int64) (v Verdict) {
 	return v
 }
 
-func readRows(dir string) (rows []Row, err error) {
+func readRows(dir string) (rows []row, err error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
@@ -79,7 +79,7 @@ func readRows(dir string) (rows []Row, err error) {
 			return nil, err
 		}
 		for line := range bytes.Lines(text) {
-			var row Row
+			var row row
 			if err := json.Unmarshal(line, &row); err != nil {
 				return nil, fmt.Errorf("%s: %w", filepath.Join(dir, entry.Name()), err)
 			}

@@ -7,12 +7,12 @@ import (
 	"sync/atomic"
 )
 
-// A Counter answers each request with the next number, from 1.
-type Counter struct{ calls atomic.Int64 }
+// A counter answers each request with the next number, from 1.
+type counter struct{ calls atomic.Int64 }
 
-func (c *Counter) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+func (c *counter) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	_, _ = io.WriteString(w, strconv.FormatInt(c.calls.Add(1), 10))
 }
 
 // Calls returns how many requests it has answered.
-func (c *Counter) Calls() int64 { return c.calls.Load() }
+func (c *counter) Calls() int64 { return c.calls.Load() }

@@ -3,29 +3,26 @@ package chaos
 import (
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
-	"strconv"
+
+	"github.com/reprise-stream/reprise/internal/testutil/child"
 )
 
-// A Footprint is samples of what one process holds.
-type Footprint struct{ kibibytes, files []int }
-
-var anonymousMemory = regexp.MustCompile(`RssAnon:\s*(\d+) kB`)
+// A footprint is samples of what one process holds.
+type footprint struct{ kibibytes, files []int }
 
 // Sample adds what the process holds now. Without Linux's /proc it adds nothing.
-func (f *Footprint) Sample(pid int) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+func (f *footprint) Sample(pid int) {
+	bytes, memoryErr := child.MemoryBytes(pid, "RssAnon")
 	files, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
-	if match := anonymousMemory.FindSubmatch(status); match != nil && err == nil {
-		kibibytes, _ := strconv.Atoi(string(match[1]))
-		f.kibibytes, f.files = append(f.kibibytes, kibibytes), append(f.files, len(files))
+	if memoryErr == nil && err == nil {
+		f.kibibytes, f.files = append(f.kibibytes, int(bytes>>10)), append(f.files, len(files))
 	}
 }
 
 // Growth compares the medians of the second and the last quarter of the samples.
 // The first is for warming up. flat allows for tasks having moved in meanwhile.
-func (f *Footprint) Growth() (text string, flat bool) {
+func (f *footprint) Growth() (text string, flat bool) {
 	if len(f.files) < 4 {
 		return "not measured", true
 	}

@@ -1,5 +1,3 @@
-// Package chaos holds the parts of "perf chaos": a job that is not deterministic,
-// the check of its output, and the means to cut real processes off from each other.
 package chaos
 
 import (
@@ -19,8 +17,8 @@ const (
 	callTimeout = 250 * time.Millisecond
 )
 
-// A Row is a record, stamped with three things that would differ a second time.
-type Row struct {
+// A row is a record, stamped with three things that would differ a second time.
+type row struct {
 	ID int64 `json:"id"`
 	// Turn counts the records of its key, and Hash covers them all.
 	Turn int64  `json:"turn"`
@@ -31,10 +29,10 @@ type Row struct {
 	Hash   uint64 `json:"hash"`
 }
 
-func (r Row) key() int64 { return r.ID % keys }
+func (r row) key() int64 { return r.ID % keys }
 
 // after links a row to the one before it.
-func (r Row) after(previous Row) Row {
+func (r row) after(previous row) row {
 	r.Turn, r.Hash = previous.Turn+1, previous.Hash
 	for _, part := range [...]uint64{uint64(r.ID), uint64(r.Now), r.Rand, uint64(r.Answer)} {
 		r.Hash = (r.Hash ^ part) * 0x100000001B3
@@ -45,19 +43,19 @@ func (r Row) after(previous Row) Row {
 // branches names the job's two sinks, and their folders.
 func branches() [2]string { return [2]string{"left", "right"} }
 
-// Job stamps the numbers that the Feed in dir releases, and sends them down two
-// branches to folders in dir. The counter is the URL of a [Counter].
-func Job(dir, counter string) *stream.Job {
+// newJob stamps the numbers that the feed in dir releases, and sends them down two
+// branches to folders in dir. The counter is the URL of a counter.
+func newJob(dir, counter string) *stream.Job {
 	job := stream.NewJob("chaos")
-	last := stream.NewValueState[Row]("last")
+	last := stream.NewValueState[row]("last")
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: keys}}
 	ask := stream.NewLoggedCall(func(ctx context.Context, _ int64) (int64, error) { return get(ctx, client, counter) }, stream.Timeout(callTimeout))
 
-	ids := stream.KeyBy(stream.From(job, "numbers", Feed(dir)), func(id int64) int64 { return Row{ID: id}.key() })
-	rows := stream.Process(ids, "stamp", func(c *stream.Context[int64, Row], id int64) error {
+	ids := stream.KeyBy(stream.From(job, "numbers", feed(dir)), func(id int64) int64 { return row{ID: id}.key() })
+	rows := stream.Process(ids, "stamp", func(c *stream.Context[int64, row], id int64) error {
 		answer, _ := ask.Do(c, id) // An error is an answer like any other.
 		previous, _ := last.Get(c)
-		row := Row{ID: id, Now: c.Now().UnixNano(), Rand: c.Rand().Uint64(), Answer: answer}.after(previous)
+		row := row{ID: id, Now: c.Now().UnixNano(), Rand: c.Rand().Uint64(), Answer: answer}.after(previous)
 		last.Set(c, row)
 		c.Emit(row)
 		return nil
@@ -66,9 +64,9 @@ func Job(dir, counter string) *stream.Job {
 		// The right branch has a stage more, so the two rarely fail together.
 		rows = rows.Rebalance()
 		if i > 0 {
-			rows = stream.Map(rows, func(r Row) Row { return r }).Rebalance()
+			rows = stream.Map(rows, func(r row) row { return r }).Rebalance()
 		}
-		rows.To(name, file.Sink[Row](filepath.Join(dir, name)))
+		rows.To(name, file.Sink[row](filepath.Join(dir, name)))
 	}
 	return job
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprise-stream/reprise/connector/kafka"
+	"github.com/reprise-stream/reprise/internal/testutil/child/childtest"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -23,7 +24,7 @@ import (
 // Those of half the lanes time out while the broker is down; the others can wait.
 func TestABrokerCrashInAnyStageOfATransactionLosesAndRepeatsNothing(t *testing.T) {
 	const lanes, rowsPerTranche = 24, 2 * workers
-	broker, log := startBroker(t), newLog(t)
+	broker, log := startBroker(t), childtest.Log(t, shownLogBytes)
 	r := role{Broker: loopback(broker.port), Name: "crash"}
 	kafkaTarget{}.create(t, r)
 	open := func(options ...kafka.Option) stream.Appender[row] {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/connector/kafka"
+	"github.com/reprise-stream/reprise/internal/testutil/child"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -81,12 +81,7 @@ func (r role) config() reprise.Config {
 
 // play runs until the test, which holds the other end of standard input, is gone.
 func (r role) play() error {
-	ctx, cancel := context.WithCancel(context.Background())
-	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin)
-		cancel()
-	}()
-	engine, err := reprise.Start(ctx, r.job(), r.config())
+	engine, err := reprise.Start(child.UntilDismissed(context.Background()), r.job(), r.config())
 	if err != nil {
 		return err
 	}

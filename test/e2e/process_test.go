@@ -7,59 +7,49 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/reprise-stream/reprise/internal/testutil/child"
+	"github.com/reprise-stream/reprise/internal/testutil/child/childtest"
 )
 
 // A process is one that must run until it is killed.
 type process struct {
-	*exec.Cmd
+	*child.Process
 	killed atomic.Bool
-	gone   chan struct{}
 }
 
-func spawn(t *testing.T, command *exec.Cmd) *process {
-	p := &process{Cmd: command, gone: make(chan struct{})}
-	_, err := command.StdinPipe()
-	require.NoError(t, err)
-	require.NoError(t, command.Start())
-	go func() {
-		defer close(p.gone)
-		if err := command.Wait(); !p.killed.Load() {
-			t.Errorf("%s ended by itself: %v", filepath.Base(command.Path), err)
+func spawn(t *testing.T, command child.Command) *process {
+	p := &process{Process: childtest.Start(t, command)}
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		if state := p.Wait(); !p.killed.Load() {
+			t.Errorf("%s ended by itself: %v", filepath.Base(command.Path), state)
 		}
-	}()
-	t.Cleanup(func() { kill(p) })
+	})
+	t.Cleanup(func() { kill(p); watching.Wait() })
 	return p
 }
 
+// kill ends the processes all at once.
 func kill(processes ...*process) {
 	for _, p := range processes {
 		p.killed.Store(true)
-		_ = p.Process.Kill() // It may be dead already.
+		_ = p.Signal(syscall.SIGKILL)
 	}
 	for _, p := range processes {
-		<-p.gone
+		p.Wait()
 	}
 }
 
-// newLog returns a file whose end is shown if the test fails.
-func newLog(t *testing.T) *os.File {
-	log, err := os.OpenFile(filepath.Join(t.TempDir(), "log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	require.NoError(t, err)
-	t.Cleanup(func() {
-		if text, _ := os.ReadFile(log.Name()); t.Failed() {
-			t.Logf("%s", text[max(0, len(text)-16<<10):])
-		}
-		_ = log.Close()
-	})
-	return log
-}
+const shownLogBytes = 16 << 10
 
 // freePorts returns the first of some free ports. They lie below those that the system
 // hands out, so that no connection takes one while its server is down.
@@ -98,13 +88,13 @@ type broker struct {
 }
 
 func startBroker(t *testing.T) *broker {
-	b := &broker{t: t, folder: t.TempDir(), port: freePorts(t, 2), log: newLog(t)}
+	b := &broker{t: t, folder: t.TempDir(), port: freePorts(t, 2), log: childtest.Log(t, shownLogBytes)}
 	b.start()
 	return b
 }
 
 func (b *broker) start() {
-	command := exec.Command("../../scripts/kafka-server", setting(b.t, "REPRISE_KAFKA_JARS"), b.folder, strconv.Itoa(b.port))
+	command := child.Program("../../scripts/kafka-server", setting(b.t, "REPRISE_KAFKA_JARS"), b.folder, strconv.Itoa(b.port))
 	command.Stdout, command.Stderr = b.log, b.log
 	b.process = spawn(b.t, command)
 	await(b.t, "the broker to listen", func() bool {

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"maps"
 	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +23,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/reprise-stream/reprise"
+	"github.com/reprise-stream/reprise/internal/testutil/child"
+	"github.com/reprise-stream/reprise/internal/testutil/child/childtest"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -68,9 +69,9 @@ func scenario(t *testing.T, target string) {
 		stage("a kill of a worker", func(r *run) { r.restart(worker) })
 	}
 	for _, r := range runs {
-		assert.Positive(t, r.recoveries(), "%s: no kill struck a task", r.Name)
+		assert.Positive(t, r.recoveries(), "%s: no kill hit a task", r.Name)
 	}
-	// After this every worker has tasks again, so the pause strikes some.
+	// After this every worker has tasks again, so the pause hits some.
 	stage("a kill of every process", func(r *run) { r.restart(0, 1, 2, 3) })
 	stage("a pause of a worker", func(r *run) { r.mark(); r.signal(1, syscall.SIGSTOP) })
 	stage("its waking", func(r *run) { r.awaitRecovery(); r.signal(1, syscall.SIGCONT) })
@@ -107,8 +108,8 @@ type run struct {
 
 func begin(t *testing.T, of role) *run {
 	of.Name = strings.ToLower(of.Target + "_" + string(of.Commit) + "_" + rand.Text()[:8])
-	of.Folder, of.Coordinator = t.TempDir(), loopback(freePorts(t, 1))
-	r := &run{role: of, t: t, log: newLog(t), seen: make(map[string]row), ids: make(map[int64]string)}
+	of.Folder, of.Coordinator = t.TempDir(), childtest.Address(t)
+	r := &run{role: of, t: t, log: childtest.Log(t, shownLogBytes), seen: make(map[string]row), ids: make(map[int64]string)}
 	createTopic(t, r.Broker, r.input())
 	targets[r.Target].create(t, r.role)
 	targets[r.Target].follow(t, r.role, r.see)
@@ -143,7 +144,7 @@ func createTopic(t *testing.T, broker, topic string) {
 	})
 }
 
-// feed keeps input coming, so that every fault strikes a job at work.
+// feed keeps input coming, so that every fault hits a job at work.
 func (r *run) feed() {
 	producer := connect(r.t, r.Broker)
 	ctx, cancel := context.WithCancel(context.Background())
@@ -169,9 +170,7 @@ func (r *run) start(number int) {
 	as.Process = number
 	text, err := json.Marshal(as)
 	require.NoError(r.t, err)
-	self, err := os.Executable()
-	require.NoError(r.t, err)
-	command := exec.Command(self)
+	command := child.Self()
 	command.Env, command.Stderr = append(os.Environ(), roleVariable+"="+string(text)), r.log
 	r.processes[number] = spawn(r.t, command)
 }
@@ -188,7 +187,7 @@ func (r *run) restart(numbers ...int) {
 }
 
 func (r *run) signal(number int, signal syscall.Signal) {
-	require.NoError(r.t, r.processes[number].Process.Signal(signal))
+	require.NoError(r.t, r.processes[number].Signal(signal))
 }
 
 // recoveries is -1 until the coordinator listens.

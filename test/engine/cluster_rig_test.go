@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprise-stream/reprise"
-	"github.com/reprise-stream/reprise/internal/testutil/freeport"
+	"github.com/reprise-stream/reprise/internal/testutil/child/childtest"
 	"github.com/reprise-stream/reprise/internal/testutil/statetest"
 	"github.com/reprise-stream/reprise/stream"
 )
@@ -28,13 +28,6 @@ type peers struct {
 	running []*reprise.Execution
 }
 
-func vacantAddress(t *testing.T) string {
-	addr, release, err := freeport.Reserve()
-	require.NoError(t, err)
-	t.Cleanup(release)
-	return addr
-}
-
 // newPeers has a worker for each zone that is named. Their input ends only with finish.
 func newPeers(t *testing.T, zones ...string) *peers {
 	c := &peers{
@@ -46,7 +39,7 @@ func newPeers(t *testing.T, zones ...string) *peers {
 	c.cfg.Memory, c.cfg.CheckpointInterval, c.cfg.FailureTimeout = 8<<20, 50*time.Millisecond, 20*time.Second
 	c.cfg.CloseTimeout = 0 // Close stands in for a crash.
 	for range zones {
-		c.cfg.Peers = append(c.cfg.Peers, vacantAddress(t))
+		c.cfg.Peers = append(c.cfg.Peers, childtest.Address(t))
 	}
 	return c
 }
@@ -61,7 +54,7 @@ func (c *peers) startAll() *peers {
 	for i := range c.running {
 		c.start(i)
 	}
-	c.settle()
+	c.awaitStable()
 	return c
 }
 
@@ -85,8 +78,8 @@ func (c *peers) await(holds func(reprise.Status) bool) (s reprise.Status) {
 	return s
 }
 
-// settle waits until the workers that are up have taken two checkpoints together.
-func (c *peers) settle() reprise.Status {
+// awaitStable waits until the workers that are up have taken two checkpoints together.
+func (c *peers) awaitStable() reprise.Status {
 	c.t.Helper()
 	first := c.await(func(s reprise.Status) bool { return s.Running && len(s.Workers) == len(c.up()) })
 	return c.await(func(s reprise.Status) bool { return s.Checkpoints >= first.Checkpoints+2 })

@@ -17,6 +17,7 @@ import (
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/connector/file"
 	"github.com/reprise-stream/reprise/connector/host"
+	"github.com/reprise-stream/reprise/internal/testutil/child/childtest"
 	"github.com/reprise-stream/reprise/internal/testutil/statetest"
 	"github.com/reprise-stream/reprise/stream"
 )
@@ -25,9 +26,9 @@ func TestASurvivorTakesOverFromTheCoordinatorAndRestartsOnlyItsTasks(t *testing.
 	t.Parallel()
 	c := newPeers(t, "", "", "").startAll()
 	for range 2 {
-		before, dead := c.settle(), c.coordinator()
+		before, dead := c.awaitStable(), c.coordinator()
 		c.close(dead)
-		after := c.settle()
+		after := c.awaitStable()
 		assert.Equal(t, before.Term+1, after.Term)
 		require.Len(t, after.Recoveries, 1)
 		assert.False(t, after.Recoveries[0].Global)
@@ -45,17 +46,17 @@ func TestStandbysAreInAnotherZoneAndAReturningWorkerGetsItsShare(t *testing.T) {
 			assert.NotEqual(t, task.Worker == "3", task.Standbys[0] == "3", "%+v", task)
 		}
 	}
-	checkZones(c.settle())
+	checkZones(c.awaitStable())
 
 	c.close(3)
-	for _, task := range tasksOf(c.settle()) {
+	for _, task := range tasksOf(c.awaitStable()) {
 		require.Len(t, task.Standbys, 1, "with one zone left, a standby there is better than none")
 		assert.NotEqual(t, task.Worker, task.Standbys[0])
 	}
 
 	c.start(3)
 	c.await(func(s reprise.Status) bool { return tasksOn(s, 3) == 2 })
-	s := c.settle()
+	s := c.awaitStable()
 	checkZones(s)
 	for worker := range c.running {
 		assert.Equal(t, 2, tasksOn(s, worker))
@@ -66,12 +67,12 @@ func TestStandbysAreInAnotherZoneAndAReturningWorkerGetsItsShare(t *testing.T) {
 func TestADrainMovesItsWorkersTasksAndNoOthers(t *testing.T) {
 	t.Parallel()
 	c := newPeers(t, "", "", "").startAll()
-	before, leaving := c.settle(), c.follower()
+	before, leaving := c.awaitStable(), c.follower()
 	require.NoError(t, c.running[leaving].Engine().Drain(t.Context()))
 	assert.True(t, c.running[leaving].Local().Draining)
 	c.close(leaving)
 
-	after := c.settle()
+	after := c.awaitStable()
 	for i, was := range tasksOf(before) {
 		if now := tasksOf(after)[i]; was.Worker == fmt.Sprint(leaving) {
 			assert.Equal(t, was.Standbys[0], now.Worker)
@@ -89,7 +90,7 @@ func TestADrainDoesNotWaitForAJobThatWaitsForWorkers(t *testing.T) {
 	c.close(0)
 	c.close(1)
 	c.start(0)
-	reach(t, "it has joined", func() bool { return c.running[0].Local().Joined })
+	waitFor(t, "it has joined", func() bool { return c.running[0].Local().Joined })
 	require.NoError(t, c.running[0].Engine().Drain(t.Context()))
 	c.close(0)
 	c.startAll().finish()
@@ -182,14 +183,14 @@ func TestAWorkerWithAnotherJobIsToldSoAndHarmsNothing(t *testing.T) {
 	assert.ErrorContains(t, c.running[other].Wait(), "other steps or types")
 	c.job = right
 	c.start(other)
-	c.settle()
+	c.awaitStable()
 	c.finish()
 }
 
 func TestARequestWaitsForACoordinatorOnlyAsLongAsItsContext(t *testing.T) {
 	t.Parallel()
-	cfg := lean(t)
-	cfg.Listen, cfg.Coordinator = "127.0.0.1:0", vacantAddress(t)
+	cfg := smallConfig(t)
+	cfg.Listen, cfg.Coordinator = "127.0.0.1:0", childtest.Address(t)
 	x := launch(t, smallTally.Job(wholeFeed(1), t.TempDir()), cfg)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 	defer cancel()
@@ -232,10 +233,10 @@ func TestAWorkerOfAnotherClusterDeposesNobody(t *testing.T) {
 	c := newPeers(t, "", "", "").startAll()
 	stranger, right := c.follower(), c.cfg
 	c.close(stranger)
-	before, refusals := c.settle(), &refusalCounter{}
+	before, refusals := c.awaitStable(), &refusalCounter{}
 	c.cfg.ClusterName, c.cfg.Logger = "another", slog.New(refusals)
 	c.start(stranger)
-	reach(t, "it is refused again and again", func() bool { return refusals.Load() >= 8 })
+	waitFor(t, "it is refused again and again", func() bool { return refusals.Load() >= 8 })
 	c.close(stranger)
 	c.cfg = right
 	after := c.finish()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/connector/file"
+	"github.com/reprise-stream/reprise/internal/testutil/child/childtest"
 	"github.com/reprise-stream/reprise/internal/testutil/statetest"
 	"github.com/reprise-stream/reprise/stream"
 )
@@ -26,7 +27,7 @@ func TestJobsShareAnEnginesPortAndFailAlone(t *testing.T) {
 	const total = 1000
 	errBroken := errors.New("broken on purpose")
 	sound, hungry, failing := jobFoldersIn(t.TempDir()), jobFoldersIn(t.TempDir()), jobFoldersIn(t.TempDir())
-	feed, addrs := statetest.NewFeed(total/2, total), []string{vacantAddress(t), vacantAddress(t)}
+	feed, addrs := statetest.NewFeed(total/2, total), []string{childtest.Address(t), childtest.Address(t)}
 	var engines []*reprise.Engine
 	for _, addr := range addrs {
 		configure := func(f jobFolders) reprise.Config {
@@ -68,21 +69,21 @@ func TestJobsShareAnEnginesPortAndFailAlone(t *testing.T) {
 
 func TestAnEngineRefusesJobsThatWouldHarmEachOther(t *testing.T) {
 	t.Parallel()
-	cfg := lean(t)
+	cfg := smallConfig(t)
 	engine := openEngine(t, cfg)
 	start := func(name string, cfg reprise.Config) (*reprise.Execution, error) {
 		job := stream.NewJob(name)
-		stream.From(job, "numbers", &tap{}).To("out", &drain[int64]{})
+		stream.From(job, "numbers", &numberSource{}).To("out", &countingSink[int64]{})
 		return engine.Start(t.Context(), job, cfg)
 	}
 	first, err := start("first", cfg)
 	require.NoError(t, err)
 
-	_, err = start("first", lean(t))
+	_, err = start("first", smallConfig(t))
 	assert.ErrorContains(t, err, `already runs a job named "first"`)
 	_, err = start("second", cfg)
 	assert.ErrorContains(t, err, `state.dir: job "first"`)
-	elsewhere := lean(t)
+	elsewhere := smallConfig(t)
 	elsewhere.Zone = "west"
 	_, err = start("second", elsewhere)
 	assert.ErrorContains(t, err, "worker.zone: it holds for all jobs")
@@ -94,16 +95,16 @@ func TestAnEngineRefusesJobsThatWouldHarmEachOther(t *testing.T) {
 
 	require.NoError(t, engine.Close())
 	assert.ErrorIs(t, again.Wait(), reprise.ErrClosed)
-	_, err = start("second", lean(t))
+	_, err = start("second", smallConfig(t))
 	assert.ErrorIs(t, err, reprise.ErrClosed)
 }
 
 func TestAJobThatEndsWithItsContextHasNotFailed(t *testing.T) {
 	t.Parallel()
 	job, shutdown := stream.NewJob("endless"), errors.New("the host is shutting down")
-	stream.From(job, "numbers", &tap{}).To("out", &drain[int64]{})
+	stream.From(job, "numbers", &numberSource{}).To("out", &countingSink[int64]{})
 	ctx, cancel := context.WithCancelCause(t.Context())
-	x, err := reprise.Start(ctx, job, lean(t))
+	x, err := reprise.Start(ctx, job, smallConfig(t))
 	require.NoError(t, err)
 	cancel(shutdown)
 	assert.ErrorIs(t, x.Wait(), shutdown)

@@ -55,7 +55,7 @@ func engineGoroutines() (stacks []string) {
 	return stacks
 }
 
-func counting(numbers *tap, out *drain[stream.Result[int64, int64]], meanwhile func()) *stream.Job {
+func counting(numbers *numberSource, out *countingSink[stream.Result[int64, int64]], meanwhile func()) *stream.Job {
 	job := stream.NewJob("counting")
 	keyed := stream.KeyBy(stream.From(job, "numbers", numbers), same)
 	stream.Count(keyed.Running().EmitFinal(), "count").Filter(func(stream.Result[int64, int64]) bool { meanwhile(); return true }).To("out", out)
@@ -67,8 +67,8 @@ func assertAllGivenBack(t *testing.T, run func(job *stream.Job)) (filesMeanwhile
 	temporary := t.TempDir()
 	t.Setenv("TMPDIR", temporary)
 	files, mapped := openFiles(t), hugeBytes(t)
-	out, mappedMeanwhile := &drain[stream.Result[int64, int64]]{}, 0
-	run(counting(finiteTap(keys), out, sync.OnceFunc(func() { filesMeanwhile, mappedMeanwhile = openFiles(t), hugeBytes(t) })))
+	out, mappedMeanwhile := &countingSink[stream.Result[int64, int64]]{}, 0
+	run(counting(finiteSource(keys), out, sync.OnceFunc(func() { filesMeanwhile, mappedMeanwhile = openFiles(t), hugeBytes(t) })))
 
 	assert.Equal(t, int64(keys), out.committed())
 	assert.Subset(t, files, openFiles(t))
@@ -80,7 +80,7 @@ func assertAllGivenBack(t *testing.T, run func(job *stream.Job)) (filesMeanwhile
 	require.NoError(t, err)
 	assert.Empty(t, left)
 	// A goroutine that has said it is done may not have left the scheduler yet.
-	reach(t, "the end of all goroutines", func() bool { return len(engineGoroutines()) == 0 })
+	waitFor(t, "the end of all goroutines", func() bool { return len(engineGoroutines()) == 0 })
 	return filesMeanwhile
 }
 
@@ -94,7 +94,7 @@ func TestRunOpensNoPortAndGivesEverythingBack(t *testing.T) {
 }
 
 func TestAClusterGivesEverythingBack(t *testing.T) {
-	cfg := lean(t)
+	cfg := smallConfig(t)
 	cfg.Workers = 2
 	meanwhile := assertAllGivenBack(t, func(job *stream.Job) {
 		coordinator, workers := launchAll(t, job, cfg)
@@ -106,8 +106,8 @@ func TestAClusterGivesEverythingBack(t *testing.T) {
 }
 
 func TestASpillFolderThatTakesNoFilesIsRefusedAtTheStart(t *testing.T) {
-	cfg := lean(t)
+	cfg := smallConfig(t)
 	cfg.SpillDir = "/proc/self" // Not even root can make a file there.
-	_, err := reprise.Start(t.Context(), shuffled(&tap{}, same, &drain[int64]{}), cfg)
+	_, err := reprise.Start(t.Context(), shuffled(&numberSource{}, same, &countingSink[int64]{}), cfg)
 	assert.ErrorContains(t, err, "spill.dir: ")
 }

@@ -12,100 +12,83 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprise-stream/reprise"
+	"github.com/reprise-stream/reprise/internal/testutil/numbers"
 	"github.com/reprise-stream/reprise/stream"
 )
 
-// A tap is a source of the numbers from 0 on, as far as the test lets it run.
-type tap struct {
+// A numberSource is a source of the numbers from 0 on, as far as the test lets it run.
+type numberSource struct {
 	limit  atomic.Int64
 	closed atomic.Bool
 }
 
-func finiteTap(limit int64) *tap {
-	t := &tap{}
+func finiteSource(limit int64) *numberSource {
+	t := &numberSource{}
 	t.limit.Store(limit)
 	t.closed.Store(true)
 	return t
 }
 
-func (t *tap) Open(context.Context, stream.Instance) (stream.Reader[int64], error) { return t, nil }
-func (*tap) Close() error                                                          { return nil }
-
-func (*tap) Splits() (stream.Listing, error) {
-	return stream.Listing{Splits: []stream.Split{{Name: "only"}}, Final: true}, nil
+func (t *numberSource) Open(ctx context.Context, instance stream.Instance) (stream.Reader[int64], error) {
+	return numbers.Source[int64]{SplitCount: 1, NewRead: func(stream.Instance, int) numbers.Read[int64] { return t.read }}.Open(ctx, instance)
 }
 
-func (t *tap) OpenSplit(_ string, position []byte) (stream.SplitReader[int64], error) {
-	next, _ := binary.Varint(position)
-	return &tapSplit{t, next}, nil
-}
-
-type tapSplit struct {
-	*tap
-	next int64
-}
-
-func (s *tapSplit) Read(batch *stream.Batch[int64]) error {
-	closed, limit := s.closed.Load(), s.limit.Load()
-	for ; s.next < limit && batch.Room() > 0; s.next++ {
-		*batch.Add(s.next) = s.next
-	}
+func (t *numberSource) read(at *numbers.Cursor[int64], batch *stream.Batch[int64]) error {
+	closed, limit := t.closed.Load(), t.limit.Load()
+	at.Fill(batch, limit, numbers.Identity)
 	batch.RetryAfter(time.Millisecond)
-	if closed && s.next == limit {
+	if closed && at.Next == limit {
 		batch.End()
 	}
 	return nil
 }
 
-func (s *tapSplit) Position(dst []byte) []byte { return binary.AppendVarint(dst, s.next) }
-func (*tapSplit) Place(offset int64) string    { return fmt.Sprint("number ", offset) }
-
-// A drain is a sink that counts what is written to it, and what is committed.
-type drain[T any] struct {
+// A countingSink is a sink that counts what is written to it, and what is committed.
+type countingSink[T any] struct {
 	written atomic.Int64
 	// batches maps each commit to its number of records.
 	batches sync.Map
 }
 
-func (d *drain[T]) committed() (n int64) {
+func (d *countingSink[T]) committed() (n int64) {
 	for _, count := range d.batches.Range {
 		n += count.(int64)
 	}
 	return n
 }
 
-func (d *drain[T]) Open(context.Context, stream.Instance) (stream.Writer[T], error) {
-	return &drainWriter[T]{drain: d}, nil
+func (d *countingSink[T]) Open(context.Context, stream.Instance) (stream.Writer[T], error) {
+	return &countingWriter[T]{countingSink: d}, nil
 }
 
-type drainWriter[T any] struct {
-	*drain[T]
+type countingWriter[T any] struct {
+	*countingSink[T]
 	held int64
 }
 
-func (w *drainWriter[T]) Write(*T, time.Time) error {
+func (w *countingWriter[T]) Write(*T, time.Time) error {
 	w.held++
 	w.written.Add(1)
 	return nil
 }
 
-func (w *drainWriter[T]) Prepare(uint64) (stream.Prepared, error) {
+func (w *countingWriter[T]) Prepare(uint64) (stream.Prepared, error) {
 	defer func() { w.held = 0 }()
 	return stream.Prepared{Data: binary.AppendVarint(nil, w.held)}, nil
 }
 
-func (w *drainWriter[T]) Commit(p stream.Pending) error {
+func (w *countingWriter[T]) Commit(p stream.Pending) error {
 	count, _ := binary.Varint(p.Data)
 	w.batches.Store(fmt.Sprint(p.Epoch, "/", p.Subtask), count)
 	return nil
 }
 
-func (*drainWriter[T]) Discard() error { return nil }
-func (*drainWriter[T]) Close() error   { return nil }
+func (*countingWriter[T]) Discard() error { return nil }
+func (*countingWriter[T]) Close() error   { return nil }
 
-// lean returns a Config with a small pool and no checkpoint before the end, under which Close
+// smallConfig returns a Config with a small pool and no checkpoint before the end, under which Close
 // stands in for a crash.
-func lean(t *testing.T) reprise.Config {
+func smallConfig(t *testing.T) reprise.Config {
 	cfg := reprise.DefaultConfig()
 	cfg.Memory, cfg.StateDir, cfg.CheckpointInterval, cfg.FailureTimeout = 4<<20, t.TempDir(), time.Hour, time.Minute
 	cfg.CloseTimeout = 0
@@ -133,7 +116,7 @@ func launchAll(t *testing.T, job *stream.Job, cfg reprise.Config) (coordinator *
 	return coordinator, workers
 }
 
-func reach(t *testing.T, what string, holds func() bool) {
+func waitFor(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	require.Eventually(t, holds, time.Minute, time.Millisecond, what)
 }

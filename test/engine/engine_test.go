@@ -20,7 +20,7 @@ import (
 )
 
 // shuffled sends numbers through a function, between two shuffles.
-func shuffled[T any](numbers *tap, fn func(int64) T, out *drain[T]) *stream.Job {
+func shuffled[T any](numbers *numberSource, fn func(int64) T, out *countingSink[T]) *stream.Job {
 	job := stream.NewJob("shuffled")
 	stream.Map(stream.From(job, "numbers", numbers).Rebalance(), fn).Rebalance().To("out", out)
 	return job
@@ -31,23 +31,23 @@ func same(n int64) int64 { return n }
 func TestRunEndsWithItsContext(t *testing.T) {
 	t.Chdir(t.TempDir())
 	ctx, cancel := context.WithCancelCause(t.Context())
-	cause, numbers := errors.New("the host is shutting down"), &tap{}
+	cause, numbers := errors.New("the host is shutting down"), &numberSource{}
 	numbers.limit.Store(1)
-	err := reprise.Run(ctx, shuffled(numbers, func(n int64) int64 { cancel(cause); return n }, &drain[int64]{}))
+	err := reprise.Run(ctx, shuffled(numbers, func(n int64) int64 { cancel(cause); return n }, &countingSink[int64]{}))
 	assert.ErrorIs(t, err, cause)
-	assert.ErrorIs(t, reprise.Run(ctx, shuffled(numbers, same, &drain[int64]{})), cause)
+	assert.ErrorIs(t, reprise.Run(ctx, shuffled(numbers, same, &countingSink[int64]{})), cause)
 }
 
 func TestCloseLosesNothing(t *testing.T) {
-	numbers, out, cfg := &tap{}, &drain[int64]{}, lean(t)
+	numbers, out, cfg := &numberSource{}, &countingSink[int64]{}, smallConfig(t)
 	numbers.limit.Store(500)
 	engine := launch(t, shuffled(numbers, same, out), cfg)
-	reach(t, "the sink", func() bool { return out.written.Load() == 500 })
+	waitFor(t, "the sink", func() bool { return out.written.Load() == 500 })
 	require.NoError(t, engine.Close())
 	assert.ErrorIs(t, engine.Wait(), reprise.ErrClosed)
 	assert.Zero(t, out.committed())
 
-	require.NoError(t, launch(t, shuffled(finiteTap(800), same, out), cfg).Wait())
+	require.NoError(t, launch(t, shuffled(finiteSource(800), same, out), cfg).Wait())
 	assert.Equal(t, int64(800), out.committed())
 }
 
@@ -64,11 +64,11 @@ func TestCodeThatIsNotDeterministicIsNamedAndCostsOnlyARollback(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			numbers, out, cfg := &tap{}, &drain[string]{}, lean(t)
+			numbers, out, cfg := &numberSource{}, &countingSink[string]{}, smallConfig(t)
 			numbers.limit.Store(1000)
 			cfg.Workers = 2
 			coordinator, workers := launchAll(t, shuffled(numbers, fn, out), cfg)
-			reach(t, "the sink", func() bool { return out.written.Load() == 1000 })
+			waitFor(t, "the sink", func() bool { return out.written.Load() == 1000 })
 			require.NoError(t, workers[1].Close())
 			numbers.closed.Store(true)
 
@@ -84,10 +84,10 @@ func TestCodeThatIsNotDeterministicIsNamedAndCostsOnlyARollback(t *testing.T) {
 
 func TestAFullLogInMemorySlowsTheSourcesAndAsksForCheckpoints(t *testing.T) {
 	const records = 200_000 // far more than the source's channels hold, so it cannot end before the log is full
-	out, cfg := &drain[string]{}, lean(t)
+	out, cfg := &countingSink[string]{}, smallConfig(t)
 	cfg.InflightType = reprise.InMemory
 	text := strings.Repeat("x", 100)
-	engine := launch(t, shuffled(finiteTap(records), func(int64) string { return text }, out), cfg)
+	engine := launch(t, shuffled(finiteSource(records), func(int64) string { return text }, out), cfg)
 	require.NoError(t, engine.Wait())
 	assert.Equal(t, int64(records), out.committed())
 	assert.Zero(t, engine.Status().SpilledBytes)
@@ -95,11 +95,11 @@ func TestAFullLogInMemorySlowsTheSourcesAndAsksForCheckpoints(t *testing.T) {
 }
 
 func TestABurstBeyondALogInMemoryEndsTheJobWithTheSettingsName(t *testing.T) {
-	megabyte, cfg := strings.Repeat("x", 1<<20), lean(t)
-	burst := func(out *drain[string]) *stream.Job {
-		return shuffled(finiteTap(80), func(int64) string { return megabyte }, out)
+	megabyte, cfg := strings.Repeat("x", 1<<20), smallConfig(t)
+	burst := func(out *countingSink[string]) *stream.Job {
+		return shuffled(finiteSource(80), func(int64) string { return megabyte }, out)
 	}
-	out := &drain[string]{}
+	out := &countingSink[string]{}
 	cfg.InflightType = reprise.InMemory
 	assert.ErrorContains(t, launch(t, burst(out), cfg).Wait(), "raise memory, or set inflight.type=spillable")
 
@@ -109,7 +109,7 @@ func TestABurstBeyondALogInMemoryEndsTheJobWithTheSettingsName(t *testing.T) {
 }
 
 func TestMoreChannelsThanMemoryCanServeAreRefused(t *testing.T) {
-	job, cfg := shuffled(&tap{}, same, &drain[int64]{}), lean(t)
+	job, cfg := shuffled(&numberSource{}, same, &countingSink[int64]{}), smallConfig(t)
 	cfg.Parallelism, cfg.BufferSize, cfg.Memory = 64, 1<<20, 16<<20
 	_, err := reprise.Start(t.Context(), job, cfg)
 	require.ErrorContains(t, err, "parallelism: each worker would have 8192 channels, whose buffers take 8192 MiB")
@@ -129,7 +129,7 @@ func (w *spillWatch) Write(line []byte) (int, error) {
 }
 
 func TestASpillThatFailsIsLoggedAndLosesNothing(t *testing.T) {
-	numbers, out, cfg, log := &tap{}, &drain[int64]{}, lean(t), &spillWatch{}
+	numbers, out, cfg, log := &numberSource{}, &countingSink[int64]{}, smallConfig(t), &spillWatch{}
 	cfg.SpillDir, cfg.SpillPolicy = filepath.Join(t.TempDir(), "spill"), reprise.SpillEagerly
 	cfg.Logger = slog.New(slog.NewTextHandler(log, nil))
 	engine := launch(t, shuffled(numbers, same, out), cfg)
@@ -143,7 +143,7 @@ func TestASpillThatFailsIsLoggedAndLosesNothing(t *testing.T) {
 }
 
 func TestAProcessThatDoesNotFitTheJobIsToldWhy(t *testing.T) {
-	job, cfg := shuffled(&tap{}, same, &drain[int64]{}), lean(t)
+	job, cfg := shuffled(&numberSource{}, same, &countingSink[int64]{}), smallConfig(t)
 	cfg.Listen, cfg.Parallelism = "127.0.0.1:0", 2
 	coordinator := launch(t, job, cfg)
 	cfg.Coordinator = coordinator.Engine().Addr()
@@ -157,7 +157,7 @@ func TestAProcessThatDoesNotFitTheJobIsToldWhy(t *testing.T) {
 	assert.ErrorContains(t, join(job, func(c *reprise.Config) { c.Parallelism = 3 }), "parallelism=[3 3 3]")
 	assert.ErrorContains(t, join(job, func(c *reprise.Config) { c.FailureTimeout = time.Hour }), "failure.timeout=1m0s")
 	assert.ErrorContains(t, join(job, func(c *reprise.Config) { c.StateDir = t.TempDir() }), "state.dir: this worker does not see")
-	otherTypes := shuffled(&tap{}, func(int64) string { return "" }, &drain[string]{})
+	otherTypes := shuffled(&numberSource{}, func(int64) string { return "" }, &countingSink[string]{})
 	assert.ErrorContains(t, join(otherTypes, func(*reprise.Config) {}), "other steps or types")
 	assert.Empty(t, coordinator.Status().Recoveries)
 }

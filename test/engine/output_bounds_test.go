@@ -47,21 +47,21 @@ func TestABlockedCallbackHoldsTheSourceBackAndEndsNothing(t *testing.T) {
 	const records = 4000 // four times the memory
 	for _, mode := range []reprise.SinkCommit{reprise.CommitAtCheckpoints, reprise.CommitImmediately} {
 		t.Run(string(mode), func(t *testing.T) {
-			cfg, g, job := lean(t), &gate{open: make(chan struct{})}, stream.NewJob("blocked")
+			cfg, g, job := smallConfig(t), &gate{open: make(chan struct{})}, stream.NewJob("blocked")
 			cfg.SinkCommit, cfg.CheckpointInterval = mode, 10*time.Millisecond
 			cfg.CheckpointTimeout, cfg.CheckpointPatience = 200*time.Millisecond, time.Millisecond
-			stream.Map(stream.From(job, "numbers", finiteTap(1<<40)), func(n int64) padded { return padded{n, padding} }).Rebalance().To("out", g.sink(t))
+			stream.Map(stream.From(job, "numbers", finiteSource(1<<40)), func(n int64) padded { return padded{n, padding} }).Rebalance().To("out", g.sink(t))
 			x := launch(t, job, cfg)
-			reach(t, "barriers that are held up", func() bool {
+			waitFor(t, "barriers that are held up", func() bool {
 				s := x.Status()
 				return s.FailedCheckpoints >= 3 && (s.Checkpoints > 0 || mode == reprise.CommitImmediately)
 			})
 			held := x.Status()
-			reach(t, "more of them", func() bool { return x.Status().FailedCheckpoints >= held.FailedCheckpoints+2 })
+			waitFor(t, "more of them", func() bool { return x.Status().FailedCheckpoints >= held.FailedCheckpoints+2 })
 			assert.Equal(t, held.Records, x.Status().Records)
 
 			close(g.open)
-			reach(t, "the output", func() bool { return g.next.Load() >= records })
+			waitFor(t, "the output", func() bool { return g.next.Load() >= records })
 			assert.False(t, x.Local().Ended)
 		})
 	}
@@ -69,7 +69,7 @@ func TestABlockedCallbackHoldsTheSourceBackAndEndsNothing(t *testing.T) {
 
 func TestMoreResultsAtOnceThanMemoryHoldsWaitInFiles(t *testing.T) {
 	const records = 5000
-	burst := func(g *gate, source *tap) *stream.Job {
+	burst := func(g *gate, source *numberSource) *stream.Job {
 		job := stream.NewJob("burst")
 		stream.FlatMap(stream.From(job, "numbers", source), func(_ int64, emit func(padded)) {
 			for n := range int64(records) {
@@ -78,33 +78,33 @@ func TestMoreResultsAtOnceThanMemoryHoldsWaitInFiles(t *testing.T) {
 		}).To("out", g.sink(t))
 		return job
 	}
-	cfg, g, savepoint := lean(t), &gate{open: make(chan struct{})}, t.TempDir()
-	x := launch(t, burst(g, openTap(1)), cfg)
-	reach(t, "an early checkpoint", func() bool { return x.Status().Checkpoints > 0 })
+	cfg, g, savepoint := smallConfig(t), &gate{open: make(chan struct{})}, t.TempDir()
+	x := launch(t, burst(g, openSource(1)), cfg)
+	waitFor(t, "an early checkpoint", func() bool { return x.Status().Checkpoints > 0 })
 	require.NoError(t, x.Savepoint(t.Context(), savepoint))
 	require.NoError(t, x.Savepoint(t.Context(), t.TempDir()))
 	require.NoError(t, x.Close())
 	assert.Less(t, sizeOf(savepoint, "*.part"), cfg.Memory/4)
 	assert.Greater(t, sizeOf(savepoint, "*.held"), 4*cfg.Memory)
 
-	restored := lean(t)
+	restored := smallConfig(t)
 	restored.Restore = savepoint
 	for _, cfg := range []reprise.Config{cfg, restored} {
 		g = &gate{open: make(chan struct{})}
 		close(g.open)
 		cfg.CheckpointInterval = time.Millisecond
-		x = launch(t, burst(g, openTap(1)), cfg)
-		reach(t, "the output, and the end of its files", func() bool { return g.next.Load() == records && sizeOf(cfg.StateDir, "*.held") == 0 })
+		x = launch(t, burst(g, openSource(1)), cfg)
+		waitFor(t, "the output, and the end of its files", func() bool { return g.next.Load() == records && sizeOf(cfg.StateDir, "*.held") == 0 })
 	}
 }
 
 func TestTheSinksOfAWorkerShareOneBudget(t *testing.T) {
-	cfg, job := lean(t), stream.NewJob("wide")
+	cfg, job := smallConfig(t), stream.NewJob("wide")
 	blocked := host.Callback(func(ctx context.Context, _ string, _ padded) error {
 		<-ctx.Done()
 		return ctx.Err()
 	})
-	records := stream.FlatMap(stream.From(job, "numbers", openTap(1)), func(n int64, emit func(padded)) {
+	records := stream.FlatMap(stream.From(job, "numbers", openSource(1)), func(n int64, emit func(padded)) {
 		for range 20 {
 			emit(padded{n, padding})
 		}
@@ -113,7 +113,7 @@ func TestTheSinksOfAWorkerShareOneBudget(t *testing.T) {
 		records.To(fmt.Sprint("out", sink), blocked)
 	}
 	x, savepoint := launch(t, job, cfg), t.TempDir()
-	reach(t, "an early checkpoint", func() bool { return x.Status().Checkpoints > 0 })
+	waitFor(t, "an early checkpoint", func() bool { return x.Status().Checkpoints > 0 })
 	require.NoError(t, x.Savepoint(t.Context(), savepoint))
 	assert.Less(t, sizeOf(savepoint, "*.part"), cfg.Memory/8)
 }

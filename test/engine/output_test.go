@@ -25,32 +25,32 @@ import (
 	"github.com/reprise-stream/reprise/stream"
 )
 
-// A ledger is a target that appends lines, and keeps marks.
-type ledger struct {
+// An appendTarget is a target that appends lines, and keeps marks.
+type appendTarget struct {
 	mu    sync.Mutex
 	lines []string
 	marks map[string]stream.Mark
 }
 
-func newLedger() *ledger { return &ledger{marks: map[string]stream.Mark{}} }
+func newAppendTarget() *appendTarget { return &appendTarget{marks: map[string]stream.Mark{}} }
 
-func (l *ledger) Open(context.Context, stream.Instance) (stream.Writer[string], error) {
+func (l *appendTarget) Open(context.Context, stream.Instance) (stream.Writer[string], error) {
 	return stream.Appending[string](l), nil
 }
 
-func (*ledger) Close() error { return nil }
+func (*appendTarget) Close() error { return nil }
 
-func (*ledger) Encode(dst []byte, line *string, _ time.Time) ([]byte, error) {
+func (*appendTarget) Encode(dst []byte, line *string, _ time.Time) ([]byte, error) {
 	return append(dst, *line...), nil
 }
 
-func (l *ledger) Claim(lane string) (stream.Mark, error) {
+func (l *appendTarget) Claim(lane string) (stream.Mark, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.marks[lane], nil
 }
 
-func (l *ledger) Append(t stream.Tranche) error {
+func (l *appendTarget) Append(t stream.Tranche) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.marks[t.Lane] != t.Previous {
@@ -63,32 +63,32 @@ func (l *ledger) Append(t stream.Tranche) error {
 	return nil
 }
 
-func (l *ledger) read() []string {
+func (l *appendTarget) read() []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return slices.Clone(l.lines)
 }
 
-func (l *ledger) await(t *testing.T, lines int) {
+func (l *appendTarget) await(t *testing.T, lines int) {
 	t.Helper()
-	reach(t, fmt.Sprint(lines, " lines"), func() bool { return len(l.read()) >= lines })
+	waitFor(t, fmt.Sprint(lines, " lines"), func() bool { return len(l.read()) >= lines })
 }
 
 func immediate(t *testing.T) reprise.Config {
-	cfg := lean(t)
+	cfg := smallConfig(t)
 	cfg.SinkCommit = reprise.CommitImmediately
 	return cfg
 }
 
-func openTap(limit int64) *tap {
-	numbers := &tap{}
+func openSource(limit int64) *numberSource {
+	numbers := &numberSource{}
 	numbers.limit.Store(limit)
 	return numbers
 }
 
 func spell(n int64) string { return fmt.Sprint(n) }
 
-func spelling(numbers *tap, out *ledger) *stream.Job {
+func spelling(numbers *numberSource, out *appendTarget) *stream.Job {
 	job := stream.NewJob("spelling")
 	stream.Map(stream.From(job, "numbers", numbers).Rebalance(), spell).To("out", out)
 	return job
@@ -102,10 +102,10 @@ func spelled(limit int64) (lines []string) {
 }
 
 func TestLostJournalsStopTheJobUntilItIsToldToGoOn(t *testing.T) {
-	out, cfg := newLedger(), immediate(t)
-	engine := launch(t, spelling(openTap(5), out), cfg)
+	out, cfg := newAppendTarget(), immediate(t)
+	engine := launch(t, spelling(openSource(5), out), cfg)
 	out.await(t, 5)
-	reach(t, "a record that knows of the journal", func() bool {
+	waitFor(t, "a record that knows of the journal", func() bool {
 		_, view, err := coordinator.ReadRecord(checkpoint.NewRepository(checkpoint.Folder(disk.OS, cfg.StateDir), &plan.Graph{}, nil))
 		return err == nil && len(view.OutputCommit.Begun) > 0
 	})
@@ -116,19 +116,19 @@ func TestLostJournalsStopTheJobUntilItIsToldToGoOn(t *testing.T) {
 		require.NoError(t, os.Remove(file))
 	}
 
-	err = launch(t, spelling(finiteTap(5), out), cfg).Wait()
+	err = launch(t, spelling(finiteSource(5), out), cfg).Wait()
 	require.Error(t, err)
 	assert.Regexp(t, `journal-\S+ is damaged: the journal's last segment is missing`, err.Error())
 	assert.Equal(t, spelled(5), out.read())
 
 	cfg.InDoubt = reprise.ContinueInDoubt
-	require.NoError(t, launch(t, spelling(finiteTap(5), out), cfg).Wait())
+	require.NoError(t, launch(t, spelling(finiteSource(5), out), cfg).Wait())
 	assert.Equal(t, slices.Repeat(spelled(5), 2), out.read())
 }
 
 func TestOutputThatComesOutDifferentlyIsInDoubtButPushesAreKept(t *testing.T) {
 	var hidden atomic.Int64
-	out, cfg := newLedger(), immediate(t)
+	out, cfg := newAppendTarget(), immediate(t)
 	job := stream.NewJob("careless")
 	words := host.NewInput[string](job, "words")
 	stream.Map(words.Stream(), func(word string) string { return fmt.Sprint(word, hidden.Add(1)) }).To("out", out)
@@ -148,42 +148,42 @@ func TestOutputThatComesOutDifferentlyIsInDoubtButPushesAreKept(t *testing.T) {
 }
 
 func TestAChangedJobNeedsAStopWithNothingReleasedAfterIt(t *testing.T) {
-	out, cfg := newLedger(), immediate(t)
-	engine := launch(t, spelling(openTap(100), out), cfg)
+	out, cfg := newAppendTarget(), immediate(t)
+	engine := launch(t, spelling(openSource(100), out), cfg)
 	out.await(t, 100)
 	require.NoError(t, engine.Close())
 
 	wider := cfg
 	wider.Parallelism = 3
-	_, err := reprise.Start(t.Context(), spelling(finiteTap(100), out), wider)
+	_, err := reprise.Start(t.Context(), spelling(finiteSource(100), out), wider)
 	require.ErrorContains(t, err, "run it as it was and close it")
 
-	numbers := openTap(1 << 40)
+	numbers := openSource(1 << 40)
 	engine = launch(t, spelling(numbers, out), cfg)
 	out.await(t, 1000)
 	require.NoError(t, engine.Stop(t.Context(), t.TempDir()))
 	total := int64(len(out.read()) + 100)
-	require.NoError(t, launch(t, spelling(finiteTap(total), out), wider).Wait())
+	require.NoError(t, launch(t, spelling(finiteSource(total), out), wider).Wait())
 	assert.Equal(t, slices.Sorted(slices.Values(spelled(total))), slices.Sorted(slices.Values(out.read())))
 }
 
 func TestTheSameSavepointRestoredTwiceRepeatsNothing(t *testing.T) {
 	for _, mode := range []reprise.SinkCommit{reprise.CommitAtCheckpoints, reprise.CommitImmediately} {
-		out, cfg, savepoint := newLedger(), lean(t), t.TempDir()
+		out, cfg, savepoint := newAppendTarget(), smallConfig(t), t.TempDir()
 		cfg.SinkCommit = mode
-		engine := launch(t, spelling(openTap(50), out), cfg)
-		reach(t, "the input", func() bool { return engine.Status().Records == 50 })
+		engine := launch(t, spelling(openSource(50), out), cfg)
+		waitFor(t, "the input", func() bool { return engine.Status().Records == 50 })
 		require.NoError(t, engine.Stop(t.Context(), savepoint))
 		for range 2 {
 			cfg.StateDir, cfg.Restore = t.TempDir(), savepoint
-			require.NoError(t, launch(t, spelling(finiteTap(50), out), cfg).Wait())
+			require.NoError(t, launch(t, spelling(finiteSource(50), out), cfg).Wait())
 		}
 		assert.Equal(t, spelled(50), out.read(), mode)
 	}
 }
 
 func TestASavepointThatTheOutputHasOutrunIsInDoubt(t *testing.T) {
-	numbers, out, cfg, savepoint := openTap(5), newLedger(), immediate(t), t.TempDir()
+	numbers, out, cfg, savepoint := openSource(5), newAppendTarget(), immediate(t), t.TempDir()
 	engine := launch(t, spelling(numbers, out), cfg)
 	out.await(t, 5)
 	require.NoError(t, engine.Savepoint(t.Context(), savepoint))
@@ -192,13 +192,13 @@ func TestASavepointThatTheOutputHasOutrunIsInDoubt(t *testing.T) {
 	require.NoError(t, engine.Close())
 
 	cfg.StateDir, cfg.Restore = t.TempDir(), savepoint
-	assert.ErrorContains(t, launch(t, spelling(finiteTap(8), out), cfg).Wait(), "records 5 to 7 of the output")
+	assert.ErrorContains(t, launch(t, spelling(finiteSource(8), out), cfg).Wait(), "records 5 to 7 of the output")
 }
 
 func TestCheckpointsTruncateTheJournal(t *testing.T) {
 	cfg, job := immediate(t), stream.NewJob("large")
 	texts := host.NewInput[string](job, "texts")
-	stream.Map(texts.Stream(), func(text string) string { return text[:1] }).To("out", newLedger())
+	stream.Map(texts.Stream(), func(text string) string { return text[:1] }).To("out", newAppendTarget())
 	engine := launch(t, job, cfg)
 	journalBytes := func() (total int64) {
 		files, _ := filepath.Glob(filepath.Join(cfg.StateDir, "journal-*"))
@@ -214,16 +214,16 @@ func TestCheckpointsTruncateTheJournal(t *testing.T) {
 	}
 	require.Positive(t, journalBytes())
 	require.NoError(t, engine.Savepoint(t.Context(), t.TempDir()))
-	reach(t, "a short journal", func() bool { return journalBytes() < 2<<20 })
+	waitFor(t, "a short journal", func() bool { return journalBytes() < 2<<20 })
 }
 
 func TestASinkThatCannotCommitImmediatelySaysSo(t *testing.T) {
-	out := &drain[int64]{}
-	err := launch(t, shuffled(finiteTap(1), same, out), immediate(t)).Wait()
+	out := &countingSink[int64]{}
+	err := launch(t, shuffled(finiteSource(1), same, out), immediate(t)).Wait()
 	assert.ErrorContains(t, err, `step "out": it can commit only at checkpoints`)
 
 	job := stream.NewJob("mixed")
-	stream.From(job, "numbers", finiteTap(1)).To("out", out).CommitAtCheckpoints()
+	stream.From(job, "numbers", finiteSource(1)).To("out", out).CommitAtCheckpoints()
 	require.NoError(t, launch(t, job, immediate(t)).Wait())
 	assert.Equal(t, int64(1), out.committed())
 }

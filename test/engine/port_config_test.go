@@ -34,7 +34,7 @@ func TestAddressesBeyondLoopbackNeedTLSOrConsent(t *testing.T) {
 
 		"cluster.listen=:1 cluster.advertise=b:1 cluster.coordinator=a:1" + withTLS: "",
 	} {
-		cfg := lean(t)
+		cfg := smallConfig(t)
 		for setting := range strings.FieldsSeq(settings) {
 			key, value, _ := strings.Cut(setting, "=")
 			require.NoError(t, cfg.Set(key, value))
@@ -48,7 +48,7 @@ func TestAddressesBeyondLoopbackNeedTLSOrConsent(t *testing.T) {
 }
 
 func TestAPortWithoutAHostIsLoopback(t *testing.T) {
-	cfg := lean(t)
+	cfg := smallConfig(t)
 	cfg.Listen = ":0"
 	engine, err := reprise.Open(cfg)
 	require.NoError(t, err)

@@ -55,14 +55,14 @@ func TestNoiseOnAWorkersPortLeavesTheJobRunningAndMemoryFlat(t *testing.T) {
 	const rounds, perRound, places = 3, 1400, 512
 	for name, files := range map[string]testca.Files{"plain": {}, "TLS": testca.New(t, "ours").Issue(t)} {
 		t.Run(name, func(t *testing.T) {
-			numbers, out, cfg := &tap{}, &drain[int64]{}, lean(t)
+			numbers, out, cfg := &numberSource{}, &countingSink[int64]{}, smallConfig(t)
 			cfg.Workers, cfg.CheckpointInterval = 2, 50*time.Millisecond
 			certify(&cfg, files)
 			log, job := logOf(&cfg), shuffled(numbers, same, out)
 			coordinator, workers := launchAll(t, job, cfg)
 			flow := func() {
 				limit := numbers.limit.Add(10_000)
-				reach(t, "the output", func() bool { return out.committed() == limit })
+				waitFor(t, "the output", func() bool { return out.committed() == limit })
 			}
 			flow()
 			goroutines, quiet := runtime.NumGoroutine(), heapAndStacks()
@@ -86,7 +86,7 @@ func TestNoiseOnAWorkersPortLeavesTheJobRunningAndMemoryFlat(t *testing.T) {
 					numbers.limit.Add(10)
 				}
 				for _, slow := range sockets[len(sockets)-perRound:] {
-					_, _ = slow.Write([]byte("R")) // one more byte, for those that are still heard
+					_, _ = slow.Write([]byte("R")) // one more byte, for those that are still read
 				}
 				flow()
 				assert.Less(t, runtime.NumGoroutine(), goroutines+places+50)

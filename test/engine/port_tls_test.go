@@ -44,7 +44,7 @@ func (l *portLog) count(text string) int {
 
 func (l *portLog) await(t *testing.T, text string) {
 	t.Helper()
-	reach(t, text, func() bool { return l.count(text) > 0 })
+	waitFor(t, text, func() bool { return l.count(text) > 0 })
 }
 
 func certify(cfg *reprise.Config, files testca.Files) {
@@ -112,14 +112,14 @@ func TestAJobOverTLSOutlastsNewCertificatesAndAKill(t *testing.T) {
 }
 
 func TestAProcessThatIsTurnedAwayIsNamedInBothLogs(t *testing.T) {
-	job, cfg := shuffled(&tap{}, same, &drain[int64]{}), lean(t)
+	job, cfg := shuffled(&numberSource{}, same, &countingSink[int64]{}), smallConfig(t)
 	cfg.Listen = "127.0.0.1:0"
 	certify(&cfg, testca.New(t, "ours").Issue(t))
 	ours := logOf(&cfg)
 	coordinator := launch(t, job, cfg)
 	cfg.Coordinator = coordinator.Engine().Addr()
 	otherName := stream.NewJob("other")
-	stream.From(otherName, "numbers", &tap{}).To("out", &drain[int64]{})
+	stream.From(otherName, "numbers", &numberSource{}).To("out", &countingSink[int64]{})
 
 	for _, c := range []struct {
 		job            *stream.Job
@@ -141,7 +141,7 @@ func TestAProcessThatIsTurnedAwayIsNamedInBothLogs(t *testing.T) {
 		assert.Equal(t, 1, ours.count(c.weSay), "however often it has dialled")
 	}
 
-	otherTypes := shuffled(&tap{}, func(n int64) string { return fmt.Sprint(n) }, &drain[string]{})
+	otherTypes := shuffled(&numberSource{}, func(n int64) string { return fmt.Sprint(n) }, &countingSink[string]{})
 	cfg.Logger = nil
 	assert.ErrorContains(t, launch(t, otherTypes, cfg).Wait(), `its job "shuffled" has other steps or types`)
 	ours.await(t, `its job "shuffled" has other steps or types`)

@@ -31,48 +31,48 @@ func (s fullStore) Put(name string, write func(io.Writer) error) error {
 	return s.Objects.Put(name, write)
 }
 
-// A patientLedger rides its server's outage out, as the connectors do.
-type patientLedger struct {
-	*ledger
+// A retryingTarget rides its server's outage out, as the connectors do.
+type retryingTarget struct {
+	*appendTarget
 	down *atomic.Bool
 	ctx  context.Context
 	log  *slog.Logger
 }
 
-func (l patientLedger) Open(ctx context.Context, instance stream.Instance) (stream.Writer[string], error) {
+func (l retryingTarget) Open(ctx context.Context, instance stream.Instance) (stream.Writer[string], error) {
 	l.ctx, l.log = ctx, instance.Logger
 	return stream.Appending[string](l), nil
 }
 
-func (l patientLedger) Append(t stream.Tranche) error {
+func (l retryingTarget) Append(t stream.Tranche) error {
 	if l.down.Load() {
-		l.log.Warn("waiting for the ledger", "error", errors.New("no route"))
+		l.log.Warn("waiting for the target", "error", errors.New("no route"))
 	}
 	for l.down.Load() && l.ctx.Err() == nil {
 		time.Sleep(time.Millisecond)
 	}
-	return l.ledger.Append(t)
+	return l.appendTarget.Append(t)
 }
 
-func TestTroubleShowsInTheStatusAndInTheDefaultLog(t *testing.T) {
+func TestProblemsShowInTheStatusAndInTheDefaultLog(t *testing.T) {
 	for summary, cause := range map[string]string{"checkpoints are failing": "no room", "is not committing its output": "no route"} {
 		t.Run(summary, func(t *testing.T) {
 			var full, down atomic.Bool
 			broken := map[string]*atomic.Bool{"no room": &full, "no route": &down}[cause]
 			broken.Store(true)
-			cfg := lean(t)
+			cfg := smallConfig(t)
 			log := logOf(&cfg)
 			defer slog.SetDefault(slog.Default())
 			slog.SetDefault(cfg.Logger)
 			cfg.Logger, cfg.CheckpointInterval, cfg.FailureTimeout = nil, 10*time.Millisecond, 100*time.Millisecond
 			store := fullStore{checkpoint.Folder(disk.OS, cfg.StateDir), &full}
 			cfg.Checkpoints = checkpoint.NewDriver("full", func(context.Context) (checkpoint.Objects, func(), error) { return store, func() {}, nil })
-			job := stream.NewJob("troubled")
-			stream.Map(stream.From(job, "numbers", openTap(5)), spell).To("out", patientLedger{ledger: newLedger(), down: &down})
+			job := stream.NewJob("retrying")
+			stream.Map(stream.From(job, "numbers", openSource(5)), spell).To("out", retryingTarget{appendTarget: newAppendTarget(), down: &down})
 			x := launch(t, job, cfg)
 
 			var found reprise.Problem
-			reach(t, "the problem", func() bool {
+			waitFor(t, "the problem", func() bool {
 				for _, found = range x.Status().Problems {
 					if strings.Contains(found.Summary, summary) && strings.Contains(found.Cause, cause) {
 						return true
@@ -85,7 +85,7 @@ func TestTroubleShowsInTheStatusAndInTheDefaultLog(t *testing.T) {
 			assert.Zero(t, log.count("level=INFO"))
 
 			broken.Store(false)
-			reach(t, "its end", func() bool { return len(x.Status().Problems) == 0 })
+			waitFor(t, "its end", func() bool { return len(x.Status().Problems) == 0 })
 		})
 	}
 }

@@ -9,6 +9,9 @@ import (
 	"sync/atomic"
 )
 
+// GCPercent suits a process that explores: a run makes much garbage and keeps little.
+const GCPercent = 1600
+
 // A Failure is a seed that broke a promise.
 type Failure struct {
 	Seed      uint64

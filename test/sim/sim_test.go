@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"flag"
 	"runtime"
+	"runtime/debug"
 	"testing"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 var seeds = flag.Int("seeds", defaultSeeds, "how many seeds TestSeeds runs")
 
 func TestSeeds(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(GCPercent))
 	summary := Explore(t.Context(), 1, *seeds, runtime.GOMAXPROCS(0), 1)
 	for _, f := range summary.Failures {
 		t.Errorf("seed %d: %v\nrepeat it with: %s", f.Seed, f.Violation, f.Command())
@@ -45,6 +47,7 @@ func TestADeathJustAfterAllProcessesHaveRestartedIsNotTakenForTheCause(t *testin
 }
 
 func TestTheSameSeedGivesTheSameTrace(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(GCPercent))
 	digests := map[uint64]bool{}
 	for seed := range uint64(defaultSeeds / 10) {
 		var first, second bytes.Buffer

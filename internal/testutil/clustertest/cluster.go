@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -17,13 +15,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprise-stream/reprise"
-	"github.com/reprise-stream/reprise/internal/testutil/freeport"
+	"github.com/reprise-stream/reprise/internal/testutil/child/childtest"
 	"github.com/reprise-stream/reprise/internal/testutil/netns"
 )
 
 const (
-	// patience is how long anything may take, on a busy machine.
-	patience = time.Minute
+	// waitLimit is how long anything may take, on a busy machine.
+	waitLimit = time.Minute
 	// shownLogBytes is how much of the workers' log a failed test shows.
 	shownLogBytes = 64 << 10
 )
@@ -47,95 +45,90 @@ type Cluster struct {
 
 	t          testing.TB
 	log        *os.File
-	ledger     *ledger
-	ledgerAddr string
+	target     *target
+	targetAddr string
 
 	mu        sync.Mutex
-	order     order
+	feedState feedState
 	processes []*process
 	// terms holds the last status that each coordinator gave.
-	terms   map[uint64]reprise.Status
-	failure string
+	terms map[uint64]reprise.Status
 }
 
 // New returns a cluster whose workers have not started.
 func New(t testing.TB, o Options) *Cluster {
-	c := &Cluster{t: t, order: order{Tick: cmp.Or(o.Tick, 10*time.Millisecond)}, terms: map[uint64]reprise.Status{}}
-	var err error
-	c.log, err = os.OpenFile(filepath.Join(t.TempDir(), "log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	require.NoError(t, err)
+	c := &Cluster{t: t, feedState: feedState{Tick: cmp.Or(o.Tick, 10*time.Millisecond)}, terms: map[uint64]reprise.Status{}}
+	c.log = childtest.Log(t, shownLogBytes)
 	for i := range o.Workers {
 		w := &Worker{cluster: c, Name: fmt.Sprint("worker", i)}
 		w.Settings = map[string]string{"worker.name": w.Name, "cluster.workers": fmt.Sprint(o.Workers), "memory": "32MiB"}
 		maps.Copy(w.Settings, o.Settings)
 		c.Workers = append(c.Workers, w)
 	}
-	listener := c.layOut(o.Network)
-	c.ledgerAddr = listener.Addr().String()
-	c.ledger, err = serveLedger(listener)
+	listener, err := c.layOut(o.Network).Listen()
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	c.targetAddr = listener.Addr().String()
+	c.target, err = serveTarget(listener)
 	require.NoError(t, err)
 	go c.feed(o.Rate)
-	t.Cleanup(c.end)
 	return c
 }
 
-// layOut gives the workers their addresses, and returns the ledger's listener.
-func (c *Cluster) layOut(network *netns.Network) net.Listener {
+// layOut gives the workers their addresses, and returns the test's own host.
+func (c *Cluster) layOut(network *netns.Network) *netns.Host {
 	if network != nil {
 		for _, w := range c.Workers {
-			w.Host = network.Add()
+			var err error
+			w.Host, err = network.Add()
+			require.NoError(c.t, err)
 			w.Settings["cluster.listen"] = w.Host.IP + ":7400"
 		}
-		return network.Hub.Listen()
+		return network.Hub
 	}
 	var peers []string
 	for _, w := range c.Workers {
-		addr, release, err := freeport.Reserve()
-		require.NoError(c.t, err)
-		c.t.Cleanup(release)
+		addr := childtest.Address(c.t)
 		w.Settings["cluster.listen"], peers = addr, append(peers, addr)
 	}
 	state := c.t.TempDir()
 	for _, w := range c.Workers {
 		w.Settings["cluster.peers"], w.Settings["state.dir"] = strings.Join(peers, ","), state
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(c.t, err)
-	c.t.Cleanup(func() { _ = listener.Close() })
-	return listener
+	return nil
 }
 
 // feed releases numbers from the time that the job first runs.
 func (c *Cluster) feed(rate int) {
 	var began time.Time
-	for tick := time.Tick(c.order.Tick); c.t.Context().Err() == nil; <-tick {
+	for tick := time.Tick(c.feedState.Tick); c.t.Context().Err() == nil; <-tick {
 		if began.IsZero() && c.Status().Running {
 			began = time.Now()
 		}
 		c.mu.Lock()
-		if !began.IsZero() && !c.order.Final {
-			c.order.Limit = int64(time.Since(began).Seconds() * float64(rate))
+		if !began.IsZero() && !c.feedState.Final {
+			c.feedState.Limit = int64(time.Since(began).Seconds() * float64(rate))
 		}
-		text, _ := json.Marshal(c.order)
+		text, _ := json.Marshal(c.feedState)
 		running := c.running()
 		c.mu.Unlock()
 		for _, p := range running {
-			_, _ = p.orders.Write(text) // It may have just died.
+			_, _ = p.Input.Write(text) // It may have just died.
 		}
 	}
 }
 
 // running needs the lock.
 func (c *Cluster) running() []*process {
-	return slices.DeleteFunc(slices.Clone(c.processes), func(p *process) bool { return p.exited })
+	return slices.DeleteFunc(slices.Clone(c.processes), func(p *process) bool { return p.Ended() })
 }
 
-// Start starts every worker, and waits for the job to settle.
+// Start starts every worker, and waits until the job is stable.
 func (c *Cluster) Start() {
 	for _, w := range c.Workers {
 		w.Start()
 	}
-	c.Settle(c.Workers...)
+	c.AwaitStable(c.Workers...)
 }
 
 // Note adds a line to the workers' log.
@@ -146,12 +139,9 @@ func (c *Cluster) Note(words ...string) {
 // Await returns once a condition holds. No worker may end by itself meanwhile.
 func (c *Cluster) Await(what string, holds func() bool) {
 	c.t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); ; time.Sleep(5 * time.Millisecond) {
 		held := holds()
-		c.mu.Lock()
-		failure := c.failure
-		c.mu.Unlock()
-		require.Emptyf(c.t, failure, "while waiting for %s", what)
+		require.Emptyf(c.t, c.unexpectedEnd(), "while waiting for %s", what)
 		if held {
 			return
 		}
@@ -166,7 +156,7 @@ func (c *Cluster) Hold() (release func()) {
 	set := func(hold bool) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.order.Hold = hold
+		c.feedState.Hold = hold
 	}
 	set(true)
 	c.Await("the workers to hold their sources", func() bool { return c.count(func(p *process) bool { return !p.report.Held }) == 0 })
@@ -190,26 +180,25 @@ func (c *Cluster) count(matches func(*process) bool) (n int) {
 func (c *Cluster) Finish() int64 {
 	c.t.Helper()
 	c.Note("end the input")
+	require.Empty(c.t, c.unexpectedEnd())
 	c.mu.Lock()
-	c.order.Final = true
-	numbers := c.order.Limit
+	c.feedState.Final = true
+	numbers := c.feedState.Limit
 	c.mu.Unlock()
 	c.Await("the job to end", func() bool { return c.count(func(*process) bool { return true }) == 0 })
 	require.Positive(c.t, numbers)
-	require.NoError(c.t, checkRows(c.ledger.committed(), numbers))
+	require.NoError(c.t, checkRows(c.target.committed(), numbers))
 	return numbers
 }
 
-func (c *Cluster) end() {
+// unexpectedEnd describes a process that has ended by itself, unless it did so cleanly after the input.
+func (c *Cluster) unexpectedEnd() string {
 	c.mu.Lock()
-	running := c.running()
-	c.mu.Unlock()
-	for _, p := range running {
-		_ = p.cmd.Process.Kill()
-		<-p.gone
+	defer c.mu.Unlock()
+	for _, p := range c.processes {
+		if p.Ended() && !p.signalled && (!c.feedState.Final || !p.Wait().Success()) {
+			return "a worker ended by itself: " + p.Wait().String()
+		}
 	}
-	_ = c.log.Close()
-	if text, _ := os.ReadFile(c.log.Name()); c.t.Failed() {
-		c.t.Logf("%s", text[max(0, len(text)-shownLogBytes):])
-	}
+	return ""
 }

@@ -16,10 +16,10 @@ import (
 
 func TestTheCoordinatorIsKilled(t *testing.T) {
 	eachCommit(t, func(t *testing.T, commit string) {
-		s := startSite(t, commit, 3, 1)
+		s := deploy(t, commit, 3, 1)
 		victim := s.Coordinator()
 		victim.Kill()
-		s.Settle(s.allBut(victim)...)
+		s.AwaitStable(s.allBut(victim)...)
 		require.NotEmpty(t, s.Recoveries())
 		victim.Start()
 		assert.GreaterOrEqual(t, s.finish(), 2)
@@ -28,7 +28,7 @@ func TestTheCoordinatorIsKilled(t *testing.T) {
 
 func TestTheNextCoordinatorIsKilledDuringTheRecovery(t *testing.T) {
 	eachCommit(t, func(t *testing.T, commit string) {
-		s := startSite(t, commit, 4, 2)
+		s := deploy(t, commit, 4, 2)
 		release := s.Hold()
 		recovering := func() bool {
 			return slices.ContainsFunc(s.Status().Recoveries, func(r reprise.Recovery) bool { return !r.Live })
@@ -42,7 +42,7 @@ func TestTheNextCoordinatorIsKilledDuringTheRecovery(t *testing.T) {
 		second.Kill()
 		s.Await("the third to take it up", recovering)
 		release()
-		s.Settle(s.allBut(first, second)...)
+		s.AwaitStable(s.allBut(first, second)...)
 		first.Start()
 		second.Start()
 		assert.GreaterOrEqual(t, s.finish(), 2)
@@ -52,16 +52,16 @@ func TestTheNextCoordinatorIsKilledDuringTheRecovery(t *testing.T) {
 // The old coordinator lives on, and can tell every worker what it likes.
 func TestTheCoordinatorIsCutOffFromEtcdButNotFromTheWorkers(t *testing.T) {
 	eachCommit(t, func(t *testing.T, commit string) {
-		s := startSite(t, commit, 3, 1)
+		s := deploy(t, commit, 3, 1)
 		old := s.Coordinator()
 		s.Note("cut", old.Name, "off from etcd")
-		mend := netns.Cut([]*netns.Host{old.Host}, s.etcdHosts())
+		heal := s.partition([]*netns.Host{old.Host}, s.etcdHosts())
 		s.Await("another coordinator to commit", func() bool {
 			status := s.Status()
 			return status.Coordinator != old.Name && status.Checkpoints >= 3
 		})
-		s.Note("mend")
-		mend()
+		s.Note("heal")
+		heal()
 		s.awaitLeases(len(s.Workers))
 		assert.GreaterOrEqual(t, s.finish(), 2)
 	})
@@ -69,7 +69,7 @@ func TestTheCoordinatorIsCutOffFromEtcdButNotFromTheWorkers(t *testing.T) {
 
 func TestEtcdsLeaderIsKilled(t *testing.T) {
 	eachCommit(t, func(t *testing.T, commit string) {
-		s := startSite(t, commit, 3, 1)
+		s := deploy(t, commit, 3, 1)
 		s.Note("kill etcd's leader")
 		s.etcd.Leader().Kill()
 		s.etcd.Leader()
@@ -80,7 +80,7 @@ func TestEtcdsLeaderIsKilled(t *testing.T) {
 
 func TestRecordsFlowWhileEtcdIsDown(t *testing.T) {
 	eachCommit(t, func(t *testing.T, commit string) {
-		s := startSite(t, commit, 3, 1)
+		s := deploy(t, commit, 3, 1)
 		s.Note("kill all of etcd")
 		for _, n := range s.etcd.Nodes {
 			n.Kill()
@@ -104,12 +104,12 @@ func TestRecordsFlowWhileEtcdIsDown(t *testing.T) {
 // It is the coordinator's zone. Its workers still reach each other, S3 and the sink.
 func TestAZoneIsCutOff(t *testing.T) {
 	eachCommit(t, func(t *testing.T, commit string) {
-		s := startSite(t, commit, 2*zones, 2)
+		s := deploy(t, commit, 2*zones, 2)
 		zoneOf := map[string]string{}
 		for _, w := range s.Workers {
 			zoneOf[w.Name] = w.Settings["worker.zone"]
 		}
-		for _, task := range Tasks(s.Settle(s.Workers...)) {
+		for _, task := range Tasks(s.AwaitStable(s.Workers...)) {
 			require.NotEqual(t, zoneOf[task.Worker], zoneOf[task.Standbys[0]])
 		}
 		lost := zoneOf[s.Coordinator().Name]
@@ -127,10 +127,10 @@ func TestAZoneIsCutOff(t *testing.T) {
 			hosts[inside] = append(hosts[inside], host)
 		}
 		s.Note("cut off", lost)
-		mend := netns.Cut(hosts[true], hosts[false])
-		s.Settle(survivors...)
-		s.Note("mend")
-		mend()
+		heal := s.partition(hosts[true], hosts[false])
+		s.AwaitStable(survivors...)
+		s.Note("heal")
+		heal()
 		assert.GreaterOrEqual(t, s.finish(), 2)
 	})
 }

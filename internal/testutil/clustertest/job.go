@@ -21,10 +21,10 @@ type row struct {
 	Previous, Drawn uint64
 }
 
-// tallies are what one process has done, replays included. The job does not read them.
-type tallies struct{ drawn, sunk atomic.Int64 }
+// counters are what one process has done, replays included. The job does not read them.
+type counters struct{ drawn, sunk atomic.Int64 }
 
-func newJob(input *feed, ledgerAddr string, done *tallies) *stream.Job {
+func newJob(input *feed, targetAddr string, done *counters) *stream.Job {
 	job, last := stream.NewJob("chains"), stream.NewValueState[row]("last")
 	numbers := stream.KeyBy(stream.From(job, "numbers", input), func(n int64) int64 { return n % keys })
 	rows := stream.Process(numbers, "draw", func(c *stream.Context[int64, row], n int64) error {
@@ -36,7 +36,7 @@ func newJob(input *feed, ledgerAddr string, done *tallies) *stream.Job {
 		return nil
 	}, last)
 	// Another shuffle, so that each of the sink's tasks depends on the draws of all processes.
-	rows.Rebalance().To("rows", ledgerSink{ledgerAddr, &done.sunk})
+	rows.Rebalance().To("rows", targetSink{targetAddr, &done.sunk})
 	return job
 }
 

@@ -40,13 +40,13 @@ func Tasks(s reprise.Status) (tasks []reprise.TaskStatus) {
 	return tasks
 }
 
-// Settle waits until just these workers are members, each with a task, and every task has
+// AwaitStable waits until just these workers are members, each with a task, and every task has
 // a standby and has stayed in its place for three checkpoints. Those cover all earlier failures.
-func (c *Cluster) Settle(members ...*Worker) reprise.Status {
+func (c *Cluster) AwaitStable(members ...*Worker) reprise.Status {
 	c.t.Helper()
 	var since, now reprise.Status
 	samePlace := func(a, b reprise.TaskStatus) bool { return a.Incarnation == b.Incarnation }
-	c.Await("the job to settle", func() bool {
+	c.Await("the job to be stable", func() bool {
 		now = c.Status()
 		if !isSpread(now, members) || now.Term != since.Term || !slices.EqualFunc(Tasks(now), Tasks(since), samePlace) {
 			since = now
@@ -91,7 +91,7 @@ type Progress struct {
 func (c *Cluster) Progress() Progress {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	sum := Progress{Released: c.order.Limit, Committed: int64(len(c.ledger.committed()))}
+	sum := Progress{Released: c.feedState.Limit, Committed: int64(len(c.target.committed()))}
 	for _, p := range c.processes {
 		sum.Drawn, sum.Sunk = sum.Drawn+p.report.Drawn, sum.Sunk+p.report.Sunk
 	}
@@ -100,4 +100,4 @@ func (c *Cluster) Progress() Progress {
 
 // TakeSilence returns the longest that any of the sink's tasks has gone without a commit,
 // since the last call.
-func (c *Cluster) TakeSilence() time.Duration { return c.ledger.takeSilence() }
+func (c *Cluster) TakeSilence() time.Duration { return c.target.takeSilence() }

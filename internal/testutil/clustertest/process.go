@@ -23,7 +23,7 @@ const (
 
 // A role is all that a worker's process needs to know.
 type role struct {
-	Ledger   string
+	Target   string
 	Settings map[string]string
 }
 
@@ -53,7 +53,7 @@ func Main(configure ...func(*reprise.Config) error) {
 	}
 	cfg.Logger = slog.New(slog.NewTextHandler(os.Stderr, nil)).With("process", cfg.Name)
 	if err == nil {
-		err = work(r.Ledger, cfg)
+		err = work(r.Target, cfg)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, cfg.Name, "fails:", err)
@@ -63,27 +63,27 @@ func Main(configure ...func(*reprise.Config) error) {
 }
 
 // work does what a user's service would: it runs the job, and drains on SIGTERM.
-func work(ledgerAddr string, cfg reprise.Config) error {
+func work(targetAddr string, cfg reprise.Config) error {
 	terminated, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	ctx, abandon := context.WithCancel(context.Background())
 	defer abandon()
 	r := &reporter{input: newFeed()}
 	go func() {
-		r.input.obey(os.Stdin)
+		r.input.follow(os.Stdin)
 		abandon()
 	}()
-	execution, err := reprise.Start(ctx, newJob(r.input, ledgerAddr, &r.tallies), cfg)
+	execution, err := reprise.Start(ctx, newJob(r.input, targetAddr, &r.counters), cfg)
 	if err != nil {
 		return err
 	}
 	r.execution = execution
 	go func() {
 		for range time.Tick(reportEvery) {
-			r.tell()
+			r.send()
 		}
 	}()
-	defer r.tell()
+	defer r.send()
 
 	ended := make(chan error, 1)
 	go func() { ended <- execution.Wait() }()
@@ -91,19 +91,19 @@ func work(ledgerAddr string, cfg reprise.Config) error {
 	case err := <-ended:
 		return err
 	case <-terminated.Done():
-		r.tell()
+		r.send()
 		return errors.Join(execution.Engine().Drain(ctx), execution.Engine().Close())
 	}
 }
 
 type reporter struct {
-	tallies
+	counters
 	input     *feed
 	execution *reprise.Execution
 	mu        sync.Mutex
 }
 
-func (r *reporter) tell() {
+func (r *reporter) send() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var status reprise.Status

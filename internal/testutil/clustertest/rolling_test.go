@@ -29,18 +29,18 @@ func TestARollingRestartReplaysNothingAndRestartsNoOtherTask(t *testing.T) {
 			"sink.commit": commit, "checkpoint.interval": "30ms", "failure.timeout": "30s",
 		}})
 		c.Start()
-		first := c.Settle(c.Workers...)
+		first := c.AwaitStable(c.Workers...)
 		before := first
 		for _, w := range c.Workers {
 			w.Drain()
-			after := Tasks(c.Settle(c.allBut(w)...))
+			after := Tasks(c.AwaitStable(c.allBut(w)...))
 			for i, task := range Tasks(before) {
 				if task.Worker != w.Name {
 					require.Equalf(t, task.Incarnation, after[i].Incarnation, "draining %s restarted task %d on %s", w.Name, i, task.Worker)
 				}
 			}
 			w.Start()
-			before = c.Settle(c.Workers...)
+			before = c.AwaitStable(c.Workers...)
 		}
 		assert.Greater(t, before.Term, first.Term, "the coordinator was among them")
 		numbers := c.Finish()

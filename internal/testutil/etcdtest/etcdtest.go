@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,11 +19,12 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 
-	"github.com/reprise-stream/reprise/internal/testutil/freeport"
+	"github.com/reprise-stream/reprise/internal/testutil/child"
+	"github.com/reprise-stream/reprise/internal/testutil/child/childtest"
 	"github.com/reprise-stream/reprise/internal/testutil/netns"
 )
 
-const patience = time.Minute
+const waitLimit = time.Minute
 
 // Options describe a cluster. The zero value is one node on loopback.
 type Options struct {
@@ -51,9 +51,9 @@ type Node struct {
 	Host *netns.Host
 
 	t       testing.TB
-	folder  string
+	log     *os.File
 	args    []string
-	process *exec.Cmd
+	process *child.Process
 }
 
 // Start returns once the cluster serves requests.
@@ -61,13 +61,15 @@ func Start(t testing.TB, o Options) *Cluster {
 	c := &Cluster{t: t}
 	var peers []string
 	for i := range max(o.Nodes, 1) {
-		n := &Node{t: t, folder: t.TempDir()}
+		n := &Node{t: t, log: childtest.Log(t, 1<<10)}
 		var client, peer string
 		if o.Network != nil {
-			n.Host = o.Network.Add()
+			var err error
+			n.Host, err = o.Network.Add()
+			require.NoError(t, err)
 			client, peer = n.Host.IP+":2379", n.Host.IP+":2380"
 		} else {
-			client, peer = reserve(t), reserve(t)
+			client, peer = childtest.Address(t), childtest.Address(t)
 		}
 		n.URL, peer = "http://"+client, "http://"+peer
 		if o.TLS != nil {
@@ -75,7 +77,7 @@ func Start(t testing.TB, o Options) *Cluster {
 		}
 		name := fmt.Sprint("node", i)
 		n.args = []string{
-			"--name", name, "--data-dir", filepath.Join(n.folder, "data"), "--logger", "zap", "--log-level", "warn", "--pre-vote",
+			"--name", name, "--data-dir", filepath.Join(t.TempDir(), "data"), "--logger", "zap", "--log-level", "warn", "--pre-vote",
 			"--listen-client-urls", n.URL, "--advertise-client-urls", n.URL, "--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer,
 		}
 		c.Nodes, peers = append(c.Nodes, n), append(peers, name+"="+peer)
@@ -83,18 +85,11 @@ func Start(t testing.TB, o Options) *Cluster {
 	for _, n := range c.Nodes {
 		n.args = slices.Concat(n.args, o.Flags, []string{"--initial-cluster", strings.Join(peers, ",")})
 		n.Start()
-		t.Cleanup(n.end)
+		t.Cleanup(n.Kill)
 	}
 	c.connect(o)
 	c.Leader()
 	return c
-}
-
-func reserve(t testing.TB) string {
-	addr, release, err := freeport.Reserve()
-	require.NoError(t, err)
-	t.Cleanup(release)
-	return addr
 }
 
 func (c *Cluster) connect(o Options) {
@@ -120,9 +115,9 @@ func (c *Cluster) URLs() (urls []string) {
 
 // Leader waits until a running node says that it leads.
 func (c *Cluster) Leader() *Node {
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		for _, n := range c.Nodes {
-			if n.process != nil && c.leads(n) {
+			if !n.process.Ended() && c.leads(n) {
 				return n
 			}
 		}
@@ -142,36 +137,16 @@ func (c *Cluster) leads(n *Node) bool {
 func (n *Node) Start() {
 	program := os.Getenv("REPRISE_ETCD_BIN")
 	require.NotEmpty(n.t, program, "REPRISE_ETCD_BIN is not set; run this with scripts/test-integration")
-	log, err := os.OpenFile(filepath.Join(n.folder, "log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	cmd := child.Program(program, n.args...)
+	cmd.Env = []string{} // It would read settings from the environment.
+	cmd.Host, cmd.Stdout, cmd.Stderr = n.Host, n.log, n.log
+	var err error
+	n.process, err = cmd.Start()
 	require.NoError(n.t, err)
-	defer func() { _ = log.Close() }()
-	cmd := exec.Command(program, n.args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = []string{}, log, log // It would read settings from the environment.
-	if n.Host != nil {
-		err = n.Host.Start(cmd)
-	} else {
-		netns.DieWithParent(cmd)
-		err = cmd.Start()
-	}
-	require.NoError(n.t, err)
-	n.process = cmd
 }
 
 // Signal sends a running node a signal, such as SIGSTOP.
-func (n *Node) Signal(signal syscall.Signal) { require.NoError(n.t, n.process.Process.Signal(signal)) }
+func (n *Node) Signal(signal syscall.Signal) { require.NoError(n.t, n.process.Signal(signal)) }
 
 // Kill returns when the node is dead.
-func (n *Node) Kill() {
-	if n.process != nil {
-		_ = n.process.Process.Kill()
-		_ = n.process.Wait()
-		n.process = nil
-	}
-}
-
-func (n *Node) end() {
-	n.Kill()
-	if log, _ := os.ReadFile(filepath.Join(n.folder, "log")); n.t.Failed() {
-		n.t.Logf("etcd at %s:\n%s", n.URL, log[max(0, len(log)-1<<10):])
-	}
-}
+func (n *Node) Kill() { n.process.Kill() }

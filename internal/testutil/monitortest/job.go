@@ -4,9 +4,7 @@ package monitortest
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
-	"fmt"
 	"testing"
 	"time"
 
@@ -14,6 +12,7 @@ import (
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/connector/host"
+	"github.com/reprise-stream/reprise/internal/testutil/numbers"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -41,7 +40,7 @@ type payment struct {
 func (j Job) Build() *stream.Job {
 	job := stream.NewJob(j.Name)
 	from := func(name string, perSecond int64) stream.Stream[payment] {
-		return stream.From(job, name+j.Suffix, flow{origin: j.Origin, gap: time.Second / time.Duration(perSecond), limit: j.Limit}).
+		return stream.From(job, name+j.Suffix, j.source(time.Second/time.Duration(perSecond))).
 			Parallelism(1).EventTime(func(p payment) time.Time { return p.At }, 100*time.Millisecond)
 	}
 	all := stream.Union(from("payments", j.PerSecond), from("refunds", j.PerSecond/10))
@@ -64,39 +63,21 @@ func (j Job) score(c *stream.Context[int64, payment], p payment) error {
 	return nil
 }
 
-// A flow is a source whose records fall due at even gaps.
-type flow struct {
-	origin      time.Time
-	gap         time.Duration
-	limit, next int64
-}
-
-func (f flow) Open(context.Context, stream.Instance) (stream.Reader[payment], error) { return f, nil }
-func (flow) Close() error                                                            { return nil }
-
-func (flow) Splits() (stream.Listing, error) {
-	return stream.Listing{Splits: []stream.Split{{Name: "only"}}, Final: true}, nil
-}
-
-func (f flow) OpenSplit(_ string, position []byte) (stream.SplitReader[payment], error) {
-	f.next, _ = binary.Varint(position)
-	return &f, nil
-}
-
-func (f *flow) Read(batch *stream.Batch[payment]) error {
-	due := int64(time.Since(f.origin) / f.gap)
-	if f.limit > 0 {
-		due = min(due, f.limit)
+// source returns one whose records fall due at even gaps.
+func (j Job) source(gap time.Duration) stream.Source[payment] {
+	read := func(at *numbers.Cursor[payment], batch *stream.Batch[payment]) error {
+		due := int64(time.Since(j.Origin) / gap)
+		if j.Limit > 0 {
+			due = min(due, j.Limit)
+		}
+		at.Fill(batch, due, func(n int64) payment {
+			return payment{Card: n % 1009, Cents: n * 7919 % 10007, At: j.Origin.Add(time.Duration(n) * gap)}
+		})
+		batch.RetryAfter(10 * time.Millisecond)
+		return nil
 	}
-	for ; f.next < due && batch.Room() > 0; f.next++ {
-		*batch.Add(f.next) = payment{Card: f.next % 1009, Cents: f.next * 7919 % 10007, At: f.origin.Add(time.Duration(f.next) * f.gap)}
-	}
-	batch.RetryAfter(10 * time.Millisecond)
-	return nil
+	return numbers.Source[payment]{SplitCount: 1, NewRead: func(stream.Instance, int) numbers.Read[payment] { return read }}
 }
-
-func (f *flow) Position(dst []byte) []byte { return binary.AppendVarint(dst, f.next) }
-func (*flow) Place(offset int64) string    { return fmt.Sprint("payment ", offset) }
 
 // Small returns a job that reads 200 records at once, and then idles.
 func Small(name string) Job {

@@ -1,76 +1,101 @@
-// Package netns gives a test a network of its own, with hosts that it can cut off from
+// Package netns gives a check a network of its own, with hosts that it can cut off from
 // each other. It needs Linux, root and iproute2's ip.
 //
-// Each host is a network namespace that has no name, and belongs to a thread of the
-// test. So none outlasts the test's process, however that ends. A bridge in one of them,
+// Each host is a network namespace that has no name, and belongs to a thread of this
+// process. So none outlasts the process, however that ends. A bridge in one of them,
 // the hub, joins the rest. No route leads anywhere else.
 package netns
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os/exec"
 	"runtime"
 	"strings"
-	"testing"
-
-	"github.com/stretchr/testify/require"
 )
 
 // A Host is a network namespace.
 type Host struct {
 	// IP is from the range that is set aside for benchmarks.
 	IP     string
-	t      testing.TB
 	thread int
 	work   chan func()
-	gone   chan struct{}
+	// gone is closed with the network.
+	gone <-chan struct{}
 }
+
+// Loopback is the address of a nil Host.
+const Loopback = "127.0.0.1"
+
+// MaxHosts is how many hosts a network has addresses for.
+const MaxHosts = 250
+
+// Without an address of its own, a bridge changes it as ports are added.
+const bridgeAddress = "02:00:00:00:00:01"
 
 // A Network is a hub and the hosts that are plugged into it.
 type Network struct {
-	// Hub is the host from which the test itself listens and dials.
+	// Hub is the host from which the check itself listens and dials.
 	Hub   *Host
 	hosts int
+	gone  chan struct{}
 }
 
-// New returns a network with only a hub. It skips the test if none can be made here.
-func New(t testing.TB) *Network {
-	if _, err := exec.LookPath("ip"); err != nil {
-		t.Skip("network namespaces need the program ip, from iproute2")
+// ErrUnavailable says that no network can be made here.
+var ErrUnavailable = errors.New("network namespaces need Linux, root and iproute2")
+
+// New returns a network with only a hub.
+func New() (*Network, error) {
+	n := &Network{gone: make(chan struct{})}
+	_, err := exec.LookPath("ip")
+	if err == nil {
+		n.Hub, err = n.newHost()
 	}
-	hub, err := newHost(t, 1)
 	if err != nil {
-		t.Skipf("network namespaces cannot be made here; they need Linux and root: %v", err)
+		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	// Without an address of its own, a bridge changes it as ports are added.
-	hub.ip("link add eth0 address 02:00:00:00:00:01 type bridge")
-	hub.bringUp()
-	return &Network{Hub: hub, hosts: 1}
-}
-
-// Add plugs in a new host.
-func (n *Network) Add() *Host {
-	n.hosts++
-	h, err := newHost(n.Hub.t, n.hosts)
-	require.NoError(n.Hub.t, err)
-	n.Hub.ip("link add port%d type veth peer name eth0 netns %d", n.hosts, h.thread)
-	n.Hub.ip("link set port%d master eth0 up", n.hosts)
-	h.bringUp()
-	return h
-}
-
-func newHost(t testing.TB, number int) (*Host, error) {
-	h := &Host{IP: fmt.Sprint("198.18.0.", number), t: t, work: make(chan func()), gone: make(chan struct{})}
-	entered := make(chan error)
-	go h.serve(entered)
-	if err := <-entered; err != nil {
+	if err := n.Hub.bringUp("link add eth0 address " + bridgeAddress + " type bridge"); err != nil {
+		n.Close()
 		return nil, err
 	}
-	t.Cleanup(func() { close(h.gone) })
-	return h, nil
+	return n, nil
+}
+
+// Inherit is for a process that was started on the hub of a new network. It takes that over.
+func Inherit() (*Network, error) {
+	if bridge, err := net.InterfaceByName("eth0"); err != nil || bridge.HardwareAddr.String() != bridgeAddress {
+		return nil, errors.New("this process does not run on a hub")
+	}
+	return &Network{Hub: &Host{IP: address(1)}, hosts: 1, gone: make(chan struct{})}, nil
+}
+
+// Close removes the hosts, and so kills the children on them.
+func (n *Network) Close() { close(n.gone) }
+
+// Add plugs in a new host.
+func (n *Network) Add() (*Host, error) {
+	h, err := n.newHost()
+	if err != nil {
+		return nil, err
+	}
+	port := fmt.Sprint("port", n.hosts)
+	if err := n.Hub.ip(fmt.Sprint("link add ", port, " type veth peer name eth0 netns ", h.thread), "link set "+port+" master eth0 up"); err != nil {
+		return nil, err
+	}
+	return h, h.bringUp()
+}
+
+func address(number int) string { return fmt.Sprint("198.18.0.", number) }
+
+func (n *Network) newHost() (*Host, error) {
+	n.hosts++
+	h := &Host{IP: address(n.hosts), work: make(chan func()), gone: n.gone}
+	entered := make(chan error)
+	go h.serve(entered)
+	return h, <-entered
 }
 
 func (h *Host) serve(entered chan<- error) {
@@ -99,8 +124,12 @@ func (h *Host) serve(entered chan<- error) {
 	}
 }
 
-// do runs work in the namespace. Its sockets and child processes stay in there.
-func (h *Host) do(work func() error) error {
+// Do runs work in the namespace. Its sockets and child processes stay in there. A nil
+// Host is this process's own namespace.
+func (h *Host) Do(work func() error) error {
+	if h == nil || h.work == nil {
+		return work()
+	}
 	done := make(chan error, 1)
 	select {
 	case h.work <- func() { done <- work() }:
@@ -110,85 +139,53 @@ func (h *Host) do(work func() error) error {
 	}
 }
 
-func (h *Host) bringUp() {
-	h.ip("address add %s/24 dev eth0", h.IP)
-	h.ip("link set eth0 up")
-	h.ip("link set lo up")
+func (h *Host) bringUp(first ...string) error {
+	return h.ip(append(first, "address add "+h.IP+"/24 dev eth0", "link set eth0 up", "link set lo up")...)
 }
 
-func (h *Host) ip(format string, args ...any) {
-	line := fmt.Sprintf(format, args...)
-	var output []byte
-	err := h.do(func() (err error) {
-		output, err = exec.Command("ip", strings.Fields(line)...).CombinedOutput()
+// ip runs that program once for each line of arguments.
+func (h *Host) ip(lines ...string) error {
+	return h.Do(func() error {
+		for _, line := range lines {
+			if output, err := exec.Command("ip", strings.Fields(line)...).CombinedOutput(); err != nil {
+				return fmt.Errorf("ip %s: %w: %s", line, err, bytes.TrimSpace(output))
+			}
+		}
+		return nil
+	})
+}
+
+// Listen listens on a free port of the host.
+func (h *Host) Listen() (listener net.Listener, err error) {
+	err = h.Do(func() (err error) {
+		listener, err = net.Listen("tcp", h.Address()+":0")
 		return err
 	})
-	require.NoError(h.t, err, "ip %s: %s", line, output)
+	return listener, err
 }
 
-// Start starts a command on the host. It is killed when the host is removed.
-func (h *Host) Start(cmd *exec.Cmd) error {
-	DieWithParent(cmd)
-	return h.do(cmd.Start)
-}
-
-// Listen listens on a free port of the host, until the test ends.
-func (h *Host) Listen() (listener net.Listener) {
-	require.NoError(h.t, h.do(func() (err error) {
-		listener, err = net.Listen("tcp", h.IP+":0")
-		return err
-	}))
-	h.t.Cleanup(func() { _ = listener.Close() })
-	return listener
+// Address returns the host's IP address.
+func (h *Host) Address() string {
+	if h == nil {
+		return Loopback
+	}
+	return h.IP
 }
 
 // Dial connects from the host to an IP address and a port.
 func (h *Host) Dial(ctx context.Context, addr string) (conn net.Conn, err error) {
-	err = h.do(func() (err error) {
+	err = h.Do(func() (err error) {
 		conn, err = new(net.Dialer).DialContext(ctx, "tcp", addr)
 		return err
 	})
 	return conn, err
 }
 
-// Relay returns an address on the host that leads to one outside the network.
-func (h *Host) Relay(outside string) string {
-	listener := h.Listen()
-	carry := func(to, from net.Conn) {
-		_, _ = io.Copy(to, from)
-		_ = to.Close()
-	}
-	go func() {
-		for {
-			inner, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			outer, err := net.Dial("tcp", outside)
-			if err != nil {
-				_ = inner.Close()
-				continue
-			}
-			go carry(inner, outer)
-			go carry(outer, inner)
-		}
-	}()
-	return listener.Addr().String()
+// Cut makes all packets from this host to another vanish, by addressing them to a card
+// that does not exist. Neither side gets an error.
+func (h *Host) Cut(to *Host) error {
+	return h.ip("neighbour replace " + to.IP + " lladdr 02:00:00:00:00:ff nud permanent dev eth0")
 }
 
-// Cut makes all packets between two groups of hosts vanish, by addressing them to a card
-// that does not exist. Neither side gets an error.
-func Cut(these, those []*Host) (mend func()) {
-	eachWay := func(do func(from, to *Host)) {
-		for _, a := range these {
-			for _, b := range those {
-				do(a, b)
-				do(b, a)
-			}
-		}
-	}
-	eachWay(func(from, to *Host) {
-		from.ip("neighbour replace %s lladdr 02:00:00:00:00:ff nud permanent dev eth0", to.IP)
-	})
-	return func() { eachWay(func(from, to *Host) { from.ip("neighbour delete %s dev eth0", to.IP) }) }
-}
+// Heal undoes Cut.
+func (h *Host) Heal(to *Host) error { return h.ip("neighbour delete " + to.IP + " dev eth0") }

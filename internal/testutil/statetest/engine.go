@@ -2,9 +2,9 @@ package statetest
 
 import (
 	"context"
-	"io"
+	"fmt"
 	"os"
-	"os/exec"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -13,16 +13,18 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprise-stream/reprise"
+	"github.com/reprise-stream/reprise/internal/testutil/child"
+	"github.com/reprise-stream/reprise/internal/testutil/child/childtest"
 	"github.com/reprise-stream/reprise/stream"
 )
 
-// patience is how long anything may take before it counts as stuck.
-const patience = 5 * time.Minute
+// waitLimit is how long anything may take before it counts as stuck.
+const waitLimit = 5 * time.Minute
 
 // Start starts an engine that ends with the test.
 func Start(t testing.TB, job *stream.Job, cfg reprise.Config) *reprise.Execution {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	t.Cleanup(cancel)
 	engine, err := reprise.Start(ctx, job, cfg)
 	require.NoError(t, err)
@@ -62,7 +64,7 @@ const childVariable = "REPRISE_TEST_CHILD"
 // A Child is this test binary, run again in order to be killed.
 type Child struct {
 	t       testing.TB
-	command *exec.Cmd
+	process *child.Process
 }
 
 // StartChild runs the calling test or benchmark in another process, where Argument
@@ -73,42 +75,38 @@ func StartChild(t testing.TB, argument string) Child {
 	if _, benchmark := t.(*testing.B); benchmark {
 		flags = []string{"-test.run=^$", "-test.bench=^" + t.Name() + "$"}
 	}
-	self, err := os.Executable()
-	require.NoError(t, err)
-	command := exec.CommandContext(t.Context(), self, flags...)
-	command.Env, command.Stderr = append(os.Environ(), childVariable+"="+argument), os.Stderr
-	_, err = command.StdinPipe()
-	require.NoError(t, err)
-	output, err := command.StdoutPipe()
-	require.NoError(t, err)
-	require.NoError(t, command.Start())
-	t.Cleanup(func() { _ = command.Wait() }) // Kill has looked at the outcome, or the test has failed
-	var said []byte
-	for b := []byte{1}; b[0] != lingering; said = append(said, b[0]) {
-		_, err := io.ReadFull(output, b)
-		require.NoError(t, err, "the child ended, saying:\n%s", said)
+	var said []string
+	ready, cmd := make(chan struct{}), child.Self(flags...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), childVariable+"="+argument), os.Stderr
+	cmd.OnLine = func(line string) {
+		said = append(said, line)
+		if line == readyLine {
+			close(ready)
+		}
 	}
-	return Child{t, command}
+	process := childtest.Start(t, cmd)
+	select {
+	case <-ready:
+	case <-process.Done():
+		require.FailNow(t, "the child ended", strings.Join(said, "\n"))
+	}
+	return Child{t, process}
 }
 
 // Kill sends SIGKILL, and requires that the child lived to get it.
 func (c Child) Kill() {
 	c.t.Helper()
-	require.NoError(c.t, c.command.Process.Kill())
-	require.Error(c.t, c.command.Wait())
-	require.Equal(c.t, syscall.SIGKILL, c.command.ProcessState.Sys().(syscall.WaitStatus).Signal())
+	require.Equal(c.t, syscall.SIGKILL, c.process.Kill().Sys().(syscall.WaitStatus).Signal())
 }
 
 // Argument reports whether this process is a Child, and what it was given.
-func Argument() (argument string, child bool) { return os.LookupEnv(childVariable) }
+func Argument() (argument string, isChild bool) { return os.LookupEnv(childVariable) }
 
-// lingering is the byte that a child writes when it is ready.
-const lingering = 0
+const readyLine = "ready to be killed"
 
 // Linger tells the parent that this child is ready. It returns only if the parent
 // has gone without killing it.
 func Linger(t testing.TB) {
-	_, err := os.Stdout.Write([]byte{lingering})
-	require.NoError(t, err)
-	_, _ = io.Copy(io.Discard, os.Stdin) // any end of the pipe will do
+	fmt.Println("\n" + readyLine)
+	<-child.UntilDismissed(t.Context()).Done()
 }

@@ -4,11 +4,10 @@ package statetest
 
 import (
 	"context"
-	"encoding/binary"
-	"strconv"
 	"sync/atomic"
 	"time"
 
+	"github.com/reprise-stream/reprise/internal/testutil/numbers"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -55,53 +54,29 @@ func (f *Feed) Reached(limit int64) bool {
 func (f *Feed) Drained() bool { return f.Reached(f.released.Load()) }
 
 // Open implements stream.Source.
-func (f *Feed) Open(_ context.Context, instance stream.Instance) (stream.Reader[int64], error) {
-	return reader{f, instance.Elapsed}, nil
+func (f *Feed) Open(ctx context.Context, instance stream.Instance) (stream.Reader[int64], error) {
+	return numbers.Source[int64]{SplitCount: Splits, NewRead: func(_ stream.Instance, slot int) numbers.Read[int64] {
+		return (&split{feed: f, elapsed: instance.Elapsed, slot: slot}).read
+	}}.Open(ctx, instance)
 }
-
-type reader struct {
-	feed    *Feed
-	elapsed func() time.Duration
-}
-
-func (reader) Splits() (stream.Listing, error) {
-	listing := stream.Listing{Final: true}
-	for slot := range Splits {
-		listing.Splits = append(listing.Splits, stream.Split{Name: strconv.Itoa(slot), Slot: slot})
-	}
-	return listing, nil
-}
-
-func (r reader) OpenSplit(name string, position []byte) (stream.SplitReader[int64], error) {
-	slot, err := strconv.Atoi(name)
-	s := &split{reader: r, slot: slot, next: int64(slot)}
-	if len(position) > 0 {
-		s.next, _ = binary.Varint(position)
-	}
-	return s, err
-}
-
-func (reader) Close() error { return nil }
 
 type split struct {
-	reader
-	slot int
-	next int64
+	feed    *Feed
+	elapsed func() time.Duration
+	slot    int
 	// Once pacing, number n is due at origin + n*interval.
 	pacing bool
 	origin time.Duration
 }
 
-func (s *split) Read(batch *stream.Batch[int64]) error {
+func (s *split) read(at *numbers.Cursor[int64], batch *stream.Batch[int64]) error {
 	limit := s.feed.total
 	if !batch.Replay() {
-		limit = min(limit, s.feed.released.Load(), s.due())
+		limit = min(limit, s.feed.released.Load(), s.due(at.Next))
 	}
-	for ; s.next < limit && batch.Room() > 0; s.next += Splits {
-		*batch.Add(s.next) = s.next
-	}
-	s.feed.next[s.slot].Store(s.next)
-	if s.next >= s.feed.total && s.feed.released.Load() >= s.feed.total {
+	at.Fill(batch, limit, numbers.Identity)
+	s.feed.next[s.slot].Store(at.Next)
+	if at.Next >= s.feed.total && s.feed.released.Load() >= s.feed.total {
 		batch.End()
 	}
 	batch.RetryAfter(2 * time.Millisecond)
@@ -109,19 +84,15 @@ func (s *split) Read(batch *stream.Batch[int64]) error {
 }
 
 // due returns the first number that the pace holds back.
-func (s *split) due() int64 {
+func (s *split) due(next int64) int64 {
 	f := s.feed
 	switch {
 	case f.interval == 0:
 		return f.total
-	case s.next < f.pacedFrom:
+	case next < f.pacedFrom:
 		return f.pacedFrom
 	case !s.pacing:
-		s.pacing, s.origin = true, s.elapsed()-time.Duration(s.next)*f.interval
+		s.pacing, s.origin = true, s.elapsed()-time.Duration(next)*f.interval
 	}
 	return int64((s.elapsed() - s.origin) / f.interval)
 }
-
-func (s *split) Position(dst []byte) []byte { return binary.AppendVarint(dst, s.next) }
-
-func (*split) Place(offset int64) string { return "number " + strconv.FormatInt(offset, 10) }

@@ -10,20 +10,20 @@ import (
 )
 
 // Check compares Flink's output with ours, as Throughput does first, and times nothing.
-func Check(ctx context.Context, l *Lab) error {
+func Check(ctx context.Context, env *Env) error {
 	const heapMiB = 256
-	f, err := l.startFlink(ctx, dataStream, heap{mib: heapMiB})
+	f, err := env.startFlink(ctx, dataStream, heap{mib: heapMiB})
 	if err != nil {
 		return err
 	}
 	defer f.stop()
-	for _, query := range l.Chosen(allQueries()...) {
-		rows, err := l.checkOutput(ctx, f, l.checkedJob(query))
+	for _, query := range env.Chosen(allQueries()...) {
+		rows, err := env.checkOutput(ctx, f, env.checkedJob(query))
 		if err != nil {
 			return fmt.Errorf("%s: %w", query, err)
 		}
-		l.Logf("check %-3s both sides give the same %d rows", query, rows)
-		if err := Put(l.Report, "check", query, rows); err != nil {
+		env.Logf("check %-3s both sides give the same %d rows", query, rows)
+		if err := Put(env.Report, "check", query, rows); err != nil {
 			return err
 		}
 	}
@@ -31,18 +31,18 @@ func Check(ctx context.Context, l *Lab) error {
 }
 
 // checkedJob is over a minute of event time, from where bidders are known persons.
-func (l *Lab) checkedJob(query string) Job {
-	job := l.job(query)
+func (env *Env) checkedJob(query string) Job {
+	job := env.job(query)
 	job.Events, job.Rate, job.FirstID = 30_000, 500, 50_000
 	return job
 }
 
 // checkOutput returns the number of rows in the final table that both sides agree on.
-func (l *Lab) checkOutput(ctx context.Context, f *flink, job Job) (int, error) {
+func (env *Env) checkOutput(ctx context.Context, f *flink, job Job) (int, error) {
 	var tables []result.Table
-	for _, run := range []runner{l.runOurs, f.run} {
+	for _, run := range []runner{env.runOurs, f.run} {
 		var err error
-		if job.Output, err = l.Dir("output"); err != nil {
+		if job.Output, err = env.Dir("output"); err != nil {
 			return 0, err
 		}
 		if _, err := run(ctx, job); err != nil {

@@ -23,8 +23,8 @@ import (
 //
 // A run lasts from "go" to the last "done". So it leaves out starting the job.
 
-// settleTime lets the tasks between sources and sinks finish starting.
-const settleTime = 50 * time.Millisecond
+// startupDelay lets the tasks between sources and sinks finish starting.
+const startupDelay = 50 * time.Millisecond
 
 // A Job is a query over the generator's events.
 type Job struct {
@@ -50,11 +50,11 @@ type Job struct {
 }
 
 // job returns the job that the experiments start from, still without events.
-func (l *Lab) job(query string) Job {
+func (env *Env) job(query string) Job {
 	const eventRate, checkpointsPerRun = 10_000, 4
 	return Job{
-		Query: query, Rate: eventRate, Workers: l.Workers, Parallelism: l.Workers, Settings: l.Settings,
-		CheckpointEvery: min(time.Second, l.Duration/checkpointsPerRun),
+		Query: query, Rate: eventRate, Workers: env.Workers, Parallelism: env.Workers, Settings: env.Settings,
+		CheckpointEvery: min(time.Second, env.Duration/checkpointsPerRun),
 	}
 }
 
@@ -74,8 +74,8 @@ func (j Job) line() string {
 }
 
 // withState calls run with a folder for checkpoints that lasts as long as the call.
-func (l *Lab) withState(job Job, run func(Job) (Run, error)) (_ Run, err error) {
-	if job.StateDir, err = l.Dir("state"); err != nil {
+func (env *Env) withState(job Job, run func(Job) (Run, error)) (_ Run, err error) {
+	if job.StateDir, err = env.Dir("state"); err != nil {
 		return Run{}, err
 	}
 	defer func() { _ = os.RemoveAll(job.StateDir) }()
@@ -145,8 +145,8 @@ func (c *cluster) all() Group {
 	return append(Group{c.coordinator}, c.workers...)
 }
 
-// tell sends each worker a line, and waits for its answer unless that is empty.
-func (c *cluster) tell(ctx context.Context, line, answer string) error {
+// broadcast sends each worker a line, and waits for its answer unless that is empty.
+func (c *cluster) broadcast(ctx context.Context, line, answer string) error {
 	for _, worker := range c.workers {
 		if err := worker.Send(line); err != nil {
 			return err
@@ -166,14 +166,14 @@ func (c *cluster) time(ctx context.Context, job Job) (Run, error) {
 	var listeners sync.WaitGroup
 	defer listeners.Wait()
 	defer cancel()
-	listening, p := ctx, progress{heard: make(chan heard)}
+	listening, p := ctx, progress{lines: make(chan outputLine)}
 	for _, process := range c.all() {
-		listeners.Go(func() { forward(listening, process, p.heard) })
+		listeners.Go(func() { forward(listening, process, p.lines) })
 	}
 	if err := p.until(ctx, func() bool { return p.sources.complete() && p.sinks.complete() }); err != nil {
 		return Run{}, err
 	}
-	time.Sleep(settleTime)
+	time.Sleep(startupDelay)
 	if err := touchMemory(min(int64(job.Touch*float64(job.Events)), mostTouched)); err != nil {
 		return Run{}, err
 	}
@@ -187,7 +187,7 @@ func (c *cluster) time(ctx context.Context, job Job) (Run, error) {
 		defer release()
 	}
 	began := time.Now()
-	if err := c.tell(ctx, "go", ""); err != nil {
+	if err := c.broadcast(ctx, "go", ""); err != nil {
 		return Run{}, err
 	}
 	if err := p.until(ctx, func() bool { return p.done == p.sinks.of }); err != nil {
@@ -214,15 +214,15 @@ func (c *cluster) usage() (used Run, err error) {
 	return used, err
 }
 
-// heard is a process's line, or its end.
-type heard struct {
+// outputLine is a process's line, or its end.
+type outputLine struct {
 	from  *Process
 	line  string
 	alive bool
 }
 
-func forward(ctx context.Context, from *Process, to chan<- heard) {
-	for h := (heard{from: from, alive: true}); h.alive; {
+func forward(ctx context.Context, from *Process, to chan<- outputLine) {
+	for h := (outputLine{from: from, alive: true}); h.alive; {
 		select {
 		case h.line, h.alive = <-from.lines:
 		case <-ctx.Done():
@@ -238,21 +238,21 @@ func forward(ctx context.Context, from *Process, to chan<- heard) {
 
 // progress follows what the workers say about one job.
 type progress struct {
-	heard                   chan heard
-	sources, sinks          tally
+	lines                   chan outputLine
+	sources, sinks          openCount
 	done, rows, checkpoints int64
 }
 
-type tally struct{ seen, of int64 }
+type openCount struct{ seen, of int64 }
 
-func (t tally) complete() bool { return t.of > 0 && t.seen == t.of }
+func (t openCount) complete() bool { return t.of > 0 && t.seen == t.of }
 
 func (p *progress) until(ctx context.Context, reached func() bool) error {
 	for !reached() {
 		select {
-		case h := <-p.heard:
+		case h := <-p.lines:
 			if !h.alive {
-				return h.from.failure(fmt.Sprintf("it ended with %v", h.from.cmd.ProcessState))
+				return h.from.failure(fmt.Sprintf("it ended with %v", h.from.Wait()))
 			}
 			if !p.note(h.line) {
 				return h.from.failure(fmt.Sprintf("it said %q out of turn", h.line))
@@ -274,9 +274,9 @@ func (p *progress) note(line string) (expected bool) {
 	case err != nil:
 		return false
 	case word == "source" && !p.sources.complete():
-		p.sources = tally{p.sources.seen + 1, n}
+		p.sources = openCount{p.sources.seen + 1, n}
 	case word == "sink" && !p.sinks.complete():
-		p.sinks = tally{p.sinks.seen + 1, n}
+		p.sinks = openCount{p.sinks.seen + 1, n}
 	case word == "done":
 		p.done, p.rows = p.done+1, p.rows+n
 	default:

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -81,9 +82,9 @@ func someFigures(runs int, checkpoints int64) Figures {
 
 func TestThroughputMeetsItsTargetOnlyIfEveryQueryDoes(t *testing.T) {
 	fair := someFigures(5, 2)
-	good := race{Ours: fair, Flink: fair, CPURatio: 4, WallRatio: 4}
+	good := comparison{Ours: fair, Flink: fair, CPURatio: 4, WallRatio: 4}
 	report := newReport(t)
-	judge := func(query string, r race) Verdict {
+	judge := func(query string, r comparison) Verdict {
 		require.NoError(t, Put(report, "throughput", query, r))
 		require.NoError(t, judgeThroughput(report))
 		return report.targets["throughput_vs_flink"]
@@ -92,7 +93,7 @@ func TestThroughputMeetsItsTargetOnlyIfEveryQueryDoes(t *testing.T) {
 		assert.False(t, judge(query, good).Met, "up to %s", query)
 	}
 	assert.True(t, judge("q23", good).Met)
-	for want, bad := range map[string]race{
+	for want, bad := range map[string]comparison{
 		"Under 1.3: q7":            {Ours: fair, Flink: fair, CPURatio: 1.2, WallRatio: 4},
 		"Fewer than five runs: q7": {Ours: someFigures(4, 2), Flink: fair, CPURatio: 4, WallRatio: 4},
 		"in a typical run: q7":     {Ours: fair, Flink: someFigures(5, 0), CPURatio: 4, WallRatio: 4},
@@ -101,16 +102,19 @@ func TestThroughputMeetsItsTargetOnlyIfEveryQueryDoes(t *testing.T) {
 		assert.False(t, verdict.Met, want)
 		assert.Contains(t, verdict.Note, want)
 	}
-	assert.True(t, judge("q7", race{Ours: fair, Flink: fair, CPURatio: 2.9, WallRatio: 4}).Met)
-	assert.Contains(t, judge("q5", race{Ours: fair, Flink: fair, CPURatio: 2.9, WallRatio: 4}).Note, "Under 3: q5")
+	assert.True(t, judge("q7", comparison{Ours: fair, Flink: fair, CPURatio: 2.9, WallRatio: 4}).Met)
+	assert.Contains(t, judge("q5", comparison{Ours: fair, Flink: fair, CPURatio: 2.9, WallRatio: 4}).Note, "Under 3: q5")
 
+	require.NoError(t, plotThroughput(t.Context(), report))
 	plot, err := os.ReadFile(report.Beside("throughput.svg"))
 	require.NoError(t, err)
 	var svg struct {
-		Texts []string `xml:"text"`
+		Texts []string `xml:"g>text"`
 	}
 	require.NoError(t, xml.Unmarshal(plot, &svg))
-	assert.Subset(t, svg.Texts, allQueries())
+	for _, query := range allQueries() {
+		assert.Contains(t, strings.Join(svg.Texts, "\n"), query+" (")
+	}
 }
 
 func TestEnginesAreComparedWithoutTheirGenerators(t *testing.T) {
@@ -118,15 +122,15 @@ func TestEnginesAreComparedWithoutTheirGenerators(t *testing.T) {
 		return figuresOf(slices.Repeat([]Run{{Events: 1, CPU: nanoseconds, Wall: 1, Checkpoints: 1}}, FairRuns))
 	}
 	generators := generatorCosts{Ours: Sample{Median: 30}, Flink: Sample{Median: 50}}
-	report, races := newReport(t), map[string]race{}
+	report, comparisons := newReport(t), map[string]comparison{}
 	for _, query := range allQueries() {
-		races[query] = race{Ours: costing(130), Flink: costing(250), Generators: generators}
+		comparisons[query] = comparison{Ours: costing(130), Flink: costing(250), Generators: generators}
 	}
-	require.NoError(t, judgeEngines(report, races))
+	require.NoError(t, judgeEngines(report, comparisons))
 	assert.InDelta(t, 2, report.targets["engine_vs_flink"].Value, 1e-9)
 	assert.True(t, report.targets["engine_vs_flink"].Met)
 
-	require.NoError(t, judgeEngines(report, map[string]race{"q2": {Ours: costing(29), Flink: costing(80), Generators: generators}}))
+	require.NoError(t, judgeEngines(report, map[string]comparison{"q2": {Ours: costing(29), Flink: costing(80), Generators: generators}}))
 	verdict := report.targets["engine_vs_flink"]
 	assert.InDelta(t, 10, verdict.Value, 1e-9)
 	assert.Equal(t, "Our remainder counts as a tenth of the generator: q2. Not all queries: 1 of 24.", verdict.Note)
@@ -193,7 +197,7 @@ func TestPlainFormsAndFilesNeedAllTheirQueries(t *testing.T) {
 	assert.True(t, report.targets["plain_of_tuned"].Met)
 	for _, query := range jsonQueries {
 		assert.False(t, report.targets["json_vs_flink"].Met, "before %s", query)
-		require.NoError(t, Put(report, "json", query, race{Ours: fair, Flink: fair, CPURatio: 2.1}))
+		require.NoError(t, Put(report, "json", query, comparison{Ours: fair, Flink: fair, CPURatio: 2.1}))
 		require.NoError(t, judgeJSON(report))
 	}
 	assert.True(t, report.targets["json_vs_flink"].Met)

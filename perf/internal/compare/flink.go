@@ -10,8 +10,8 @@ import (
 
 // roomyHeapMiB returns the heap of each task manager when only speed counts. The
 // joins keep every event, so longer runs need more.
-func (l *Lab) roomyHeapMiB() int {
-	if l.Duration > 2*time.Second {
+func (env *Env) roomyHeapMiB() int {
+	if env.Duration > 2*time.Second {
 		return 4096
 	}
 	return 2048
@@ -26,7 +26,7 @@ type heap struct {
 // A flink is a session cluster that runs one job after another, and so stays warm.
 type flink struct {
 	cluster
-	lab *Lab
+	env *Env
 }
 
 // A dialect is a module of perf/peers with Flink's programs, and the class of its job manager.
@@ -38,16 +38,16 @@ var (
 )
 
 // startFlink starts a job manager, and a task manager with one slot for each worker.
-func (l *Lab) startFlink(ctx context.Context, d dialect, h heap) (_ *flink, err error) {
-	module, err := l.Build(ctx, d.module)
+func (env *Env) startFlink(ctx context.Context, d dialect, h heap) (_ *flink, err error) {
+	module, err := env.Build(ctx, d.module)
 	if err != nil {
 		return nil, err
 	}
-	dir, err := l.Dir("flink")
+	dir, err := env.Dir("flink")
 	if err != nil {
 		return nil, err
 	}
-	f := &flink{lab: l}
+	f := &flink{env: env}
 	defer func() {
 		if err != nil {
 			f.stop()
@@ -60,7 +60,7 @@ func (l *Lab) startFlink(ctx context.Context, d dialect, h heap) (_ *flink, err 
 	}
 	// The job manager is off the data path: the optimizing compiler would only take a core from the tasks.
 	small := slices.Concat(common, []string{"-Xms32m", "-Xmx256m", "-XX:TieredStopAtLevel=1"})
-	if f.coordinator, err = l.Start("jobmanager", module.Java(small, d.jobManager)); err != nil {
+	if f.coordinator, err = env.Start("jobmanager", module.Java(small, d.jobManager)); err != nil {
 		return nil, err
 	}
 	port, err := f.coordinator.Expect(ctx, "listening")
@@ -71,9 +71,9 @@ func (l *Lab) startFlink(ctx context.Context, d dialect, h heap) (_ *flink, err 
 	if h.touched {
 		options = append(options, "-XX:+UseTransparentHugePages", "-XX:+AlwaysPreTouch")
 	}
-	network := fmt.Sprintf("%dm", 8*l.Workers)
-	for i := range l.Workers {
-		worker, err := l.Start(fmt.Sprint("taskmanager", i), module.Java(options, "reprise.peers.flink.TaskManager",
+	network := fmt.Sprintf("%dm", 8*env.Workers)
+	for i := range env.Workers {
+		worker, err := env.Start(fmt.Sprint("taskmanager", i), module.Java(options, "reprise.peers.flink.TaskManager",
 			"jobmanager.rpc.port="+port, "taskmanager.numberOfTaskSlots=1",
 			"taskmanager.memory.network.min="+network, "taskmanager.memory.network.max="+network))
 		if err != nil {
@@ -85,12 +85,12 @@ func (l *Lab) startFlink(ctx context.Context, d dialect, h heap) (_ *flink, err 
 }
 
 // flinkForNextQuery replaces the JVMs of the query before, if there was one, unless they are to be shared.
-func (l *Lab) flinkForNextQuery(ctx context.Context, f *flink) (*flink, error) {
-	if f != nil && l.SharedJVMs {
+func (env *Env) flinkForNextQuery(ctx context.Context, f *flink) (*flink, error) {
+	if f != nil && env.SharedJVMs {
 		return f, nil
 	}
 	f.stop()
-	return l.startFlink(ctx, dataStream, heap{l.roomyHeapMiB(), true})
+	return env.startFlink(ctx, dataStream, heap{env.roomyHeapMiB(), true})
 }
 
 // stop does nothing to a nil flink.
@@ -101,8 +101,8 @@ func (f *flink) stop() {
 }
 
 func (f *flink) run(ctx context.Context, job Job) (Run, error) {
-	return f.lab.withState(job, func(job Job) (run Run, err error) {
-		if err := f.tell(ctx, "prepare", "prepared"); err != nil {
+	return f.env.withState(job, func(job Job) (run Run, err error) {
+		if err := f.broadcast(ctx, "prepare", "prepared"); err != nil {
 			return run, err
 		}
 		if _, err := f.coordinator.Ask(ctx, job.line(), "submitted"); err != nil {
@@ -128,7 +128,7 @@ func (f *flink) run(ctx context.Context, job Job) (Run, error) {
 // seconds after a run, which the next run, of whichever side, would pay for.
 func (f *flink) awaitIdle(ctx context.Context) error {
 	const look, mostBusy = 200 * time.Millisecond, 40 * time.Millisecond
-	for deadline := time.Now().Add(10 * f.lab.Duration); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(10 * f.env.Duration); time.Now().Before(deadline); {
 		before, err := f.all().CPU()
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return err

@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/reprise-stream/reprise/internal/testutil/child"
 )
 
 // checkGenerators makes sure that both sides make the same events.
-func (l *Lab) checkGenerators(ctx context.Context, f *flink) error {
+func (env *Env) checkGenerators(ctx context.Context, f *flink) error {
 	const events = 500_000
-	ours, err := l.Start("generator", l.Child(nodeCommand))
+	ours, err := env.Start("generator", child.Self(nodeCommand))
 	if err != nil {
 		return err
 	}
@@ -35,15 +37,15 @@ type generatorCosts struct {
 }
 
 // timeGenerators measures the cost that is part of every run. The machine's speed drifts,
-// so each race measures it anew.
-func (l *Lab) timeGenerators(ctx context.Context, f *flink) (generatorCosts, error) {
+// so each comparison measures it anew.
+func (env *Env) timeGenerators(ctx context.Context, f *flink) (generatorCosts, error) {
 	const events, warmUps = 1_000_000, 3
-	ours, err := l.Start("generator", l.Child(nodeCommand))
+	ours, err := env.Start("generator", child.Self(nodeCommand))
 	if err != nil {
 		return generatorCosts{}, err
 	}
 	defer ours.Kill()
-	costs, err := Alternate(warmUps+l.Runs,
+	costs, err := Alternate(warmUps+env.Runs,
 		func() (float64, error) { return nanosecondsPerEvent(ctx, ours, events) },
 		func() (float64, error) { return nanosecondsPerEvent(ctx, f.workers[0], events) })
 	if err != nil {

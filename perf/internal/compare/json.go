@@ -20,38 +20,38 @@ const jsonRatioTarget = 2
 var jsonQueries = []string{"q1", "q5", "q20"}
 
 // JSON times queries from JSON Lines files to files, on our side and on Flink.
-func JSON(ctx context.Context, l *Lab) error {
+func JSON(ctx context.Context, env *Env) error {
 	var f *flink
 	defer func() { f.stop() }()
-	for _, query := range l.Chosen(jsonQueries...) {
+	for _, query := range env.Chosen(jsonQueries...) {
 		var err error
-		if f, err = l.flinkForNextQuery(ctx, f); err != nil {
+		if f, err = env.flinkForNextQuery(ctx, f); err != nil {
 			return err
 		}
-		r, err := l.raceOnFiles(ctx, f, query)
+		r, err := env.compareOnFiles(ctx, f, query)
 		if err != nil {
 			return fmt.Errorf("%s: %w", query, err)
 		}
-		l.Logf("json %-3s %5.2f times Flink's: %s against %s, %d events", query, r.CPURatio, r.Ours.brief(), r.Flink.brief(), r.Events)
-		if err := errors.Join(Put(l.Report, "json", query, r), judgeJSON(l.Report)); err != nil {
+		env.Logf("json %-3s %5.2f times Flink's: %s against %s, %d events", query, r.CPURatio, r.Ours.summary(), r.Flink.summary(), r.Events)
+		if err := errors.Join(Put(env.Report, "json", query, r), judgeJSON(env.Report)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *Lab) raceOnFiles(ctx context.Context, f *flink, query string) (r race, err error) {
-	input, err := l.Dir("input")
+func (env *Env) compareOnFiles(ctx context.Context, f *flink, query string) (r comparison, err error) {
+	input, err := env.Dir("input")
 	if err != nil {
 		return r, err
 	}
 	defer func() { _ = os.RemoveAll(input) }()
-	checked, job := l.checkedJob(query), l.job(query)
+	checked, job := env.checkedJob(query), env.job(query)
 	checked.Input, job.Input = input, input
 	if err := writeInput(ctx, checked); err != nil {
 		return r, err
 	}
-	if r.CheckedRows, err = l.checkOutput(ctx, f, checked); err != nil {
+	if r.CheckedRows, err = env.checkOutput(ctx, f, checked); err != nil {
 		return r, err
 	}
 
@@ -60,12 +60,12 @@ func (l *Lab) raceOnFiles(ctx context.Context, f *flink, query string) (r race, 
 	if err := errors.Join(writeInput(ctx, job), f.awaitIdle(ctx)); err != nil {
 		return r, err
 	}
-	ours, theirs := l.toFiles(l.runOurs), l.toFiles(f.run)
+	ours, theirs := env.toFiles(env.runOurs), env.toFiles(f.run)
 	trial, err := ours(ctx, job)
 	if err != nil {
 		return r, err
 	}
-	job.Events = eventsIn(l.Duration*8/10, trial.perWallSecond())
+	job.Events = eventsIn(env.Duration*8/10, trial.perWallSecond())
 	if err := writeInput(ctx, job); err != nil {
 		return r, err
 	}
@@ -77,11 +77,11 @@ func (l *Lab) raceOnFiles(ctx context.Context, f *flink, query string) (r race, 
 	}
 
 	job.Touch = touchFor(trial) + float64(trial.OutputBytes)/float64(trial.Events)
-	runs, err := Alternate(l.Runs, func() (Run, error) { return ours(ctx, job) }, func() (Run, error) { return theirs(ctx, job) })
+	runs, err := Alternate(env.Runs, func() (Run, error) { return ours(ctx, job) }, func() (Run, error) { return theirs(ctx, job) })
 	if err != nil {
 		return r, err
 	}
-	if err := l.profileAlone(ctx, "json-"+query, job, ours); err != nil {
+	if err := env.profileAlone(ctx, "json-"+query, job, ours); err != nil {
 		return r, err
 	}
 	r.record(job, runs[0], runs[1])
@@ -129,9 +129,9 @@ func writeBlocks(ctx context.Context, lines *bufio.Writer, generator *nexmark.Ge
 }
 
 // toFiles gives each run an output folder, and notes the size of what it commits there.
-func (l *Lab) toFiles(run runner) runner {
+func (env *Env) toFiles(run runner) runner {
 	return func(ctx context.Context, job Job) (r Run, err error) {
-		if job.Output, err = l.Dir("output"); err != nil {
+		if job.Output, err = env.Dir("output"); err != nil {
 			return r, err
 		}
 		defer func() { _ = os.RemoveAll(job.Output) }()
@@ -153,14 +153,14 @@ func (l *Lab) toFiles(run runner) runner {
 }
 
 func judgeJSON(report *Report) error {
-	races, err := Items[race](report, "json")
+	comparisons, err := Items[comparison](report, "json")
 	if err != nil {
 		return err
 	}
 	var ratios queryRatios
-	for query, r := range inOrder(races) {
+	for query, r := range inOrder(comparisons) {
 		ratios.add(query, r.CPURatio, r.Ours, r.Flink)
 	}
-	ratios.faults.noteCoverage(len(races), len(jsonQueries))
+	ratios.faults.noteCoverage(len(comparisons), len(jsonQueries))
 	return report.Judge("json_vs_flink", ratios.verdict(jsonRatioTarget))
 }

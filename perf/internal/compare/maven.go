@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/reprise-stream/reprise/internal/testutil/child"
 )
 
 // A Module is a built Maven module of perf/peers.
@@ -18,7 +20,7 @@ type Module struct{ classpath string }
 
 // Build compiles a module of perf/peers, unless it is newer than all sources there.
 // Maven fetches what the module depends on.
-func (l *Lab) Build(ctx context.Context, module string) (Module, error) {
+func (env *Env) Build(ctx context.Context, module string) (Module, error) {
 	peers, err := findPeers()
 	if err != nil {
 		return Module{}, err
@@ -27,7 +29,7 @@ func (l *Lab) Build(ctx context.Context, module string) (Module, error) {
 	listing := filepath.Join(target, "classpath")
 	built, err := os.Stat(listing)
 	if err != nil || changedSince(built.ModTime(), peers) {
-		l.Logf("building perf/peers/%s with Maven", module)
+		env.Logf("building perf/peers/%s with Maven", module)
 		_ = os.Remove(listing) // Maven does not touch a listing that stays the same.
 		maven := exec.CommandContext(ctx, "mvn", "--batch-mode", "--quiet", "--projects", module, "--also-make", "process-classes")
 		maven.Dir = peers
@@ -43,14 +45,14 @@ func (l *Lab) Build(ctx context.Context, module string) (Module, error) {
 }
 
 // Java returns the command that runs a class of the module, with options for the JVM.
-func (m Module) Java(options []string, class string, args ...string) *exec.Cmd {
+func (m Module) Java(options []string, class string, args ...string) child.Command {
 	java := "java"
 	if home := os.Getenv("JAVA_HOME"); home != "" { // Maven goes by this too.
 		java = filepath.Join(home, "bin", "java")
 	}
 	// The JVM's own warnings would otherwise go to standard output, among the answers.
 	quiet := []string{"-Xlog:disable", "-Xlog:all=warning:stderr", "-XX:+DisplayVMOutputToStderr", "-cp", m.classpath}
-	return exec.Command(java, slices.Concat(quiet, options, []string{class}, args)...)
+	return child.Program(java, slices.Concat(quiet, options, []string{class}, args)...)
 }
 
 func findPeers() (string, error) {

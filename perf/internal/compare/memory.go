@@ -46,14 +46,14 @@ func (f fitting) keptShare(now footprint) float64 {
 // Memory finds the smallest heap at which Flink keeps its speed, and compares the
 // peaks of resident memory there. Every heap takes new JVMs, so unless asked it
 // runs only a query without state, one with windows, and one with a growing join.
-func Memory(ctx context.Context, l *Lab) error {
+func Memory(ctx context.Context, env *Env) error {
 	queries := []string{"q1", "q5", "q20"}
-	if len(l.Queries) > 0 {
-		queries = l.Chosen(allQueries()...)
+	if len(env.Queries) > 0 {
+		queries = env.Chosen(allQueries()...)
 	}
-	open, err := l.timeRoomy(ctx, queries)
+	open, err := env.timeRoomy(ctx, queries)
 	for mib := smallestHeapMiB; err == nil && len(open) > 0; mib = largerHeap(mib) {
-		open, err = l.tryHeap(ctx, mib, open)
+		open, err = env.tryHeap(ctx, mib, open)
 	}
 	return err
 }
@@ -67,19 +67,19 @@ func largerHeap(mib int) int {
 }
 
 // timeRoomy takes the speed to keep from the throughput experiment, or else runs that.
-func (l *Lab) timeRoomy(ctx context.Context, queries []string) (open []fitting, err error) {
-	races, err := Items[race](l.Report, "throughput")
+func (env *Env) timeRoomy(ctx context.Context, queries []string) (open []fitting, err error) {
+	comparisons, err := Items[comparison](env.Report, "throughput")
 	if err != nil {
 		return nil, err
 	}
-	missing := *l
+	missing := *env
 	missing.Queries = nil
 	for _, query := range queries {
-		r := races[query]
-		if r.Workers != l.Workers || r.CheckpointEvery != l.job(query).CheckpointEvery.String() {
+		r := comparisons[query]
+		if r.Workers != env.Workers || r.CheckpointEvery != env.job(query).CheckpointEvery.String() {
 			missing.Queries = append(missing.Queries, query)
 		}
-		job := l.job(query)
+		job := env.job(query)
 		job.Events = r.Events
 		open = append(open, fitting{job, r.Flink, r.Ours})
 	}
@@ -89,23 +89,23 @@ func (l *Lab) timeRoomy(ctx context.Context, queries []string) (open []fitting, 
 	if err := Throughput(ctx, &missing); err != nil {
 		return nil, err
 	}
-	return l.timeRoomy(ctx, queries)
+	return env.timeRoomy(ctx, queries)
 }
 
 // tryHeap reports the queries that fit in a heap, and returns the others.
-func (l *Lab) tryHeap(ctx context.Context, heapMiB int, open []fitting) (left []fitting, err error) {
+func (env *Env) tryHeap(ctx context.Context, heapMiB int, open []fitting) (left []fitting, err error) {
 	var f *flink
 	defer func() { f.stop() }()
 	for _, query := range open {
 		if f == nil {
-			if f, err = l.startFlink(ctx, dataStream, heap{mib: heapMiB}); err != nil {
+			if f, err = env.startFlink(ctx, dataStream, heap{mib: heapMiB}); err != nil {
 				return nil, err
 			}
 		}
-		fit, err := l.fit(ctx, f, query, heapMiB)
+		fit, err := env.fit(ctx, f, query, heapMiB)
 		switch {
-		case errors.Is(err, errTooSmall) && heapMiB < l.roomyHeapMiB():
-			l.Logf("memory %-3s %v", query.job.Query, err)
+		case errors.Is(err, errTooSmall) && heapMiB < env.roomyHeapMiB():
+			env.Logf("memory %-3s %v", query.job.Query, err)
 			left = append(left, query)
 			if !errors.Is(err, errSlow) {
 				f.stop()
@@ -115,9 +115,9 @@ func (l *Lab) tryHeap(ctx context.Context, heapMiB int, open []fitting) (left []
 		case err != nil:
 			return nil, fmt.Errorf("%s: %w", query.job.Query, err)
 		}
-		l.Logf("memory %-3s Flink takes %.2f times ours: %.0f MiB against %.0f, with heaps of %d MiB",
+		env.Logf("memory %-3s Flink takes %.2f times ours: %.0f MiB against %.0f, with heaps of %d MiB",
 			query.job.Query, fit.Ratio, fit.Flink.PeakRSS.Median/(1<<20), fit.Ours.PeakRSS.Median/(1<<20), heapMiB)
-		if err := errors.Join(Put(l.Report, "memory", query.job.Query, fit), judgeMemory(l.Report)); err != nil {
+		if err := errors.Join(Put(env.Report, "memory", query.job.Query, fit), judgeMemory(env.Report)); err != nil {
 			return nil, err
 		}
 	}
@@ -130,11 +130,11 @@ var (
 	errSlow = fmt.Errorf("%w to keep the speed", errTooSmall)
 )
 
-func (l *Lab) fit(ctx context.Context, f *flink, query fitting, heapMiB int) (fit footprint, err error) {
+func (env *Env) fit(ctx context.Context, f *flink, query fitting, heapMiB int) (fit footprint, err error) {
 	job := query.job
 	// A heap that is nearly full can make a run endless.
-	patience := 10*time.Second + 10*time.Duration(query.roomy.WallSeconds.Max*float64(time.Second))
-	f.runLimit, f.overrun = patience, fmt.Errorf("%w: at %d MiB a run takes over %v", errTooSmall, heapMiB, patience.Round(time.Second))
+	runLimit := 10*time.Second + 10*time.Duration(query.roomy.WallSeconds.Max*float64(time.Second))
+	f.runLimit, f.overrun = runLimit, fmt.Errorf("%w: at %d MiB a run takes over %v", errTooSmall, heapMiB, runLimit.Round(time.Second))
 	// The job has run on a roomy heap. A full one fails it in many ways, such as by a late heartbeat.
 	tooSmall := func(err error) error {
 		if err == nil || ctx.Err() != nil || errors.Is(err, errTooSmall) {
@@ -146,10 +146,10 @@ func (l *Lab) fit(ctx context.Context, f *flink, query fitting, heapMiB int) (fi
 	if err != nil {
 		return fit, tooSmall(err)
 	}
-	if share := best / query.roomy.PerWallSecond.Median; share < hopelessSpeed && heapMiB < l.roomyHeapMiB() {
+	if share := best / query.roomy.PerWallSecond.Median; share < hopelessSpeed && heapMiB < env.roomyHeapMiB() {
 		return fit, fmt.Errorf("%w: %d MiB give %.0f%% of it", errSlow, heapMiB, 100*share)
 	}
-	runs, err := Alternate(l.Runs, l.ours(ctx, job), func() (Run, error) {
+	runs, err := Alternate(env.Runs, env.ours(ctx, job), func() (Run, error) {
 		run, err := f.run(ctx, job)
 		return run, tooSmall(err)
 	})
@@ -158,7 +158,7 @@ func (l *Lab) fit(ctx context.Context, f *flink, query fitting, heapMiB int) (fi
 	}
 	fit = footprint{Events: job.Events, HeapMiB: heapMiB, Roomy: query.roomy, Ours: figuresOf(runs[0]), Flink: figuresOf(runs[1])}
 	fit.Ratio = fit.Flink.PeakRSS.Median / fit.Ours.PeakRSS.Median
-	if share := query.keptShare(fit); share < keptSpeed && heapMiB < l.roomyHeapMiB() {
+	if share := query.keptShare(fit); share < keptSpeed && heapMiB < env.roomyHeapMiB() {
 		return fit, fmt.Errorf("%w: %d MiB give %.0f%% of it", errSlow, heapMiB, 100*share)
 	}
 	return fit, nil

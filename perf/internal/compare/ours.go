@@ -4,17 +4,16 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/reprise-stream/reprise/internal/testutil/child"
 )
 
-// nodeCommand is the child command that runs a process of our side.
-const nodeCommand = "compare-node"
-
 // runOurs runs a job in new processes: Go needs no warming up.
-func (l *Lab) runOurs(ctx context.Context, job Job) (Run, error) {
-	return l.withState(job, func(job Job) (run Run, err error) {
+func (env *Env) runOurs(ctx context.Context, job Job) (Run, error) {
+	return env.withState(job, func(job Job) (run Run, err error) {
 		var c cluster
 		defer func() { c.all().Kill() }()
-		if c.coordinator, err = l.Start("coordinator", l.Child(nodeCommand)); err != nil {
+		if c.coordinator, err = env.Start("coordinator", child.Self(nodeCommand)); err != nil {
 			return run, err
 		}
 		if job.Coordinator, err = c.coordinator.Ask(ctx, job.line(), "listening"); err != nil {
@@ -22,13 +21,13 @@ func (l *Lab) runOurs(ctx context.Context, job Job) (Run, error) {
 		}
 		for i := range job.Workers {
 			name := fmt.Sprint("worker", i)
-			worker, err := l.Start(name, l.Child(nodeCommand, name))
+			worker, err := env.Start(name, child.Self(nodeCommand, name))
 			if err != nil {
 				return run, err
 			}
 			c.workers = append(c.workers, worker)
 		}
-		if err := c.tell(ctx, job.line(), ""); err != nil {
+		if err := c.broadcast(ctx, job.line(), ""); err != nil {
 			return run, err
 		}
 		if job.Timed() {
@@ -41,19 +40,19 @@ func (l *Lab) runOurs(ctx context.Context, job Job) (Run, error) {
 		if _, err := c.coordinator.Ask(ctx, "finish", "finished"); err != nil {
 			return run, err
 		}
-		return run, c.tell(ctx, "finish", "finished")
+		return run, c.broadcast(ctx, "finish", "finished")
 	})
 }
 
 // ours returns one side for Alternate.
-func (l *Lab) ours(ctx context.Context, job Job) func() (Run, error) {
-	return func() (Run, error) { return l.runOurs(ctx, job) }
+func (env *Env) ours(ctx context.Context, job Job) func() (Run, error) {
+	return func() (Run, error) { return env.runOurs(ctx, job) }
 }
 
 // sized returns a job with as many events as our side gets through in about the given time.
-func (l *Lab) sized(ctx context.Context, job Job, duration time.Duration) (Job, error) {
+func (env *Env) sized(ctx context.Context, job Job, duration time.Duration) (Job, error) {
 	for job.Events = fewestEvents; ; {
-		run, err := l.runOurs(ctx, job)
+		run, err := env.runOurs(ctx, job)
 		if err != nil {
 			return job, err
 		}

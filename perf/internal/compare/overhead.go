@@ -41,10 +41,10 @@ type loss struct {
 }
 
 // Overhead measures what logs and standbys cost against our own failover=full.
-func Overhead(ctx context.Context, l *Lab) error {
-	measured := slices.DeleteFunc(slices.Clone(protections), func(p protection) bool { return l.Workers < p.fewestWorkers })
-	for _, query := range l.Chosen(allQueries()...) {
-		o, err := l.overhead(ctx, query, measured)
+func Overhead(ctx context.Context, env *Env) error {
+	measured := slices.DeleteFunc(slices.Clone(protections), func(p protection) bool { return env.Workers < p.fewestWorkers })
+	for _, query := range env.Chosen(allQueries()...) {
+		o, err := env.overhead(ctx, query, measured)
 		if err != nil {
 			return fmt.Errorf("%s: %w", query, err)
 		}
@@ -52,8 +52,8 @@ func Overhead(ctx context.Context, l *Lab) error {
 		for _, p := range measured {
 			each = append(each, fmt.Sprintf("%s %5.2f ± %.2f", p.name, o.Losses[p.name].Share, o.Losses[p.name].Uncertainty))
 		}
-		l.Logf("overhead %-3s %s, of %s", query, strings.Join(each, ", "), o.Rollback.brief())
-		if err := errors.Join(Put(l.Report, "overhead", query, o), judgeOverhead(l.Report)); err != nil {
+		env.Logf("overhead %-3s %s, of %s", query, strings.Join(each, ", "), o.Rollback.summary())
+		if err := errors.Join(Put(env.Report, "overhead", query, o), judgeOverhead(env.Report)); err != nil {
 			return err
 		}
 	}
@@ -65,19 +65,19 @@ func (j Job) with(settings ...string) Job {
 	return j
 }
 
-func (l *Lab) overhead(ctx context.Context, query string, measured []protection) (o overhead, err error) {
+func (env *Env) overhead(ctx context.Context, query string, measured []protection) (o overhead, err error) {
 	// The shorter two adjacent runs are, the more alike is the machine that they find.
 	const runsPerDuration, checkpointsPerRun = 5, 3
-	length, job := l.Duration/runsPerDuration, l.job(query)
+	length, job := env.Duration/runsPerDuration, env.job(query)
 	job.CheckpointEvery = min(job.CheckpointEvery, length/checkpointsPerRun)
-	if job, err = l.sized(ctx, job, length); err != nil {
+	if job, err = env.sized(ctx, job, length); err != nil {
 		return o, err
 	}
 	var sides []func() (Run, error)
 	for _, p := range measured {
-		sides = append(sides, l.ours(ctx, job.with("failover=standby").with(p.settings...)))
+		sides = append(sides, env.ours(ctx, job.with("failover=standby").with(p.settings...)))
 	}
-	rollback, pairings, err := runPairs(2*l.Runs, l.ours(ctx, job.with("failover=full")), sides...)
+	rollback, pairings, err := runPairs(2*env.Runs, env.ours(ctx, job.with("failover=full")), sides...)
 	if err != nil {
 		return o, err
 	}

@@ -18,39 +18,39 @@ type forms struct {
 }
 
 // Plain measures how much of a tuned query's throughput a newcomer's form of it gets.
-func Plain(ctx context.Context, l *Lab) error {
-	for _, query := range l.Chosen(nexmark.PlainQueries()...) {
-		f, err := l.timeForms(ctx, query)
+func Plain(ctx context.Context, env *Env) error {
+	for _, query := range env.Chosen(nexmark.PlainQueries()...) {
+		f, err := env.timeForms(ctx, query)
 		if err != nil {
 			return fmt.Errorf("%s: %w", query, err)
 		}
-		l.Logf("plain %-3s %5.2f ± %.2f of the tuned form: %s against %s",
-			query, f.Plain.Ratio.Median, f.Plain.Uncertainty, f.Plain.Figures.brief(), f.Tuned.brief())
-		if err := errors.Join(Put(l.Report, "plain", query, f), judgePlain(l.Report)); err != nil {
+		env.Logf("plain %-3s %5.2f ± %.2f of the tuned form: %s against %s",
+			query, f.Plain.Ratio.Median, f.Plain.Uncertainty, f.Plain.Figures.summary(), f.Tuned.summary())
+		if err := errors.Join(Put(env.Report, "plain", query, f), judgePlain(env.Report)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *Lab) timeForms(ctx context.Context, query string) (forms, error) {
+func (env *Env) timeForms(ctx context.Context, query string) (forms, error) {
 	// The tuned form is the faster, and must still pass a checkpoint or two.
-	tuned, err := l.sized(ctx, l.job(query), l.Duration*6/10)
+	tuned, err := env.sized(ctx, env.job(query), env.Duration*6/10)
 	if err != nil {
 		return forms{}, err
 	}
 	plain := tuned
 	plain.Plain = true
 	var plainRuns []Run
-	tunedRuns, pairings, err := runPairs(l.Runs, l.ours(ctx, tuned), func() (Run, error) {
-		run, err := l.runOurs(ctx, plain)
+	tunedRuns, pairings, err := runPairs(env.Runs, env.ours(ctx, tuned), func() (Run, error) {
+		run, err := env.runOurs(ctx, plain)
 		plainRuns = append(plainRuns, run)
 		return run, err
 	})
 	if err != nil {
 		return forms{}, err
 	}
-	if err := l.profileAlone(ctx, "plain-"+query, plain, l.runOurs); err != nil {
+	if err := env.profileAlone(ctx, "plain-"+query, plain, env.runOurs); err != nil {
 		return forms{}, err
 	}
 	return forms{tuned.Events, figuresOf(tunedRuns), pairings[0]}, checkRows(query, append(plainRuns, tunedRuns...))

@@ -1,81 +1,57 @@
 package compare
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/reprise-stream/reprise/internal/testutil/child"
 )
 
 const (
 	// answerTime bounds the wait for a line, so that a stuck child fails the comparison.
 	answerTime = 10 * time.Minute
-	// maxLineBytes and maxUnreadLines bound a child's output. Past the second, the child waits.
-	maxLineBytes   = 16 << 20
+	// maxUnreadLines bounds a child's output. Past it, the child waits.
 	maxUnreadLines = 4096
 	// shownLogBytes of a child's standard error go into an error about it.
 	shownLogBytes = 3000
 )
 
 // A Process is a child that takes lines on its standard input and answers in
-// lines on its standard output. It must end when its input does: then it cannot
-// outlive the harness.
+// lines on its standard output.
 type Process struct {
+	*child.Process
 	name, logPath string
-	cmd           *exec.Cmd
-	input         io.Writer
 	lines         chan string
-	ended         chan struct{}
 }
 
 // Start starts a child, whose standard error goes to a file in the scratch folder.
-func (l *Lab) Start(name string, cmd *exec.Cmd) (*Process, error) {
-	log, err := os.CreateTemp(l.Scratch, name+"-*.log")
+func (env *Env) Start(name string, cmd child.Command) (*Process, error) {
+	log, err := os.CreateTemp(env.Scratch, name+"-*.log")
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = log.Close() }()
-	p := &Process{name: name, logPath: log.Name(), cmd: cmd, lines: make(chan string, maxUnreadLines), ended: make(chan struct{})}
-	cmd.Stderr = log
-	if p.input, err = cmd.StdinPipe(); err != nil {
-		return nil, err
-	}
-	output, err := cmd.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	if err := cmd.Start(); err != nil {
+	p := &Process{name: name, logPath: log.Name(), lines: make(chan string, maxUnreadLines)}
+	cmd.Stderr, cmd.OnLine = log, func(line string) { p.lines <- line }
+	if p.Process, err = cmd.Start(); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	go p.listen(output)
+	go func() {
+		p.Wait()
+		close(p.lines)
+	}()
 	return p, nil
-}
-
-func (p *Process) listen(output io.Reader) {
-	lines := bufio.NewScanner(output)
-	lines.Buffer(nil, maxLineBytes)
-	for lines.Scan() {
-		p.lines <- lines.Text()
-	}
-	if lines.Err() != nil {
-		_ = p.cmd.Process.Kill()
-	}
-	_ = p.cmd.Wait() // ProcessState says how it ended.
-	close(p.ended)
-	close(p.lines)
 }
 
 // Send writes a line to the child.
 func (p *Process) Send(line string) error {
-	if _, err := io.WriteString(p.input, line+"\n"); err != nil {
+	if _, err := io.WriteString(p.Input, line+"\n"); err != nil {
 		return p.failure(err.Error())
 	}
 	return nil
@@ -91,16 +67,16 @@ func (p *Process) Await(ctx context.Context, word string) (string, error) {
 	return p.next(ctx, word, true)
 }
 
-func (p *Process) next(ctx context.Context, word string, patient bool) (string, error) {
+func (p *Process) next(ctx context.Context, word string, skipOthers bool) (string, error) {
 	for deadline := time.After(answerTime); ; {
 		select {
 		case line, open := <-p.lines:
 			switch first, rest, _ := strings.Cut(line, " "); {
 			case !open:
-				return "", p.failure(fmt.Sprintf("it ended with %v before it said %q", p.cmd.ProcessState, word))
+				return "", p.failure(fmt.Sprintf("it ended with %v before it said %q", p.Wait(), word))
 			case first == word:
 				return rest, nil
-			case !patient:
+			case !skipOthers:
 				return "", p.failure(fmt.Sprintf("it said %q instead of %q", line, word))
 			}
 		case <-deadline:
@@ -123,35 +99,15 @@ func (p *Process) Ask(ctx context.Context, line, word string) (string, error) {
 func (p *Process) Lines() <-chan string { return p.lines }
 
 func (p *Process) failure(what string) error {
-	log, _ := os.ReadFile(p.logPath)
-	return fmt.Errorf("%s: %s\n%s", p.name, what, log[max(0, len(log)-shownLogBytes):])
+	return fmt.Errorf("%s: %s\n%s", p.name, what, child.Tail(p.logPath, shownLogBytes))
 }
-
-// PID returns the child's process id.
-func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Kill sends SIGKILL and waits for the child's end. Unread lines are dropped. It may be called again.
 func (p *Process) Kill() {
-	_ = p.cmd.Process.Kill()
+	_ = p.Signal(syscall.SIGKILL)
 	for open := true; open; {
 		_, open = <-p.lines
 	}
-}
-
-// CPU returns the processor time that all the child's threads have used, even after its end.
-func (p *Process) CPU() (time.Duration, error) {
-	select {
-	case <-p.ended:
-		return p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime(), nil
-	default:
-	}
-	// This is Linux's clock_getcpuclockid. /proc counts only in hundredths of a second.
-	const schedulerClock = 2
-	var used unix.Timespec
-	if err := unix.ClockGettime(int32(^p.PID()<<3|schedulerClock), &used); err != nil {
-		return 0, fmt.Errorf("the processor time of %s: %w", p.name, err)
-	}
-	return time.Duration(used.Nano()), nil
 }
 
 // compiling returns the part of CPU that went to a JVM's just-in-time compilers.
@@ -174,17 +130,11 @@ func (p *Process) compiling() (used time.Duration, err error) {
 // PeakRSS returns the most memory that the living child has had resident, in
 // bytes, since its start or the last ResetPeakRSS.
 func (p *Process) PeakRSS() (int64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	peak, err := child.MemoryBytes(p.PID(), "VmHWM")
 	if err != nil {
-		return 0, fmt.Errorf("the memory of %s: %w", p.name, err)
+		return 0, p.failure(err.Error())
 	}
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	number, _, _ := strings.Cut(rest, "kB")
-	kibibytes, err := strconv.ParseInt(strings.TrimSpace(number), 10, 64)
-	if err != nil {
-		return 0, p.failure("it has ended, so its memory cannot be read")
-	}
-	return kibibytes << 10, nil
+	return peak, nil
 }
 
 // ResetPeakRSS lowers the peak to what is resident now.

@@ -1,17 +1,18 @@
 package compare
 
 import (
-	"os/exec"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/reprise-stream/reprise/internal/testutil/child"
 )
 
 func TestAProcessIsMeasuredAndItsEndExplained(t *testing.T) {
 	const script = `echo ready; read n; while [ $n -gt 0 ]; do n=$((n-1)); done; echo counted; read n; echo out of luck >&2; exit 3`
-	lab := &Lab{Scratch: t.TempDir()}
-	p, err := lab.Start("counter", exec.Command("sh", "-c", script))
+	env := &Env{Scratch: t.TempDir()}
+	p, err := env.Start("counter", child.Program("sh", "-c", script))
 	require.NoError(t, err)
 	defer p.Kill()
 	_, err = p.Expect(t.Context(), "ready")

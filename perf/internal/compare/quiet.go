@@ -12,13 +12,13 @@ import (
 
 // AwaitQuiet waits until the machine is nearly idle, or for ten durations. A JVM goes on compiling
 // for seconds after its run, which the next run, of whichever side, would pay for.
-func (l *Lab) AwaitQuiet(ctx context.Context) error {
+func (env *Env) AwaitQuiet(ctx context.Context) error {
 	const look, mostBusy = 250 * time.Millisecond, 0.15
 	runtime.GC() // nor should it pay for the harness's garbage
-	if l.Duration < time.Second {
+	if env.Duration < time.Second {
 		return nil // So short a run only shows that things work.
 	}
-	for deadline := time.Now().Add(10 * l.Duration); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(10 * env.Duration); time.Now().Before(deadline); {
 		idleBefore, allBefore, err := machineTicks()
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return err

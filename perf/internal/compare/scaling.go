@@ -24,26 +24,26 @@ type scaling struct {
 
 // Scaling shows how our time and memory grow at ten times the events, keys and
 // channels. Unless asked it runs two queries with windows, whose keys come and go.
-func Scaling(ctx context.Context, l *Lab) error {
+func Scaling(ctx context.Context, env *Env) error {
 	queries := []string{"q5", "q11"}
-	if len(l.Queries) > 0 {
-		queries = l.Chosen(allQueries()...)
+	if len(env.Queries) > 0 {
+		queries = env.Chosen(allQueries()...)
 	}
 	for _, query := range queries {
-		s, err := l.scale(ctx, query)
+		s, err := env.scale(ctx, query)
 		if err != nil {
 			return fmt.Errorf("%s: %w", query, err)
 		}
-		if err := Put(l.Report, "scaling", query, s); err != nil {
+		if err := Put(env.Report, "scaling", query, s); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *Lab) scale(ctx context.Context, query string) (s scaling, err error) {
+func (env *Env) scale(ctx context.Context, query string) (s scaling, err error) {
 	const factor = 10
-	base, err := l.sized(ctx, l.job(query), l.Duration/2)
+	base, err := env.sized(ctx, env.job(query), env.Duration/2)
 	if err != nil {
 		return s, err
 	}
@@ -53,7 +53,7 @@ func (l *Lab) scale(ctx context.Context, query string) (s scaling, err error) {
 	events.Events *= factor
 	keys.Rate *= factor
 	channels.Parallelism = int(math.Ceil(math.Sqrt(factor) * float64(base.Parallelism)))
-	runs, err := Alternate(l.Runs, l.ours(ctx, base), l.ours(ctx, events), l.ours(ctx, keys), l.ours(ctx, channels))
+	runs, err := Alternate(env.Runs, env.ours(ctx, base), env.ours(ctx, events), env.ours(ctx, keys), env.ours(ctx, channels))
 	if err != nil {
 		return s, err
 	}
@@ -66,7 +66,7 @@ func (l *Lab) scale(ctx context.Context, query string) (s scaling, err error) {
 			Wall: f.WallSeconds.Median / s.Base.WallSeconds.Median, Memory: f.PeakRSS.Median / s.Base.PeakRSS.Median,
 		}
 		s.Grown[name] = g
-		l.Logf("scaling %-3s %.1f times the %s: %.2f times the CPU, %.2f the time, %.2f the memory", query, g.Factor, name, g.CPU, g.Wall, g.Memory)
+		env.Logf("scaling %-3s %.1f times the %s: %.2f times the CPU, %.2f the time, %.2f the memory", query, g.Factor, name, g.CPU, g.Wall, g.Memory)
 	}
 	return s, nil
 }

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/reprise-stream/reprise/perf/internal/chart"
 )
 
 const (
@@ -35,8 +36,8 @@ func allQueries() (names []string) {
 	return names
 }
 
-// A race is one query on both sides.
-type race struct {
+// A comparison is one query on both sides.
+type comparison struct {
 	Events          int64   `json:"events"`
 	Workers         int     `json:"workers"`
 	Touched         float64 `json:"bytes_touched_per_event"`
@@ -52,50 +53,50 @@ type race struct {
 }
 
 // Throughput times each query on our side and on Flink.
-func Throughput(ctx context.Context, l *Lab) error {
+func Throughput(ctx context.Context, env *Env) error {
 	var f *flink
 	defer func() { f.stop() }()
-	for i, query := range l.Chosen(allQueries()...) {
+	for i, query := range env.Chosen(allQueries()...) {
 		var err error
-		if f, err = l.flinkForNextQuery(ctx, f); err != nil {
+		if f, err = env.flinkForNextQuery(ctx, f); err != nil {
 			return err
 		}
 		if i == 0 {
-			if err := l.checkGenerators(ctx, f); err != nil {
+			if err := env.checkGenerators(ctx, f); err != nil {
 				return err
 			}
 		}
-		r, err := l.race(ctx, f, query)
+		r, err := env.compareQuery(ctx, f, query)
 		if err != nil {
 			return fmt.Errorf("%s: %w", query, err)
 		}
-		l.Logf("throughput %-3s %5.2f times Flink's: %s against %s, %d events",
-			query, r.CPURatio, r.Ours.brief(), r.Flink.brief(), r.Events)
-		if err := errors.Join(Put(l.Report, "throughput", query, r), judgeThroughput(l.Report)); err != nil {
+		env.Logf("throughput %-3s %5.2f times Flink's: %s against %s, %d events",
+			query, r.CPURatio, r.Ours.summary(), r.Flink.summary(), r.Events)
+		if err := errors.Join(Put(env.Report, "throughput", query, r), judgeThroughput(env.Report), plotThroughput(ctx, env.Report)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (f Figures) brief() string {
+func (f Figures) summary() string {
 	return fmt.Sprintf("%5.2f M/CPU s (spread %2.0f%%, %.1f s, %.0f checkpoints)",
 		f.PerCPUSecond.Median/1e6, 100*f.PerCPUSecond.Spread, f.WallSeconds.Median, f.Checkpoints.Median)
 }
 
-func (l *Lab) race(ctx context.Context, f *flink, query string) (r race, err error) {
-	if r.CheckedRows, err = l.checkOutput(ctx, f, l.checkedJob(query)); err != nil {
+func (env *Env) compareQuery(ctx context.Context, f *flink, query string) (r comparison, err error) {
+	if r.CheckedRows, err = env.checkOutput(ctx, f, env.checkedJob(query)); err != nil {
 		return r, err
 	}
-	job, err := l.sized(ctx, l.job(query), l.Duration)
+	job, err := env.sized(ctx, env.job(query), env.Duration)
 	if err != nil {
 		return r, err
 	}
 	// Both sides get the same events: enough for the two runs to take twice the
 	// duration, and for the faster to pass a few checkpoints.
-	ourRate := float64(job.Events) / l.Duration.Seconds()
+	ourRate := float64(job.Events) / env.Duration.Seconds()
 	resize := func(theirRate float64) int64 {
-		return max(eventsIn(2*l.Duration, 1/(1/ourRate+1/theirRate)), eventsIn(l.Duration*6/10, max(ourRate, theirRate)))
+		return max(eventsIn(2*env.Duration, 1/(1/ourRate+1/theirRate)), eventsIn(env.Duration*6/10, max(ourRate, theirRate)))
 	}
 	// The first run is short, since a cold JVM is many times slower than we are.
 	touch := job.Touch
@@ -108,7 +109,7 @@ func (l *Lab) race(ctx context.Context, f *flink, query string) (r race, err err
 	if err := f.awaitIdle(ctx); err != nil {
 		return r, err
 	}
-	runs, err := Alternate(l.Runs, l.ours(ctx, job), f.side(ctx, job))
+	runs, err := Alternate(env.Runs, env.ours(ctx, job), f.side(ctx, job))
 	if err != nil {
 		return r, err
 	}
@@ -116,7 +117,7 @@ func (l *Lab) race(ctx context.Context, f *flink, query string) (r race, err err
 		return r, err
 	}
 	r.record(job, runs[0], runs[1])
-	r.Generators, err = l.timeGenerators(ctx, f)
+	r.Generators, err = env.timeGenerators(ctx, f)
 	return r, err
 }
 
@@ -137,30 +138,53 @@ func checkRows(query string, runs []Run) error {
 	return nil
 }
 
-func (r *race) record(job Job, ours, theirs []Run) {
+func (r *comparison) record(job Job, ours, theirs []Run) {
 	r.Events, r.Workers, r.CheckpointEvery = job.Events, job.Workers, job.CheckpointEvery.String()
 	r.Touched, r.Ours, r.Flink = job.Touch, figuresOf(ours), figuresOf(theirs)
 	r.CPURatio = r.Ours.PerCPUSecond.Median / r.Flink.PerCPUSecond.Median
 	r.WallRatio = r.Ours.PerWallSecond.Median / r.Flink.PerWallSecond.Median
 }
 
-func judgeThroughput(report *Report) error {
-	races, err := Items[race](report, "throughput")
+// againstFlinksBest returns each query's comparison with the faster of Flink's two dialects.
+func againstFlinksBest(report *Report) (map[string]comparison, error) {
+	comparisons, err := Items[comparison](report, "throughput")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	inSQL, err := Items[race](report, "sql")
-	if err != nil {
-		return err
-	}
+	inSQL, err := Items[comparison](report, "sql")
 	for query, r := range inSQL {
-		if stream, raced := races[query]; raced && r.CPURatio < stream.CPURatio {
-			races[query] = r // Flink gets whichever wins.
+		if stream, found := comparisons[query]; found && r.CPURatio < stream.CPURatio {
+			comparisons[query] = r // Flink gets whichever wins.
 		}
+	}
+	return comparisons, err
+}
+
+// plotThroughput draws the report's comparisons beside it.
+func plotThroughput(ctx context.Context, report *Report) error {
+	comparisons, err := againstFlinksBest(report)
+	if err != nil || len(comparisons) == 0 {
+		return err
+	}
+	c := chart.Chart{Title: "Nexmark throughput by query, with the ratio Reprise / Flink"}
+	for query, r := range inOrder(comparisons) {
+		row := chart.Row{Label: fmt.Sprintf("%s (%.2f)", query, r.CPURatio)}
+		for side, s := range []Sample{r.Ours.PerCPUSecond, r.Flink.PerCPUSecond} {
+			row.Sides[side] = chart.Range{Min: s.Min, Median: s.Median, Max: s.Max}
+		}
+		c.Rows = append(c.Rows, row)
+	}
+	return c.Write(ctx, report.Beside("throughput.svg"))
+}
+
+func judgeThroughput(report *Report) error {
+	comparisons, err := againstFlinksBest(report)
+	if err != nil {
+		return err
 	}
 	var byCPU, byWall []float64
 	var faults shortfalls
-	for query, r := range inOrder(races) {
+	for query, r := range inOrder(comparisons) {
 		byCPU, byWall = append(byCPU, r.CPURatio), append(byWall, r.WallRatio)
 		faults.note(r.CPURatio < leastRatioTarget, "under 1.3", query)
 		faults.note(r.CPURatio < statefulRatioTarget && slices.Contains(stateful, query), "under 3", query)
@@ -168,20 +192,17 @@ func judgeThroughput(report *Report) error {
 	}
 	faults.noteCoverage(len(byCPU), queryCount)
 	mean := GeometricMean(byCPU)
-	if err := os.WriteFile(report.Beside("throughput.svg"), plotThroughput(races), 0o666); err != nil {
-		return err
-	}
-	return errors.Join(judgeEngines(report, races), report.Judge("throughput_vs_flink", Verdict{
+	return errors.Join(judgeEngines(report, comparisons), report.Judge("throughput_vs_flink", Verdict{
 		Value: mean, Target: "2.2 or more; q4, q5 and q6 at 3 or more; no query under 1.3", Met: mean >= meanRatioTarget && faults.none(),
 		Note: strings.TrimSpace(fmt.Sprintf("Per wall second it is %.2f. %s", GeometricMean(byWall), faults.String())),
 	}))
 }
 
 // judgeEngines compares what is left of each side's cost without its generator.
-func judgeEngines(report *Report, races map[string]race) error {
+func judgeEngines(report *Report, comparisons map[string]comparison) error {
 	var ratios []float64
 	var faults, remarks shortfalls
-	for query, r := range inOrder(races) {
+	for query, r := range inOrder(comparisons) {
 		if r.Generators.Ours.Median <= 0 || r.Generators.Flink.Median <= 0 {
 			continue
 		}

@@ -74,8 +74,8 @@ func (k *broker) feed(ctx context.Context, topic string, messages []message, due
 	return sent.Err()
 }
 
-// watch adds a topic's rows to a ledger as they are committed, until stop is called.
-func (k *broker) watch(topic string, l *ledger) (stop func(), err error) {
+// watch adds a topic's rows to a log as they are committed, until stop is called.
+func (k *broker) watch(topic string, l *arrivalLog) (stop func(), err error) {
 	consumer, err := kgo.NewClient(kgo.SeedBrokers(k.addr), kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	if err != nil {
 		return nil, err

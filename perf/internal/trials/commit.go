@@ -38,7 +38,7 @@ func (b *bench) commitLatency(ctx context.Context) error {
 		return err
 	}
 	defer streams.close()
-	if err := flink.hire(ctx, 1); err != nil {
+	if err := flink.addWorkers(ctx, 1); err != nil {
 		return err
 	}
 	for _, query := range queries {
@@ -65,7 +65,7 @@ func (b *bench) timeCommits(ctx context.Context, kafka *broker, w workload, engi
 	// above all the broker's, takes seconds of the clock to be compiled.
 	const stretchBeats, runBeats = 8, 2
 	warmUpSpeeds := []int{4, 1}
-	a, err := w.solve(b.beats(float64(stretchBeats*len(warmUpSpeeds) + runBeats*b.Runs)))
+	a, err := w.solve(b.durations(float64(stretchBeats*len(warmUpSpeeds) + runBeats*b.Runs)))
 	if err != nil {
 		return nil, err
 	}
@@ -75,19 +75,19 @@ func (b *bench) timeCommits(ctx context.Context, kafka *broker, w workload, engi
 	}
 	var sides []func() (timeline, error)
 	for _, e := range engines {
-		c := &circuit{engine: e, kafka: kafka, answer: a, generator: generator, quiet: b.AwaitQuiet, ledger: ledger{workload: w}}
+		c := &roundTrip{engine: e, kafka: kafka, answer: a, generator: generator, quiet: b.AwaitQuiet, arrivalLog: arrivalLog{workload: w}}
 		closeCircuit, failure := c.open(ctx)
 		defer func() { err = errors.Join(err, closeCircuit()) }()
 		if failure != nil {
 			return nil, failure
 		}
 		for _, speed := range warmUpSpeeds {
-			if _, err := c.play(ctx, b.beats(stretchBeats), speed); err != nil {
+			if _, err := c.play(ctx, b.durations(stretchBeats), speed); err != nil {
 				return nil, err
 			}
 		}
 		sides = append(sides, func() (timeline, error) {
-			t, err := c.play(ctx, b.beats(runBeats), 1)
+			t, err := c.play(ctx, b.durations(runBeats), 1)
 			if err == nil {
 				b.Logf("%s on %s: p50 %.1f ms, p99 %.1f ms", w.Query, c.name(), t.percentile(50), t.percentile(99))
 			}
@@ -97,10 +97,10 @@ func (b *bench) timeCommits(ctx context.Context, kafka *broker, w workload, engi
 	return compare.Alternate(b.Runs, sides...)
 }
 
-// A circuit leads from the harness through a topic, an engine and another topic back to it.
-type circuit struct {
+// A roundTrip leads from the harness through a topic, an engine and another topic back to it.
+type roundTrip struct {
 	engine
-	ledger
+	arrivalLog
 	kafka     *broker
 	answer    *answer
 	generator *nexmark.Generator
@@ -110,16 +110,16 @@ type circuit struct {
 	next int64
 }
 
-// open returns how to close the circuit, even if it fails.
-func (c *circuit) open(ctx context.Context) (func() error, error) {
+// open returns how to undo it, even if it fails.
+func (c *roundTrip) open(ctx context.Context) (func() error, error) {
 	prefix := c.name() + "-" + c.Query
-	o := order{workload: c.workload, Parallelism: 1, Workers: 2, Broker: c.kafka.addr, Input: prefix + "-events", Output: prefix + "-rows"}
+	o := jobSpec{workload: c.workload, Parallelism: 1, Workers: 2, Broker: c.kafka.addr, Input: prefix + "-events", Output: prefix + "-rows"}
 	c.input = o.Input
 	nothing := func() error { return nil }
 	if err := c.kafka.create(ctx, o.Input, o.Output); err != nil {
 		return nothing, err
 	}
-	stopWatching, err := c.kafka.watch(o.Output, &c.ledger)
+	stopWatching, err := c.kafka.watch(o.Output, &c.arrivalLog)
 	if err != nil {
 		return nothing, err
 	}
@@ -130,7 +130,7 @@ func (c *circuit) open(ctx context.Context) (func() error, error) {
 }
 
 // play sends a length of the input, at a multiple of its rate, and waits for its rows.
-func (c *circuit) play(ctx context.Context, length time.Duration, speed int) (timeline, error) {
+func (c *roundTrip) play(ctx context.Context, length time.Duration, speed int) (timeline, error) {
 	from, to := c.next, min(c.next+c.positionAt(length), c.answer.horizon)
 	c.next = to
 	var memory nexmark.Arena

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -51,8 +50,8 @@ func (b *bench) failover(ctx context.Context) error {
 		if err := compare.Put(b.Report, "failover", query, item); err != nil {
 			return err
 		}
-		plot := plotOutages(query+": latency through a SIGKILL", panel{"Reprise", medianRun(runs[0])}, panel{"Flink", medianRun(runs[1])})
-		if err := os.WriteFile(b.Report.Beside("failover-"+query+".svg"), plot, 0o666); err != nil {
+		path := b.Report.Beside("failover-" + query + ".svg")
+		if err := plotOutages(ctx, path, query+": latency through a SIGKILL", panel{"Reprise", medianRun(runs[0])}, panel{"Flink", medianRun(runs[1])}); err != nil {
 			return err
 		}
 		if err := judgeLeast(b, "failover", "failover_vs_flink", 20, func(i failoverItem) float64 { return i.Ratio }); err != nil {
@@ -81,7 +80,7 @@ func judgeLeast[T any](b *bench, experiment, key string, target float64, ratio f
 		notes = append(notes, fmt.Sprintf("%s %.1f", name, ratio(items[name])))
 	}
 	least := slices.Min(ratios)
-	doubt := b.tooBrief()
+	doubt := b.tooShort()
 	if len(items) < workloads {
 		doubt += fmt.Sprintf(" Only %d of %d queries.", len(items), workloads)
 	}
@@ -94,8 +93,8 @@ func judgeLeast[T any](b *bench, experiment, key string, target float64, ratio f
 // workloads is how many failover has, and latency too.
 const workloads = 3
 
-// tooBrief says why these runs cannot meet a target, or else nothing.
-func (b *bench) tooBrief() string {
+// tooShort says why these runs cannot meet a target, or else nothing.
+func (b *bench) tooShort() string {
 	if b.Runs < compare.FairRuns || b.Duration < time.Second {
 		return " Fewer than five runs, or a duration under a second."
 	}
@@ -128,8 +127,8 @@ func (b *bench) kills(ctx context.Context, e engine) error {
 			return err
 		}
 	}
-	plot := plotOutages(e.name()+": latency through three SIGKILLs", panel{"Staggered", medianRun(runs[0])}, panel{"Concurrent", medianRun(runs[1])})
-	return os.WriteFile(b.Report.Beside("kills-"+e.name()+".svg"), plot, 0o666)
+	return plotOutages(ctx, b.Report.Beside("kills-"+e.name()+".svg"), e.name()+": latency through three SIGKILLs",
+		panel{"Staggered", medianRun(runs[0])}, panel{"Concurrent", medianRun(runs[1])})
 }
 
 func (b *bench) killsOfFlink(ctx context.Context) error {

@@ -13,14 +13,17 @@ import (
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/connector/kafka"
+	"github.com/reprise-stream/reprise/internal/testutil/child"
+	"github.com/reprise-stream/reprise/internal/testutil/cli"
 	"github.com/reprise-stream/reprise/perf/internal/compare"
-	"github.com/reprise-stream/reprise/perf/internal/fleet"
 	"github.com/reprise-stream/reprise/perf/nexmark"
 	"github.com/reprise-stream/reprise/stream"
 )
 
-// workerCommand is the command of the perf program that calls [Work].
 const workerCommand = "trial-worker"
+
+// WorkerCommand is one of our workers, until it is dismissed.
+var WorkerCommand = cli.Command{Name: workerCommand, Run: work}
 
 // ours is Reprise, with the coordinator in the harness and new workers for each job.
 type ours struct {
@@ -39,22 +42,22 @@ func (b *bench) newOurs(settings ...string) *ours {
 
 func (*ours) name() string { return "reprise" }
 
-// A brief is all that a process needs to take part in a job.
-type brief struct {
-	Order                 order
+// A workerSpec is all that a process needs to take part in a job.
+type workerSpec struct {
+	Order                 jobSpec
 	Settings              []string
 	StateDir, Coordinator string
 }
 
-func (o *ours) start(ctx context.Context, ordered order) (err error) {
+func (o *ours) start(ctx context.Context, spec jobSpec) (err error) {
 	if o.stateDir, err = o.Dir("state"); err != nil {
 		return err
 	}
 	if o.log, err = os.CreateTemp(o.Scratch, "reprise-coordinator-*.log"); err != nil {
 		return err
 	}
-	b := brief{Order: ordered, Settings: o.settings, StateDir: o.stateDir}
-	if o.execution, err = b.join(ctx, o.configure, o.log); err != nil {
+	b := workerSpec{Order: spec, Settings: o.settings, StateDir: o.stateDir}
+	if o.execution, err = b.join(ctx, o.log); err != nil {
 		return err
 	}
 	b.Coordinator = o.execution.Engine().Addr()
@@ -63,9 +66,9 @@ func (o *ours) start(ctx context.Context, ordered order) (err error) {
 		return err
 	}
 	// The spares come second, so that they get standbys and no tasks.
-	for _, wanted := range []int{ordered.firstWorkers(), ordered.Workers} {
+	for _, wanted := range []int{spec.firstWorkers(), spec.Workers} {
 		for len(o.workers) < wanted {
-			worker, err := o.Start("reprise", o.Child(workerCommand, string(text)))
+			worker, err := o.Start("reprise", child.Self(workerCommand, string(text)))
 			if err != nil {
 				return err
 			}
@@ -82,7 +85,7 @@ func (o *ours) start(ctx context.Context, ordered order) (err error) {
 }
 
 // firstWorkers is how many our job starts on. Standbys need two.
-func (o order) firstWorkers() int { return min(max(o.Parallelism, 2), o.Workers) }
+func (o jobSpec) firstWorkers() int { return min(max(o.Parallelism, 2), o.Workers) }
 
 func (o *ours) failure() error {
 	if local := o.execution.Local(); local.Ended {
@@ -116,7 +119,7 @@ func killAmong(group *compare.Group, pids []int) error {
 		return fmt.Errorf("the processes %v are not as many living workers", pids)
 	}
 	for _, p := range victims { // Kill would wait for each before the next.
-		if err := syscall.Kill(p.PID(), syscall.SIGKILL); err != nil {
+		if err := p.Signal(syscall.SIGKILL); err != nil {
 			return err
 		}
 	}
@@ -125,25 +128,21 @@ func killAmong(group *compare.Group, pids []int) error {
 	return nil
 }
 
-// Work is one of our workers, until its standard input ends.
-func Work(ctx context.Context, args []string, configure Configure) error {
-	var b brief
+func work(ctx context.Context, args []string) error {
+	var b workerSpec
 	if len(args) != 1 || json.Unmarshal([]byte(args[0]), &b) != nil || b.Coordinator == "" {
 		return errors.New("these workers are started by perf compare")
 	}
-	execution, err := b.join(ctx, configure, os.Stderr)
+	execution, err := b.join(ctx, os.Stderr)
 	if err != nil {
 		return err
 	}
-	go func() {
-		<-fleet.Dismissed()
-		_ = execution.Close() // Wait reports the same.
-	}()
+	context.AfterFunc(child.UntilDismissed(context.Background()), func() { _ = execution.Close() }) // Wait reports the same.
 	return execution.Wait()
 }
 
-func (b brief) join(ctx context.Context, configure Configure, log io.Writer) (*reprise.Execution, error) {
-	cfg, err := configure(b.Settings)
+func (b workerSpec) join(ctx context.Context, log io.Writer) (*reprise.Execution, error) {
+	cfg, err := cli.Configure(reprise.DefaultConfig(), b.Settings)
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +156,7 @@ func (b brief) join(ctx context.Context, configure Configure, log io.Writer) (*r
 	return reprise.Start(ctx, job, cfg)
 }
 
-func (o order) job() (*stream.Job, error) {
+func (o jobSpec) job() (*stream.Job, error) {
 	if o.Query == synthetic {
 		return syntheticJob(o), nil
 	}

@@ -15,7 +15,7 @@ var errTooSlow = errors.New("the checkpoints before the kill took so long that t
 // A plan is how a run's workers are killed.
 type plan struct {
 	parallelism int
-	// waves holds the tasks of the sink whose workers die together, five beats after the
+	// waves holds the tasks of the sink whose workers die together, five durations after the
 	// wave before. There is a spare worker for each victim.
 	waves [][]int
 }
@@ -31,8 +31,8 @@ func (k plan) workers() int {
 // An outage is a run with kills.
 type outage struct {
 	timeline
-	// The run was undisturbed from calm until the first kill.
-	calm, firstKill, lastKill time.Duration
+	// The run was undisturbed from steadyFrom until the first kill.
+	steadyFrom, firstKill, lastKill time.Duration
 	// reopenings counts the restarts of the sink's tasks.
 	reopenings int
 	// recoveries are as our job reports them. A peer has none.
@@ -42,7 +42,7 @@ type outage struct {
 // solveOutage covers the time that a slow recovery takes. A run that needs more ends
 // its input there, and still waits for every row.
 func (b *bench) solveOutage(w workload) (*answer, error) {
-	length := b.beats(8) + 8*b.cfg.CheckpointInterval
+	length := b.durations(8) + 8*b.cfg.CheckpointInterval
 	if w.Query == synthetic {
 		length += 2 * time.Minute
 	} else {
@@ -64,7 +64,7 @@ func (b *bench) outages(ctx context.Context, e engine, a *answer, k plan) func()
 			}
 		}
 		o.timeline, err = b.play(ctx, e, a, k.parallelism, k.workers(), func(ctx context.Context, r *run) (time.Duration, error) {
-			if err := b.strike(ctx, r, k, delay, &o); err != nil {
+			if err := b.killWorkers(ctx, r, k, delay, &o); err != nil {
 				return 0, err
 			}
 			err := r.awaitCatchUp(ctx, o.lastKill)
@@ -72,11 +72,11 @@ func (b *bench) outages(ctx context.Context, e engine, a *answer, k plan) func()
 				o.recoveries = engine.execution.Status().Recoveries
 			}
 			o.reopenings = r.progress().openings - k.parallelism
-			aftermath := b.beats(1)
+			afterwards := b.durations(1)
 			if len(k.waves) > 1 || len(k.waves[0]) > 1 {
-				aftermath = b.beats(4) // to see latency settle
+				afterwards = b.durations(4) // to see latency come back
 			}
-			return time.Since(r.origin) + max(aftermath, (settledSlots+2)*slot), err
+			return time.Since(r.origin) + max(afterwards, (recoveredSlots+2)*slot), err
 		})
 		if err == nil {
 			b.Logf("%s on %s: silent for %.1f ms; %d tasks of the sink restarted", a.Query, e.name(), millis(o.longestSilence()), o.reopenings)
@@ -87,23 +87,23 @@ func (b *bench) outages(ctx context.Context, e engine, a *answer, k plan) func()
 
 // prepare replaces the workers that were killed, and warms them.
 func (p *peer) prepare(ctx context.Context, a *answer, workers int) error {
-	if err := p.hire(ctx, workers); err != nil {
+	if err := p.addWorkers(ctx, workers); err != nil {
 		return err
 	}
 	small := *a
 	small.Keys = a.Keys / 10
-	return p.warm(ctx, &small, workers, max(p.beats(4), time.Second))
+	return p.warm(ctx, &small, workers, max(p.durations(4), time.Second))
 }
 
-func (b *bench) strike(ctx context.Context, r *run, k plan, delay time.Duration, o *outage) error {
+func (b *bench) killWorkers(ctx context.Context, r *run, k plan, delay time.Duration, o *outage) error {
 	// The first checkpoint may have begun before the state was whole.
 	if r.Keys > 0 {
 		if err := r.awaitCheckpoints(ctx, r.progress().checkpoints+2); err != nil {
 			return err
 		}
 	}
-	o.calm = max(time.Since(r.origin), 0) + b.beats(0.25)
-	if err := sleepUntil(ctx, r.origin.Add(o.calm+b.beats(0.5))); err != nil {
+	o.steadyFrom = max(time.Since(r.origin), 0) + b.durations(0.25)
+	if err := sleepUntil(ctx, r.origin.Add(o.steadyFrom+b.durations(0.5))); err != nil {
 		return err
 	}
 	if err := r.awaitCheckpoints(ctx, r.progress().checkpoints+1); err != nil {
@@ -118,7 +118,7 @@ func (b *bench) strike(ctx context.Context, r *run, k plan, delay time.Duration,
 		for _, task := range wave {
 			victims = append(victims, hosts[task])
 		}
-		if err := sleepUntil(ctx, first.Add(b.beats(5*float64(i)))); err != nil {
+		if err := sleepUntil(ctx, first.Add(b.durations(5*float64(i)))); err != nil {
 			return err
 		}
 		o.lastKill = time.Since(r.origin)
@@ -168,8 +168,8 @@ type recoveries struct {
 
 func recoveriesOf(w workload, runs []outage) (r recoveries) {
 	r.Silence = compare.SampleOf(runs, func(o outage) float64 { return millis(o.longestSilence()) })
-	r.UsualSilence = compare.SampleOf(runs, func(o outage) float64 { return millis(o.silence(o.calm, o.firstKill)) })
-	r.PeakLatency = compare.SampleOf(runs, func(o outage) float64 { return o.dueFrom(o.calm).percentile(100) })
+	r.UsualSilence = compare.SampleOf(runs, func(o outage) float64 { return millis(o.silence(o.steadyFrom, o.firstKill)) })
+	r.PeakLatency = compare.SampleOf(runs, func(o outage) float64 { return o.dueFrom(o.steadyFrom).percentile(100) })
 	r.Reopenings = compare.SampleOf(runs, func(o outage) float64 { return float64(o.reopenings) })
 	var settling []float64
 	var reported []reprise.Recovery
@@ -178,9 +178,9 @@ func recoveriesOf(w workload, runs []outage) (r recoveries) {
 		if w.Query != synthetic { // The others have too few rows for a median in each slot.
 			continue
 		}
-		at, settled := o.settled(o.calm, o.firstKill, o.lastKill)
+		at, recoveredAt := o.recoveredAt(o.steadyFrom, o.firstKill, o.lastKill)
 		settling = append(settling, millis(at-o.lastKill))
-		if !settled {
+		if !recoveredAt {
 			r.Unsettled++
 		}
 	}

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os/exec"
 	"slices"
 	"strconv"
 	"sync"
 
+	"github.com/reprise-stream/reprise/internal/testutil/child"
 	"github.com/reprise-stream/reprise/perf/internal/compare"
 )
 
@@ -20,7 +20,7 @@ type peer struct {
 	title  string
 	driver *compare.Process
 	// newWorker is nil if the driver does all the work itself.
-	newWorker func() *exec.Cmd
+	newWorker func() child.Command
 	workers   compare.Group
 	// cold says that a JVM has not yet run the workload at hand.
 	cold bool
@@ -28,8 +28,8 @@ type peer struct {
 
 func (p *peer) name() string { return p.title }
 
-// hire starts workers until there are so many, and waits until they have joined.
-func (p *peer) hire(ctx context.Context, workers int) error {
+// addWorkers starts workers until there are so many, and waits until they have joined.
+func (p *peer) addWorkers(ctx context.Context, workers int) error {
 	if p.newWorker == nil {
 		return nil
 	}
@@ -53,7 +53,7 @@ func (p *peer) hire(ctx context.Context, workers int) error {
 	return p.tell(ctx, fmt.Sprint("await ", len(p.workers)))
 }
 
-func (p *peer) start(ctx context.Context, o order) error {
+func (p *peer) start(ctx context.Context, o jobSpec) error {
 	return p.tell(ctx, "start "+o.forJava(p.cfg.CheckpointInterval))
 }
 
@@ -91,7 +91,9 @@ type jvm struct {
 	dir string
 }
 
-func (j jvm) run(class string, args ...string) *exec.Cmd { return j.Java(j.options, class, args...) }
+func (j jvm) run(class string, args ...string) child.Command {
+	return j.Java(j.options, class, args...)
+}
 
 func (b *bench) newJVM(ctx context.Context, module string, options ...string) (j jvm, err error) {
 	if j.Module, err = b.Build(ctx, module); err != nil {
@@ -105,7 +107,7 @@ func (b *bench) newJVM(ctx context.Context, module string, options ...string) (j
 	return j, err
 }
 
-func (b *bench) launch(title string, driver *exec.Cmd) (_ *peer, err error) {
+func (b *bench) launch(title string, driver child.Command) (_ *peer, err error) {
 	p := &peer{bench: b, title: title, cold: true}
 	p.driver, err = b.Start(title, driver)
 	return p, err

@@ -4,11 +4,12 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"os/exec"
 	"path/filepath"
+
+	"github.com/reprise-stream/reprise/internal/testutil/child"
 )
 
-// launchFlink starts a job manager. Its task managers are hired as they are needed.
+// launchFlink starts a job manager. Its task managers are added as they are needed.
 func (b *bench) launchFlink(ctx context.Context) (*peer, error) {
 	// The synthetic job keeps 300 MB in each, and for a moment twice that while it restores.
 	java, err := b.newJVM(ctx, "flink-cluster", "-Xms1g", "-Xmx2g",
@@ -39,7 +40,7 @@ func (b *bench) launchFlink(ctx context.Context) (*peer, error) {
 		p.close()
 		return nil, err
 	}
-	p.newWorker = func() *exec.Cmd {
+	p.newWorker = func() child.Command {
 		return java.run("reprise.peers.flink.TaskManager", append(settings, "jobmanager.rpc.port="+port)...)
 	}
 	return p, nil
@@ -70,10 +71,10 @@ func (b *bench) launchJet(ctx context.Context) (*peer, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.newWorker = func() *exec.Cmd { return java.run("reprise.peers.jet.Member", ports...) }
+	p.newWorker = func() child.Command { return java.run("reprise.peers.jet.Member", ports...) }
 	// The others would each found a cluster if the first were not yet listening.
-	if err = p.hire(ctx, 0); err == nil {
-		err = p.hire(ctx, b.Workers-1)
+	if err = p.addWorkers(ctx, 0); err == nil {
+		err = p.addWorkers(ctx, b.Workers-1)
 	}
 	if err != nil {
 		p.close()

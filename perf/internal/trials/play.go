@@ -29,7 +29,7 @@ func (b *bench) play(ctx context.Context, e engine, a *answer, parallelism, work
 		return nil, err
 	}
 	defer r.close()
-	o := order{workload: a.workload, Parallelism: parallelism, Workers: workers, Origin: filepath.Join(dir, "origin"), Probe: r.listener.Addr().String()}
+	o := jobSpec{workload: a.workload, Parallelism: parallelism, Workers: workers, Origin: filepath.Join(dir, "origin"), Probe: r.listener.Addr().String()}
 	defer func() { err = errors.Join(err, e.stop(ctx)) }()
 	if err := e.start(ctx, o); err != nil {
 		return nil, err

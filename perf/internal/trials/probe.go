@@ -15,7 +15,7 @@ const checkpointLine = "checkpoint"
 // number and its process id, and then sends lines: rows, and a checkpointLine whenever
 // a checkpoint has completed. Only a row's first arrival counts.
 type probe struct {
-	ledger
+	arrivalLog
 	listener net.Listener
 	hangUp   context.CancelFunc
 	readers  sync.WaitGroup
@@ -35,7 +35,7 @@ func newProbe(w workload) (*probe, error) {
 		return nil, err
 	}
 	ctx, hangUp := context.WithCancel(context.Background())
-	p := &probe{ledger: ledger{workload: w}, listener: listener, hangUp: hangUp, seen: map[string]bool{}, hosts: map[int]int{}}
+	p := &probe{arrivalLog: arrivalLog{workload: w}, listener: listener, hangUp: hangUp, seen: map[string]bool{}, hosts: map[int]int{}}
 	p.readers.Go(func() {
 		for {
 			conn, err := listener.Accept()
@@ -64,11 +64,11 @@ func (p *probe) read(lines *bufio.Reader) {
 		if err != nil {
 			return
 		}
-		p.hear(task, line[:len(line)-1], time.Now())
+		p.record(task, line[:len(line)-1], time.Now())
 	}
 }
 
-func (p *probe) hear(task int, line string, at time.Time) {
+func (p *probe) record(task int, line string, at time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
@@ -82,7 +82,7 @@ func (p *probe) hear(task int, line string, at time.Time) {
 	}
 }
 
-// A progress is what a probe has heard, apart from the rows.
+// A progress is what a probe has received, apart from the rows.
 type progress struct{ tasks, openings, checkpoints, loaded int }
 
 func (p *probe) progress() progress {

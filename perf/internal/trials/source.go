@@ -2,14 +2,14 @@ package trials
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
-	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"strconv"
 	"time"
 
+	"github.com/reprise-stream/reprise/internal/testutil/numbers"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -19,42 +19,27 @@ const shortestWait = 500 * time.Microsecond
 // A scheduled source has no end, and gives each position when it is due. Its splits
 // take the positions in turn. Negative ones, from -Keys on, are due at once.
 type scheduled[T any] struct {
-	order
+	jobSpec
 	// newMaker returns what makes one split's records. When fresh is set, it may
 	// reuse the memory of those before.
 	newMaker func() func(position int64, fresh bool) T
 }
 
-func (s scheduled[T]) Open(context.Context, stream.Instance) (stream.Reader[T], error) { return s, nil }
-
-func (s scheduled[T]) Splits() (stream.Listing, error) {
-	listing := stream.Listing{Final: true}
-	for i := range s.Parallelism {
-		listing.Splits = append(listing.Splits, stream.Split{Name: strconv.Itoa(i), Slot: i})
-	}
-	return listing, nil
+func (s scheduled[T]) Open(ctx context.Context, instance stream.Instance) (stream.Reader[T], error) {
+	return numbers.Source[T]{SplitCount: s.Parallelism, NewRead: func(stream.Instance, int) numbers.Read[T] {
+		return (&scheduledSplit[T]{jobSpec: s.jobSpec, record: s.newMaker()}).read
+	}}.Open(ctx, instance)
 }
 
-func (s scheduled[T]) OpenSplit(name string, position []byte) (stream.SplitReader[T], error) {
-	index, err := strconv.ParseInt(name, 10, 64)
-	split := &scheduledSplit[T]{order: s.order, record: s.newMaker(), next: index - s.Keys}
-	if len(position) > 0 {
-		split.next, _ = binary.Varint(position)
-	}
-	return split, err
-}
-
-func (scheduled[T]) Close() error { return nil }
-
+// A scheduledSplit makes number n the record of position n-Keys.
 type scheduledSplit[T any] struct {
-	order
+	jobSpec
 	record func(position int64, fresh bool) T
-	next   int64
 	origin time.Time
 }
 
-func (s *scheduledSplit[T]) Read(batch *stream.Batch[T]) (err error) {
-	last, wait := int64(-1), 5*time.Millisecond
+func (s *scheduledSplit[T]) read(at *numbers.Cursor[T], batch *stream.Batch[T]) (err error) {
+	limit, wait := s.Keys, 5*time.Millisecond
 	if s.origin.IsZero() {
 		if s.origin, err = readOrigin(s.Origin); err != nil {
 			return err
@@ -62,24 +47,18 @@ func (s *scheduledSplit[T]) Read(batch *stream.Batch[T]) (err error) {
 	}
 	if !s.origin.IsZero() {
 		elapsed := time.Since(s.origin)
-		wait = s.due(s.next) - elapsed
+		wait = s.due(at.Next-s.Keys) - elapsed
 		if elapsed >= 0 {
-			last = s.positionAt(elapsed)
+			limit += s.positionAt(elapsed) + 1
 		}
 	}
-	for ; batch.Room() > 0 && (s.next <= last || batch.Replay()); s.next += int64(s.Parallelism) {
-		record := s.record(s.next, batch.Len() == 0)
-		*batch.Add(s.next + s.Keys) = record
+	if batch.Replay() {
+		limit = math.MaxInt64
 	}
+	at.Fill(batch, limit, func(n int64) T { return s.record(n-s.Keys, batch.Len() == 0) })
 	batch.RetryAfter(max(wait, shortestWait))
 	return nil
 }
-
-func (s *scheduledSplit[T]) Position(dst []byte) []byte { return binary.AppendVarint(dst, s.next) }
-
-func (s *scheduledSplit[T]) Place(offset int64) string { return fmt.Sprint("position ", offset-s.Keys) }
-
-func (*scheduledSplit[T]) Close() error { return nil }
 
 // readOrigin returns the zero time while the run has not begun.
 func readOrigin(path string) (time.Time, error) {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reprise-stream/reprise/internal/testutil/child"
 	"github.com/reprise-stream/reprise/perf/internal/compare"
 )
 
@@ -85,7 +86,7 @@ func (b *bench) runQuery(ctx context.Context, query string, events int64, settin
 	for _, setting := range slices.Concat(b.Settings, settings) {
 		args = append(args, "--set", setting)
 	}
-	if output, err := exec.CommandContext(ctx, b.Program, args...).CombinedOutput(); err != nil {
+	if output, err := exec.CommandContext(ctx, child.Self().Path, args...).CombinedOutput(); err != nil {
 		return report, fmt.Errorf("perf %s: %w\n%s", strings.Join(args, " "), err, output)
 	}
 	text, err := os.ReadFile(path)
@@ -101,7 +102,7 @@ func (b *bench) encoding(ctx context.Context) error {
 	if len(b.Chosen(synthetic)) == 0 {
 		return nil
 	}
-	a, err := workload{Query: synthetic, Rate: syntheticRate, Keys: 1000}.solve(b.beats(1))
+	a, err := workload{Query: synthetic, Rate: syntheticRate, Keys: 1000}.solve(b.durations(1))
 	if err != nil {
 		return err
 	}
@@ -114,14 +115,14 @@ func (b *bench) encoding(ctx context.Context) error {
 			_, err = b.play(ctx, e, a, syntheticParallelism, syntheticParallelism, func(ctx context.Context, r *run) (time.Duration, error) {
 				before, err := bytesWritten(e.workers)
 				if err == nil {
-					err = sleepUntil(ctx, r.origin.Add(b.beats(1)))
+					err = sleepUntil(ctx, r.origin.Add(b.durations(1)))
 				}
 				if err != nil {
 					return 0, err
 				}
 				after, err := bytesWritten(e.workers)
 				perEvent = float64(after-before) / float64(a.positionAt(time.Since(r.origin)))
-				return b.beats(1), err
+				return b.durations(1), err
 			})
 			return perEvent, err
 		})

@@ -31,7 +31,7 @@ type token struct {
 	Sound    bool
 }
 
-func syntheticJob(o order) *stream.Job {
+func syntheticJob(o jobSpec) *stream.Job {
 	job := stream.NewJob(synthetic)
 	tokens := stream.From(job, "tokens", scheduled[token]{o, func() func(int64, bool) token {
 		return func(position int64, _ bool) token { return token{position, true} }

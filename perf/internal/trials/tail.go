@@ -14,7 +14,7 @@ func (b *bench) tail(ctx context.Context) error {
 	if len(b.Chosen("q5")) == 0 {
 		return nil
 	}
-	w, start, end, warmUp := workload{Query: "q5", Rate: b.scaled(250_000), EventRate: 250}, b.beats(0.5), b.beats(4.5), b.beats(10)
+	w, start, end, warmUp := workload{Query: "q5", Rate: b.scaled(250_000), EventRate: 250}, b.durations(0.5), b.durations(4.5), b.durations(10)
 	a, err := w.solve(warmUp)
 	if err != nil {
 		return err
@@ -53,7 +53,7 @@ func (b *bench) tail(ctx context.Context) error {
 	}
 	ratio := item.Jet.P9999 / item.Ours.P9999
 	return b.Report.Judge("tail_vs_jet", compare.Verdict{
-		Value: ratio, Target: "1 or more", Met: ratio >= 1 && b.tooBrief() == "",
-		Note: fmt.Sprintf("%.1f ms against our %.1f ms, in %d rows.", item.Jet.P9999, item.Ours.P9999, item.Ours.Rows) + b.tooBrief(),
+		Value: ratio, Target: "1 or more", Met: ratio >= 1 && b.tooShort() == "",
+		Note: fmt.Sprintf("%.1f ms against our %.1f ms, in %d rows.", item.Jet.P9999, item.Ours.P9999, item.Ours.Rows) + b.tooShort(),
 	})
 }

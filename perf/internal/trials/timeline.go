@@ -50,17 +50,17 @@ func (t timeline) silence(from, to time.Duration) (longest time.Duration) {
 }
 
 // Latency is judged by the median of the rows that are due in a slot. It is back
-// when that of one slot is, and so is the median of settledSlots from there on.
+// when that of one slot is, and so is the median of recoveredSlots from there on.
 const (
-	slot         = 100 * time.Millisecond
-	settledSlots = 5
-	tolerance    = 1.1
+	slot           = 100 * time.Millisecond
+	recoveredSlots = 5
+	tolerance      = 1.1
 )
 
-// settled returns when latency is back within a tenth of its usual level, at or after
-// the last kill. That level is the upper quartile of the slots from calm up to the first
-// kill. If it is never back, settled returns the run's end and false.
-func (t timeline) settled(calm, firstKill, lastKill time.Duration) (time.Duration, bool) {
+// recoveredAt returns when latency is back within a tenth of its usual level, at or after
+// the last kill. That level is the upper quartile of the slots from steadyFrom up to the first
+// kill. If it is never back, it returns the run's end and false.
+func (t timeline) recoveredAt(steadyFrom, firstKill, lastKill time.Duration) (time.Duration, bool) {
 	var slots [][]time.Duration
 	for _, m := range t {
 		i := int(m.due / slot)
@@ -73,10 +73,10 @@ func (t timeline) settled(calm, firstKill, lastKill time.Duration) (time.Duratio
 	}
 	// Rows that were due before the kill but held up by it are not usual.
 	usual := medians[:min(len(medians), max(1, int(firstKill/slot)))]
-	usual = usual[min(int(calm/slot), len(usual)-1):]
+	usual = usual[min(int(steadyFrom/slot), len(usual)-1):]
 	limit := time.Duration(tolerance * float64(quantile(usual, 0.75)))
-	for i := int(lastKill/slot) + 1; i+settledSlots <= len(medians); i++ {
-		if medians[i] <= limit && quantile(medians[i:i+settledSlots], 0.5) <= limit {
+	for i := int(lastKill/slot) + 1; i+recoveredSlots <= len(medians); i++ {
+		if medians[i] <= limit && quantile(medians[i:i+recoveredSlots], 0.5) <= limit {
 			return time.Duration(i) * slot, true
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"encoding/xml"
 	"io"
 	"math"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -42,12 +44,12 @@ func TestTheSilenceOfOneTaskCountsThoughAnotherGoesOn(t *testing.T) {
 }
 
 func TestLatencyIsBackOnlyWithinATenth(t *testing.T) {
-	at, settled := stalled(1090*time.Microsecond, 0, 1).settled(0, time.Second, time.Second)
-	assert.True(t, settled)
+	at, recoveredAt := stalled(1090*time.Microsecond, 0, 1).recoveredAt(0, time.Second, time.Second)
+	assert.True(t, recoveredAt)
 	assert.Equal(t, 2*time.Second, at)
 
-	at, settled = stalled(1110*time.Microsecond, 0, 1).settled(0, time.Second, time.Second)
-	assert.False(t, settled)
+	at, recoveredAt = stalled(1110*time.Microsecond, 0, 1).recoveredAt(0, time.Second, time.Second)
+	assert.False(t, recoveredAt)
 	assert.Equal(t, 4*time.Second, at)
 }
 
@@ -60,7 +62,10 @@ func TestPercentilesCountEveryRowThatAStallHeldUp(t *testing.T) {
 }
 
 func TestAPlotIsWellFormedWhateverItsTitle(t *testing.T) {
-	svg := plotOutages("a <b> & c", panel{"<ours>", outage{timeline: stalled(ms, 0), firstKill: time.Second}}, panel{title: "no rows"})
+	path := filepath.Join(t.TempDir(), "plot.svg")
+	require.NoError(t, plotOutages(t.Context(), path, "a <b> & c", panel{"<ours>", outage{timeline: stalled(ms, 0), firstKill: time.Second}}, panel{title: "no rows"}))
+	svg, err := os.ReadFile(path)
+	require.NoError(t, err)
 	assert.Contains(t, string(svg), "silent for 1001 ms")
 	for decoder := xml.NewDecoder(bytes.NewReader(svg)); ; {
 		if _, err := decoder.Token(); err != nil {

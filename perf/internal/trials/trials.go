@@ -9,21 +9,19 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise"
+	"github.com/reprise-stream/reprise/internal/testutil/cli"
 	"github.com/reprise-stream/reprise/perf/internal/compare"
 )
 
-// A Configure turns settings of the form KEY=VALUE into a Config.
-type Configure func(settings []string) (reprise.Config, error)
-
 // Experiments returns this package's experiments.
-func Experiments(configure Configure) []compare.Experiment {
+func Experiments() []compare.Experiment {
 	named := func(name string, run func(*bench, context.Context) error) compare.Experiment {
-		return compare.Experiment{Name: name, Run: func(ctx context.Context, lab *compare.Lab) error {
-			cfg, err := configure(lab.Settings)
+		return compare.Experiment{Name: name, Run: func(ctx context.Context, env *compare.Env) error {
+			cfg, err := cli.Configure(reprise.DefaultConfig(), env.Settings)
 			if err != nil {
 				return err
 			}
-			return run(&bench{lab, cfg, configure}, ctx)
+			return run(&bench{env, cfg}, ctx)
 		}}
 	}
 	slow := named("kills-flink", (*bench).killsOfFlink)
@@ -42,16 +40,15 @@ func Experiments(configure Configure) []compare.Experiment {
 	}
 }
 
-// A bench is a lab with our engine's settings, from which the peers take their
+// A bench is an Env with our engine's settings, from which the peers take their
 // checkpoint interval and failure time-out.
 type bench struct {
-	*compare.Lab
-	cfg       reprise.Config
-	configure Configure
+	*compare.Env
+	cfg reprise.Config
 }
 
-// beats returns a multiple of --duration, in which all parts of a run are measured.
-func (b *bench) beats(n float64) time.Duration { return time.Duration(n * float64(b.Duration)) }
+// durations returns a multiple of --duration, in which all parts of a run are measured.
+func (b *bench) durations(n float64) time.Duration { return time.Duration(n * float64(b.Duration)) }
 
 // scaled returns a rate or a size, or less of it if --duration is under a second.
 func (b *bench) scaled(n int64) int64 { return int64(min(1, b.Duration.Seconds()) * float64(n)) }
@@ -59,8 +56,8 @@ func (b *bench) scaled(n int64) int64 { return int64(min(1, b.Duration.Seconds()
 // An engine runs one job at a time, on processes of its own.
 type engine interface {
 	name() string
-	// start gives each task of a step one of the order's workers. Any others are spares.
-	start(ctx context.Context, o order) error
+	// start gives each task of a step one of the spec's workers. Any others are spares.
+	start(ctx context.Context, o jobSpec) error
 	// failure says why the job has ended, if it has.
 	failure() error
 	// kill sends SIGKILL to workers, all at once.
@@ -70,13 +67,13 @@ type engine interface {
 
 // await polls until a condition holds, or the engine's job fails.
 func await(ctx context.Context, e engine, what string, holds func() bool) error {
-	const patience, interval = 3 * time.Minute, 10 * time.Millisecond
-	for deadline := time.Now().Add(patience); !holds(); {
+	const waitLimit, interval = 3 * time.Minute, 10 * time.Millisecond
+	for deadline := time.Now().Add(waitLimit); !holds(); {
 		if err := e.failure(); err != nil {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("%s: waited %v for %s", e.name(), patience, what)
+			return fmt.Errorf("%s: waited %v for %s", e.name(), waitLimit, what)
 		}
 		if err := sleepUntil(ctx, time.Now().Add(interval)); err != nil {
 			return err
