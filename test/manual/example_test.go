@@ -49,6 +49,46 @@ func Example_job() {
 	// ada paid 900
 }
 
+func Example_process() {
+	deadline := stream.NewValueState[time.Time]("deadline")
+	postpone := func(c *stream.Context[string, string], p Payment) error {
+		if old, found := deadline.Get(c); found {
+			c.CancelTimer(old)
+		}
+		due := p.At.Add(30 * time.Minute)
+		deadline.Set(c, due)
+		c.SetTimer(due)
+		return nil
+	}
+	report := func(c *stream.Context[string, string], timer stream.Timer) error {
+		deadline.Clear(c)
+		c.Emit(c.Key() + " is quiet at " + timer.At.Format("15:04"))
+		return nil
+	}
+	noon := time.Date(2025, 3, 1, 12, 0, 0, 0, time.UTC)
+	payments := []Payment{{"ada", 600, noon}, {"ada", 100, noon.Add(10 * time.Minute)}}
+	fmt.Println(reprisetest.Run(payments, func(s stream.Stream[Payment]) stream.Stream[string] {
+		dated := s.EventTime(func(p Payment) time.Time { return p.At }, 0)
+		byCard := stream.KeyBy(dated, func(p Payment) string { return p.Card })
+		return stream.Process(byCard, "quiet", postpone, deadline, stream.OnTimer(report))
+	}))
+	// Output: [ada is quiet at 12:40] <nil>
+}
+
+func Example_call() {
+	bankOf := func(_ context.Context, card string) (string, error) {
+		if card != "ada" {
+			return "", errors.New("the directory does not answer")
+		}
+		return "First Bank", nil
+	}
+	unknown := func(card string, _ error) (string, error) { return "no bank for " + card, nil }
+	fmt.Println(reprisetest.Run([]string{"ada", "eve"}, func(cards stream.Stream[string]) stream.Stream[string] {
+		return stream.Call(cards, "bank", bankOf, stream.Retries(3, time.Second), stream.Fallback(unknown))
+	}))
+	// Output: [First Bank no bank for eve] <nil>
+}
+
 func Example_time() {
 	at := func(minute, second int) time.Time { return time.Date(2025, 3, 1, 10, minute, second, 0, time.UTC) }
 	payments := []Payment{{"ada", 600, at(0, 10)}, {"ada", 900, at(1, 2)}, {"ada", 100, at(0, 58)}}
