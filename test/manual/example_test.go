@@ -49,6 +49,7 @@ func Example_job() {
 	// ada paid 900
 }
 
+//nolint:unparam // Process fixes the signatures of its callbacks.
 func Example_process() {
 	deadline := stream.NewValueState[time.Time]("deadline")
 	postpone := func(c *stream.Context[string, string], p Payment) error {
