@@ -17,7 +17,6 @@ import (
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/connector/file"
 	"github.com/reprise-stream/reprise/connector/host"
-	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/replay"
 	"github.com/reprise-stream/reprise/reprisetest"
 	"github.com/reprise-stream/reprise/stream"
@@ -126,16 +125,13 @@ func Example_table() {
 func Example_types() {
 	type Order struct {
 		Card  string
-		Total int64       `reprise:"Sum"`       // stored under its former name
-		Trip  [8]float64  `reprise:",omitzero"` // one byte while it is the zero value
-		Done  chan string `reprise:"-"`         // not stored, and nil after decoding
+		Total int64    `reprise:"Sum"`       // stored under its former name
+		Tips  [2]int64 `reprise:",omitzero"` // one byte while it is the zero value
+		Cache []byte   `reprise:"-"`         // not stored, and nil after decoding
 	}
-	codec, err := encoding.NewCodec[Order]()
-	if err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println(codec.Schema())
-	// Output: {Card string, Sum int64, Trip ?[8]float64}
+	orders := []Order{{Card: "ada", Total: 600, Cache: []byte("x")}}
+	fmt.Println(reprisetest.Run(orders, func(s stream.Stream[Order]) stream.Stream[Order] { return s.Rebalance() }))
+	// Output: [{ada 600 [0 0] []}] <nil>
 }
 
 type Money struct{ cents int64 }

@@ -44,7 +44,8 @@ func TestTheTutorialQuotesTheProgramThatItLastLinked(t *testing.T) {
 func TestTheTutorialPrintsWhatItShows(t *testing.T) {
 	files(t, ".go") // go test reuses a result until something changes that the test itself has read.
 	programs := t.TempDir()
-	build := exec.CommandContext(t.Context(), "go", "build", "-o", programs+"/", "./examples/tutorial/...")
+	// With the tag of make test, the engine is not compiled a second time.
+	build := exec.CommandContext(t.Context(), "go", "build", "-tags", "invariants", "-o", programs+"/", "./examples/tutorial/...")
 	build.Dir, build.Stderr = root, t.Output()
 	require.NoError(t, build.Run())
 
