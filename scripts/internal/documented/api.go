@@ -64,7 +64,7 @@ func userPages(tree fs.FS) (pages [][]string, err error) {
 	return pages, err
 }
 
-// addShown takes a bare name for a package's only on a page that names the package too.
+// addShown takes a bare name for a package's only on a page that qualifies another with it.
 func (a *api) addShown(pkg *types.Package, page []string) {
 	var shown []types.Object
 	named := false
@@ -73,9 +73,8 @@ func (a *api) addShown(pkg *types.Package, page []string) {
 		word, _, _ = strings.Cut(word, ".")
 		object := pkg.Scope().Lookup(word)
 		if object != nil && object.Exported() {
-			shown = append(shown, object)
+			shown, named = append(shown, object), named || qualified
 		}
-		named = named || qualified && object != nil || pkg.Path() == a.module+"/"+word
 	}
 	if named {
 		for _, object := range shown {

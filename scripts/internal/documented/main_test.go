@@ -15,7 +15,7 @@ func TestOnlyWhatUserDocsLeadToIsPromised(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, fstest.MapFS{
 		"go.mod":                   {Data: []byte("module example.com/shop\n\ngo 1.26\n")},
-		"README.md":                {Data: []byte("Call `shop.Open()`, or `Close`. Hidden is prose.")},
+		"README.md":                {Data: []byte("Call `shop.Open()`, or `Close`. Hidden is prose. Set `engine.mode` in `engine`, and `Run`.")},
 		"docs/cart.md":             {Data: []byte("```go\ncart.New()\n```")},
 		"docs/internals/design.md": {Data: []byte("`shop.Hidden` and `engine.Run`")},
 		"shop.go": {Data: []byte(`package shop
