@@ -40,7 +40,9 @@ func run(dir string, in io.Reader, out io.Writer) (broken int, err error) {
 			continue
 		}
 		label := "not documented"
-		if promised.covers(change) {
+		if onlyMoved(change) {
+			label = "moved behind an alias"
+		} else if promised.covers(change) {
 			label = "BREAKS USERS"
 			broken++
 		}
@@ -61,4 +63,16 @@ func (a *api) covers(change string) bool {
 	}
 	match := subject.FindStringSubmatch(change)
 	return match == nil || a.names[a.module+match[1]][match[2]]
+}
+
+var (
+	typeChange        = regexp.MustCompile(`: changed from (.+) to (.+)`)
+	internalQualifier = regexp.MustCompile(`[\w./-]+/internal/[\w/]+\.`)
+)
+
+// onlyMoved reports a type that has kept its name, and is now declared in another internal
+// package. Apidiff follows no alias across packages, so it does not compare the members.
+func onlyMoved(change string) bool {
+	match := typeChange.FindStringSubmatch(internalQualifier.ReplaceAllString(change, ""))
+	return match != nil && match[1] == match[2]
 }

@@ -50,3 +50,10 @@ func TestOnlyWhatUserDocsLeadToIsPromised(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, 1, broken)
 }
+
+func TestATypeMayMoveBehindAnAlias(t *testing.T) {
+	assert.True(t, onlyMoved("Fast: changed from Mode to example.com/shop/internal/modes.Mode\n"))
+	assert.True(t, onlyMoved("Store: changed from example.com/shop/internal/a.Driver to example.com/shop/internal/b/a.Driver\n"))
+	assert.False(t, onlyMoved("Fast: changed from Mode to example.com/shop/internal/modes.Speed\n"))
+	assert.False(t, onlyMoved("Fast: removed\n"))
+}
