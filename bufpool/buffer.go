@@ -12,6 +12,9 @@ type Buffer struct {
 	references atomic.Int32
 	purpose    Purpose
 	overdrawn  bool
+	// number counts from 1 in its class, and below is that of the next free buffer.
+	number uint32
+	below  atomic.Uint32
 }
 
 // Bytes returns the whole buffer, which is valid while the caller has a reference.

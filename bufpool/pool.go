@@ -17,7 +17,6 @@ package bufpool
 import (
 	"fmt"
 	"strings"
-	"sync"
 	"sync/atomic"
 )
 
@@ -33,7 +32,7 @@ type Config struct {
 	// LowFraction is the threshold of Pool.Low.
 	LowFraction float64
 	// OnLow, if set, is called each time the pool has become low, by the Take
-	// that notices, on its goroutine and outside the pool's lock.
+	// that notices, on its goroutine.
 	OnLow func()
 }
 
@@ -81,30 +80,20 @@ type Usage struct {
 	Capacity  int // of the class that the purpose draws on
 }
 
-// A Pool hands out buffers. It is safe for concurrent use.
+// A Pool hands out buffers. It is safe for concurrent use, and has no lock, since every
+// task and event loop of a worker draws on it. Takes that race may therefore dip into
+// another purpose's reservation, by a buffer each. That purpose then overdraws.
 type Pool struct {
-	onLow      func()
-	lowBuffers int
+	onLow       func()
+	lowBuffers  int
+	lowReported atomic.Bool
 
-	// sendable is how many buffers Send could take without overdrawing. It is
-	// written under mu and read without.
-	sendable atomic.Int64
-
-	mu              sync.Mutex
 	network, causal class
 	accounts        [purposes]account
-	lowReported     bool
 	region          region
 }
 
-// A class is a set of buffers of one size.
-type class struct {
-	bufferBytes int
-	all         []Buffer
-	free        []*Buffer // a stack: the buffer freed last is likeliest to be in cache
-}
-
-type account struct{ pooled, overdrawn, reserved int }
+type account struct{ pooled, overdrawn, reserved atomic.Int64 }
 
 // New maps the pool's memory. Buffers are reused last in, first out, so only as much
 // becomes resident as was ever held at once.
@@ -128,22 +117,9 @@ func New(c Config) (*Pool, error) {
 		return nil, err
 	}
 	p := &Pool{onLow: c.OnLow, lowBuffers: int(c.LowFraction * float64(networkBuffers)), region: region}
-	p.network = p.carve(region.memory[:networkBytes], c.BufferBytes)
-	p.causal = p.carve(region.memory[networkBytes:], c.CausalBufferBytes)
-	p.publish()
+	p.network.carve(p, region.memory[:networkBytes], c.BufferBytes)
+	p.causal.carve(p, region.memory[networkBytes:], c.CausalBufferBytes)
 	return p, nil
-}
-
-func (p *Pool) carve(memory []byte, bufferBytes int) class {
-	warm(memory)
-	n := len(memory) / bufferBytes
-	c := class{bufferBytes: bufferBytes, all: make([]Buffer, n), free: make([]*Buffer, n)}
-	for i := range c.all {
-		b, end := &c.all[i], (i+1)*bufferBytes
-		b.pool, b.data = p, memory[end-bufferBytes:end:end]
-		c.free[n-1-i] = b
-	}
-	return c
 }
 
 // Take returns a buffer with one reference and arbitrary contents. It never
@@ -151,59 +127,51 @@ func (p *Pool) carve(memory []byte, bufferBytes int) class {
 func (p *Pool) Take(purpose Purpose) *Buffer {
 	var b *Buffer
 	c := p.classOf(purpose)
-
-	p.mu.Lock()
 	if p.available(purpose) > 0 {
-		last := len(c.free) - 1
-		b, c.free = c.free[last], c.free[:last]
-		p.accounts[purpose].pooled++
+		b = c.pop()
+	}
+	if b != nil {
+		p.accounts[purpose].pooled.Add(1)
 	} else {
-		p.accounts[purpose].overdrawn++
-	}
-	p.publish()
-	becameLow := !p.lowReported && p.Low()
-	if becameLow {
-		p.lowReported = true
-	}
-	p.mu.Unlock()
-
-	if b == nil {
+		p.accounts[purpose].overdrawn.Add(1)
 		b = &Buffer{pool: p, data: make([]byte, c.bufferBytes), overdrawn: true}
 	}
 	b.purpose = purpose
 	b.audit.taken(b.data)
 	b.references.Store(1)
-	if becameLow && p.onLow != nil {
+	if p.onLow != nil && p.Low() && !p.lowReported.Swap(true) {
 		p.onLow()
 	}
 	return b
 }
 
 func (p *Pool) put(b *Buffer) {
-	p.mu.Lock()
+	a := &p.accounts[b.purpose]
 	if b.overdrawn {
-		p.accounts[b.purpose].overdrawn--
-	} else {
-		c := p.classOf(b.purpose)
-		c.free = append(c.free, b)
-		p.accounts[b.purpose].pooled--
-		p.publish()
+		a.overdrawn.Add(-1)
+		return
 	}
-	p.mu.Unlock()
+	p.classOf(b.purpose).push(b)
+	a.pooled.Add(-1)
+	p.rearmOnLow()
+}
+
+func (p *Pool) rearmOnLow() {
+	if p.lowReported.Load() && !p.Low() {
+		p.lowReported.Store(false)
+	}
 }
 
 // Reserve changes by delta the number of buffers set aside for a purpose, which
 // other purposes may not take. The buffers it holds count towards that number.
 // Reservations may exceed the pool; giving back more than was reserved panics.
 func (p *Pool) Reserve(purpose Purpose, delta int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	a := &p.accounts[purpose]
-	if a.reserved+delta < 0 {
-		panic(fmt.Sprintf("bufpool: %d %s buffers unreserved, but only %d were reserved", -delta, purpose, a.reserved))
+	reserved := &p.accounts[purpose].reserved
+	if before := int(reserved.Load()); before+delta < 0 {
+		panic(fmt.Sprintf("bufpool: %d %s buffers unreserved, but only %d were reserved", -delta, purpose, before))
 	}
-	a.reserved += delta
-	p.publish()
+	reserved.Add(int64(delta))
+	p.rearmOnLow()
 }
 
 func (p *Pool) classOf(purpose Purpose) *class {
@@ -216,43 +184,38 @@ func (p *Pool) classOf(purpose Purpose) *class {
 // available counts the free buffers that are not owed to another purpose.
 func (p *Pool) available(purpose Purpose) int {
 	if purpose == Causal {
-		return len(p.causal.free)
+		return len(p.causal.all) - int(p.accounts[Causal].pooled.Load())
 	}
-	n := len(p.network.free)
-	for other := range Causal {
-		if a := &p.accounts[other]; other != purpose {
-			n -= max(0, a.reserved-a.pooled)
+	free := len(p.network.all)
+	var owedToOthers, owedToThis int
+	for each := range Causal {
+		pooled, reserved := int(p.accounts[each].pooled.Load()), int(p.accounts[each].reserved.Load())
+		free -= pooled
+		if each == purpose {
+			owedToThis = reserved - pooled
+		} else {
+			owedToOthers += max(0, reserved-pooled)
 		}
 	}
 	// Where reservations exceed the pool they are met first come, first served.
-	own := &p.accounts[purpose]
-	return max(0, n, min(own.reserved-own.pooled, len(p.network.free)))
-}
-
-func (p *Pool) publish() {
-	n := p.available(Send)
-	p.sendable.Store(int64(n))
-	if n > p.lowBuffers {
-		p.lowReported = false
-	}
+	return max(0, free-owedToOthers, min(owedToThis, free))
 }
 
 // Low reports whether the fraction of network buffers that Send could still
-// take is at most Config.LowFraction. It takes no lock.
-func (p *Pool) Low() bool { return p.sendable.Load() <= int64(p.lowBuffers) }
+// take is at most Config.LowFraction.
+func (p *Pool) Low() bool { return p.available(Send) <= p.lowBuffers }
 
-// Exhausted reports whether Take(Send) would overdraw. It takes no lock.
-func (p *Pool) Exhausted() bool { return p.sendable.Load() == 0 }
+// Exhausted reports whether Take(Send) would overdraw.
+func (p *Pool) Exhausted() bool { return p.available(Send) == 0 }
 
 // Usage returns the account of one purpose.
 func (p *Pool) Usage(purpose Purpose) Usage {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	a := p.accounts[purpose]
+	a := &p.accounts[purpose]
+	overdrawn := int(a.overdrawn.Load())
 	return Usage{
-		Held:      a.pooled + a.overdrawn,
-		Overdrawn: a.overdrawn,
-		Reserved:  a.reserved,
+		Held:      int(a.pooled.Load()) + overdrawn,
+		Overdrawn: overdrawn,
+		Reserved:  int(a.reserved.Load()),
 		Capacity:  len(p.classOf(purpose).all),
 	}
 }
@@ -262,22 +225,19 @@ func (p *Pool) BufferBytes() int { return p.network.bufferBytes }
 
 // Close gives the memory back. If buffers are still held it returns an error and
 // leaves the memory mapped, since unmapping would crash their holders. A closed
-// pool has no buffers of its own, and overdraws if asked for one.
+// pool has no buffers of its own, and overdraws if asked for one. No other call may
+// run beside Close.
 func (p *Pool) Close() error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	var held []string
-	for purpose, a := range p.accounts {
-		if n := a.pooled + a.overdrawn; n > 0 {
-			held = append(held, fmt.Sprintf("%d for %s", n, Purpose(purpose)))
+	for purpose := range purposes {
+		if n := p.Usage(purpose).Held; n > 0 {
+			held = append(held, fmt.Sprintf("%d for %s", n, purpose))
 		}
 	}
 	if held != nil {
 		return fmt.Errorf("bufpool: closed with buffers still held: %s%s",
 			strings.Join(held, ", "), describeHolders(p.network.all, p.causal.all))
 	}
-	p.network.all, p.network.free = nil, nil
-	p.causal.all, p.causal.free = nil, nil
-	p.publish()
+	p.network.all, p.causal.all = nil, nil
 	return p.region.free()
 }

@@ -1,17 +1,18 @@
 package causallog
 
 import (
+	"fmt"
 	"sync"
+	"sync/atomic"
 
+	"github.com/reprise-stream/reprise/bufpool"
 	"github.com/reprise-stream/reprise/internal/storage/spill"
 )
 
-// spiller moves full chunks that the pool had no room for to disk. Writes happen
-// outside the store's lock, so that they hold up no event loop. A spilled chunk is
-// read under that lock, but only for a recovery or a peer that is far behind.
+// spiller holds the full chunks that the pool had no room for. The disk is never used
+// under a log's lock, so it holds up no task and no event loop.
 type spiller struct {
-	waiting []*chunk
-	unused  []spill.Block
+	wanted atomic.Bool
 
 	mu     sync.Mutex // guards the fields below
 	spill  *spill.Spill
@@ -19,76 +20,114 @@ type spiller struct {
 	closed bool
 }
 
+// A gap is the place for a spilled chunk, less its first bytes, in what is being read.
+type gap struct {
+	at, skip, length int
+	block            spill.Block
+}
+
+// fill reads spilled chunks into dst, and ends a reader of the log.
+func (s *Store) fill(dst []byte, l *log, gaps []gap) (err error) {
+	for i := 0; i < len(gaps) && err == nil; i++ {
+		err = s.spiller.fill(dst, gaps[i])
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.readers--
+	if len(l.unused) > 0 {
+		s.spiller.wanted.Store(true)
+	}
+	return err
+}
+
+func (s *spiller) fill(dst []byte, g gap) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return ErrClosed
+	}
+	if cap(s.read) < g.length {
+		s.read = make([]byte, g.length)
+	}
+	data, err := s.spill.Read(g.block, s.read[:0])
+	if err != nil {
+		return fmt.Errorf("causallog: reading spilled determinants: %w", err)
+	}
+	copy(dst[g.at:], data[g.skip:])
+	return nil
+}
+
 // discard gives up a chunk that was truncated.
-func (s *spiller) discard(c *chunk) {
+func (s *Store) discard(l *log, c *chunk) {
 	if c.buffer == nil {
-		s.unused = append(s.unused, c.block)
+		l.unused = append(l.unused, c.block)
+		s.spiller.wanted.Store(true)
 		return
 	}
 	c.buffer.Release()
 	c.buffer = nil
 }
 
-// bytes lends a chunk's content until the next call.
-func (s *spiller) bytes(c *chunk) ([]byte, error) {
-	if c.buffer != nil {
-		return c.buffer.Bytes()[:c.length], nil
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if cap(s.read) < c.length {
-		s.read = make([]byte, c.length)
-	}
-	return s.spill.Read(c.block, s.read[:0])
-}
-
-func (s *spiller) close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.closed = true
-	return s.spill.Close()
-}
-
 // WantsSpill reports whether Spill has work.
-func (s *Store) WantsSpill() bool { return len(s.spiller.waiting)+len(s.spiller.unused) > 0 }
+func (s *Store) WantsSpill() bool { return s.spiller.wanted.Load() }
 
-// Spill writes one overflowing chunk to disk, and frees those that were truncated.
-// The caller holds owner, the store's lock, which is let go for the disk's work.
-// One Spill runs at a time. After an error the chunk is still in memory.
-func (s *Store) Spill(owner sync.Locker) (written int, err error) {
-	sp := &s.spiller
-	for len(sp.waiting) > 0 && sp.waiting[0].buffer == nil {
-		sp.waiting = sp.waiting[1:]
+// Spill writes the overflowing chunks to disk, and frees those that were truncated.
+// One Spill runs at a time. After an error the rest is still in memory.
+func (s *Store) Spill() (written int, err error) {
+	s.spiller.wanted.Store(false)
+	for task := range s.logs {
+		l := &s.logs[task]
+		for buffer, unused := l.nextSpill(); buffer != nil || unused != nil; buffer, unused = l.nextSpill() {
+			block, err := s.spiller.exchange(unused, buffer)
+			if err != nil {
+				s.spiller.wanted.Store(true)
+				return written, err
+			}
+			if buffer != nil {
+				l.spilled(block)
+				written += block.Stored()
+			}
+		}
 	}
-	var data []byte
-	if len(sp.waiting) > 0 {
-		buffer := sp.waiting[0].buffer
-		buffer.Retain()
-		defer buffer.Release()
-		data = buffer.Bytes()
-	}
-	unused := sp.unused
-	sp.unused = nil
-
-	owner.Unlock()
-	block, err := sp.exchange(unused, data)
-	owner.Lock()
-
-	if err != nil || data == nil {
-		return 0, err
-	}
-	c := sp.waiting[0]
-	sp.waiting = sp.waiting[1:]
-	if c.buffer == nil { // truncated meanwhile
-		sp.unused = append(sp.unused, block)
-	} else {
-		c.buffer.Release()
-		c.buffer, c.block = nil, block
-	}
-	return block.Stored(), nil
+	return written, nil
 }
 
-func (s *spiller) exchange(unused []spill.Block, data []byte) (spill.Block, error) {
+// nextSpill returns a reference to the first chunk that overflows, and the blocks to free.
+func (l *log) nextSpill() (buffer *bufpool.Buffer, unused []spill.Block) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for len(l.overflow) > 0 && l.overflow[0].buffer == nil {
+		l.overflow = l.overflow[1:]
+	}
+	if len(l.overflow) > 0 {
+		buffer = l.overflow[0].buffer
+		buffer.Retain()
+	}
+	if l.readers == 0 {
+		unused, l.unused = l.unused, nil
+	}
+	return buffer, unused
+}
+
+// spilled replaces the first chunk that overflows with its block.
+func (l *log) spilled(block spill.Block) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	c := l.overflow[0]
+	l.overflow = l.overflow[1:]
+	if c.buffer == nil { // truncated meanwhile
+		l.unused = append(l.unused, block)
+		return
+	}
+	c.buffer.Release()
+	c.buffer, c.block = nil, block
+}
+
+// exchange frees some blocks, and writes and releases a buffer if there is one.
+func (s *spiller) exchange(unused []spill.Block, buffer *bufpool.Buffer) (spill.Block, error) {
+	if buffer != nil {
+		defer buffer.Release()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
@@ -97,8 +136,15 @@ func (s *spiller) exchange(unused []spill.Block, data []byte) (spill.Block, erro
 	for _, block := range unused {
 		s.spill.Free(block)
 	}
-	if data == nil {
+	if buffer == nil {
 		return spill.Block{}, nil
 	}
-	return s.spill.Write(data)
+	return s.spill.Write(buffer.Bytes())
+}
+
+func (s *spiller) close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	return s.spill.Close()
 }

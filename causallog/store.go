@@ -4,15 +4,17 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/reprise-stream/reprise/bufpool"
-	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/storage/spill"
 )
 
-// Config describes a job's logs. Tasks are numbered from 0, vertex by vertex.
+// Config describes a job's logs. Tasks are numbered from 0, vertex by vertex, so every
+// task comes after those upstream of it.
 type Config struct {
 	Pool *bufpool.Pool
 	// Scratch opens a file to spill to.
@@ -32,19 +34,17 @@ type Config struct {
 // A Store holds a prefix of each log, less what checkpoints have covered. Offsets
 // are absolute within a generation, and a new generation gets a new Store.
 //
-// It is not safe for concurrent use. Its owner's lock makes a list of deltas
-// arrive and leave whole, so none runs ahead of the deltas that it depends on.
+// It is safe for concurrent use, with a lock for each log and none for the whole. Yet no
+// delta may leave ahead of the deltas that it depends on. Order sees to that: logs are
+// written upstream first and read downstream first, so whoever has read a determinant
+// then finds its causes.
 type Store struct {
 	cfg       Config
 	logs      []log
 	firstTask []int // by vertex
-	// shared lists, in order, the logs held at fewer than Depth hops.
-	all, shared []int
-	heldBytes   int
-	spiller     spiller
-
-	deltas  []encoding.Delta
-	scratch []byte
+	heldBytes atomic.Int64
+	closed    atomic.Bool
+	spiller   spiller
 }
 
 // log is the stretch [start, end) of one task's log.
@@ -53,9 +53,18 @@ type log struct {
 	// hops is the fewest with which any part has arrived. One number is enough:
 	// counts rise by at most one per worker, so if it is h, every byte here has
 	// been on h other workers. A stale low count only shares more.
-	hops       int
-	start, end uint64
-	chunks     []*chunk
+	hops atomic.Int32
+	end  atomic.Uint64
+
+	// mu guards what follows, and the writes of what is above.
+	mu     sync.Mutex
+	start  uint64
+	chunks []*chunk
+	// overflow is the chunks that wait to be spilled. unused is the blocks that wait to
+	// be freed, which takes a moment without readers of the disk.
+	overflow []*chunk
+	unused   []spill.Block
+	readers  int
 }
 
 // A chunk is a buffer's worth of log, in memory or spilled.
@@ -73,46 +82,60 @@ func NewStore(cfg Config) *Store {
 	}
 	s := &Store{cfg: cfg}
 	s.spiller.spill = spill.New(cfg.Scratch, spill.NoCompression)
+	tasks := 0
+	for _, parallelism := range cfg.Parallelism {
+		s.firstTask = append(s.firstTask, tasks)
+		tasks += parallelism
+	}
+	s.logs = make([]log, tasks)
 	for vertex, parallelism := range cfg.Parallelism {
-		s.firstTask = append(s.firstTask, len(s.logs))
 		for subtask := range parallelism {
-			s.all = append(s.all, len(s.logs))
-			s.logs = append(s.logs, log{vertex: vertex, subtask: subtask, hops: math.MaxInt32})
+			l := &s.logs[s.firstTask[vertex]+subtask]
+			l.vertex, l.subtask = vertex, subtask
+			l.hops.Store(math.MaxInt32)
 		}
 	}
 	return s
 }
 
 // Own makes a task's log this worker's own, at 0 hops.
-func (s *Store) Own(task int) { s.lowerHops(task, 0) }
-
-func (s *Store) lowerHops(task, hops int) {
+func (s *Store) Own(task int) {
 	l := &s.logs[task]
-	if hops < s.cfg.Depth && l.hops >= s.cfg.Depth {
-		at, _ := slices.BinarySearch(s.shared, task)
-		s.shared = slices.Insert(s.shared, at, task)
-	}
-	l.hops = min(l.hops, hops)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.hops.Store(0)
 }
 
 // Append adds whole determinants to a log. It never blocks and never drops: past
 // the pool it takes heap memory, until Spill has moved that to disk.
 func (s *Store) Append(task int, data []byte) {
 	l := &s.logs[task]
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s.append(l, data)
+}
+
+func (s *Store) append(l *log, data []byte) {
+	if s.closed.Load() {
+		return
+	}
+	s.heldBytes.Add(int64(len(data)))
+	end := l.end.Load()
 	for len(data) > 0 {
 		if n := len(l.chunks); n == 0 || l.chunks[n-1].full() {
-			l.chunks = append(l.chunks, &chunk{offset: l.end, buffer: s.cfg.Pool.Take(bufpool.Causal)})
+			l.chunks = append(l.chunks, &chunk{offset: end, buffer: s.cfg.Pool.Take(bufpool.Causal)})
 		}
 		tail := l.chunks[len(l.chunks)-1]
 		n := copy(tail.buffer.Bytes()[tail.length:], data)
 		tail.length += n
-		l.end += uint64(n)
-		s.heldBytes += n
+		end += uint64(n)
 		data = data[n:]
 		if tail.full() && tail.buffer.Overdrawn() {
-			s.spiller.waiting = append(s.spiller.waiting, tail)
+			l.overflow = append(l.overflow, tail)
+			s.spiller.wanted.Store(true)
 		}
 	}
+	l.end.Store(end)
 }
 
 func (c *chunk) full() bool { return c.buffer == nil || c.length == len(c.buffer.Bytes()) }
@@ -121,47 +144,73 @@ func (c *chunk) full() bool { return c.buffer == nil || c.length == len(c.buffer
 // replica that had not come so far goes on from there.
 func (s *Store) Truncate(task int, offset uint64) {
 	l := &s.logs[task]
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s.truncate(l, offset)
+}
+
+func (s *Store) truncate(l *log, offset uint64) {
 	if offset <= l.start {
 		return
 	}
-	s.heldBytes -= int(min(offset, l.end) - l.start)
-	l.start, l.end = offset, max(l.end, offset)
+	end := l.end.Load()
+	s.heldBytes.Add(-int64(min(offset, end) - l.start))
+	l.start = offset
+	l.end.Store(max(end, offset))
 	covered := 0
 	for _, c := range l.chunks {
 		if c.offset+uint64(c.length) > offset {
 			break
 		}
-		s.spiller.discard(c)
+		s.discard(l, c)
 		covered++
 	}
 	l.chunks = slices.Delete(l.chunks, 0, covered)
 }
 
-// Since appends to dst what the store holds of a log from an offset on.
+// Since appends to dst what the store holds of a log from an offset on. It may read the disk.
 func (s *Store) Since(dst []byte, task int, offset uint64) ([]byte, error) {
-	l := &s.logs[task]
-	if offset < l.start {
-		return dst, fmt.Errorf("causallog: log %d is wanted from %d but truncated at %d", task, offset, l.start)
+	dst, from, err := s.read(dst, &s.logs[task], offset)
+	if err == nil && from != offset {
+		err = fmt.Errorf("causallog: log %d is wanted from %d but truncated at %d", task, offset, from)
 	}
+	return dst, err
+}
+
+// read appends a log from an offset on, or from its start if that is later.
+func (s *Store) read(dst []byte, l *log, offset uint64) (_ []byte, from uint64, err error) {
+	var gaps []gap
+	l.mu.Lock()
+	from = max(offset, l.start)
 	first := len(l.chunks)
-	for first > 0 && l.chunks[first-1].offset+uint64(l.chunks[first-1].length) > offset {
+	for first > 0 && l.chunks[first-1].offset+uint64(l.chunks[first-1].length) > from {
 		first--
 	}
 	for _, c := range l.chunks[first:] {
-		data, err := s.spiller.bytes(c)
-		if err != nil {
-			return dst, fmt.Errorf("causallog: reading spilled determinants: %w", err)
+		skip := int(max(from, c.offset) - c.offset)
+		if c.buffer != nil {
+			dst = append(dst, c.buffer.Bytes()[skip:c.length]...)
+		} else {
+			gaps = append(gaps, gap{at: len(dst), skip: skip, length: c.length, block: c.block})
+			dst = append(dst, make([]byte, c.length-skip)...)
 		}
-		dst = append(dst, data[max(offset, c.offset)-c.offset:]...)
 	}
-	return dst, nil
+	if gaps != nil {
+		l.readers++
+	}
+	l.mu.Unlock()
+	if gaps != nil {
+		err = s.fill(dst, l, gaps)
+	}
+	return dst, from, err
 }
 
 // HeldBytes returns the size of all logs, spilled parts included.
-func (s *Store) HeldBytes() int { return s.heldBytes }
+func (s *Store) HeldBytes() int { return int(s.heldBytes.Load()) }
 
-// Close gives back every buffer and file.
+// Close gives back every buffer and file. It waits for the disk.
 func (s *Store) Close() error {
+	s.closed.Store(true)
 	for task := range s.logs {
 		s.Truncate(task, math.MaxUint64)
 	}

@@ -2,7 +2,9 @@ package causallog_test
 
 import (
 	"bytes"
+	"errors"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"syscall"
 	"testing"
@@ -29,16 +31,28 @@ type worker struct {
 	disk      *disk.Sim
 	process   *disk.SimProcess
 	openFiles int
-	cursors   map[*worker]*causallog.Cursor
+	// onDisk is called in each read and write of a file.
+	onDisk  func()
+	cursors map[*worker]*causallog.Cursor
 }
 
 type countedFile struct {
 	spill.File
-	open *int
+	w *worker
+}
+
+func (f countedFile) WriteAt(data []byte, offset int64) (int, error) {
+	f.w.onDisk()
+	return f.File.WriteAt(data, offset)
+}
+
+func (f countedFile) ReadAt(data []byte, offset int64) (int, error) {
+	f.w.onDisk()
+	return f.File.ReadAt(data, offset)
 }
 
 func (f countedFile) Close() error {
-	*f.open--
+	f.w.openFiles--
 	return f.File.Close()
 }
 
@@ -48,13 +62,13 @@ func newWorker(t testing.TB, cfg causallog.Config) *worker {
 	t.Helper()
 	pool, err := bufpool.New(bufpool.Config{Bytes: 4096, BufferBytes: chunkBytes, CausalFraction: 0.5, CausalBuffers: poolBuffers})
 	require.NoError(t, err)
-	w := &worker{pool: pool, disk: disk.NewSim(1), cursors: map[*worker]*causallog.Cursor{}}
+	w := &worker{pool: pool, onDisk: func() {}, disk: disk.NewSim(1), cursors: map[*worker]*causallog.Cursor{}}
 	w.process = w.disk.Process()
 	cfg.Pool = pool
 	cfg.Scratch = func() (spill.File, error) {
 		file, err := w.process.Scratch()
 		w.openFiles++
-		return countedFile{file, &w.openFiles}, err
+		return countedFile{file, w}, err
 	}
 	if cfg.Past == nil {
 		cfg.Past = func(task int) *roaring.Bitmap {
@@ -87,10 +101,8 @@ func (w *worker) since(t *testing.T, task int, offset uint64) string {
 }
 
 func (w *worker) spillAll() error {
-	var lock sync.Mutex
-	lock.Lock()
 	for w.WantsSpill() {
-		if _, err := w.Spill(&lock); err != nil {
+		if _, err := w.Spill(); err != nil {
 			return err
 		}
 	}
@@ -163,53 +175,88 @@ func TestAnUnreadableSpillIsAnError(t *testing.T) {
 	assert.ErrorIs(t, err, disk.ErrCrashed)
 }
 
-// meanwhile is a lock that another holder takes as soon as it is let go.
-type meanwhile func()
-
-func (m meanwhile) Unlock() { m() }
-func (meanwhile) Lock()     {}
-
 func TestAChunkCanGoWhileItIsBeingSpilled(t *testing.T) {
-	for name, interfere := range map[string]func(*worker){
-		"truncated": func(w *worker) { w.Truncate(0, 1<<20) },
-		"closed":    func(w *worker) { assert.NoError(t, w.Close()) },
-	} {
-		w, _ := overfull(t)
-		_, err := w.Spill(meanwhile(func() { interfere(w) }))
-		require.NoError(t, err, name)
-		require.NoError(t, w.spillAll(), name)
-		assert.Zero(t, w.openFiles, name)
-		assert.Zero(t, w.pool.Usage(bufpool.Causal).Held, name)
+	w, _ := overfull(t)
+	w.onDisk = func() { w.Truncate(0, 1<<20) }
+	require.NoError(t, w.spillAll())
+	assert.Zero(t, w.openFiles)
+	assert.Zero(t, w.pool.Usage(bufpool.Causal).Held)
+}
+
+func TestALogGoesOnWhileItsSpillIsRead(t *testing.T) {
+	w, log := overfull(t)
+	require.NoError(t, w.spillAll())
+	w.onDisk = func() {
+		w.Append(0, []byte("x"))
+		w.Truncate(0, uint64(len(log)))
 	}
+	assert.Equal(t, log, w.since(t, 0, 0))
+	require.NoError(t, w.spillAll())
+	assert.Zero(t, w.openFiles)
+}
+
+func TestAClosedStoreTakesAndGivesNothing(t *testing.T) {
+	w, _ := overfull(t)
+	require.NoError(t, w.Close())
+	w.Append(0, []byte("late"))
+	assert.Zero(t, w.pool.Usage(bufpool.Causal).Held)
+	_, err := w.AppendDeltas(nil, w.NewCursor(), 0)
+	assert.ErrorIs(t, err, causallog.ErrClosed)
 }
 
 func TestSpillRunsBesideTheStoresOtherUsers(t *testing.T) {
 	w, random := newWorker(t, causallog.Config{Parallelism: []int{1}}), rand.New(rand.NewPCG(1, 2))
-	var lock sync.Mutex
 	var spiller sync.WaitGroup
 	work := make(chan struct{})
 	spiller.Go(func() {
 		for range work {
-			lock.Lock()
-			_, err := w.Spill(&lock)
-			lock.Unlock()
+			_, err := w.Spill()
 			assert.NoError(t, err)
 		}
 	})
 	log, start := noise(2, 50_000), 0
 	for end := 0; end < len(log); end += 50 {
 		work <- struct{}{}
-		lock.Lock()
 		w.Append(0, log[end:end+50])
 		if random.IntN(30) == 0 {
 			start += random.IntN(end + 50 - start)
 			w.Truncate(0, uint64(start))
 		}
 		got, err := w.Since(nil, 0, uint64(start))
-		lock.Unlock()
 		assert.NoError(t, err)
 		assert.True(t, bytes.Equal(log[start:end+50], got), "from %d to %d", start, end+50)
 	}
 	close(work)
 	spiller.Wait()
+}
+
+// Each byte of a task's log follows from one of the task before it. Whatever a relay has
+// passed on at any moment, no log may be longer than the one upstream of it.
+func TestNoDeltaLeavesAheadOfItsCausesWhileOthersWrite(t *testing.T) {
+	const tasks, steps = 8, 20_000
+	cfg := causallog.Config{Parallelism: slices.Repeat([]int{1}, tasks), Depth: -1}
+	origin, relay := newWorker(t, cfg), newWorker(t, cfg)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		sent, received := origin.NewCursor(), relay.NewCursor()
+		for range steps {
+			for task := range tasks {
+				origin.Own(task)
+				origin.Append(task, []byte{1})
+			}
+			deltas, err := origin.AppendDeltas(nil, sent, tasks-1)
+			assert.NoError(t, errors.Join(err, relay.Merge(received, deltas)))
+		}
+	}()
+	defer func() { <-done }()
+	next := relay.NewCursor()
+	for ends := next.Ends(nil); ends[tasks-1] < steps && !t.Failed(); {
+		_, err := relay.AppendDeltas(nil, next, tasks-1)
+		require.NoError(t, err)
+		ends = next.Ends(ends[:0])
+		for task := 1; task < tasks; task++ {
+			require.LessOrEqual(t, ends[task], ends[task-1])
+		}
+	}
 }

@@ -1,138 +1,148 @@
 package netio
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 
+	"github.com/reprise-stream/reprise/bufpool"
 	"github.com/reprise-stream/reprise/encoding"
 )
 
-// A Signal is the first byte of a message's head.
-type Signal uint8
+// A Link carries channels to one worker, which may be this one. Its methods do not wait
+// for the other end.
+type Link interface {
+	// SendFrames sends a task's frames, and takes over their reference. With more, others
+	// follow at once.
+	SendFrames(sender int, h Head, frames bufpool.Slice, more bool)
+	// SendCredits sends an Open or a Credit.
+	SendCredits(h Head)
+}
 
-const (
-	// Control marks a message that belongs to no channel.
-	Control Signal = iota
-	// Data carries consecutive frames as its body, for one credit. The causal
-	// deltas that they depend on follow the Head.
-	Data
-	// Open is the receiver's word on where to start, after either end of a channel
-	// or the connection between them is new. It replaces all earlier credits.
-	Open
-	// Credit lets the sender go on.
-	Credit
-)
-
-// A Head addresses a message to one end of a channel. After the signal come, as
-// unsigned varints:
-//
-//	Data:          task channel fence
-//	Open, Credit:  task channel fence credits next sum consumed
-type Head struct {
-	Signal Signal
-	// Channel is an input of Task for Data, and otherwise an output.
-	Task, Channel int
-	// Fence is the higher incarnation of the channel's two tasks. It rises when
-	// either restarts, and a message with another value is turned away.
+// A Route is the way between the two ends of a channel. Whenever it changes, since a task
+// has restarted or a connection is new, the sender stops, and the receiver opens the
+// channel again with the frame that it wants next. That one rule serves the first start,
+// a broken connection and a recovery. What comes along an earlier route is ignored.
+type Route struct {
+	// Fence is as in a Head.
 	Fence uint64
-
-	Credits int
-	// Received is where the receiver stands.
-	Received encoding.Position
-	// Consumed is where the log of a receiver that is replaying will take it.
-	Consumed uint64
-}
-
-// Append appends the encoded head to dst.
-func (h Head) Append(dst []byte) []byte {
-	dst = append(dst, byte(h.Signal))
-	numbers := [...]uint64{uint64(h.Task), uint64(h.Channel), h.Fence, uint64(h.Credits), h.Received.Next, h.Received.Sum, h.Consumed}
-	for _, n := range numbers[:h.Signal.numbers()] {
-		dst = binary.AppendUvarint(dst, n)
-	}
-	return dst
-}
-
-func (s Signal) numbers() int {
-	if s == Data {
-		return 3
-	}
-	return 7
-}
-
-// ParseHead parses the head of a channel's message, and returns what follows it.
-func ParseHead(src []byte) (h Head, rest []byte, err error) {
-	if len(src) == 0 || Signal(src[0]) < Data || Signal(src[0]) > Credit {
-		return Head{}, nil, errors.New("netio: a message has no known signal")
-	}
-	h.Signal, rest = Signal(src[0]), src[1:]
-	var numbers [7]uint64
-	for i := range h.Signal.numbers() {
-		var size int
-		numbers[i], size = binary.Uvarint(rest)
-		if size <= 0 {
-			return Head{}, nil, errors.New("netio: a message's head is cut short")
-		}
-		rest = rest[size:]
-	}
-	if max(numbers[0], numbers[1], numbers[3]) > math.MaxInt32 {
-		return Head{}, nil, errors.New("netio: a message's head is out of range")
-	}
-	h.Task, h.Channel, h.Fence, h.Credits = int(numbers[0]), int(numbers[1]), numbers[2], int(numbers[3])
-	h.Received, h.Consumed = encoding.Position{Next: numbers[4], Sum: numbers[5]}, numbers[6]
-	return h, rest, nil
+	// Link is nil while the other end cannot be reached.
+	Link Link
 }
 
 // Inbound is the receiving end of a channel. Each of its credits is at the sender,
 // under way, queued as a delivery, or owed. It owns at least one, so no channel on
 // a connection can block another.
 type Inbound struct {
-	// Window is the number of credits.
-	Window int
-	// Received is the place after the last frame accepted.
-	Received encoding.Position
+	// Task and Channel are the sender's.
+	Task, Channel int
 	// Lossy accepts frames whose numbers jump, for the weaker guarantees.
 	Lossy bool
 
-	queued, owed int
+	route Route
+	// window is the number of credits, and 0 until Start.
+	window, queued, owed int
+	received             encoding.Position
+	consumed             uint64
 }
 
-// Open returns the credits for a sender that starts afresh.
-func (in *Inbound) Open() (credits int) {
-	in.owed = 0
-	return in.Window - in.queued
+// Start opens the channel with so many credits. received and consumed are as in a Head.
+func (in *Inbound) Start(window int, received encoding.Position, consumed uint64) {
+	in.window, in.received, in.consumed = window, received, consumed
+	in.open()
 }
 
-// Accept counts one delivery of frames. After an error nothing has changed.
-func (in *Inbound) Accept(frames []byte) error {
-	if in.queued+in.owed >= in.Window {
-		return errors.New("netio: frames arrived without a credit")
+// Reroute takes the channel's present route, and opens that if it is new.
+func (in *Inbound) Reroute(route Route) {
+	former := in.route
+	in.route = route
+	if route == former || in.window == 0 {
+		return
 	}
-	at := in.Received
+	if in.Lossy && route.Fence != former.Fence {
+		in.received = encoding.Position{} // The new sender starts over at its snapshot.
+	}
+	in.open()
+}
+
+func (in *Inbound) open() {
+	in.owed = 0
+	in.grant(Open, in.window-in.queued)
+}
+
+func (in *Inbound) grant(signal Signal, credits int) {
+	if in.route.Link != nil {
+		in.route.Link.SendCredits(Head{
+			Signal: signal, Task: in.Task, Channel: in.Channel, Fence: in.route.Fence,
+			Credits: credits, Received: in.received, Consumed: in.consumed,
+		})
+	}
+}
+
+// Accept counts one delivery of frames. Unless it is accepted, nothing has changed.
+func (in *Inbound) Accept(came Route, frames []byte) (accepted bool, err error) {
+	if came != in.route || in.window == 0 {
+		return false, nil
+	}
+	if in.queued+in.owed >= in.window {
+		return false, errors.New("netio: frames arrived without a credit")
+	}
+	at := in.received
 	for more := true; more; more = len(frames) > 0 {
 		frame, rest, err := encoding.NextFrame(frames)
 		if err != nil {
-			return err
+			return false, err
 		}
 		if frame.Sequence != at.Next && !in.Lossy {
-			return fmt.Errorf("netio: frame %d arrived in place of frame %d", frame.Sequence, at.Next)
+			return false, fmt.Errorf("netio: frame %d arrived in place of frame %d", frame.Sequence, at.Next)
 		}
 		at, frames = at.After(frame), rest
 	}
-	in.Received = at
+	in.received = at
 	in.queued++
-	return nil
+	return true, nil
 }
 
-// Release counts a delivery as used up, and returns the credits to send back. They
-// go half a window at a time, to save messages.
-func (in *Inbound) Release() (credits int) {
+// Release counts a delivery as used up. Credits go back half a window at a time, to
+// save messages.
+func (in *Inbound) Release() {
 	in.queued--
 	in.owed++
-	if 2*in.owed >= in.Window {
-		credits, in.owed = in.owed, 0
+	if 2*in.owed >= in.window {
+		in.grant(Credit, in.owed)
+		in.owed = 0
 	}
-	return credits
+}
+
+// Outbound is the sending end of a channel. A copy of it keeps sending along the route
+// that was open when it was made, which is the one that the sender's credits are for.
+type Outbound struct {
+	// Task and Channel are the receiver's.
+	Task, Channel int
+
+	route Route
+	open  bool
+}
+
+// Reroute takes the channel's present route, and reports whether that closes the channel.
+func (out *Outbound) Reroute(route Route) (closed bool) {
+	if route == out.route {
+		return false
+	}
+	closed = out.open
+	out.route, out.open = route, false
+	return closed
+}
+
+// Accept reports whether an Open or a Credit counts.
+func (out *Outbound) Accept(came Route, signal Signal) bool {
+	if came != out.route {
+		return false
+	}
+	out.open = out.open || signal == Open
+	return out.open
+}
+
+// Send spends a credit. Its arguments are those of Link.SendFrames.
+func (out *Outbound) Send(sender int, frames bufpool.Slice, more bool) {
+	out.route.Link.SendFrames(sender, Head{Signal: Data, Task: out.Task, Channel: out.Channel, Fence: out.route.Fence}, frames, more)
 }

@@ -1,8 +1,3 @@
-// Package replay is the recovery protocol, as state machines without I/O.
-//
-// A lost task comes back in two stages. A Round gathers its causal log from the
-// survivors. A Session then hands that log to the new incarnation, one determinant
-// at a time, and checks that it makes again every frame that others depend on.
 package replay
 
 import (
@@ -12,149 +7,139 @@ import (
 	"github.com/reprise-stream/reprise/encoding"
 )
 
-// A Claim is a receiver's word on what it needs from a channel's sender.
-type Claim struct {
-	// Received is where the receiver stands. Only this decides what is sent:
-	// that a frame was logged does not mean that it was delivered.
-	Received encoding.Position
-	// Consumed is where the log of a receiver that is itself replaying will take
-	// it. The sender owes the frames before it, though nobody holds them.
-	Consumed uint64
+// Config describes an incarnation as its snapshot has it.
+type Config struct {
+	Task string
+	// Log is the gathered log, from the snapshot on.
+	Log             []byte
+	Inputs, Outputs []Channel
+	// Exact makes the replay prove that it has made the frames that its receivers hold.
+	Exact bool
+	// Shared says that frames carry determinants, so that the log covers every frame that
+	// a survivor holds.
+	Shared bool
 }
 
-// A Session is one incarnation's way from its snapshot to being live.
+// A Channel is one of a task's inputs or outputs.
+type Channel struct {
+	// Peer names the task at the other end.
+	Peer string
+	At   encoding.Position
+}
+
+// A Session is one incarnation's way from its snapshot to being live. It hands out the log,
+// step by step, and checks that the task does what it did before.
 type Session struct {
-	task    string
-	length  int
-	log     []byte // what is left of it
-	entries int    // taken so far
-
-	outputs []output
-	unheard int
-	shared  bool
+	cfg   Config
+	phase Phase
+	// at is the place in the log, and before the place before the last Next.
+	at, before place
+	// outputs and unclaimed are for deduplicate.go.
+	outputs   []output
+	unclaimed int
 }
 
-type output struct {
-	receiver string
-	heard    bool
-	claim    Claim
+type place struct {
+	rest  []byte
+	taken int
 }
 
-// NewSession checks a gathered log and returns a session on it. receivers names
-// the task at the end of each output channel. shared says that frames carry
-// determinants, so that the log covers every frame that a survivor holds.
-func NewSession(task string, log []byte, receivers []string, shared bool) (*Session, error) {
-	for rest := log; len(rest) > 0; {
-		var err error
-		if _, rest, err = causallog.Next(rest); err != nil {
-			return nil, fmt.Errorf("replay: the log of task %s: %w", task, err)
+// NewSession checks a gathered log. It also returns what the task needs of each input's
+// sender, which must send those frames again from its in-flight log, or make them again.
+func NewSession(cfg Config) (*Session, []Claim, error) {
+	claims := make([]Claim, len(cfg.Inputs))
+	for i, input := range cfg.Inputs {
+		claims[i] = Claim{Received: input.At, Consumed: input.At.Next}
+	}
+	for log := cfg.Log; len(log) > 0; {
+		d, rest, err := causallog.Next(log)
+		if err != nil {
+			return nil, nil, fmt.Errorf("replay: the log of task %s: %w", cfg.Task, err)
 		}
-	}
-	s := &Session{task: task, length: len(log), log: log, unheard: len(receivers), shared: shared}
-	for _, receiver := range receivers {
-		s.outputs = append(s.outputs, output{receiver: receiver})
-	}
-	return s, nil
-}
-
-// Length returns the size of the whole log in bytes.
-func (s *Session) Length() int { return s.length }
-
-// Frames returns how many frames the rest of the log takes from each input channel.
-func (s *Session) Frames(channels int) []uint64 {
-	counts := make([]uint64, channels)
-	for rest := s.log; len(rest) > 0; {
-		var d causallog.Determinant
-		d, rest, _ = causallog.Next(rest) // checked by NewSession
-		if d.Kind == causallog.Input && d.Index < channels {
-			counts[d.Index]++
+		if d.Kind == causallog.Input && d.Index < len(claims) {
+			claims[d.Index].Consumed++
 		}
+		log = rest
 	}
-	return counts
-}
-
-// Heard takes a receiver's claim on a channel that stands at produced.
-func (s *Session) Heard(channel int, claim Claim, produced encoding.Position) error {
-	out := &s.outputs[channel]
-	if !out.heard {
-		s.unheard--
+	s := &Session{cfg: cfg, at: place{rest: cfg.Log}}
+	for _, channel := range cfg.Outputs {
+		s.outputs = append(s.outputs, output{Channel: channel})
 	}
-	out.heard, out.claim = true, claim
-	return s.Produced(channel, produced)
+	s.awaitClaims(len(s.outputs))
+	return s, claims, nil
 }
 
-// Forget withdraws the claim of a receiver that is away. If it has died, its
-// successor may be owed fewer frames, or more.
-func (s *Session) Forget(channel int) {
-	if out := &s.outputs[channel]; out.heard {
-		out.heard, out.claim = false, Claim{}
-		s.unheard++
+// Phase returns AwaitingClaims, Replaying or Live.
+func (s *Session) Phase() Phase { return s.phase }
+
+// Next takes the step that the task must repeat now, if there is one. At the end of the log
+// the session goes live instead. inlets is how many sources and calls the task has.
+func (s *Session) Next(inlets int) (step causallog.Determinant, found bool, err error) {
+	if s.phase != Replaying {
+		return step, false, nil
 	}
-}
-
-// Ready reports that every receiver has been heard. The replay waits for that, so
-// that it cannot pass a frame unchecked or go live over an orphan.
-func (s *Session) Ready() bool { return s.unheard == 0 }
-
-// Peek returns the next determinant, or false at the end of the log.
-func (s *Session) Peek() (causallog.Determinant, bool) {
-	d, _, err := causallog.Next(s.log)
-	return d, err == nil
-}
-
-// Take moves past the next determinant, and returns the place before it.
-func (s *Session) Take() Mark {
-	mark := Mark{log: s.log, entries: s.entries}
-	_, s.log, _ = causallog.Next(s.log)
-	s.entries++
-	return mark
-}
-
-// A Mark is a place in the log.
-type Mark struct {
-	log     []byte
-	entries int
-}
-
-// Rewind goes back to before a Take, for a step that has to wait for its data.
-func (s *Session) Rewind(to Mark) { s.log, s.entries = to.log, to.entries }
-
-// Ask takes the determinant that an operator asks for in the middle of a step.
-// Logs hold whole steps, so anything else there means that the code has diverged.
-func (s *Session) Ask(kind causallog.Kind) (causallog.Determinant, error) {
-	d, found := s.Peek()
+	step, rest, err := causallog.Next(s.at.rest)
 	switch {
-	case !found:
-		return causallog.Determinant{}, s.Diverged("the code asked for a %s that it did not ask for before", kind)
-	case d.Kind != kind:
-		return causallog.Determinant{}, s.Diverged("the log has a %s, but the code asked for a %s", d.Kind, kind)
+	case err != nil: // NewSession has checked the log, so this is its end.
+		return step, false, s.goLive()
+	case !step.Kind.BeginsStep():
+		return step, false, s.diverged("the log has a %s that the code did not ask for", step.Kind)
+	case step.Kind == causallog.Input && step.Index >= len(s.cfg.Inputs),
+		(step.Kind == causallog.Read || step.Kind == causallog.Completion) && step.Index >= inlets:
+		return step, false, s.diverged("the log has a %s from number %d, which the task lacks", step.Kind, step.Index)
 	}
-	s.Take()
+	s.before, s.at = s.at, place{rest, s.at.taken + 1}
+	return step, true, nil
+}
+
+// PutBack undoes Next, for a step whose frame or records have not arrived.
+func (s *Session) PutBack() { s.at = s.before }
+
+// Consuming checks the frame that an Input step is about to take. If it is another than
+// before, the fault is its sender's.
+func (s *Session) Consuming(step causallog.Determinant, frame encoding.Frame) error {
+	if uint64(frame.Checksum) == step.Value {
+		return nil
+	}
+	return &DivergedError{
+		Task:     s.cfg.Inputs[step.Index].Peer,
+		Evidence: fmt.Sprintf("its frame %d differs from the one that %s consumed before", frame.Sequence, s.cfg.Task),
+	}
+}
+
+// Ask takes the determinant that an operator asks for in the middle of a step, such as a
+// call's result. Logs hold whole steps, so anything else there means that the code has diverged.
+func (s *Session) Ask(kind causallog.Kind) (causallog.Determinant, error) {
+	d, rest, err := causallog.Next(s.at.rest)
+	switch {
+	case err != nil:
+		return causallog.Determinant{}, s.diverged("the code asked for a %s that it did not ask for before", kind)
+	case d.Kind != kind:
+		return causallog.Determinant{}, s.diverged("the log has a %s, but the code asked for a %s", d.Kind, kind)
+	}
+	s.at = place{rest, s.at.taken + 1}
 	return d, nil
 }
 
-// Produced checks a channel after each frame that the replay has made.
-func (s *Session) Produced(channel int, at encoding.Position) error {
-	out := &s.outputs[channel]
-	if at.Next == out.claim.Received.Next && at.Sum != out.claim.Received.Sum {
-		return s.Diverged("its frames before number %d differ from those that %s holds", at.Next, out.receiver)
+// goLive lets the task decide for itself from here on. That is safe only if nobody depends
+// on a frame that it has yet to make, since it might now make another.
+func (s *Session) goLive() error {
+	s.phase, s.cfg.Log, s.at.rest, s.before = Live, nil, nil, place{}
+	if !s.cfg.Exact {
+		return nil
+	}
+	for _, out := range s.outputs {
+		held := out.claim.Received.Next
+		if out.At.Next < held && s.cfg.Shared {
+			return s.diverged("it made fewer frames than %s holds", out.Peer)
+		}
+		if owed := max(held, out.claim.Consumed); out.At.Next < owed {
+			return &OrphanError{Task: s.cfg.Task, Orphan: out.Peer, Missing: owed - out.At.Next}
+		}
 	}
 	return nil
 }
 
-// Settle checks, at the end of the log, that a channel owes no frame.
-func (s *Session) Settle(channel int, at encoding.Position) error {
-	out := &s.outputs[channel]
-	if at.Next < out.claim.Received.Next && s.shared {
-		return s.Diverged("it made fewer frames than %s holds", out.receiver)
-	}
-	if owed := max(out.claim.Received.Next, out.claim.Consumed); at.Next < owed {
-		return &OrphanError{Task: s.task, Orphan: out.receiver, Missing: owed - at.Next}
-	}
-	return nil
-}
-
-// Diverged returns the error for a replay that has left its log at this point.
-func (s *Session) Diverged(format string, args ...any) *DivergedError {
-	return &DivergedError{Task: s.task, Evidence: fmt.Sprintf("at determinant %d, ", s.entries) + fmt.Sprintf(format, args...)}
+func (s *Session) diverged(format string, args ...any) *DivergedError {
+	return &DivergedError{Task: s.cfg.Task, Evidence: fmt.Sprintf("at determinant %d, ", s.at.taken) + fmt.Sprintf(format, args...)}
 }

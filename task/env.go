@@ -22,7 +22,7 @@ type generator struct {
 // otherwise what look finds, which it logs.
 func (e *env) observe(kind causallog.Kind, look func() causallog.Determinant) causallog.Determinant {
 	t := (*Task)(e)
-	if t.session != nil {
+	if !t.live() {
 		d, err := t.session.Ask(kind)
 		t.fail(err)
 		return d
@@ -80,7 +80,7 @@ func (e *env) Loaded(input int) (Start, int64) { return e.gate.loaded(input) }
 
 func (e *env) Stable() uint64                 { return e.stable }
 func (e *env) RequestCheckpoint()             { e.status.WantsCheckpoint = true }
-func (e *env) Live() bool                     { return e.session == nil }
+func (e *env) Live() bool                     { return (*Task)(e).live() }
 func (e *env) Count(name string, delta int64) { e.counters[name] += delta }
 func (e *env) Output(edge int) Output         { return &e.edges[edge] }
 func (e *env) Now() int64                     { return e.clock }

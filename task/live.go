@@ -143,7 +143,7 @@ func (t *Task) record(d causallog.Determinant) {
 // logMarks ends a step that lets output go. The marks become stable with the rest of the
 // step, so even a target that stores none is safe from a replay that contradicts it.
 func (t *Task) logMarks() {
-	if t.effects.Stabilize == 0 || t.session != nil {
+	if t.effects.Stabilize == 0 || !t.live() {
 		return
 	}
 	t.marks = t.chain.AppendMarks(t.marks[:0])

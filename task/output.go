@@ -163,9 +163,7 @@ func (w *writer) cut(kind encoding.FrameKind) {
 	w.task.status.Sent, w.records = w.task.status.Sent+w.records, 0
 	w.log.Extend(w.end, frame.Sequence)
 	w.frame, w.end = w.end, w.end+encoding.FrameHeaderBytes
-	if t := w.task; t.session != nil && t.cfg.Recovery.Exact {
-		t.fail(t.session.Produced(w.index, w.position))
-	}
+	w.task.fail(w.task.session.Produced(w.index, w.position))
 }
 
 // barrier follows a flush.

@@ -106,13 +106,14 @@ type Task struct {
 	edges   []edge
 	writers []writer
 	log     *inflight.Log
-	session *replay.Session // nil once live
+	session *replay.Session
+	claims  []replay.Claim
 
 	steering
 	logOffset uint64
 	random    generator
 	calling   bool // inside Env.Logged
-	muted     bool // see Recovery.Mute
+	muted     bool // see Recovery.SkipLogged
 
 	// What follows steers only a live task's decisions, which are logged.
 	trigger, completed, aborted Epoch
@@ -134,8 +135,7 @@ func New(cfg Config) (*Task, error) {
 	if err := t.restore(); err != nil {
 		return nil, fmt.Errorf("task %s: restoring checkpoint %d: %w", cfg.Name, cfg.Epoch, err)
 	}
-	var err error
-	if t.session, err = replay.NewSession(cfg.Name, cfg.Log, receivers, cfg.Recovery.Shared); err != nil {
+	if err := t.beginSession(receivers); err != nil {
 		return nil, err
 	}
 	t.cfg.Log, t.cfg.Engine, t.cfg.FormerEngines = nil, nil, nil
@@ -143,16 +143,8 @@ func New(cfg Config) (*Task, error) {
 	return t, nil
 }
 
-// Claims returns what the task needs of each input's sender. It is asked before
-// the first step.
-func (t *Task) Claims() []replay.Claim {
-	claims := make([]replay.Claim, len(t.gate.channels))
-	for i, frames := range t.session.Frames(len(claims)) {
-		at := t.gate.channels[i].Position
-		claims[i] = replay.Claim{Received: at, Consumed: at.Next + frames}
-	}
-	return claims
-}
+// Claims returns what the task, as it starts, needs of each input's sender.
+func (t *Task) Claims() []replay.Claim { return t.claims }
 
 // Deliver hands the task one piece of mail. The next Step acts on it.
 func (t *Task) Deliver(m Mail) {
@@ -213,15 +205,15 @@ func (t *Task) advance() {
 		return
 	}
 	t.commit()
-	if t.session != nil {
-		t.replayStep()
-	} else {
+	if t.live() {
 		t.liveStep()
+	} else {
+		t.replayStep()
 	}
 	// Asked within the step, since a sink answers with the failure of a commit.
 	t.status.Ended, t.status.Committed = t.chain.Ended(), t.chain.Committed()
 	t.logMarks()
-	if t.session == nil && !t.status.Live {
+	if t.live() && !t.status.Live {
 		t.status.Live = !t.chain.Behind()
 		if !t.status.Live {
 			t.waitAtMost(behindPoll)

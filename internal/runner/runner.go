@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reprise-stream/reprise/internal/cluster/election"
 	"github.com/reprise-stream/reprise/internal/cluster/registry"
 	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/graph/topology"
@@ -100,7 +101,7 @@ func (r *Runner) open(ctx context.Context, port *Port) error {
 		Repository: checkpoint.NewRepository(objects, graph, backend),
 		Scratch:    func() (spill.File, error) { return disk.Scratch(cfg.SpillDir) },
 		Logger:     r.logger,
-		Name:       cfg.Name, Zone: cfg.Zone, Addr: port.Addr, Coordinator: cfg.Coordinator, CoordinatorConfig: lead, FormerJob: cfg.FormerName,
+		Name:       cfg.Name, Zone: cfg.Zone, Addr: port.Addr, Coordinator: cfg.Coordinator, Leader: lead, FormerJob: cfg.FormerName,
 	}
 	if cfg.Cluster != nil {
 		cluster, err := registry.Connect(ctx, cfg.Cluster, cfg.ClusterName, r.job.Name(), node.Logger)
@@ -108,7 +109,7 @@ func (r *Runner) open(ctx context.Context, port *Port) error {
 			return err
 		}
 		r.onRelease(func() error { interrupt(); return cluster.Close() })
-		node.Records, node.CoordinatorConfig.Election.Leases = cluster, cluster
+		node.Records, node.Leader.Election.Leases = cluster, cluster
 	}
 	if r.Node, err = worker.New(node); err != nil {
 		return err
@@ -147,16 +148,16 @@ func checkSpillDir(dir string) error {
 }
 
 // coordinatorConfig returns nil unless this process can be the coordinator.
-func coordinatorConfig(cfg settings.Settings) *worker.CoordinatorConfig {
+func coordinatorConfig(cfg settings.Settings) *worker.LeaderConfig {
 	if cfg.Coordinator != "" {
 		return nil
 	}
-	lead := &worker.CoordinatorConfig{
+	lead := &worker.LeaderConfig{
 		Workers: cfg.AwaitedWorkers(), Only: cfg.CoordinatorOnly, DropSteps: cfg.DropSteps, FallBack: cfg.FallBack,
 		Folder: func(dir string) checkpoint.Objects { return checkpoint.Folder(disk.OS, dir) },
 	}
 	if cfg.Elects() {
-		lead.Election = &worker.Election{Peers: cfg.Peers}
+		lead.Election = &election.Config{Peers: cfg.Peers}
 	}
 	if cfg.Restore != "" {
 		lead.Savepoint = lead.Folder(cfg.Restore)

@@ -3,9 +3,9 @@ package worker
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
+	"github.com/reprise-stream/reprise/internal/cluster/peers"
 	"github.com/reprise-stream/reprise/internal/cluster/protocol"
 	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/netio"
@@ -16,115 +16,88 @@ import (
 // nobody listens there, or somebody else, the member is dead. Workers learn the same of
 // an elected coordinator.
 
-const firstRedial = time.Millisecond
-
-// A dial is the attempts to reach one address.
-type dial struct {
-	underWay bool
-	// target is the member that the attempt under way is meant for.
-	target  protocol.ID
-	probe   bool
-	next    time.Duration
-	backoff time.Duration
+type dialer struct {
+	*peers.Dialer
+	network netio.Network // nil in a job of one process
+	// lastRefusal keeps a process that dials again and again from filling the log.
+	lastRefusal string
 }
 
 // dial starts the attempts that are due, and returns the time until the next.
 func (n *Node) dial(now time.Duration) time.Duration {
-	wait := sched.Forever
-	if n.leader != nil {
-		for _, m := range n.leader.members() {
+	wait, leader := sched.Forever, n.leadership.leader
+	attempt := func(id protocol.ID, addr string) {
+		due, later := n.dialer.Begin(now, addr, peers.Attempt{Target: id, Probe: leader != nil})
+		wait = min(wait, later)
+		if due {
+			n.dialer.network.Dial(addr, n.greeting(leader != nil))
+		}
+	}
+	if leader != nil {
+		for _, m := range leader.members() {
 			switch {
-			case m.ID == n.self.ID || n.byID[m.ID] != nil:
-			case n.network == nil || m.Addr == "":
-				n.leader.Dead(now, m.ID)
+			case n.links.ByID(m.ID) != nil:
+			case n.dialer.network == nil || m.Addr == "":
+				leader.Dead(now, m.ID)
 			default:
-				wait = min(wait, n.attempt(now, m))
+				attempt(m.ID, m.Addr)
 			}
 		}
 		return wait
 	}
-	if n.coordinator == nil && n.seat.Addr != "" && n.seat.Addr != n.self.Addr {
-		wait = n.attempt(now, protocol.Member{ID: n.seat.ID, Addr: n.seat.Addr})
+	if known := n.knownLeader(); n.leadership.link == nil && known.Addr != "" && known.Addr != n.self.Addr {
+		attempt(known.ID, known.Addr)
 	}
 	for _, m := range n.view.Members {
-		if n.member && m.ID > n.self.ID && m.ID != n.view.Coordinator.ID && n.byID[m.ID] == nil {
-			wait = min(wait, n.attempt(now, m))
+		if m.ID > n.self.ID && m.ID != n.view.Coordinator.ID && n.links.ByID(m.ID) == nil && n.isMember() {
+			attempt(m.ID, m.Addr)
 		}
 	}
 	return wait
 }
 
-func (n *Node) attempt(now time.Duration, to protocol.Member) time.Duration {
-	d := n.dials[to.Addr]
-	if d == nil {
-		d = &dial{}
-		n.dials[to.Addr] = d
-	}
-	switch {
-	case d.underWay:
-	case now < d.next:
-		return d.next - now
-	default:
-		d.underWay, d.target, d.probe = true, to.ID, n.leader != nil
-		n.network.Dial(to.Addr, n.greeting(d.probe))
-	}
-	return sched.Forever
-}
-
-// attempted ends an attempt, and returns whom it was meant for.
-func (n *Node) attempted(addr string) protocol.ID {
-	d := n.dials[addr]
-	d.backoff = min(max(2*d.backoff, firstRedial), n.heartbeat()/4)
-	d.underWay, d.next = false, n.cfg.Runtime.Elapsed()+d.backoff
-	n.wake()
-	return d.target
-}
-
-// forgetDials lets the back-off start small again after a quiet spell.
-func (n *Node) forgetDials(now time.Duration) {
-	maps.DeleteFunc(n.dials, func(_ string, d *dial) bool { return !d.underWay && now > d.next+n.heartbeat() })
-}
-
 // DialFailed implements netio.Handler.
 func (n *Node) DialFailed(addr string, refused bool, err error) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.cfg.Logger.Debug("could not connect", "address", addr, "error", err)
-	// A newcomer may itself be the one that is set up wrongly.
-	doubtful := n.leader == nil && !n.member && errors.Is(err, netio.ErrOtherJob)
-	n.notFound(n.attempted(addr), refused && !doubtful)
+	n.control(func() {
+		n.log.Debug("could not connect", "address", addr, "error", err)
+		// A newcomer may itself be the one that is set up wrongly.
+		doubtful := n.leadership.leader == nil && !n.isMember() && errors.Is(err, netio.ErrOtherJob)
+		n.notFound(n.dialer.End(n.cfg.Runtime.Elapsed(), addr).Target, refused && !doubtful)
+	})
 }
 
 // notFound takes a dial that has not reached its target, which may show that it is dead.
 func (n *Node) notFound(target protocol.ID, dead bool) {
-	if n.leader == nil {
-		n.missed(target, dead)
-	} else if dead && !n.over {
-		n.leader.Dead(n.cfg.Runtime.Elapsed(), target)
+	switch lead := &n.leadership; {
+	case lead.leader != nil && dead:
+		lead.leader.Dead(n.cfg.Runtime.Elapsed(), target)
+	case lead.leader == nil && lead.candidate != nil:
+		lead.candidate.DialFailed(target, dead, n.isMember())
 	}
 }
 
-// answered takes the answer to a dial, and reports whether the connection is wanted.
-func (n *Node) answered(addr string, peer *protocol.Greeting, misfit error) bool {
-	target := n.attempted(addr)
+// dialAnswered takes the answer to a dial, and reports whether the connection is wanted.
+func (n *Node) dialAnswered(addr string, peer *protocol.Greeting, conflict error) bool {
+	attempt := n.dialer.End(n.cfg.Runtime.Elapsed(), addr)
+	n.housekeeping.wake()
 	switch {
 	case n.over:
-	case target == protocol.Nobody:
-		if misfit == nil && !peer.Coordinator {
-			misfit = errors.New("it is a worker, not the coordinator")
+	case attempt.Target == protocol.Nobody:
+		if conflict == nil && !peer.Coordinator {
+			conflict = errors.New("it is a worker, not the coordinator")
 		}
-		if misfit != nil {
-			n.finish(fmt.Errorf("cluster.coordinator: cannot join the process at %s: %w", addr, misfit))
+		if conflict != nil {
+			n.finish(fmt.Errorf("cluster.coordinator: cannot join the process at %s: %w", addr, conflict))
 		}
-		return misfit == nil
-	case peer == nil || peer.ID != target:
-		n.notFound(target, true)
-	case misfit == nil:
-		return !n.dials[addr].probe
-	case n.leader != nil:
-		n.notFound(target, true)
-	case target == n.seat.ID:
-		n.finish(fmt.Errorf("cannot join the coordinator at %s: %w", addr, misfit))
+		return conflict == nil
+	case peer == nil || peer.ID != attempt.Target:
+		n.notFound(attempt.Target, true)
+	case conflict == nil:
+		return !attempt.Probe
+	case n.leadership.leader != nil:
+		n.notFound(attempt.Target, true)
+	case attempt.Target == n.knownLeader().ID:
+		n.finish(fmt.Errorf("cannot join the coordinator at %s: %w", addr, conflict))
 	}
 	return false
 }

@@ -5,16 +5,20 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/cluster/coordinator"
+	"github.com/reprise-stream/reprise/internal/cluster/election"
+	"github.com/reprise-stream/reprise/internal/cluster/peers"
 	"github.com/reprise-stream/reprise/internal/cluster/protocol"
 	"github.com/reprise-stream/reprise/internal/settings"
 	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
 	"github.com/reprise-stream/reprise/internal/storage/journal"
+	"github.com/reprise-stream/reprise/internal/worker/calls"
+	"github.com/reprise-stream/reprise/internal/worker/hosted"
 )
 
-// CoordinatorConfig is what a process needs to know to coordinate.
-type CoordinatorConfig struct {
+// LeaderConfig is what a process needs to know to coordinate.
+type LeaderConfig struct {
 	// Election, if set, makes the process wait until the job has no coordinator.
-	Election *Election
+	Election *election.Config
 	// Workers is how many workers the job waits for.
 	Workers int
 	// Only keeps tasks out of this process.
@@ -34,67 +38,44 @@ type leader struct {
 	*coordinator.Coordinator
 	node   *Node
 	record *coordinator.Record
+	orders *protocol.Orders
 	// origin is the time of day at which the runtime's clock read 0.
 	origin int64
-	// lingered counts the heartbeats since the job ended.
-	lingered int
-}
-
-// A succession is the record as a new coordinator has read it, and the view that it
-// goes on from.
-type succession struct {
-	record *coordinator.Record
-	view   *protocol.View
-}
-
-// appoint makes this process the fixed coordinator.
-func (n *Node) appoint() error {
-	record, view, err := coordinator.ReadRecord(n.cfg.Records)
-	if err == nil {
-		view, err = n.prepare(view)
-	}
-	if err != nil {
-		return err
-	}
-	return n.lead(&succession{record, view})
+	// ticksSinceEnd counts the heartbeats since the job ended.
+	ticksSinceEnd int
+	confirming    bool
 }
 
 // prepare checks the stored state, as a job's start does. It needs no lock.
 func (n *Node) prepare(stored *protocol.View) (*protocol.View, error) {
-	cfg, lead := n.cfg, n.cfg.CoordinatorConfig
-	edges, err := edgesOf(cfg.Topology, cfg.Settings)
+	cfg := &n.cfg
+	job, err := cfg.jobAt(0)
 	if err != nil {
 		return nil, err
 	}
 	return coordinator.Prepare(cfg.Repository, stored, coordinator.Start{
-		Run: uint64(n.drawID()), Topology: cfg.Topology, Fingerprint: n.terms.Fingerprint(), FormerJob: cfg.FormerJob,
-		Savepoint: lead.Savepoint, DropSteps: lead.DropSteps, FallBack: lead.FallBack, AcceptDoubt: cfg.Settings.InDoubt == settings.ContinueInDoubt, Logger: cfg.Logger,
-		Replicated: edges.replicated(),
+		Run: uint64(cfg.drawID()), Topology: cfg.Topology, Fingerprint: n.signature.Fingerprint(), FormerJob: cfg.FormerJob,
+		Savepoint: cfg.Leader.Savepoint, DropSteps: cfg.Leader.DropSteps, FallBack: cfg.Leader.FallBack,
+		AcceptDoubt: cfg.Settings.InDoubt == settings.ContinueInDoubt, Replicated: job.Replicated(), Logger: cfg.Logger,
 	})
 }
 
-// lead makes this process the coordinator, provided that its first write succeeds.
-func (n *Node) lead(from *succession) error {
-	cfg, now := n.cfg, n.cfg.Runtime.Elapsed()
-	s, err := n.shapeOf(from.view)
+// lead makes this process the coordinator, provided that its first write of the record succeeds.
+func (n *Node) lead(record *coordinator.Record, from *protocol.View) error {
+	cfg, now := &n.cfg, n.cfg.Runtime.Elapsed()
+	job, err := n.jobIn(from)
 	if err != nil {
 		return err
 	}
 	machine := coordinator.New(coordinator.Config{
-		Self: n.self, Topology: s.topology, Settings: cfg.Settings, Workers: cfg.CoordinatorConfig.Workers, Place: cfg.CoordinatorConfig.Place, Logger: cfg.Logger,
-		Releases: !s.edges.secured.IsEmpty(), Immediate: !s.edges.immediate.IsEmpty(), Journalled: !s.edges.journalled.IsEmpty(),
-	}, from.view, now)
-	n.leader = &leader{Coordinator: machine, node: n, record: from.record, origin: cfg.Runtime.Wall() - int64(now)}
-	for _, l := range n.links {
-		l.orders = nil
-	}
-	n.followSeat()
-	n.touch()
+		Self: n.self, Topology: job.Topology, Settings: cfg.Settings, Workers: cfg.Leader.Workers, Place: cfg.Leader.Place, Logger: n.log,
+		Releases: !job.Stabilized.IsEmpty(), Immediate: !job.Immediate.IsEmpty(), Journalled: !job.Journalled.IsEmpty(),
+	}, from, now)
+	n.leadership.leader = &leader{Coordinator: machine, node: n, record: record, orders: &protocol.Orders{}, origin: cfg.Runtime.Wall() - int64(now)}
+	n.findLeaderLink()
+	n.housekeeping.changed()
 	return nil
 }
-
-// presides reports that this process is the coordinator, and not only trying to be.
-func (n *Node) presides() bool { return n.leader != nil && (!n.elects() || n.leader.View() != nil) }
 
 // members lists the workers that are worth a probe if they are not connected.
 func (l *leader) members() []protocol.Member {
@@ -106,17 +87,37 @@ func (l *leader) members() []protocol.Member {
 
 func (l *leader) tick(now time.Duration) {
 	if over, _ := l.Outcome(); over {
-		l.lingered++
+		l.ticksSinceEnd++
 	}
 	l.Tick(now)
-	l.confirmSeat()
+	l.confirmLeadership()
+}
+
+// confirmLeadership is for an elected coordinator that lacks workers. They may have gone to
+// another, and it may have nothing to write that would show that.
+func (l *leader) confirmLeadership() {
+	n, own := l.node, l.View()
+	if n.leadership.candidate == nil || l.confirming || own == nil || len(own.Members) >= n.cfg.Leader.Workers {
+		return
+	}
+	var stored *protocol.View
+	l.confirming = true
+	n.background(func() (err error) {
+		_, stored, err = coordinator.ReadRecord(n.cfg.Records)
+		return err
+	}, func(error) {
+		l.confirming = false
+		if n.leadership.leader == l && stored != nil && stored.Coordinator != own.Coordinator {
+			n.stepDown()
+		}
+	})
 }
 
 func (l *leader) step(now time.Duration) time.Duration {
 	n := l.node
 	if _, failure := l.Outcome(); errors.Is(failure, coordinator.ErrDeposed) {
 		// The job goes on, under another.
-		if n.elects() {
+		if n.leadership.candidate != nil {
 			n.stepDown()
 		} else {
 			n.finish(failure)
@@ -124,21 +125,21 @@ func (l *leader) step(now time.Duration) time.Duration {
 		return 0
 	}
 	fx := l.Step(now)
-	l.work(fx)
+	l.perform(fx)
 	l.spread()
 	// Workers hang up when they have heard how the job ended.
-	if over, failure := l.Outcome(); over && n.leader == l && (len(n.links) == 0 || l.lingered > protocol.SilentTicks) {
+	if over, failure := l.Outcome(); over && n.leadership.leader == l && (len(n.links.All()) == 0 || l.ticksSinceEnd > protocol.SilentTicks) {
 		n.finish(failure)
 	}
 	return fx.Wait
 }
 
-func (l *leader) work(fx *coordinator.Effects) {
-	n, repository, clock := l.node, l.node.repository, l.node.cfg.Runtime
+func (l *leader) perform(fx *coordinator.Effects) {
+	n, repository, clock := l.node, l.node.job.Repository, l.node.cfg.Runtime
 	if view := fx.Write; view != nil {
-		n.swapping = true
+		n.leadership.writing = true
 		n.background(func() error { return l.record.Write(view) }, func(err error) {
-			n.swapping = false
+			n.leadership.writing = false
 			l.Written(clock.Elapsed(), err)
 		})
 	}
@@ -152,7 +153,7 @@ func (l *leader) work(fx *coordinator.Effects) {
 		}, l.Pruned)
 	}
 	if s := fx.Export; s != nil {
-		epoch, stop, to := s.Epoch, s.Stop, n.cfg.CoordinatorConfig.Folder(s.Dir)
+		epoch, stop, to := s.Epoch, s.Stop, n.cfg.Leader.Folder(s.Dir)
 		n.background(func() error {
 			if err := repository.Export(epoch, to); err != nil || !stop {
 				return err
@@ -165,7 +166,7 @@ func (l *leader) work(fx *coordinator.Effects) {
 // spread sends each worker the stored view, and then the orders that go with it.
 func (l *leader) spread() {
 	n, view, orders := l.node, l.View(), l.Orders()
-	if !n.presides() {
+	if !n.isLeader() {
 		return
 	}
 	if view != nil && (view.Run != n.view.Run || view.Version > n.view.Version) {
@@ -173,18 +174,19 @@ func (l *leader) spread() {
 			n.finish(err)
 		}
 	}
-	for _, link := range n.links {
-		if view != nil && link.view != view {
-			link.view = view
-			n.tell(link, protocol.Message{View: view})
+	if orders != *l.orders {
+		l.orders = new(orders)
+	}
+	for _, link := range n.links.All() {
+		if view != nil {
+			link.SendView(view)
 		}
 		// A new link always gets them: the worker may still obey a former coordinator's.
-		if link.orders == nil || *link.orders != orders {
+		if !link.HasOrders(l.orders) {
 			if orders.Over {
-				n.tell(link, protocol.Message{Reply: &protocol.Reply{Status: l.status()}})
+				link.Send(protocol.Message{Reply: &protocol.Reply{Status: l.status()}})
 			}
-			link.orders = new(orders)
-			n.tell(link, protocol.Message{Orders: link.orders})
+			link.SendOrders(l.orders)
 		}
 	}
 	if !orders.Over {
@@ -196,7 +198,7 @@ func (l *leader) spread() {
 func (l *leader) resign(cause error) error {
 	l.End(cause)
 	_, failure := l.Outcome()
-	if l.node.elects() && errors.Is(failure, coordinator.ErrDeposed) {
+	if l.node.leadership.candidate != nil && errors.Is(failure, coordinator.ErrDeposed) {
 		return cause
 	}
 	return failure
@@ -206,4 +208,47 @@ func (l *leader) status() *protocol.Status {
 	s := l.Status()
 	s.Origin = l.origin
 	return s
+}
+
+// onRequest takes what a host program asks of the coordinator.
+func (n *Node) onRequest(from *peers.Link, r protocol.Request) {
+	reply := func(reply protocol.Reply) {
+		reply.Ticket = r.Ticket
+		from.Send(protocol.Message{Reply: &reply})
+	}
+	done := func(err error) { reply(calls.Reply(err)) }
+	switch l := n.leadership.leader; {
+	case l == nil:
+		done(errSteppedDown)
+	case r.Status:
+		reply(protocol.Reply{Status: l.status()})
+	case r.Parallelism != 0:
+		l.rescale(r.Parallelism, done)
+	default:
+		n.background(func() error { return checkpoint.CheckVacant(n.cfg.Leader.Folder(r.Savepoint)) }, func(err error) {
+			if err != nil {
+				done(err)
+			} else {
+				l.Save(&coordinator.Savepoint{Dir: r.Savepoint, Stop: r.Stop, Done: done})
+			}
+		})
+	}
+	n.housekeeping.wake()
+}
+
+func (l *leader) rescale(parallelism int, done func(error)) {
+	n := l.node
+	var job *hosted.Job
+	graph, err := n.cfg.Compile(parallelism)
+	if err == nil {
+		err = CheckChannels(graph, n.cfg.Settings, max(len(n.view.Members), n.cfg.Leader.Workers))
+	}
+	if err == nil {
+		job, err = n.cfg.jobOf(parallelism, graph)
+	}
+	if err != nil {
+		done(err)
+		return
+	}
+	l.Save(&coordinator.Savepoint{Stop: true, Rescale: &coordinator.Rescale{Parallelism: parallelism, Topology: job.Topology}, Done: done})
 }

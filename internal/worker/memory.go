@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	// maxWindow is the most credits that a channel gets.
-	maxWindow = 16
 	// leastOverdraft is how much heap even the smallest pool may borrow.
 	leastOverdraft = 64 << 20
 	// mostChannelOverdraft is how much heap the channels' open buffers may need.
@@ -21,34 +19,35 @@ const (
 	idlePoolBytes = 1 << 20
 )
 
-// pressure is how full the pool is, and what the worker asks for because of it.
-type pressure struct {
-	hurry, throttle bool
-	// ranLow is set by the pool, on any goroutine.
-	ranLow          atomic.Bool
-	reservedBuffers int
-	spillingLogs    bool
-	causalSpillErr  error
+// pressure is how short of memory a worker is. Nothing blocks a task for that, since the
+// barrier that frees memory is queued behind data.
+type pressure uint32
+
+const (
+	noPressure pressure = iota
+	// wantsCheckpoint asks for an early one, and wantsThrottle also for the sources to pause.
+	wantsCheckpoint
+	wantsThrottle
+	// overdrawn ends the job.
+	overdrawn
+)
+
+// memoryGuard is what housekeeping has last found. Each step compares the pool with it.
+type memoryGuard struct {
+	pressure                          atomic.Uint32
+	cannotSpill, tasksAwaitCheckpoint atomic.Bool
 }
 
-// A reservation is a task's part of the pool, in buffers.
-type reservation struct {
-	// window is the credits of each input, and share what the in-flight log keeps.
-	window, share     int
-	receive, prefetch int
-}
-
-func (n *Node) poolConfig() bufpool.Config {
-	s := n.cfg.Settings
-	cfg := bufpool.Config{
-		Bytes: int(s.Memory), BufferBytes: int(s.BufferSize), LowFraction: s.SpillTrigger,
+func (cfg *Config) pool(onLow func()) bufpool.Config {
+	s := cfg.Settings
+	pool := bufpool.Config{
+		Bytes: int(s.Memory), BufferBytes: int(s.BufferSize), LowFraction: s.SpillTrigger, OnLow: onLow,
 		CausalFraction: s.CausalSteal, CausalBufferBytes: int(s.CausalBufferSize), CausalBuffers: s.CausalBuffers,
-		OnLow: func() { n.ranLow.Store(true) },
 	}
-	if n.cfg.CoordinatorConfig != nil && n.cfg.CoordinatorConfig.Only {
-		cfg.Bytes, cfg.CausalBuffers = min(cfg.Bytes, max(idlePoolBytes, int(s.BufferSize))), 0
+	if cfg.coordinatesOnly() {
+		pool.Bytes, pool.CausalBuffers = min(pool.Bytes, max(idlePoolBytes, int(s.BufferSize))), 0
 	}
-	return cfg
+	return pool
 }
 
 // CheckChannels refuses a job that would run its workers out of memory. Each channel
@@ -63,118 +62,55 @@ func CheckChannels(g *plan.Graph, s settings.Settings, workers int) error {
 		"lower parallelism or network.buffer-size, or raise memory or cluster.workers", channels, channels*int(s.BufferSize)>>20)
 }
 
-// reserve sets buffers aside for a task's credits and prefetch, and finds its
-// in-flight log's share. Where the pool is too small for all, each is scaled down.
-func (r *runner) reserve() {
-	n, s := r.node, r.node.cfg.Settings
-	capacity := n.pool.Usage(bufpool.Send).Capacity
-	inputs, shares := 0, 0
-	for _, other := range n.hosted {
-		inputs += len(other.info.Inputs)
-		shares += other.wantedShare()
-	}
-	own := reservation{window: min(max(capacity/4/max(inputs, 1), 1), maxWindow), share: r.wantedShare()}
-	if room := int(float64(capacity) * (1 - s.SpillTrigger) / 2); shares > room {
-		own.share = own.share * room / shares
-	}
-	room := capacity/2 - n.reservedBuffers
-	own.receive = min(own.window*len(r.info.Inputs), room)
-	if len(r.info.Outputs) > 0 && s.InflightType != settings.InMemory {
-		own.prefetch = min(s.Prefetch, room-own.receive)
-	}
-	r.reserved = own
-	n.reserve(own, 1)
-}
-
-func (r *runner) wantedShare() int {
-	s, outputs := r.node.cfg.Settings, r.info.Outputs
-	if len(outputs) == 0 {
-		return 0
-	}
-	return len(outputs)*s.BuffersPerChannel + (outputs[len(outputs)-1].Edge+1)*s.BuffersPerGate
-}
-
-func (r *runner) unreserve() {
-	r.node.reserve(r.reserved, -1)
-	r.reserved = reservation{}
-}
-
-func (n *Node) reserve(r reservation, sign int) {
-	n.pool.Reserve(bufpool.Receive, sign*r.receive)
-	n.pool.Reserve(bufpool.Prefetch, sign*r.prefetch)
-	n.reservedBuffers += sign * (r.receive + r.prefetch)
-}
-
-// gauge looks at the pool after each step. Nothing here blocks a task, since the
-// barrier that frees memory is queued behind data. A log that cannot spill asks for
-// an early checkpoint, then for the sources to pause, and past a limit ends the job.
-func (n *Node) gauge() {
-	if n.logs == nil {
-		return
-	}
-	if n.ranLow.Swap(false) {
-		for _, r := range n.hosted {
-			r.wake()
-		}
-	}
-	stuck, awaited := n.cfg.Settings.InflightType == settings.InMemory, false
-	for _, r := range n.hosted {
-		stuck, awaited = stuck || r.cannotSpill, awaited || len(r.held) > 0 || r.hurry
-	}
-	s := n.cfg.Settings
-	causalBytes := min(s.CausalBuffers*int(s.CausalBufferSize), int(s.CausalSteal*float64(s.Memory)))
-	throttle := stuck && n.pool.Exhausted() || n.causalSpillErr != nil
-	hurry := throttle || awaited || stuck && n.pool.Low() || 2*n.logs.HeldBytes() > causalBytes
-	if hurry != n.hurry || throttle != n.throttle {
-		n.hurry, n.throttle = hurry, throttle
-		n.touch()
-	}
-	if throttle {
-		n.checkOverdraft()
-	}
-	if n.logs.WantsSpill() && !n.spillingLogs && n.causalSpillErr == nil {
-		n.wake()
-	}
-}
-
-func (n *Node) checkOverdraft() {
-	s := n.cfg.Settings
-	over := n.pool.Usage(bufpool.Send).Overdrawn*int(s.BufferSize) + n.pool.Usage(bufpool.Causal).Overdrawn*int(s.CausalBufferSize)
+// pressure takes no lock.
+func (n *Node) pressure(g *generation) pressure {
+	s, cannotSpill := &n.cfg.Settings, n.memory.cannotSpill.Load()
 	switch {
-	case over <= max(int(s.Memory), leastOverdraft):
-	case s.InflightType == settings.InMemory && n.causalSpillErr == nil:
+	case g == nil:
+	case cannotSpill && n.pool.Exhausted() || g.Logs.SpillFailed():
+		if n.overdraftBytes() > max(int(s.Memory), leastOverdraft) {
+			return overdrawn
+		}
+		return wantsThrottle
+	case cannotSpill && n.pool.Low() || n.memory.tasksAwaitCheckpoint.Load(),
+		2*g.Logs.HeldBytes() > min(s.CausalBuffers*int(s.CausalBufferSize), int(s.CausalSteal*float64(s.Memory))):
+		return wantsCheckpoint
+	}
+	return noPressure
+}
+
+func (n *Node) overdraftBytes() int {
+	s := &n.cfg.Settings
+	return n.pool.Usage(bufpool.Send).Overdrawn*int(s.BufferSize) + n.pool.Usage(bufpool.Causal).Overdrawn*int(s.CausalBufferSize)
+}
+
+// watchMemory follows each step and each delta.
+func (n *Node) watchMemory() {
+	g := n.generation.Load()
+	if g != nil {
+		g.Logs.Spill()
+	}
+	if n.pressure(g) != pressure(n.memory.pressure.Load()) {
+		n.housekeeping.wake()
+	}
+}
+
+func (n *Node) judgeMemory() {
+	s, g := &n.cfg.Settings, n.generation.Load()
+	cannotSpill, awaited := n.tasks.Pressure()
+	n.memory.cannotSpill.Store(cannotSpill || s.InflightType == settings.InMemory)
+	n.memory.tasksAwaitCheckpoint.Store(awaited)
+	now := n.pressure(g)
+	if before := n.memory.pressure.Swap(uint32(now)); now != pressure(before) {
+		n.housekeeping.reportDue.Store(true)
+	}
+	switch {
+	case now != overdrawn:
+	case s.InflightType == settings.InMemory && !g.Logs.SpillFailed():
 		n.fail(fmt.Errorf("worker %s: with inflight.type=inmemory the in-flight log has outgrown memory=%d by %d bytes; "+
-			"raise memory, or set inflight.type=spillable", n.self.Name, s.Memory, over))
+			"raise memory, or set inflight.type=spillable", n.self.Name, s.Memory, n.overdraftBytes()))
 	default:
 		n.fail(fmt.Errorf("worker %s: nothing can be written to spill.dir, and the logs have outgrown memory=%d by %d bytes; "+
-			"make room on that disk, or raise memory", n.self.Name, s.Memory, over))
+			"make room on that disk, or raise memory", n.self.Name, s.Memory, n.overdraftBytes()))
 	}
-}
-
-// relieve spills, in the background, the determinants that the pool has no room for.
-func (n *Node) relieve() {
-	logs := n.logs
-	if logs == nil || n.spillingLogs {
-		return
-	}
-	if !logs.WantsSpill() {
-		n.causalSpillErr = nil
-		return
-	}
-	n.spillingLogs = true
-	n.cfg.Runtime.Go(func() {
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		var err error
-		for err == nil && logs == n.logs && logs.WantsSpill() {
-			var written int
-			written, err = logs.Spill(&n.mu)
-			n.spilledBytes += int64(written)
-		}
-		n.spillingLogs = false
-		if logs == n.logs {
-			n.causalSpillErr = err
-			n.gauge()
-		}
-	})
 }

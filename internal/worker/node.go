@@ -1,11 +1,18 @@
-// Package worker is one process of a job. It drives the state machines of the
-// other packages: it runs tasks and standbys, carries their channels and causal
-// logs to other workers, and, in one process, drives the coordinator.
+// Package worker is one process of a job. It is a driver: it passes views, messages and time
+// to the parts that decide, and performs their effects.
 //
-// A Node is a monitor. One lock guards all that its goroutines share, and nobody
-// blocks while holding it. A task takes it twice for each step, which is a frame's
-// worth of records. That lock is also the fence: once a view has stopped a task,
-// nothing more that the task does gets into a log or a channel.
+//	replay.Recoveries        when each task may start, and what survivors send   recovery.go
+//	coordinator.Coordinator  views and checkpoints, in one process of the job    leader.go
+//	election.Candidate       which process that is                               election.go
+//	peers.Table              the links to other processes                        links.go
+//	logs.Replicas            the causal logs                                     generation.go
+//	journals.Writer, Reader  the determinants on disk                            generation.go
+//	hosted.Set               the tasks and standbys                              view.go
+//	package calls            the host program's pushes, queries and requests     host.go
+//
+// A Node's lock orders the events that change the worker as a whole, which are a few for each
+// checkpoint. Steps, frames and pushes never take it. Nothing that blocks, and no user code,
+// runs under it.
 package worker
 
 import (
@@ -13,11 +20,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/reprise-stream/reprise/bufpool"
-	"github.com/reprise-stream/reprise/causallog"
+	"github.com/reprise-stream/reprise/internal/cluster/peers"
 	"github.com/reprise-stream/reprise/internal/cluster/protocol"
 	"github.com/reprise-stream/reprise/internal/cluster/registry"
 	"github.com/reprise-stream/reprise/internal/graph/plan"
@@ -26,7 +33,10 @@ import (
 	"github.com/reprise-stream/reprise/internal/settings"
 	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
 	"github.com/reprise-stream/reprise/internal/storage/spill"
+	"github.com/reprise-stream/reprise/internal/worker/calls"
+	"github.com/reprise-stream/reprise/internal/worker/hosted"
 	"github.com/reprise-stream/reprise/netio"
+	"github.com/reprise-stream/reprise/replay"
 )
 
 // ErrClosed is the outcome of a node that was closed before its job ended.
@@ -51,124 +61,134 @@ type Config struct {
 	// Addr is where the others reach this process, if they can.
 	Name, Zone, Addr string
 
-	// Coordinator is the address of a fixed coordinator, unless Lead is set.
+	// Coordinator is the address of a fixed coordinator, unless Leader is set.
 	Coordinator string
-	// CoordinatorConfig makes this process the coordinator, or with an Election one that can be.
-	CoordinatorConfig *CoordinatorConfig
+	// Leader makes this process the coordinator, or with an Election one that can be.
+	Leader *LeaderConfig
 }
 
 // A Node is one process of a job.
 type Node struct {
-	cfg   Config
-	terms protocol.JobSignature
-	pool  *bufpool.Pool
-	done  chan struct{}
+	cfg       Config
+	signature protocol.JobSignature
+	pool      *bufpool.Pool
+	done      chan struct{}
 
-	mu sync.Mutex
-	// wake asks for a round of housekeeping.
-	wake func()
-	*shape
-	disconnectHost func(why error)
-	self           protocol.Member
-	view           *protocol.View // never nil; empty before the first
-	member         bool           // whether the view has this worker
-	orders         protocol.Orders
-	over           bool
-	outcome        error
-	// nextTick is when the next heartbeat is due.
-	nextTick time.Duration
+	// Any goroutine may use these. Their packages say which methods need the lock.
+	links        *peers.Table
+	tasks        *hosted.Set
+	generation   atomic.Pointer[generation] // nil while the view has no tasks, or not this worker
+	host         hostCalls
+	memory       memoryGuard
+	housekeeping housekeeping
 
-	connections
-	hosting
-	logs   *causallog.Store // nil outside a generation
-	scribe *scribe          // nil until a task of this generation needs the journal
-	journalReader
-	outboxes []*outbox
-	noticing
-	pressure
-	reporting
-	queries
-	requests
-	draining
-	election
-	leader *leader // nil unless this process coordinates
+	mu monitor
+	// log is for those that hold mu.
+	log        *slog.Logger
+	self       protocol.Member
+	job        *hosted.Job
+	view       *protocol.View // never nil; empty before the first
+	recoveries replay.Recoveries
+	dialer     dialer
+	leadership leadership
+	drain      drain
+	// fault asks the coordinator to end the job.
+	fault   protocol.Fault
+	over    bool
+	outcome error
+}
+
+// housekeeping is the goroutine for all that is not done by a task or in answer to a message.
+type housekeeping struct {
+	waker     atomic.Pointer[func()] // nil until Start
+	reportDue atomic.Bool
+	nextTick  time.Duration
+}
+
+func (h *housekeeping) wake() {
+	if wake := h.waker.Load(); wake != nil {
+		(*wake)()
+	}
+}
+
+// changed has a report sent.
+func (h *housekeeping) changed() {
+	h.reportDue.Store(true)
+	h.wake()
 }
 
 // New maps a node's memory. It does nothing more until Start, and needs a Release.
 func New(cfg Config) (*Node, error) {
-	first, err := newShape(cfg, 0)
-	if err != nil {
-		return nil, err
-	}
 	if cfg.Records == nil {
 		cfg.Records = cfg.Repository
 	}
-	n := &Node{
-		cfg: cfg, terms: termsOf(cfg, first.edges), shape: first, done: make(chan struct{}), view: &protocol.View{},
-		wake: func() {}, disconnectHost: func(error) {}, draining: draining{drained: make(chan struct{})},
+	job, err := cfg.jobAt(0)
+	if err != nil {
+		return nil, err
 	}
-	n.self, n.seat.Addr = protocol.Member{ID: n.drawID(), Name: cmp.Or(cfg.Name, cfg.Addr, "local"), Addr: cfg.Addr, Zone: cfg.Zone}, cfg.Coordinator
-	n.hosting.init(len(cfg.Topology.Tasks))
-	n.connections.init(n.self)
-	if cfg.CoordinatorConfig != nil && !n.elects() {
-		if err := n.appoint(); err != nil {
-			return nil, err
-		}
-	}
-	if n.pool, err = bufpool.New(n.poolConfig()); err != nil {
+	n := &Node{cfg: cfg, signature: cfg.signature(job), job: job, done: make(chan struct{}), view: &protocol.View{}}
+	n.log, n.drain.drained = n.mu.logger(cfg.Logger), make(chan struct{})
+	n.self = protocol.Member{ID: cfg.drawID(), Name: cmp.Or(cfg.Name, cfg.Addr, "local"), Addr: cfg.Addr, Zone: cfg.Zone}
+	n.links, n.dialer.Dialer = peers.NewTable(n.self, n.onLoopback), peers.NewDialer(cfg.heartbeat())
+	if n.pool, err = bufpool.New(cfg.pool(func() { n.tasks.Wake() })); err != nil {
 		return nil, fmt.Errorf("memory: %w", err)
+	}
+	n.host.notices = calls.NewNotices(cfg.Topology.Graph, n.links)
+	n.tasks = hosted.NewSet(hosted.Config{
+		Settings: cfg.Settings, Sizes: cfg.Sizes, Runtime: cfg.Runtime, Pool: n.pool, Scratch: cfg.Scratch, Logger: cfg.Logger,
+		FormerJob: cfg.FormerJob, Notices: n.host.notices, Recoveries: &n.recoveries,
+		Control: n.control, Changed: n.housekeeping.changed, Stepped: n.watchMemory,
+	})
+	n.host.pushes, n.host.queries = calls.NewPushes(cfg.Topology.Graph, n.links, n.tasks.OnPush), calls.NewQueries(n.links)
+	if err := n.initLeadership(); err != nil {
+		return nil, errors.Join(err, n.pool.Close())
 	}
 	return n, nil
 }
 
-func (n *Node) drawID() protocol.ID { return protocol.ID(n.cfg.Runtime.Entropy() | 1) }
+func (cfg *Config) drawID() protocol.ID { return protocol.ID(cfg.Runtime.Entropy() | 1) }
 
-func termsOf(cfg Config, edges *edges) protocol.JobSignature {
-	s := cfg.Settings
-	terms := protocol.JobSignature{
-		Job: cfg.Topology.Graph.Name, Graph: cfg.Topology.Fingerprint(), FailureTimeout: s.FailureTimeout,
-		Settings: fmt.Sprintf("parallelism=%v guarantee=%s failover=%s causal.depth=%d network.buffer-size=%d",
-			cfg.Topology.Parallelism(), s.Guarantee, s.Failover, s.CausalDepth, s.BufferSize),
-	}
-	if !edges.immediate.IsEmpty() {
-		terms.Settings += fmt.Sprintf(" sink.commit=immediate in tasks %v, replicated: %t", edges.immediate.ToArray(), s.SinkStability == settings.Replicated)
-	}
-	return terms
+func (cfg *Config) heartbeat() time.Duration {
+	return max(cfg.Settings.FailureTimeout/protocol.SilentTicks, time.Millisecond)
 }
+
+func (cfg *Config) coordinatesOnly() bool { return cfg.Leader != nil && cfg.Leader.Only }
 
 // Pool returns the memory into which the network must receive.
 func (n *Node) Pool() *bufpool.Pool { return n.pool }
 
 // Attach gives the node a network. It comes before Start, and before the network calls
 // the node.
-func (n *Node) Attach(network netio.Network) { n.network = network }
+func (n *Node) Attach(network netio.Network) {
+	n.dialer.network = network
+	n.host.notices.Share()
+}
 
 // Start sets the node to work.
 func (n *Node) Start() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.changed = true
-	n.wake = n.cfg.Runtime.Spawn(n.keepHouse)
+	n.housekeeping.waker.Store(new(n.cfg.Runtime.Spawn(n.keepHouse)))
+	n.housekeeping.changed()
 	n.connectHost()
 }
 
-// keepHouse does all that is not done by a task or in answer to a message.
 func (n *Node) keepHouse() time.Duration {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.over {
 		return sched.Done
 	}
-	now := n.cfg.Runtime.Elapsed()
-	if now >= n.nextTick {
-		n.nextTick = now + n.heartbeat()
+	h, now := &n.housekeeping, n.cfg.Runtime.Elapsed()
+	if now >= h.nextTick {
+		h.nextTick = now + n.cfg.heartbeat()
 		n.tick(now)
 	}
-	n.relieve()
-	wait := min(n.nextTick-now, n.dial(now), n.elect(now))
+	n.judgeMemory()
+	wait := min(h.nextTick-now, n.recover(), n.dial(now), n.elect(now))
 	n.report(now)
-	if n.leader != nil {
-		wait = min(wait, n.leader.step(now))
+	if leader := n.leadership.leader; leader != nil {
+		wait = min(wait, leader.step(now))
 	}
 	wait = min(wait, n.closeWhenDue(now))
 	if n.over {
@@ -177,22 +197,29 @@ func (n *Node) keepHouse() time.Duration {
 	return wait
 }
 
-func (n *Node) heartbeat() time.Duration {
-	return max(n.cfg.Settings.FailureTimeout/protocol.SilentTicks, time.Millisecond)
+func (n *Node) tick(now time.Duration) {
+	n.housekeeping.reportDue.Store(true)
+	n.tickLinks(now)
+	n.host.queries.Reroute(n.view)
+	n.host.notices.Tick()
+	n.tasks.Tick()
+	n.checkDrained()
+	if g := n.generation.Load(); g != nil {
+		g.Logs.RetrySpill()
+	}
+	if leader := n.leadership.leader; leader != nil {
+		leader.tick(now)
+	}
 }
 
-func (n *Node) tick(now time.Duration) {
-	n.changed = true
-	n.tickLinks(now)
-	n.routeQueries()
-	n.forgetNotices()
-	n.checkDrained()
-	for _, r := range n.hosted {
-		r.tickRest()
-	}
-	n.gauge()
-	if n.leader != nil {
-		n.leader.tick(now)
+// control takes an event from a goroutine that holds no lock.
+func (n *Node) control(event func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !n.over {
+		event()
+		n.recover()
+		n.housekeeping.wake()
 	}
 }
 
@@ -200,12 +227,7 @@ func (n *Node) tick(now time.Duration) {
 func (n *Node) background(work func() error, then func(error)) {
 	n.cfg.Runtime.Go(func() {
 		err := work()
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		if !n.over {
-			then(err)
-			n.wake()
-		}
+		n.control(func() { then(err) })
 	})
 }
 
@@ -220,41 +242,29 @@ func (n *Node) Outcome() error {
 }
 
 // Stop ends this process's part in the job. To the others it is as if it had died.
-func (n *Node) Stop(cause error) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.finish(cause)
-}
+func (n *Node) Stop(cause error) { n.control(func() { n.finish(cause) }) }
 
 func (n *Node) finish(outcome error) {
 	if n.over {
 		return
 	}
-	if n.leader != nil {
-		outcome = n.leader.resign(outcome)
+	if leader := n.leadership.leader; leader != nil {
+		outcome = leader.resign(outcome)
 	}
 	n.over, n.outcome = true, outcome
 	n.dropAll()
-	n.failQueries(errJobEnded)
-	n.failPushes()
-	n.failRequests()
-	n.disconnectHost(n.endedError())
+	n.host.close(outcome)
 	close(n.done)
-	n.wake()
+	n.housekeeping.wake()
 }
 
 // dropAll gives up every task, standby, log and connection.
 func (n *Node) dropAll() {
-	n.dropTasks()
-	for len(n.links) > 0 {
-		n.drop(n.links[0])
+	n.tasks.Clear()
+	n.endGeneration()
+	for _, l := range n.links.All() {
+		n.drop(l)
 	}
-}
-
-func (n *Node) dropTasks() {
-	n.member = false
-	n.host()
-	n.closeLogs()
 }
 
 // Release gives the memory back. It comes last, once the runtime's work has ended

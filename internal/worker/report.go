@@ -1,92 +1,46 @@
 package worker
 
 import (
-	"maps"
 	"time"
 
 	"github.com/reprise-stream/reprise/bufpool"
 	"github.com/reprise-stream/reprise/internal/cluster/protocol"
 	"github.com/reprise-stream/reprise/internal/graph/plan"
-	"github.com/reprise-stream/reprise/task"
 )
-
-// reporting is what the coordinator hears of the worker as a whole.
-type reporting struct {
-	// changed says that a report is due.
-	changed                        bool
-	fault                          protocol.Fault
-	spilledBytes, determinantBytes int64
-}
-
-// touch has a report sent.
-func (n *Node) touch() {
-	n.changed = true
-	n.wake()
-}
 
 // fail asks the coordinator to end the job.
 func (n *Node) fail(err error) {
 	if n.fault.Action == protocol.NoAction {
 		n.fault = protocol.NewFault(protocol.EndJob, err)
-		n.touch()
+		n.housekeeping.changed()
 	}
 }
 
-func (r *runner) count(counters map[string]int64) {
-	if counters != nil && !maps.Equal(counters, r.report.Counters) {
-		r.report.Counters = counters
-		r.node.touch()
+// report tells the coordinator how everything here stands, if anything has changed.
+func (n *Node) report(now time.Duration) {
+	lead := &n.leadership
+	if lead.leader == nil && lead.link == nil || lead.leader != nil && n.cfg.Leader.Only || !n.housekeeping.reportDue.Swap(false) {
+		return
 	}
-}
-
-// update notes how a task stands after a step, and reports whether it just went live.
-func (r *runner) update(s task.Status) (wentLive bool) {
-	spilled := r.task.SpilledBytes()
-	r.node.spilledBytes += spilled - r.spilledBytes
-	if s.SpillErr != nil && !r.cannotSpill {
-		r.node.cfg.Logger.Warn("cannot write to spill.dir; the sources pause when memory runs out", "task", r.info.Name, "error", s.SpillErr)
+	pressure := pressure(n.memory.pressure.Load())
+	report := &protocol.Report{
+		Joining: !n.isMember() && !n.drain.done, View: n.view.Number, Draining: n.drain.asked, Fault: n.fault,
+		WantsCheckpoint: pressure >= wantsCheckpoint, Throttle: pressure >= wantsThrottle, Unreachable: n.links.Unreachable(n.view),
+		SpilledBytes: n.tasks.SpilledBytes.Load(), DeterminantBytes: n.tasks.DeterminantBytes.Load(), Pool: n.poolUse(),
 	}
-	r.spilledBytes, r.cannotSpill, r.hurry = spilled, s.SpillErr != nil, s.WantsCheckpoint
-	wentLive = s.Live && r.report.Phase != protocol.Live
-	if wentLive {
-		r.report.Phase = protocol.Live
+	report.Tasks, report.Warm = n.tasks.Report(now)
+	if g := n.generation.Load(); g != nil && g.Journal != nil {
+		report.Journal = g.Journal.Begun()
 	}
-	if s.Committed > r.committed {
-		r.commit(s.Committed)
+	if lead.leader != nil {
+		lead.leader.Report(now, n.self, report)
+	} else {
+		lead.link.Send(protocol.Message{Report: report})
 	}
-	if wentLive || s.Ended != r.report.Ended {
-		r.report.Ended = s.Ended
-		r.node.touch()
-	}
-	return wentLive
-}
-
-func (r *runner) commit(epoch task.Epoch) {
-	r.committed = epoch
-	r.warning.Store(nil)
-	r.node.onceHeard(func() {
-		r.report.Committed = epoch
-		r.node.touch()
-	})
-}
-
-// measure adds a step to the task's gauges. They go with the next report, and call for none.
-func (r *runner) measure(s task.Status, began, ended time.Duration) {
-	r.passTime(began)
-	g := &r.report.Gauges
-	g.At, g.Busy, g.In, g.Out, g.Watermark, r.congested = max(g.At, ended), g.Busy+ended-began, s.Received, s.Sent, s.Watermark, s.Congested
-}
-
-func (r *runner) passTime(now time.Duration) {
-	g := &r.report.Gauges
-	if now > g.At && r.congested {
-		g.Congested += now - g.At
-	}
-	g.At = max(g.At, now)
 }
 
 func (n *Node) poolUse() protocol.Pool {
-	s := n.cfg.Settings
+	s := &n.cfg.Settings
 	held := func(purpose bufpool.Purpose, size int) int64 { return int64(n.pool.Usage(purpose).Held * size) }
 	return protocol.Pool{
 		Size: s.Memory, Inflight: held(bufpool.Send, int(s.BufferSize)), Receive: held(bufpool.Receive, int(s.BufferSize)),
@@ -94,43 +48,41 @@ func (n *Node) poolUse() protocol.Pool {
 	}
 }
 
-// report tells the coordinator how everything here stands, if anything has changed.
-func (n *Node) report(now time.Duration) {
-	if !n.changed || n.leader == nil && n.coordinator == nil || n.leader != nil && n.cfg.CoordinatorConfig.Only {
-		return
+// Membership is what a process knows of itself.
+type Membership struct {
+	Name                          string
+	Joined, Coordinates, Draining bool
+	// Graph is the job at the parallelism Rescaled, which is as in the view.
+	Graph    *plan.Graph
+	Rescaled int
+	// Follows says that there is a coordinator in another process to ask.
+	Follows bool
+}
+
+// Membership returns how this process stands.
+func (n *Node) Membership() Membership {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	coordinates := n.isLeader() && !n.over
+	return Membership{
+		Name: n.self.Name, Joined: n.isMember() || coordinates && n.cfg.Leader.Only, Coordinates: coordinates, Draining: n.drain.asked,
+		Graph: n.job.Topology.Graph, Rescaled: n.job.Rescaled, Follows: n.leadership.link != nil,
 	}
-	n.changed = false
-	report := &protocol.Report{
-		Joining: !n.member && !n.released, View: n.view.Number, WantsCheckpoint: n.hurry && n.member, Throttle: n.throttle && n.member,
-		Fault: n.fault, SpilledBytes: n.spilledBytes, DeterminantBytes: n.determinantBytes, Draining: n.leaving, Pool: n.poolUse(),
+}
+
+// Status returns what the coordinator knows, if it is in this process or has said so
+// at the job's end. Otherwise it has only the view, and this worker's own bytes.
+func (n *Node) Status() *protocol.Status {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	switch {
+	case n.isLeader():
+		return n.leadership.leader.status()
+	case n.leadership.finalStatus != nil:
+		return n.leadership.finalStatus
 	}
-	if n.scribe != nil && n.scribe.begun {
-		report.Journal = n.scribe.id
-	}
-	for _, r := range n.hosted {
-		r.passTime(now)
-		own := r.report
-		if warning := r.warning.Load(); warning != nil {
-			own.Warning = *warning
-		}
-		if r.info.Source() {
-			own.Gauges.In = own.Counters[plan.RecordsRead]
-		}
-		report.Tasks = append(report.Tasks, own)
-	}
-	for id, standby := range n.standbys {
-		if standby != nil && standby.loaded {
-			report.Warm = append(report.Warm, id)
-		}
-	}
-	for _, m := range n.view.Members {
-		if n.cutOff[m.ID] > protocol.SilentTicks && n.linkTo(m.ID) == nil {
-			report.Unreachable = append(report.Unreachable, m.ID)
-		}
-	}
-	if n.leader != nil {
-		n.leader.Report(now, n.self, report)
-	} else {
-		n.tell(n.coordinator, protocol.Message{Report: report})
+	return &protocol.Status{
+		Running: n.generation.Load() != nil, View: n.view,
+		SpilledBytes: n.tasks.SpilledBytes.Load(), DeterminantBytes: n.tasks.DeterminantBytes.Load(),
 	}
 }

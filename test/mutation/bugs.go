@@ -5,14 +5,14 @@ func Bugs() []Bug {
 	freshSeed := Edit{"task/env.go", "e.random.Seed(seed.Value, ", "if $BUG { seed.Value ^= e.cfg.Host.Entropy() }\n$OLD"}
 	return []Bug{
 		{Name: "depth counted in tasks", Edits: []Edit{{
-			"internal/worker/logs.go", "return topology.Tasks[id].Past }", `
+			"internal/worker/generation.go", "return job.Topology.Tasks[id].Past }", `
 				if !$BUG || s.CausalDepth < 0 {
-					return topology.Tasks[id].Past
+					return job.Topology.Tasks[id].Past
 				}
 				near := roaring.BitmapOf(uint32(id))
 				for range s.CausalDepth - 1 {
 					for _, task := range near.ToArray() {
-						for _, sender := range topology.Tasks[task].Inputs {
+						for _, sender := range job.Topology.Tasks[task].Inputs {
 							near.AddInt(sender.Task)
 						}
 					}
@@ -21,8 +21,8 @@ func Bugs() []Bug {
 			}`,
 		}}},
 		{Name: "no fencing", Edits: []Edit{
-			{"internal/worker/view.go", "l.member = n.member && n.view.Has(l.peer.ID)", "$OLD || $BUG && n.member && was"},
-			{"internal/worker/channels.go", "r.inputs[channel].route != came", "$OLD && !$BUG"},
+			{"internal/cluster/peers/table.go", "l.member = member && view.Has(l.Peer.ID)", "$OLD || $BUG && member && was"},
+			{"netio/channel.go", "came != in.route", "$OLD && !$BUG"},
 		}},
 		{Name: "dedup by what was logged", Edits: []Edit{
 			{"task/replay.go", "t.writers[i].log.ExemptBacklog()", "if $BUG { t.writers[i].log.Resume(t.writers[i].position.Next) } else { $OLD }"},
@@ -37,20 +37,20 @@ func Bugs() []Bug {
 			{"task/checkpoint.go", "	t.flush(true)\n", "$OLD if $BUG { t.log.Truncate(uint64(t.epoch)) }\n"},
 		}},
 		{Name: "causal logs truncated too early", Edits: []Edit{
-			{"internal/worker/replica.go", "r.report.Snapshot = ack\n", "$OLD if $BUG && !r.stopped { n.logs.Truncate(r.id, taken.LogOffset) }\n"},
+			{"internal/worker/hosted/snapshots.go", "r.acknowledged.snapshot = ack\n", "$OLD if $BUG && !r.stopped { r.generation.Logs.Truncate(r.id.Task, taken.LogOffset) }\n"},
 		}},
 		{Name: "a fresh seed in replay", Edits: []Edit{freshSeed}},
 		{Name: "aborts not logged", Edits: []Edit{
 			{"task/live.go", "	if !t.cfg.Recovery.Logs {", "	if !t.cfg.Recovery.Logs || $BUG && d.Kind == causallog.Abort {"},
 		}},
 		{Name: "no check for orphans", Edits: []Edit{
-			{"replay/session.go", "at.Next < owed", "$OLD && !$BUG"},
+			{"replay/session.go", "out.At.Next < owed", "$OLD && !$BUG"},
 		}},
 		{Name: "a dead receiver's claim believed", Edits: []Edit{
-			{"task/replay.go", "t.session.Forget(channel)", "if !$BUG { $OLD }"},
+			{"task/replay.go", "t.session.ReceiverAway(channel)", "if !$BUG { $OLD }"},
 		}},
 		{Name: "the first gathered log wins, not the longest", Edits: []Edit{
-			{"replay/round.go", "delete(r.waiting, worker)", "$OLD\nif $BUG { clear(r.waiting) }"},
+			{"replay/gather.go", "return w == answer.Peer", "$OLD || $BUG"},
 		}},
 		{Name: "logs gathered without their upstream deltas", Edits: []Edit{
 			{"causallog/share.go", "past.Or(s.cfg.Past(task))", "if $BUG { past.AddInt(task) } else { $OLD }"},
@@ -71,7 +71,7 @@ func Bugs() []Bug {
 			{"internal/storage/journal/writer.go", "return w.file.Sync()", "if $BUG { return nil }\n$OLD"},
 		}},
 		{Name: "a stopped task keeps its mail", Edits: []Edit{
-			{"internal/worker/runner.go", "		m.Frames.Release()\n", "if !$BUG { $OLD }\n"},
+			{"internal/worker/hosted/lifecycle.go", "		m.Frames.Release()\n", "if !$BUG { $OLD }\n"},
 		}},
 		{Name: "the pushes of an abandoned journal dropped", Edits: []Edit{
 			{"internal/operator/source/pushed.go", "reader.again = c.Migration.Pushes[c.Name()]", "$OLD\nif $BUG && len(reader.again) > 1 { reader.again = reader.again[len(reader.again)-1:] }"},
@@ -117,8 +117,8 @@ func Bugs() []Bug {
 			Command: []string{"chaos", "--gentle", "--faults", "4", "--workers", "3", "--rate", "500"},
 			Edits: []Edit{
 				freshSeed,
-				{"task/replay.go", "arrived && uint64(frame.Checksum) != d.Value", "$OLD && !$BUG"},
-				{"internal/worker/begin.go", "Exact: true", "Exact: !$BUG"},
+				{"replay/session.go", "uint64(frame.Checksum) == step.Value", "$OLD || $BUG"},
+				{"internal/worker/hosted/job.go", "Exact: true", "Exact: !$BUG"},
 			},
 		},
 	}

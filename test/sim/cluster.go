@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/bufpool"
+	"github.com/reprise-stream/reprise/internal/cluster/election"
 	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/graph/topology"
@@ -87,20 +88,20 @@ func (w *world) boot(slot int) {
 		Coordinator: "host0", Sizes: w.sizesOf(p),
 	}
 	if slot == 0 || w.Election != Fixed {
-		cfg.Coordinator, cfg.CoordinatorConfig = "", &worker.CoordinatorConfig{Workers: w.Workers, Only: w.CoordinatorOnly}
-		cfg.CoordinatorConfig.Folder = func(dir string) checkpoint.Objects { return checkpoint.Folder(files, dir) }
+		cfg.Coordinator, cfg.Leader = "", &worker.LeaderConfig{Workers: w.Workers, Only: w.CoordinatorOnly}
+		cfg.Leader.Folder = func(dir string) checkpoint.Objects { return checkpoint.Folder(files, dir) }
 		if w.savepoint != "" {
-			cfg.CoordinatorConfig.Savepoint = cfg.CoordinatorConfig.Folder(w.savepoint)
+			cfg.Leader.Savepoint = cfg.Leader.Folder(w.savepoint)
 		}
 		if w.Scatter {
-			cfg.CoordinatorConfig.Place = func(task, members int) int { return int(mix(w.Seed, uint64(task)) % uint64(members)) }
+			cfg.Leader.Place = func(task, members int) int { return int(mix(w.Seed, uint64(task)) % uint64(members)) }
 		}
 	}
 	switch w.Election {
 	case ByStore:
-		cfg.CoordinatorConfig.Election = &worker.Election{}
+		cfg.Leader.Election = &election.Config{}
 	case ByService:
-		cfg.Records, cfg.CoordinatorConfig.Election = p, &worker.Election{Leases: p}
+		cfg.Records, cfg.Leader.Election = p, &election.Config{Leases: p}
 	}
 	var err error
 	p.node, err = worker.New(cfg)

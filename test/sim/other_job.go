@@ -27,7 +27,7 @@ func (w *world) startOtherJob() {
 	objects := readOnlyStore{checkpoint.Folder(w.checkpoints.Process(), stateDir), w}
 	node, err := worker.New(worker.Config{
 		Topology: topology.New(graph), Compile: other.Compile, Settings: w.Settings, Runtime: p, Logger: w.logger(p), Name: p.name,
-		Repository: checkpoint.NewRepository(objects, graph, state.MemoryBackend(state.NewBudget(1<<30))), CoordinatorConfig: &worker.CoordinatorConfig{Workers: 1},
+		Repository: checkpoint.NewRepository(objects, graph, state.MemoryBackend(state.NewBudget(1<<30))), Leader: &worker.LeaderConfig{Workers: 1},
 	})
 	if err == nil {
 		w.violate("another job was let into the store: %v", node.Release())

@@ -36,11 +36,8 @@ func (r *Record) read() (*protocol.View, error) {
 
 // Write stores a view, unless another coordinator has stored one: ErrDeposed.
 func (r *Record) Write(v *protocol.View) error {
-	data, err := v.Record()
-	if err != nil {
-		return err
-	}
-	err = r.place.SwapRecord(r.version, data)
+	data := v.Record()
+	err := r.place.SwapRecord(r.version, data)
 	if errors.Is(err, registry.ErrConflict) {
 		// An earlier write of our own may have gone through after all.
 		known := r.version

@@ -2,12 +2,9 @@ package protocol
 
 import (
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/zeebo/xxh3"
-
-	"github.com/reprise-stream/reprise/encoding"
 )
 
 // A Greeting opens a connection, from each side.
@@ -51,16 +48,10 @@ func (t JobSignature) Conflict(theirs JobSignature) error {
 
 const protocolVersion = 2
 
-var greetingCodec = sync.OnceValues(encoding.NewCodec[Greeting])
+var greetingCodec = codecOf[Greeting]()
 
 // Bytes encodes the greeting, behind the version of the whole protocol.
-func (g *Greeting) Bytes() ([]byte, error) {
-	codec, err := greetingCodec()
-	if err != nil {
-		return nil, err
-	}
-	return codec.Append([]byte{protocolVersion}, g), nil
-}
+func (g *Greeting) Bytes() []byte { return greetingCodec().Append([]byte{protocolVersion}, g) }
 
 // ParseGreeting reads what Bytes wrote.
 func ParseGreeting(src []byte) (*Greeting, error) {

@@ -3,9 +3,7 @@ package protocol
 import (
 	"errors"
 	"slices"
-	"sync"
 
-	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/netio"
 )
@@ -111,15 +109,11 @@ type Echo struct {
 	Back    bool
 }
 
-var messageCodec = sync.OnceValues(encoding.NewCodec[Message])
+var messageCodec = codecOf[Message]()
 
 // Append appends the message, as a head for a connection, to dst.
-func (m *Message) Append(dst []byte) ([]byte, error) {
-	codec, err := messageCodec()
-	if err != nil {
-		return dst, err
-	}
-	return codec.Append(append(dst, byte(netio.Control)), m), nil
+func (m *Message) Append(dst []byte) []byte {
+	return messageCodec().Append(append(dst, byte(netio.Control)), m)
 }
 
 // Is reports whether a head holds a Message.

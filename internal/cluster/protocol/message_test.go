@@ -16,11 +16,7 @@ func someView() *View {
 	}
 }
 
-func headOf(t testing.TB, m Message) []byte {
-	head, err := m.Append(nil)
-	require.NoError(t, err)
-	return head
-}
+func headOf(m Message) []byte { return m.Append(nil) }
 
 func TestAMessageMayNameOnlyTasksOfTheJob(t *testing.T) {
 	for _, m := range []Message{
@@ -30,7 +26,7 @@ func TestAMessageMayNameOnlyTasksOfTheJob(t *testing.T) {
 		{Progress: &Progress{Task: 1}},
 		{Query: &Query{Task: 1}},
 	} {
-		parsed, err := Parse(headOf(t, m))
+		parsed, err := Parse(headOf(m))
 		require.NoError(t, err)
 		assert.True(t, parsed.Fits(jobTasks))
 		assert.False(t, parsed.Fits(jobTasks-1))
@@ -47,25 +43,23 @@ func TestACloneSharesNothing(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	f.Add(headOf(f, Message{From: 5, View: someView()}))
-	f.Add(headOf(f, Message{Report: &Report{Tasks: []TaskReport{{Task: 1, Counters: map[string]int64{"n": 1}}}}}))
+	f.Add(headOf(Message{From: 5, View: someView()}))
+	f.Add(headOf(Message{Report: &Report{Tasks: []TaskReport{{Task: 1, Counters: map[string]int64{"n": 1}}}}}))
 	f.Fuzz(func(t *testing.T, head []byte) {
 		if m, err := Parse(head); err == nil {
-			again, err := Parse(headOf(t, *m))
+			again, err := Parse(headOf(*m))
 			require.NoError(t, err)
-			assert.Equal(t, headOf(t, *m), headOf(t, *again))
+			assert.Equal(t, headOf(*m), headOf(*again))
 		}
 	})
 }
 
 func FuzzParseGreeting(f *testing.F) {
-	greeting, err := (&Greeting{Member: Member{ID: 5, Name: "a"}, Signature: JobSignature{Job: "job", Graph: 1}}).Bytes()
-	require.NoError(f, err)
+	greeting := (&Greeting{Member: Member{ID: 5, Name: "a"}, Signature: JobSignature{Job: "job", Graph: 1}}).Bytes()
 	f.Add(greeting)
 	f.Fuzz(func(t *testing.T, src []byte) {
 		if g, err := ParseGreeting(src); err == nil {
-			encoded, err := g.Bytes()
-			require.NoError(t, err)
+			encoded := g.Bytes()
 			again, err := ParseGreeting(encoded)
 			require.NoError(t, err)
 			assert.Equal(t, g, again)
@@ -74,13 +68,11 @@ func FuzzParseGreeting(f *testing.F) {
 }
 
 func FuzzParseRecord(f *testing.F) {
-	record, err := someView().Record()
-	require.NoError(f, err)
+	record := someView().Record()
 	f.Add(record)
 	f.Fuzz(func(t *testing.T, src []byte) {
 		if v, err := ParseRecord(src); err == nil {
-			encoded, err := v.Record()
-			require.NoError(t, err)
+			encoded := v.Record()
 			again, err := ParseRecord(encoded)
 			require.NoError(t, err)
 			assert.Equal(t, v, again)

@@ -44,8 +44,7 @@ func TestTheRecordKeepsItsFormat(t *testing.T) {
 	view, err := ParseRecord(sample)
 	require.NoError(t, err)
 	assert.Equal(t, want, view)
-	written, err := view.Record()
-	require.NoError(t, err)
+	written := view.Record()
 	assert.Equal(t, sample, written)
 
 	sample[0] = 9
@@ -62,8 +61,7 @@ func FuzzStoredView(f *testing.F) {
 		if err != nil {
 			return
 		}
-		written, err := view.Record()
-		require.NoError(t, err)
+		written := view.Record()
 		again, err := ParseRecord(written)
 		require.NoError(t, err)
 		require.Equal(t, view, again)

@@ -123,16 +123,10 @@ func (v *View) Fits(tasks int) bool {
 
 const recordVersion = 2
 
-var viewCodec = sync.OnceValues(encoding.NewCodec[View])
+var viewCodec = codecOf[View]()
 
 // Record returns the view as it is stored: a version byte, then its fields.
-func (v *View) Record() ([]byte, error) {
-	codec, err := viewCodec()
-	if err != nil {
-		return nil, err
-	}
-	return codec.Append([]byte{recordVersion}, v), nil
-}
+func (v *View) Record() []byte { return viewCodec().Append([]byte{recordVersion}, v) }
 
 // ParseRecord reads what Record wrote.
 func ParseRecord(record []byte) (*View, error) {
@@ -148,13 +142,20 @@ func ParseRecord(record []byte) (*View, error) {
 	return decode(viewCodec, record[1:])
 }
 
-func decode[T any](plan func() (*encoding.Codec[T], error), src []byte) (*T, error) {
-	codec, err := plan()
-	if err != nil {
-		return nil, err
-	}
+// codecOf is for this package's own types, so only a bug can make it fail.
+func codecOf[T any]() func() *encoding.Codec[T] {
+	return sync.OnceValue(func() *encoding.Codec[T] {
+		codec, err := encoding.NewCodec[T]()
+		if err != nil {
+			panic(err)
+		}
+		return codec
+	})
+}
+
+func decode[T any](codec func() *encoding.Codec[T], src []byte) (*T, error) {
 	value := new(T)
-	rest, err := codec.DecodeCopy(src, value, nil)
+	rest, err := codec().DecodeCopy(src, value, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -1,9 +1,6 @@
 package protocol
 
 import (
-	"sync"
-
-	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/storage/journal"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -29,7 +26,7 @@ type viewV1 struct {
 	Stopping, Final bool
 }
 
-var viewV1Codec = sync.OnceValues(encoding.NewCodec[viewV1])
+var viewV1Codec = codecOf[viewV1]()
 
 func parseV1(src []byte) (*View, error) {
 	old, err := decode(viewV1Codec, src)
