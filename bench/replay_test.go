@@ -58,15 +58,15 @@ func (c *stampChain) Apply([]byte) bool {
 	return true
 }
 
-func (c *stampChain) Inlets() []task.Inlet      { return []task.Inlet{c} }
-func (*stampChain) Reads() bool                 { return true }
-func (*stampChain) Tick(int64)                  {}
-func (*stampChain) Flush(bool)                  {}
-func (*stampChain) Patience(bool) time.Duration { return 0 }
-func (*stampChain) NextTimer() int64            { return task.MaxTime }
-func (*stampChain) Busy() bool                  { return false }
-func (*stampChain) Blame(recovered any) error   { return fmt.Errorf("%v", recovered) }
-func (*stampChain) Close() error                { return nil }
+func (c *stampChain) Inlets() []task.Inlet     { return []task.Inlet{c} }
+func (*stampChain) Reads() bool                { return true }
+func (*stampChain) Tick(int64)                 {}
+func (*stampChain) Flush(bool)                 {}
+func (*stampChain) HoldFor(bool) time.Duration { return 0 }
+func (*stampChain) NextTimer() int64           { return task.MaxTime }
+func (*stampChain) Busy() bool                 { return false }
+func (*stampChain) Blame(recovered any) error  { return fmt.Errorf("%v", recovered) }
+func (*stampChain) Close() error               { return nil }
 
 const recordsPerEpoch = 50_000
 
@@ -88,7 +88,7 @@ func runEpoch(b *testing.B, pool *bufpool.Pool, calls bool, log []byte, claim re
 	t.Deliver(task.Mail{Kind: task.Opened, Claim: claim, Credits: math.MaxInt})
 	var logged []byte
 	for more := true; more; {
-		fx := t.Step()
+		fx := t.Turn()
 		if fx.Err != nil {
 			b.Fatal(fx.Err)
 		}

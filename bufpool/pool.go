@@ -12,6 +12,8 @@
 //
 // With the invariants build tag, freed buffers are poisoned and checked on
 // reuse, and Close says who took the buffers that were never given back.
+//
+// Beyond the names that the user docs show, this package may change freely.
 package bufpool
 
 import (

@@ -1,6 +1,8 @@
 // Package causallog keeps determinants: what a task could not compute from its
 // snapshot and its inputs. A Store holds one worker's own logs, its replicas of
 // other workers' logs, and a cursor for what each peer still needs.
+//
+// Beyond the names that the user docs show, this package may change freely.
 package causallog
 
 import (
@@ -13,7 +15,7 @@ import (
 // Kind says what a determinant decided.
 type Kind uint8
 
-// These begin a step.
+// These begin a turn.
 const (
 	// Input took the next frame of channel Index, whose checksum is Value.
 	Input Kind = iota + 1
@@ -31,7 +33,7 @@ const (
 	Abort
 )
 
-// These fall inside a step, in the order in which the operators asked for them.
+// These fall inside a turn, in the order in which the operators asked for them.
 const (
 	// Seed seeded the random generator with Value, on its first use in an epoch.
 	Seed Kind = iota + Abort + 1
@@ -41,7 +43,7 @@ const (
 	Skip
 )
 
-// Mark follows a step that released output. Its Data says how far each sink had come.
+// Mark follows a turn that released output. Its Data says how far each sink had come.
 const Mark Kind = Skip + 1
 
 // Cut is a Flush of a busy task, whose chain went on holding back what could wait.
@@ -94,8 +96,8 @@ func (k Kind) layout() layout {
 
 func (k Kind) String() string { return k.layout().name }
 
-// BeginsStep reports whether the task, not an operator, makes this decision.
-func (k Kind) BeginsStep() bool { return k <= Abort || k >= Mark }
+// BeginsTurn reports whether the task, not an operator, makes this decision.
+func (k Kind) BeginsTurn() bool { return k <= Abort || k >= Mark }
 
 // Append appends the encoded determinant to dst.
 func (d Determinant) Append(dst []byte) []byte {

@@ -32,7 +32,7 @@ func TestEachKindKeepsItsFormat(t *testing.T) {
 	for _, want := range determinants {
 		assert.Equal(t, want.bytes, string(want.Append(nil)))
 		assert.Equal(t, want.name, want.Kind.String())
-		assert.Equal(t, want.beginsStep, want.Kind.BeginsStep(), want.name)
+		assert.Equal(t, want.beginsStep, want.Kind.BeginsTurn(), want.name)
 
 		got, rest, err := causallog.Next([]byte(want.bytes + "rest"))
 		require.NoError(t, err)

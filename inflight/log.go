@@ -9,6 +9,8 @@
 // A Log and its channels belong to the task's goroutine, which also does the
 // spilling: files are never synced, so a write is a copy into the page cache, and
 // a disk that falls behind slows exactly the task that is filling it.
+//
+// Beyond the names that the user docs show, this package may change freely.
 package inflight
 
 import (
@@ -28,7 +30,7 @@ const (
 	Never
 )
 
-// spillBatch bounds the buffers written or read in one call, to keep steps short.
+// spillBatch bounds the buffers written or read in one call, to keep turns short.
 const spillBatch = 8
 
 // Config describes one task's log.

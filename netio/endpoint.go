@@ -120,15 +120,15 @@ type conn interface {
 	end(cause error)
 }
 
-// A meeting is the outcome of a handshake, and what the two transports have in common.
-type meeting struct {
+// An established is the outcome of a handshake, and what the two transports have in common.
+type established struct {
 	endpoint      *Endpoint
 	peer, dialled string
 	greeting      []byte
 }
 
 // begin makes c known. The handshake must still count as busy.
-func (m *meeting) begin(c conn) {
+func (m *established) begin(c conn) {
 	e := m.endpoint
 	e.mu.Lock()
 	e.busy.Add(1)
@@ -143,7 +143,7 @@ func (m *meeting) begin(c conn) {
 }
 
 // finish follows begin, when c holds no more buffers.
-func (m *meeting) finish(c conn, cause error) {
+func (m *established) finish(c conn, cause error) {
 	e := m.endpoint
 	_ = e.guard(func() { e.handler.Closed(c, fmt.Errorf("netio: connection with %s: %w", m.peer, cause)) })
 	e.mu.Lock()
@@ -153,14 +153,14 @@ func (m *meeting) finish(c conn, cause error) {
 }
 
 // checkSend reports a message that may not be queued behind unsentBytes.
-func (m *meeting) checkSend(head []byte, body bufpool.Slice, unsentBytes int) error {
+func (m *established) checkSend(head []byte, body bufpool.Slice, unsentBytes int) error {
 	if err := wire.CheckLengths(int64(len(head)), int64(len(body.Data)), int64(m.endpoint.pool.BufferBytes())); err != nil {
 		return err
 	}
 	return m.checkUnsent(unsentBytes + len(head) + len(body.Data))
 }
 
-func (m *meeting) checkUnsent(bytes int) error {
+func (m *established) checkUnsent(bytes int) error {
 	if limit := m.endpoint.port.limits.unsentBytes; bytes > limit {
 		return fmt.Errorf("the peer is not reading: %d bytes are unsent, over the limit of %d", bytes, limit)
 	}

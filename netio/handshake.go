@@ -49,7 +49,7 @@ func (e *Endpoint) dial(addr string, greeting []byte) error {
 	if err != nil {
 		return err
 	}
-	return p.carry(stream, &meeting{endpoint: e, peer: socket.RemoteAddr().String(), dialled: addr, greeting: theirs.Greeting})
+	return p.startTransport(stream, &established{endpoint: e, peer: socket.RemoteAddr().String(), dialled: addr, greeting: theirs.Greeting})
 }
 
 func (e *Endpoint) hello(greeting []byte) wire.Hello {
@@ -58,7 +58,7 @@ func (e *Endpoint) hello(greeting []byte) wire.Hello {
 
 // answer is the accepting side. It calls leaveLobby once it knows the peer.
 func (p *Port) answer(ctx context.Context, socket net.Conn, leaveLobby func()) {
-	m := &meeting{peer: socket.RemoteAddr().String()}
+	m := &established{peer: socket.RemoteAddr().String()}
 	var stream net.Conn
 	err := p.shakeHands(ctx, socket, func() (err error) {
 		if stream, err = p.chooseTransport(socket, m); errors.As(diagnose(err), new(mismatch)) {
@@ -71,10 +71,10 @@ func (p *Port) answer(ctx context.Context, socket net.Conn, leaveLobby func()) {
 		defer m.endpoint.busy.Done()
 	}
 	if err == nil {
-		err = p.shakeHands(m.endpoint.ctx, socket, func() error { return m.endpoint.welcome(stream) })
+		err = p.shakeHands(m.endpoint.ctx, socket, func() error { return m.endpoint.acceptHello(stream) })
 	}
 	if err == nil {
-		err = p.carry(stream, m)
+		err = p.startTransport(stream, m)
 	}
 	switch {
 	case err == nil, errors.Is(err, context.Canceled):
@@ -90,7 +90,7 @@ var errNoWord = errors.New("the peer left without a word")
 
 // chooseTransport tells TLS from a plain hello by the first byte, and goes on to hear
 // the peer.
-func (p *Port) chooseTransport(socket net.Conn, m *meeting) (stream net.Conn, err error) {
+func (p *Port) chooseTransport(socket net.Conn, m *established) (stream net.Conn, err error) {
 	const tlsHandshakeRecord = 0x16
 	first := make([]byte, 1)
 	if _, err := io.ReadFull(socket, first); isTimeout(err) {
@@ -108,9 +108,9 @@ func (p *Port) chooseTransport(socket net.Conn, m *meeting) (stream net.Conn, er
 		return nil, refuse(socket, wire.Hello{Refusal: wire.NeedsTLS}, peerLacksTLS())
 	case wantsTLS:
 		stream = tls.Server(whole, p.certs.ServerConfig())
-		return stream, p.hear(stream, m)
+		return stream, p.readHello(stream, m)
 	default:
-		return socket, p.hear(whole, m)
+		return socket, p.readHello(whole, m)
 	}
 }
 
@@ -122,8 +122,8 @@ type replayed struct {
 
 func (r replayed) Read(into []byte) (int, error) { return r.from.Read(into) }
 
-// hear reads the dialler's hello, and fills in m or refuses.
-func (p *Port) hear(stream net.Conn, m *meeting) error {
+// readHello reads the dialler's hello, and fills in m or refuses.
+func (p *Port) readHello(stream net.Conn, m *established) error {
 	theirs, err := wire.ReadHello(stream)
 	switch {
 	case errors.As(err, new(*wire.VersionError)):
@@ -157,7 +157,7 @@ func linger(socket net.Conn) {
 	}
 }
 
-func (e *Endpoint) welcome(stream net.Conn) error {
+func (e *Endpoint) acceptHello(stream net.Conn) error {
 	select {
 	case <-e.serving:
 	case <-e.ctx.Done():
@@ -195,8 +195,8 @@ func (p *Port) shakeHands(ctx context.Context, socket net.Conn, exchange func() 
 	return nil
 }
 
-// carry takes stream and hands it to its transport.
-func (p *Port) carry(stream net.Conn, m *meeting) error {
+// startTransport takes stream and hands it to its transport.
+func (p *Port) startTransport(stream net.Conn, m *established) error {
 	if secure, ok := stream.(*tls.Conn); ok {
 		startTLSConn(secure, m)
 		return nil

@@ -1,5 +1,7 @@
 // Package netio carries channels between workers: one connection for each pair
 // of workers, with the channels multiplexed on it under credit.
+//
+// Beyond the names that the user docs show, this package may change freely.
 package netio
 
 import "github.com/reprise-stream/reprise/bufpool"

@@ -66,8 +66,8 @@ type Port struct {
 	loops *gnet.Client
 	certs *certs.Watcher
 
-	lobby    *lobby
-	warnings *warnings
+	handshakeLimiter *handshakeLimiter
+	warnings         *warnings
 
 	ctx        context.Context // cancelled, under mu, by Close
 	cancel     context.CancelFunc
@@ -91,7 +91,7 @@ func listen(addr string, options Options, limits limits) (_ *Port, err error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	p := &Port{
 		options: options, limits: limits, jobs: map[string]*Endpoint{},
-		lobby: newLobby(limits.handshakes), warnings: newWarnings(options.Logger),
+		handshakeLimiter: newHandshakeLimiter(limits.handshakes), warnings: newWarnings(options.Logger),
 	}
 	if files := (certs.Files{Cert: options.Cert, Key: options.Key, CA: options.CA}); files != (certs.Files{}) {
 		if p.certs, err = certs.Load(files); err != nil {
@@ -170,7 +170,7 @@ func (p *Port) accept() {
 	for {
 		socket, err := p.listener.Accept()
 		if err == nil {
-			ctx, leave := p.lobby.admit(p.ctx)
+			ctx, leave := p.handshakeLimiter.admit(p.ctx)
 			p.goroutines.Go(func() { p.answer(ctx, socket, leave) })
 			continue
 		}

@@ -37,7 +37,7 @@ const maxWritevSlices = 1024
 //
 // Methods named on... run on the loop.
 type tcpConn struct {
-	*meeting
+	*established
 
 	// Only the loop uses these.
 	parser *wire.Parser
@@ -55,8 +55,8 @@ type tcpConn struct {
 
 // enroll takes socket and moves it to an event loop. It returns nil if and only if
 // the Handler has heard Connected.
-func enroll(loops *gnet.Client, socket net.Conn, m *meeting) error {
-	c := &tcpConn{meeting: m, parser: wire.NewParser(m.endpoint.pool)}
+func enroll(loops *gnet.Client, socket net.Conn, m *established) error {
+	c := &tcpConn{established: m, parser: wire.NewParser(m.endpoint.pool)}
 	if _, err := loops.EnrollContext(socket, c); err != nil {
 		return err
 	}

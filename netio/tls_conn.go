@@ -21,7 +21,7 @@ const tlsRecordBytes = 16 << 10
 // A plain connection writes at once, so a last message before Close arrives if the
 // socket has room. To match that, the writer empties the queue once more after Close.
 type tlsConn struct {
-	*meeting
+	*established
 	stream *tls.Conn
 	// wake tells the writer of a message or of the end.
 	wake  chan struct{}
@@ -34,8 +34,8 @@ type tlsConn struct {
 }
 
 // startTLSConn takes stream, and returns when the Handler has heard Connected.
-func startTLSConn(stream *tls.Conn, m *meeting) {
-	c := &tlsConn{meeting: m, stream: stream, wake: make(chan struct{}, 1)}
+func startTLSConn(stream *tls.Conn, m *established) {
+	c := &tlsConn{established: m, stream: stream, wake: make(chan struct{}, 1)}
 	c.begin(c)
 	go func() {
 		var writer sync.WaitGroup

@@ -12,7 +12,7 @@
 //	Waiting          the back-off is over, and a predecessor has closed   gather.go
 //	ReadingJournals  the journals of lost workers are in the log, too     gather.go
 //	AwaitingClaims   every receiver has said which frames it holds        deduplicate.go
-//	Replaying        the log's last step has been repeated                session.go
+//	Replaying        the log's last turn has been repeated                session.go
 //	Live             -                                                    session.go
 //
 // [Recoveries] takes all the tasks of one worker through the first four, and answers the

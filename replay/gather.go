@@ -33,7 +33,7 @@ type Request struct {
 	Tasks []int
 }
 
-// Effects is what the driver owes the protocol after a Step.
+// Effects is what the driver owes the protocol after an Advance.
 type Effects struct {
 	// Ask goes to survivors, and Answer to those that have asked, with the logs. Either may
 	// be dropped if there is no connection: a new one has the asker ask again.
@@ -42,12 +42,12 @@ type Effects struct {
 	ReadJournals bool
 	// Start lists the tasks whose logs are whole. Each gets a Session now.
 	Start []int
-	// Wait is how long no Step is needed, unless an event comes.
+	// Wait is how long no call of Advance is needed, unless an event comes.
 	Wait time.Duration
 }
 
 // Recoveries is one worker's part in the protocol, up to the start of each replay. Its
-// methods are events, and Step returns what follows from them. The zero value is ready.
+// methods are events, and Advance returns what follows from them. The zero value is ready.
 type Recoveries struct {
 	view uint64
 	// survivors is the other members of the view, and unasked those that a Request is due to.
@@ -127,8 +127,8 @@ func (m *Recoveries) JournalsUnread(unread bool) { m.journalsUnread = unread }
 // JournalsFailed puts off the next attempt to read them.
 func (m *Recoveries) JournalsFailed(retry time.Duration) { m.journalsRetry = retry }
 
-// Step takes every recovery as far as it can go.
-func (m *Recoveries) Step(now time.Duration) Effects {
+// Advance takes every recovery as far as it can go.
+func (m *Recoveries) Advance(now time.Duration) Effects {
 	fx := Effects{Ask: m.ask(), Answer: m.answer(), Wait: math.MaxInt64}
 	for _, r := range m.recovering {
 		for m.ends(r, now, &fx) {

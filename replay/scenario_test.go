@@ -51,7 +51,7 @@ type scenario struct {
 	now     time.Duration
 	worker  replay.Recoveries
 	session *replay.Session
-	step    causallog.Determinant
+	turn    causallog.Determinant
 	// args has the present event's words, as key=value or as a bare key.
 	args map[string]string
 }
@@ -142,7 +142,7 @@ func (s *scenario) playWorker(event string) (known bool) {
 	default:
 		return false
 	}
-	s.sayEffects(s.worker.Step(s.now))
+	s.sayEffects(s.worker.Advance(s.now))
 	return true
 }
 
@@ -163,7 +163,7 @@ func (s *scenario) sayEffects(fx replay.Effects) {
 		s.say("task %d: %s", task, phase)
 	}
 	if fx.Wait != math.MaxInt64 {
-		s.say("step again in %s", fx.Wait)
+		s.say("advance again in %s", fx.Wait)
 	}
 }
 
@@ -192,16 +192,16 @@ func (s *scenario) playSession(event string) {
 		s.say("%s", s.session.Phase())
 	case "next":
 		var found bool
-		s.step, found, err = s.session.Next(int(s.number("inlets")))
+		s.turn, found, err = s.session.Next(int(s.number("inlets")))
 		if found {
-			s.say("repeat %s %d", s.step.Kind, s.step.Index)
+			s.say("repeat %s %d", s.turn.Kind, s.turn.Index)
 		} else if err == nil {
 			s.say("%s", s.session.Phase())
 		}
 	case "put-back":
 		s.session.PutBack()
 	case "consuming":
-		err = s.session.Consuming(s.step, encoding.Frame{Sequence: s.number("frame"), Checksum: uint32(s.number("checksum"))})
+		err = s.session.Consuming(s.turn, encoding.Frame{Sequence: s.number("frame"), Checksum: uint32(s.number("checksum"))})
 	case "code-asks":
 		var d causallog.Determinant
 		if d, err = s.session.Ask(s.kind(s.args["for"])); err == nil {

@@ -28,7 +28,7 @@ type Channel struct {
 }
 
 // A Session is one incarnation's way from its snapshot to being live. It hands out the log,
-// step by step, and checks that the task does what it did before.
+// turn by turn, and checks that the task does what it did before.
 type Session struct {
 	cfg   Config
 	phase Phase
@@ -72,43 +72,43 @@ func NewSession(cfg Config) (*Session, []Claim, error) {
 // Phase returns AwaitingClaims, Replaying or Live.
 func (s *Session) Phase() Phase { return s.phase }
 
-// Next takes the step that the task must repeat now, if there is one. At the end of the log
+// Next takes the turn that the task must repeat now, if there is one. At the end of the log
 // the session goes live instead. inlets is how many sources and calls the task has.
-func (s *Session) Next(inlets int) (step causallog.Determinant, found bool, err error) {
+func (s *Session) Next(inlets int) (turn causallog.Determinant, found bool, err error) {
 	if s.phase != Replaying {
-		return step, false, nil
+		return turn, false, nil
 	}
-	step, rest, err := causallog.Next(s.at.rest)
+	turn, rest, err := causallog.Next(s.at.rest)
 	switch {
 	case err != nil: // NewSession has checked the log, so this is its end.
-		return step, false, s.goLive()
-	case !step.Kind.BeginsStep():
-		return step, false, s.diverged("the log has a %s that the code did not ask for", step.Kind)
-	case step.Kind == causallog.Input && step.Index >= len(s.cfg.Inputs),
-		(step.Kind == causallog.Read || step.Kind == causallog.Completion) && step.Index >= inlets:
-		return step, false, s.diverged("the log has a %s from number %d, which the task lacks", step.Kind, step.Index)
+		return turn, false, s.goLive()
+	case !turn.Kind.BeginsTurn():
+		return turn, false, s.diverged("the log has a %s that the code did not ask for", turn.Kind)
+	case turn.Kind == causallog.Input && turn.Index >= len(s.cfg.Inputs),
+		(turn.Kind == causallog.Read || turn.Kind == causallog.Completion) && turn.Index >= inlets:
+		return turn, false, s.diverged("the log has a %s from number %d, which the task lacks", turn.Kind, turn.Index)
 	}
 	s.before, s.at = s.at, place{rest, s.at.taken + 1}
-	return step, true, nil
+	return turn, true, nil
 }
 
-// PutBack undoes Next, for a step whose frame or records have not arrived.
+// PutBack undoes Next, for a turn whose frame or records have not arrived.
 func (s *Session) PutBack() { s.at = s.before }
 
-// Consuming checks the frame that an Input step is about to take. If it is another than
+// Consuming checks the frame that an Input turn is about to take. If it is another than
 // before, the fault is its sender's.
-func (s *Session) Consuming(step causallog.Determinant, frame encoding.Frame) error {
-	if uint64(frame.Checksum) == step.Value {
+func (s *Session) Consuming(turn causallog.Determinant, frame encoding.Frame) error {
+	if uint64(frame.Checksum) == turn.Value {
 		return nil
 	}
 	return &DivergedError{
-		Task:     s.cfg.Inputs[step.Index].Peer,
+		Task:     s.cfg.Inputs[turn.Index].Peer,
 		Evidence: fmt.Sprintf("its frame %d differs from the one that %s consumed before", frame.Sequence, s.cfg.Task),
 	}
 }
 
-// Ask takes the determinant that an operator asks for in the middle of a step, such as a
-// call's result. Logs hold whole steps, so anything else there means that the code has diverged.
+// Ask takes the determinant that an operator asks for in the middle of a turn, such as a
+// call's result. Logs hold whole turns, so anything else there means that the code has diverged.
 func (s *Session) Ask(kind causallog.Kind) (causallog.Determinant, error) {
 	d, rest, err := causallog.Next(s.at.rest)
 	switch {

@@ -26,10 +26,10 @@ func FuzzSession(f *testing.F) {
 	f.Fuzz(func(t *testing.T, log []byte) {
 		s, claims, err := replay.NewSession(replay.Config{Log: log, Inputs: make([]replay.Channel, 2)})
 		for err == nil && s.Phase() != replay.Live {
-			var step causallog.Determinant
-			step, _, err = s.Next(1)
-			if err == nil && step.Kind == causallog.Input {
-				claims[step.Index].Consumed--
+			var turn causallog.Determinant
+			turn, _, err = s.Next(1)
+			if err == nil && turn.Kind == causallog.Input {
+				claims[turn.Index].Consumed--
 			}
 		}
 		if err == nil {

@@ -123,7 +123,7 @@ func (c sleepingChain) NextTimer() int64 {
 func (r *runner) step() {
 	d := r.d
 	r.wait = forever
-	fx := r.task.Step()
+	fx := r.task.Turn()
 	d.fail(fx.Err)
 	d.fail(r.store.Err())
 	r.log = append(r.log, fx.Determinants...)

@@ -50,9 +50,9 @@ type Chain interface {
 	// back for batching, as it does before every Snapshot.
 	Flush(all bool)
 
-	// Patience returns for how long a task may flush without asking for all. It is busy if it
+	// HoldFor returns for how long a task may flush without asking for all. It is busy if it
 	// has more input at hand, and it does not wake just because its patience has run out.
-	Patience(busy bool) time.Duration
+	HoldFor(busy bool) time.Duration
 	// NextTimer returns the clock value at which a Tick is wanted, or MaxTime.
 	NextTimer() int64
 	// Busy reports that the chain wants no more input, frames or reads, until
@@ -75,7 +75,7 @@ type Chain interface {
 	// The task asks again after every Env.Wake.
 	Committed() Epoch
 
-	// AppendMarks appends, after a step that called Env.Stabilize, how far the output that waits
+	// AppendMarks appends, after a turn that called Env.Stabilize, how far the output that waits
 	// for it has come. That is logged, and CheckMarks gets it at the same point of a replay.
 	AppendMarks(dst []byte) []byte
 	CheckMarks(logged []byte)
@@ -128,7 +128,7 @@ type Inlet interface {
 }
 
 // Env is what a task offers its chain. Only Wake and Go are safe to call from
-// other goroutines. Rand, Logged and Skipped belong to logged steps: not to the
+// other goroutines. Rand, Logged and Skipped belong to logged turns: not to the
 // opening of a chain, nor to Poll or Completed.
 type Env interface {
 	// Output returns the writer for one of the vertex's output edges.
@@ -136,7 +136,7 @@ type Env interface {
 	// Loaded returns the least that the senders of an input edge have given to
 	// Output.Loaded, and their least watermark. One that has ended counts as EveryStart.
 	Loaded(input int) (start Start, watermark int64)
-	// Now returns the logged clock. It never falls, and stands still in a step.
+	// Now returns the logged clock. It never falls, and stands still in a turn.
 	Now() int64
 	// Rand returns the next number from the logged generator.
 	Rand() uint64
@@ -145,11 +145,11 @@ type Env interface {
 	Logged(call func() []byte) []byte
 	// Skipped logs that the current record failed and went to dead letters.
 	Skipped()
-	// Fail stops the task; what this step emitted is dropped. A *ConnectorError
+	// Fail stops the task; what this turn emitted is dropped. A *ConnectorError
 	// restarts the task, and any other error ends the job. The first one counts.
 	Fail(err error)
 
-	// Stabilize asks that every determinant that this step depends on be made to survive
+	// Stabilize asks that every determinant that this turn depends on be made to survive
 	// any failure. That is done when Stable reaches the ticket, which wakes the task.
 	// Both, and Live, must steer only what is released to the outside world.
 	Stabilize() (ticket uint64)

@@ -8,16 +8,16 @@ import (
 	"github.com/reprise-stream/reprise/encoding"
 )
 
-// steering is what a task keeps across steps besides its channels and its chain.
-type steering struct {
+// carried is what a task keeps across turns besides its channels and its chain.
+type carried struct {
 	// epoch is the last barrier that the task has passed on.
 	epoch Epoch
-	// givenUp is the last checkpoint whose alignment was abandoned.
-	givenUp  Epoch
-	clock    int64
-	counters map[string]int64
-	// told is the last completed checkpoint that the chain has heard of.
-	told Epoch
+	// lastAborted is the last checkpoint whose alignment was abandoned.
+	lastAborted Epoch
+	clock       int64
+	counters    map[string]int64
+	// lastCommitted is the last completed checkpoint that the chain has heard of.
+	lastCommitted Epoch
 }
 
 // stored is Snapshot.Engine, after a version byte.
@@ -44,7 +44,7 @@ var storedCodec = sync.OnceValues(encoding.NewCodec[stored])
 
 // align takes a barrier from a channel.
 func (t *Task) align(c *channel, epoch Epoch) {
-	if epoch <= max(t.epoch, t.givenUp) || epoch < t.gate.aligning {
+	if epoch <= max(t.epoch, t.lastAborted) || epoch < t.gate.aligning {
 		return
 	}
 	if t.gate.aligning != 0 && epoch > t.gate.aligning {
@@ -58,7 +58,7 @@ func (t *Task) align(c *channel, epoch Epoch) {
 }
 
 func (t *Task) abort() {
-	t.givenUp = t.gate.aligning
+	t.lastAborted = t.gate.aligning
 	t.gate.unblock()
 }
 
@@ -83,10 +83,10 @@ func (t *Task) checkpoint(epoch Epoch) {
 	t.effects.Snapshot = &Snapshot{Epoch: epoch, Engine: engine, ChainSnapshot: chain, LogOffset: t.logOffset, Ended: t.chain.Ended() && !chain.Pending}
 }
 
-// commit acts on a checkpoint that has completed since the last step.
+// commit acts on a checkpoint that has completed since the last turn.
 func (t *Task) commit() {
-	if t.completed > t.told {
-		t.told = t.completed
+	if t.completed > t.lastCommitted {
+		t.lastCommitted = t.completed
 		t.log.Truncate(uint64(t.completed))
 		t.chain.Completed(t.completed)
 	}

@@ -18,7 +18,7 @@ type generator struct {
 	rand.PCG
 }
 
-// observe returns a determinant from inside a step: the logged one in replay, and
+// observe returns a determinant from inside a turn: the logged one in replay, and
 // otherwise what look finds, which it logs.
 func (e *env) observe(kind causallog.Kind, look func() causallog.Determinant) causallog.Determinant {
 	t := (*Task)(e)

@@ -133,21 +133,21 @@ func (t *Task) progressed(c *channel, to progress) {
 	}
 	from := c.Progress
 	c.Progress = to
-	told, now := &t.gate.merged, t.gate.merge()
-	if told.Idle && !now.Idle {
-		told.Idle = false
+	lastCommitted, now := &t.gate.merged, t.gate.merge()
+	if lastCommitted.Idle && !now.Idle {
+		lastCommitted.Idle = false
 		t.chain.Idle(false)
 	}
-	if now.Watermark > told.Watermark {
-		told.Watermark = now.Watermark
+	if now.Watermark > lastCommitted.Watermark {
+		lastCommitted.Watermark = now.Watermark
 		t.chain.Watermark(now.Watermark)
 	}
-	if now.Idle && !told.Idle {
-		told.Idle = true
+	if now.Idle && !lastCommitted.Idle {
+		lastCommitted.Idle = true
 		t.chain.Idle(true)
 	}
-	if now.Ended && !told.Ended {
-		told.Ended = true
+	if now.Ended && !lastCommitted.Ended {
+		lastCommitted.Ended = true
 		t.chain.End()
 	}
 	// Last, so that what the watermark and the end release is ahead of this news.

@@ -9,8 +9,8 @@ import (
 // longestClockWait bounds how late a timer fires after the clock has jumped.
 const longestClockWait = time.Second
 
-// liveStep decides what happens next, logs that and applies it.
-func (t *Task) liveStep() {
+// liveTurn decides what happens next, logs that and applies it.
+func (t *Task) liveTurn() {
 	if t.leaving && t.epoch > t.aborted {
 		return
 	}
@@ -25,7 +25,7 @@ func (t *Task) liveStep() {
 	}
 }
 
-// decide picks the next step. Checkpoints come first, since they free memory, and
+// decide picks the next turn. Checkpoints come first, since they free memory, and
 // they and the results of calls go on under backpressure.
 func (t *Task) decide(congested bool) (causallog.Determinant, bool) {
 	switch {
@@ -39,9 +39,9 @@ func (t *Task) decide(congested bool) (causallog.Determinant, bool) {
 	accepting := !congested && !t.chain.Busy()
 	// Inlets and the gate take turns, so that none starves another.
 	for range len(t.inlets) + 1 {
-		t.turn = (t.turn + 1) % (len(t.inlets) + 1)
-		if t.turn < len(t.inlets) {
-			if d, found := t.poll(t.turn, accepting); found {
+		t.nextInlet = (t.nextInlet + 1) % (len(t.inlets) + 1)
+		if t.nextInlet < len(t.inlets) {
+			if d, found := t.poll(t.nextInlet, accepting); found {
 				return d, true
 			}
 		} else if accepting {
@@ -59,7 +59,7 @@ func (t *Task) decide(congested bool) (causallog.Determinant, bool) {
 
 // nextFlush lets partial aggregates grow while nobody misses them.
 func (t *Task) nextFlush(busy bool) causallog.Determinant {
-	if patience := t.chain.Patience(busy); patience > 0 && t.cfg.Host.Elapsed()-t.held.since < patience {
+	if hold := t.chain.HoldFor(busy); hold > 0 && t.cfg.Host.Elapsed()-t.held.since < hold {
 		return causallog.Determinant{Kind: causallog.Cut}
 	}
 	return causallog.Determinant{Kind: causallog.Flush}
@@ -91,14 +91,14 @@ func (t *Task) poll(inlet int, accepting bool) (causallog.Determinant, bool) {
 	return causallog.Determinant{Kind: kind, Index: inlet, Data: event}, true
 }
 
-// tick moves the clock if a step is about to see it or a timer is due, but at most
+// tick moves the clock if a turn is about to see it or a timer is due, but at most
 // once per granularity. So an idle task logs nothing.
-func (t *Task) tick(stepFollows bool) {
+func (t *Task) tick(workFollows bool) {
 	if t.cfg.Granularity == 0 {
 		return
 	}
 	due := t.clock + int64(t.cfg.Granularity)
-	if !stepFollows {
+	if !workFollows {
 		timer := t.chain.NextTimer()
 		if timer == MaxTime {
 			return
@@ -116,7 +116,7 @@ func (t *Task) perform(d causallog.Determinant) {
 	t.record(d)
 	t.apply(d)
 	t.effects.Wait = 0
-	t.gathers = d.Kind == causallog.Input || d.Kind == causallog.Read // Another step follows, and in time a flush.
+	t.gathers = d.Kind == causallog.Input || d.Kind == causallog.Read // Another turn follows, and in time a flush.
 	switch {
 	case d.Kind == causallog.Flush:
 		t.unsent.any, t.held.any = false, false
@@ -140,8 +140,8 @@ func (t *Task) record(d causallog.Determinant) {
 	t.logOffset += uint64(len(t.effects.Determinants) - before)
 }
 
-// logMarks ends a step that lets output go. The marks become stable with the rest of the
-// step, so even a target that stores none is safe from a replay that contradicts it.
+// logMarks ends a turn that lets output go. The marks become stable with the rest of the
+// turn, so even a target that stores none is safe from a replay that contradicts it.
 func (t *Task) logMarks() {
 	if t.effects.Stabilize == 0 || !t.live() {
 		return
@@ -153,8 +153,8 @@ func (t *Task) logMarks() {
 	}
 }
 
-// apply performs a step, live or in replay. It returns false, having done nothing,
-// if a source has yet to fetch the records that the step reads.
+// apply performs a turn, live or in replay. It returns false, having done nothing,
+// if a source has yet to fetch the records that the turn reads.
 func (t *Task) apply(d causallog.Determinant) bool {
 	switch d.Kind {
 	case causallog.Input:

@@ -247,7 +247,7 @@ func TestRecordsThatAreEncodedInPlaceMakeTheSameFrames(t *testing.T) {
 
 func TestOnlyABusyTaskLetsItsChainHoldBackAndNoLongerThanItsPatience(t *testing.T) {
 	r := start(t)
-	r.chain.patience = 5 * time.Millisecond
+	r.chain.hold = 5 * time.Millisecond
 	r.settle()
 	for range 10 {
 		r.feed(0, record("a"))
@@ -272,7 +272,7 @@ func TestAnIdleTaskLogsNothingUntilATimerIsDue(t *testing.T) {
 	logged := slices.Clone(r.log)
 	r.chain.timer = int64(time.Minute)
 	r.host.now = time.Minute - time.Millisecond
-	assert.Equal(t, time.Millisecond, r.Step().Wait)
+	assert.Equal(t, time.Millisecond, r.Turn().Wait)
 	r.settle()
 	assert.Equal(t, logged, r.log)
 
@@ -323,7 +323,7 @@ func FuzzElements(f *testing.F) {
 		r, at := start(t), min(int(cut), len(payload))
 		r.feedFrame(0, encoding.FrameElements+encoding.FrameKind(firstKind%4), payload[:at])
 		r.feedFrame(0, encoding.FrameElements+encoding.FrameKind(secondKind%4), payload[at:])
-		// Step would turn a panic into an error too, but not into this one.
+		// Turn would turn a panic into an error too, but not into this one.
 		if err := r.run(); err != nil {
 			require.ErrorContains(t, err, " from source/0: ")
 		}

@@ -48,8 +48,8 @@ type Mail struct {
 	Ticket         uint64
 }
 
-// Effects is what the driver owes a task after a step, in this order. It is valid
-// until the next step.
+// Effects is what the driver owes a task after a turn, in this order. It is valid
+// until the next turn.
 type Effects struct {
 	// Err ends the task, and nothing else is set.
 	Err error
@@ -69,7 +69,7 @@ type Effects struct {
 	// Announced, if Announce is set, goes to the other tasks of the vertex.
 	Announce  bool
 	Announced int64
-	// Wait is how long the task can do without a step, unless mail or a wake comes.
+	// Wait is how long the task can do without a turn, unless mail or a wake comes.
 	Wait time.Duration
 }
 

@@ -144,7 +144,7 @@ func (w *writer) writeLarge(at int64, data []byte) {
 }
 
 func (w *writer) begin() {
-	// One step can emit more than the pool holds, such as when a window closes.
+	// One turn can emit more than the pool holds, such as when a window closes.
 	if w.task.cfg.InFlight.Pool.Exhausted() {
 		w.log.Seal()
 		w.task.spill()

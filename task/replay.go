@@ -26,10 +26,10 @@ func (t *Task) beginSession(receivers []string) (err error) {
 
 func (t *Task) live() bool { return t.session.Phase() == replay.Live }
 
-// replayStep applies the log's next step, or goes live at its end. It ignores
+// replayTurn applies the log's next turn, or goes live at its end. It ignores
 // backpressure: a receiver that is replaying too may be waiting, on another
 // channel, for a frame that comes later in this log.
-func (t *Task) replayStep() {
+func (t *Task) replayTurn() {
 	d, found, err := t.session.Next(len(t.inlets))
 	t.fail(err)
 	switch {
@@ -43,7 +43,7 @@ func (t *Task) replayStep() {
 	}
 }
 
-// repeat applies a logged step, unless that has to wait for its data or the task has failed.
+// repeat applies a logged turn, unless that has to wait for its data or the task has failed.
 func (t *Task) repeat(d causallog.Determinant) bool {
 	if d.Kind == causallog.Input {
 		frame, arrived := t.gate.channels[d.Index].peek()

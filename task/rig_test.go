@@ -49,7 +49,7 @@ type script struct {
 	timer     int64
 	completed task.Epoch
 	closed    bool
-	patience  time.Duration
+	hold      time.Duration
 	flushes   []bool
 }
 
@@ -99,9 +99,9 @@ func (s *script) Snapshot(epoch task.Epoch) task.ChainSnapshot {
 	return task.ChainSnapshot{Steps: map[string][]byte{"script": fmt.Append(nil, s.sum, s.timer)}}
 }
 
-func (s *script) Patience(busy bool) time.Duration {
+func (s *script) HoldFor(busy bool) time.Duration {
 	if busy {
-		return s.patience
+		return s.hold
 	}
 	return 0
 }
@@ -237,9 +237,9 @@ func (r *rig) open(channel int, claim replay.Claim, credits int) {
 	r.Deliver(task.Mail{Kind: task.Opened, Channel: channel, Claim: claim, Credits: credits})
 }
 
-// step reports whether the task wants another step at once.
+// turn reports whether the task wants another turn at once.
 func (r *rig) step() bool {
-	fx := r.Step()
+	fx := r.Turn()
 	r.log, r.consumed, r.err = append(r.log, fx.Determinants...), r.consumed+len(fx.Consumed), fx.Err
 	for _, send := range fx.Sends {
 		for rest := send.Frames.Data; len(rest) > 0; {
@@ -255,7 +255,7 @@ func (r *rig) step() bool {
 	return fx.Err == nil && fx.Wait == 0
 }
 
-// run steps until the task waits or fails.
+// run turns until the task waits or fails.
 func (r *rig) run() error {
 	for steps := 0; r.step(); steps++ {
 		require.Less(r.t, steps, 100_000, "the task never comes to rest")

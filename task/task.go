@@ -1,11 +1,13 @@
 // Package task runs one parallel instance of a chain of operators, as a
 // deterministic state machine.
 //
-// A Task owns no goroutine, socket or clock: mail goes in, Step does a bounded
-// amount of work, and effects come out. Each step is a decision and its
+// A Task owns no goroutine, socket or clock: mail goes in, Turn does a bounded
+// amount of work, and effects come out. Each turn is a decision and its
 // application. A live task makes the decision and logs it as a determinant; a
 // replaying task reads it from the log. Both apply it with the same code, which is
 // why a replay makes the same frames, byte for byte.
+//
+// Beyond the names that the user docs show, this package may change freely.
 package task
 
 import (
@@ -34,7 +36,7 @@ type Host interface {
 	Entropy() uint64
 	// Go runs blocking work in the background.
 	Go(work func())
-	// Wake asks, from any goroutine, for another Step.
+	// Wake asks, from any goroutine, for another Turn.
 	Wake()
 }
 
@@ -65,7 +67,7 @@ type Recovery struct {
 type Config struct {
 	Name string
 	Host Host
-	// Open builds the chain, in the first step.
+	// Open builds the chain, in the first turn.
 	Open   func(Env) (Chain, error)
 	Inputs []Input
 	// Outputs names, for each output edge, the receiver of each channel. Mail and
@@ -109,7 +111,7 @@ type Task struct {
 	session *replay.Session
 	claims  []replay.Claim
 
-	steering
+	carried
 	logOffset uint64
 	random    generator
 	calling   bool // inside Env.Logged
@@ -120,14 +122,14 @@ type Task struct {
 	throttled, leaving, gathers bool
 	slowest                     int64
 	unsent, held                waiting // frames, and what the chain holds back
-	turn                        int
+	nextInlet                   int
 	tickets, stable             uint64
 	event, marks                []byte
 	spillErr                    error
 	spillAgain                  time.Duration
 }
 
-// New restores a task. It opens no source or sink; the first Step does.
+// New restores a task. It opens no source or sink; the first Turn does.
 func New(cfg Config) (*Task, error) {
 	t := &Task{cfg: cfg, logOffset: cfg.LogOffset, completed: cfg.Epoch, aborted: cfg.Aborted, slowest: MinTime}
 	t.gate.init(cfg.Inputs)
@@ -146,7 +148,7 @@ func New(cfg Config) (*Task, error) {
 // Claims returns what the task, as it starts, needs of each input's sender.
 func (t *Task) Claims() []replay.Claim { return t.claims }
 
-// Deliver hands the task one piece of mail. The next Step acts on it.
+// Deliver hands the task one piece of mail. The next Turn acts on it.
 func (t *Task) Deliver(m Mail) {
 	switch m.Kind {
 	case Frames:
@@ -176,8 +178,8 @@ func (t *Task) Deliver(m Mail) {
 	}
 }
 
-// Step does one piece of work. No panic in the chain escapes it.
-func (t *Task) Step() *Effects {
+// Turn does one piece of work. No panic in the chain escapes it.
+func (t *Task) Turn() *Effects {
 	fx := &t.effects
 	*fx = Effects{Determinants: fx.Determinants[:0], Sends: fx.Sends[:0], Consumed: fx.Consumed[:0], Wait: forever}
 	if t.err == nil {
@@ -206,11 +208,11 @@ func (t *Task) advance() {
 	}
 	t.commit()
 	if t.live() {
-		t.liveStep()
+		t.liveTurn()
 	} else {
-		t.replayStep()
+		t.replayTurn()
 	}
-	// Asked within the step, since a sink answers with the failure of a commit.
+	// Asked within the turn, since a sink answers with the failure of a commit.
 	t.status.Ended, t.status.Committed = t.chain.Ended(), t.chain.Committed()
 	t.logMarks()
 	if t.live() && !t.status.Live {
@@ -247,7 +249,7 @@ func (t *Task) fail(err error) {
 
 func (t *Task) waitAtMost(d time.Duration) { t.effects.Wait = min(t.effects.Wait, max(d, 0)) }
 
-// Status returns how the task stands after its last step.
+// Status returns how the task stands after its last turn.
 func (t *Task) Status() Status {
 	if t.err != nil {
 		return Status{}
@@ -259,7 +261,7 @@ func (t *Task) Status() Status {
 	return t.status
 }
 
-// WriteBack is that of the Chain, between two steps. The next step reports a failure.
+// WriteBack is that of the Chain, between two turns. The next turn reports a failure.
 func (t *Task) WriteBack(all bool) {
 	defer func() {
 		if recovered := recover(); recovered != nil {

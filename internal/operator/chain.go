@@ -108,7 +108,7 @@ func (c *chain) Flush(all bool) {
 	c.secureFailures()
 }
 
-func (c *chain) Patience(busy bool) (least time.Duration) {
+func (c *chain) HoldFor(busy bool) (least time.Duration) {
 	first := true
 	for _, step := range c.steps {
 		if patience := step.hooks.Patience; patience != nil {

@@ -90,9 +90,9 @@ func Inside() bool {
 }
 
 // Spawn implements Runtime.
-func (g *Goroutines) Spawn(step func() time.Duration) (wake func()) {
+func (g *Goroutines) Spawn(turn func() time.Duration) (wake func()) {
 	woken := make(chan struct{}, 1)
-	loop := func() { g.loop(step, woken) }
+	loop := func() { g.loop(turn, woken) }
 	g.start(loop, func() { g.Go(loop) }) // A task whose goroutine was ended still has to close.
 	return func() {
 		select {
@@ -102,13 +102,13 @@ func (g *Goroutines) Spawn(step func() time.Duration) (wake func()) {
 	}
 }
 
-func (g *Goroutines) loop(step func() time.Duration, woken <-chan struct{}) {
+func (g *Goroutines) loop(turn func() time.Duration, woken <-chan struct{}) {
 	timer := time.NewTimer(Forever)
 	defer timer.Stop()
 	g.free.Add(-1)
 	defer g.free.Add(1)
 	for yielded := g.Elapsed(); ; {
-		switch wait := step(); wait {
+		switch wait := turn(); wait {
 		case Done:
 			return
 		case Again:

@@ -12,14 +12,14 @@ type Runtime interface {
 	Elapsed() time.Duration
 	// Entropy returns a random number from the operating system.
 	Entropy() uint64
-	// Spawn calls step again and again, never twice at once, until it returns
-	// Done. A step returns how long to wait for a wake before the next one.
-	Spawn(step func() time.Duration) (wake func())
+	// Spawn calls turn again and again, never twice at once, until it returns
+	// Done. A turn returns how long to wait for a wake before the next one.
+	Spawn(turn func() time.Duration) (wake func())
 	// Go runs blocking work in the background.
 	Go(work func())
 }
 
-// What a step returns, besides a positive wait.
+// What a turn of Spawn returns, besides a positive wait.
 const (
 	Again   time.Duration = 0
 	Done    time.Duration = -1

@@ -113,7 +113,7 @@ func (l *leader) confirmLeadership() {
 	})
 }
 
-func (l *leader) step(now time.Duration) time.Duration {
+func (l *leader) advance(now time.Duration) time.Duration {
 	n := l.node
 	if _, failure := l.Outcome(); errors.Is(failure, coordinator.ErrDeposed) {
 		// The job goes on, under another.
@@ -124,7 +124,7 @@ func (l *leader) step(now time.Duration) time.Duration {
 		}
 		return 0
 	}
-	fx := l.Step(now)
+	fx := l.Advance(now)
 	l.perform(fx)
 	l.spread()
 	// Workers hang up when they have heard how the job ended.

@@ -32,7 +32,7 @@ const (
 	overdrawn
 )
 
-// memoryGuard is what housekeeping has last found. Each step compares the pool with it.
+// memoryGuard is what housekeeping has last found. Each turn compares the pool with it.
 type memoryGuard struct {
 	pressure                          atomic.Uint32
 	cannotSpill, tasksAwaitCheckpoint atomic.Bool
@@ -84,7 +84,7 @@ func (n *Node) overdraftBytes() int {
 	return n.pool.Usage(bufpool.Send).Overdrawn*int(s.BufferSize) + n.pool.Usage(bufpool.Causal).Overdrawn*int(s.CausalBufferSize)
 }
 
-// watchMemory follows each step and each delta.
+// watchMemory follows each turn and each delta.
 func (n *Node) watchMemory() {
 	g := n.generation.Load()
 	if g != nil {

@@ -11,7 +11,7 @@
 //	package calls            the host program's pushes, queries and requests     host.go
 //
 // A Node's lock orders the events that change the worker as a whole, which are a few for each
-// checkpoint. Steps, frames and pushes never take it. Nothing that blocks, and no user code,
+// checkpoint. Turns, frames and pushes never take it. Nothing that blocks, and no user code,
 // runs under it.
 package worker
 
@@ -137,7 +137,7 @@ func New(cfg Config) (*Node, error) {
 	n.tasks = hosted.NewSet(hosted.Config{
 		Settings: cfg.Settings, Sizes: cfg.Sizes, Runtime: cfg.Runtime, Pool: n.pool, Scratch: cfg.Scratch, Logger: cfg.Logger,
 		FormerJob: cfg.FormerJob, Notices: n.host.notices, Recoveries: &n.recoveries,
-		Control: n.control, Changed: n.housekeeping.changed, Stepped: n.watchMemory,
+		Control: n.control, Changed: n.housekeeping.changed, AfterTurn: n.watchMemory,
 	})
 	n.host.pushes, n.host.queries = calls.NewPushes(cfg.Topology.Graph, n.links, n.tasks.OnPush), calls.NewQueries(n.links)
 	if err := n.initLeadership(); err != nil {
@@ -188,7 +188,7 @@ func (n *Node) keepHouse() time.Duration {
 	wait := min(h.nextTick-now, n.recover(), n.dial(now), n.elect(now))
 	n.report(now)
 	if leader := n.leadership.leader; leader != nil {
-		wait = min(wait, leader.step(now))
+		wait = min(wait, leader.advance(now))
 	}
 	wait = min(wait, n.closeWhenDue(now))
 	if n.over {

@@ -18,7 +18,7 @@ func (n *Node) recover() (wait time.Duration) {
 	if g == nil {
 		return sched.Forever
 	}
-	fx := n.recoveries.Step(n.cfg.Runtime.Elapsed())
+	fx := n.recoveries.Advance(n.cfg.Runtime.Elapsed())
 	for _, ask := range fx.Ask {
 		if peer := g.Logs.Peer(protocol.ID(ask.Peer)); peer != nil {
 			peer.Link().Send(protocol.Message{Gather: &protocol.Gather{View: ask.View, Tasks: ask.Tasks}})

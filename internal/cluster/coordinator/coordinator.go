@@ -143,8 +143,8 @@ func (c *Coordinator) newView() {
 // isStored reports that every decision so far is stored.
 func (c *Coordinator) isStored() bool { return c.stored != nil && c.stored.Version == c.wanted.Version }
 
-// Step makes the decisions that are due. The result is valid until the next step.
-func (c *Coordinator) Step(now time.Duration) *Effects {
+// Advance makes the decisions that are due. The result is valid until the next step.
+func (c *Coordinator) Advance(now time.Duration) *Effects {
 	c.now, c.effects = now, Effects{Wait: sched.Forever}
 	if !c.over {
 		c.finish()

@@ -64,9 +64,9 @@ func TestAnInboxAcknowledgesInOrderAndOnlyWhatIsStable(t *testing.T) {
 	link, conn := peertest.Connect(peertest.NewTable(), 2, on(1, 5))
 	var inbox calls.Inbox
 	step := func(ticket uint64, ended bool, body func()) {
-		inbox.BeginStep()
+		inbox.BeginTurn()
 		body()
-		inbox.EndStep(4, ticket, ended)
+		inbox.EndTurn(4, ticket, ended)
 	}
 	acknowledged := func(s calls.Stability) (acks []protocol.Pushed) {
 		inbox.Acknowledge(s)

@@ -12,9 +12,9 @@ import (
 // An Inbox holds the pushes at one incarnation of their task. If that stops they are dropped,
 // and their senders send them to its successor.
 //
-// A push arrives, is offered to a step, is taken by it, and is acknowledged once it is stable.
+// A push arrives, is offered to a turn, is taken by it, and is acknowledged once it is stable.
 // Arrive may be called from any goroutine, and Acknowledge from any that holds the task's lock.
-// The rest belong to the task's goroutine, and EndStep needs that lock too.
+// The rest belong to the task's goroutine, and EndTurn needs that lock too.
 type Inbox struct {
 	Task        int
 	Incarnation uint64
@@ -56,8 +56,8 @@ func (in *Inbox) Arrive(from *peers.Link, number uint64, data []byte) (first boo
 	return len(in.arrived) == 1
 }
 
-// BeginStep offers the step what has arrived.
-func (in *Inbox) BeginStep() {
+// BeginTurn offers the turn what has arrived.
+func (in *Inbox) BeginTurn() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.offered = append(in.offered, in.arrived...)
@@ -77,8 +77,8 @@ func (in *Inbox) Take() ([]byte, bool) {
 // Refuse implements plan.Inbox.
 func (in *Inbox) Refuse(why string) { in.offered[in.taken-1].refusal = why }
 
-// EndStep takes the step's ticket, or 0. ended says that the task will take no more.
-func (in *Inbox) EndStep(lastSnapshot task.Epoch, ticket uint64, ended bool) {
+// EndTurn takes the turn's ticket, or 0. ended says that the task will take no more.
+func (in *Inbox) EndTurn(lastSnapshot task.Epoch, ticket uint64, ended bool) {
 	for _, d := range in.offered[:in.taken] {
 		in.owed = append(in.owed, delivery{from: d.from, number: d.number, epoch: lastSnapshot, refusal: d.refusal})
 	}

@@ -16,7 +16,7 @@ type channels struct {
 	inputs  []netio.Inbound
 	outputs []netio.Outbound
 	// sending is outputs as of the mail that the task has had, and opened says that it is out of
-	// date. So a step sends along the routes that its credits came by, without a lock. If one has
+	// date. So a turn sends along the routes that its credits came by, without a lock. If one has
 	// changed meanwhile the receiver ignores the frames, and the task will send them again.
 	sending []netio.Outbound
 	opened  bool

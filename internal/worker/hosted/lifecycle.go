@@ -35,7 +35,7 @@ func (s *Set) newRunner(id int, view *protocol.View, g *Generation, state *repli
 	r.initChannels()
 	r.othersMoved.Store(true)
 	r.locked(func() {
-		r.wake = s.cfg.Runtime.Spawn(r.step)
+		r.wake = s.cfg.Runtime.Spawn(r.turn)
 		r.postOrders()
 	})
 	s.cfg.Recoveries.Assigned(r.id, replay.Needs{

@@ -93,7 +93,7 @@ func (r *runner) answerable() (due []*query) {
 	return due
 }
 
-// answer runs between two steps of the task.
+// answer runs between two turns of the task.
 func (r *runner) answer(due []*query) {
 	if len(due) == 0 {
 		return

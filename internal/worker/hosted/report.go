@@ -32,7 +32,7 @@ type reporting struct {
 	spilledBytes int64
 }
 
-// An outcome is what a step has shown, besides its effects.
+// An outcome is what a turn has shown, besides its effects.
 type outcome struct {
 	status task.Status
 	// counters is nil unless they are due.
@@ -68,7 +68,7 @@ func (r *runner) count(counters map[string]int64) {
 	}
 }
 
-// update notes how a task stands after a step, and reports whether it just went live.
+// update notes how a task stands after a turn, and reports whether it just went live.
 func (r *runner) update(o *outcome) (wentLive bool) {
 	s := &o.status
 	r.count(o.counters)
@@ -94,7 +94,7 @@ func (r *runner) reportOnceHeard() {
 	r.cfg.Changed()
 }
 
-// measure adds a step to the task's gauges. They go with the next report, and call for none.
+// measure adds a turn to the task's gauges. They go with the next report, and call for none.
 func (r *runner) measure(o *outcome) {
 	r.passTime(o.began)
 	g, s := &r.report.Gauges, &o.status

@@ -16,7 +16,7 @@ import (
 )
 
 // A runner drives one incarnation of a task, on a goroutine of its own: it brings
-// the task its mail, and carries out the effects of each step.
+// the task its mail, and carries out the effects of each turn.
 type runner struct {
 	set        *Set
 	cfg        *Config
@@ -88,8 +88,8 @@ func (r *runner) follow(view *protocol.View) {
 	r.acknowledge()
 }
 
-// step is one turn of the runner's goroutine.
-func (r *runner) step() time.Duration {
+// turn brings the task its mail, lets it take a turn, and performs the effects.
+func (r *runner) turn() time.Duration {
 	work := r.collect()
 	if work.stopped {
 		r.close()
@@ -110,9 +110,9 @@ func (r *runner) step() time.Duration {
 	r.spare = work.mail[:0]
 
 	began := r.cfg.Runtime.Elapsed()
-	fx := r.task.Step()
+	fx := r.task.Turn()
 	if err := r.state.stored.Store().Err(); err != nil {
-		// What the step did after the store failed is wrong, its own error included.
+		// What the turn did after the store failed is wrong, its own error included.
 		release(fx.Sends)
 		fx = &task.Effects{Err: fmt.Errorf("task %s: %w", r.info.Name, err)}
 	}
@@ -120,7 +120,7 @@ func (r *runner) step() time.Duration {
 	if fx.Snapshot != nil {
 		r.capture(fx.Snapshot, began)
 	}
-	r.cfg.Stepped()
+	r.cfg.AfterTurn()
 	return wait
 }
 
@@ -143,14 +143,14 @@ func (r *runner) collect() (w work) {
 	if r.task != nil {
 		r.collectProgress()
 		r.collectRoutes()
-		r.inbox.BeginStep()
+		r.inbox.BeginTurn()
 		w.running, w.mail, r.mail = true, r.mail, r.spare
 	}
 	return w
 }
 
-// perform carries out a step's effects, determinants before the frames that depend
-// on them, and returns how long to wait for the next step.
+// perform carries out a turn's effects, determinants before the frames that depend
+// on them, and returns how long to wait for the next turn.
 func (r *runner) perform(fx *task.Effects, began time.Duration) time.Duration {
 	outcome := r.outcome(fx, began)
 	if fx.Err != nil {
@@ -163,7 +163,7 @@ func (r *runner) perform(fx *task.Effects, began time.Duration) time.Duration {
 		return sched.Again
 	}
 	r.send(fx.Sends)
-	wentLive := r.endStep(fx, &outcome)
+	wentLive := r.endTurn(fx, &outcome)
 	r.replicate()
 	if wentLive {
 		return sched.Again // for the queries that have waited for that
@@ -171,7 +171,7 @@ func (r *runner) perform(fx *task.Effects, began time.Duration) time.Duration {
 	return outcome.wait
 }
 
-// log appends a step's determinants, unless the task has been stopped.
+// log appends a turn's determinants, unless the task has been stopped.
 func (r *runner) log(determinants []byte) (logged bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -182,14 +182,14 @@ func (r *runner) log(determinants []byte) (logged bool) {
 	return !r.stopped
 }
 
-// endStep does the rest of what a step has asked for.
-func (r *runner) endStep(fx *task.Effects, o *outcome) (wentLive bool) {
+// endTurn does the rest of what a turn has asked for.
+func (r *runner) endTurn(fx *task.Effects, o *outcome) (wentLive bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.stopped {
 		return false
 	}
-	r.inbox.EndStep(r.lastSnapshot, fx.Stabilize, o.status.Ended && o.status.Live)
+	r.inbox.EndTurn(r.lastSnapshot, fx.Stabilize, o.status.Ended && o.status.Live)
 	if fx.Stabilize != 0 {
 		r.stabilize(fx.Stabilize, fx.Marked)
 	}

@@ -1,6 +1,6 @@
 // Package hosted runs the tasks and standbys that a view places on one worker.
 //
-// Each task has a goroutine and a lock of its own, and a step takes no lock that the whole
+// Each task has a goroutine and a lock of its own, and a turn takes no lock that the whole
 // worker shares. The task's lock is also its fence: once a view has stopped it, nothing more
 // that it does gets into a log, so no frame that it makes from then on is sent.
 //
@@ -41,10 +41,10 @@ type Config struct {
 
 	// Recoveries hears which tasks start and stop. It belongs to the owner of the Set.
 	Recoveries *replay.Recoveries
-	// Control runs a function as that owner, and then steps Recoveries. It is called with no lock held.
+	// Control runs a function as that owner, and then advances Recoveries. It is called with no lock held.
 	Control func(func())
-	// Changed asks for a report, and Stepped follows each step. Neither may block.
-	Changed, Stepped func()
+	// Changed asks for a report, and AfterTurn follows each turn. Neither may block.
+	Changed, AfterTurn func()
 }
 
 // A Generation is what tasks share until the job as a whole goes back to a checkpoint.
@@ -169,7 +169,7 @@ func (s *Set) RollBack(why error) (hasTasks bool) {
 	return len(running) > 0
 }
 
-// Wake gives every task a step. Any goroutine may call it.
+// Wake gives every task a turn. Any goroutine may call it.
 func (s *Set) Wake() {
 	for _, r := range s.placement.Load().running {
 		r.wake()

@@ -37,7 +37,7 @@ type rig struct {
 	recoveries replay.Recoveries
 	generation *hosted.Generation
 	due        []func()
-	// onPush is called in the step that takes a push.
+	// onPush is called in the turn that takes a push.
 	onPush func()
 	taken  int
 }
@@ -62,7 +62,7 @@ func (r *rig) run() {
 		work := r.due[0]
 		r.due = r.due[1:]
 		work()
-		for _, id := range r.recoveries.Step(r.Elapsed()).Start {
+		for _, id := range r.recoveries.Advance(r.Elapsed()).Start {
 			r.Start(id, nil)
 		}
 	}
@@ -75,16 +75,16 @@ type chain struct {
 	inbox plan.Inbox
 }
 
-func (c chain) Inlets() []task.Inlet      { return []task.Inlet{c} }
-func (chain) Reads() bool                 { return true }
-func (chain) Busy() bool                  { return false }
-func (chain) Ended() bool                 { return false }
-func (chain) Behind() bool                { return false }
-func (chain) Committed() task.Epoch       { return 0 }
-func (chain) Patience(bool) time.Duration { return 0 }
-func (chain) Flush(bool)                  {}
-func (chain) Close() error                { return nil }
-func (chain) Blame(recovered any) error   { return fmt.Errorf("%v", recovered) }
+func (c chain) Inlets() []task.Inlet     { return []task.Inlet{c} }
+func (chain) Reads() bool                { return true }
+func (chain) Busy() bool                 { return false }
+func (chain) Ended() bool                { return false }
+func (chain) Behind() bool               { return false }
+func (chain) Committed() task.Epoch      { return 0 }
+func (chain) HoldFor(bool) time.Duration { return 0 }
+func (chain) Flush(bool)                 {}
+func (chain) Close() error               { return nil }
+func (chain) Blame(recovered any) error  { return fmt.Errorf("%v", recovered) }
 
 func (c chain) Poll(dst []byte) ([]byte, time.Duration) {
 	push, _ := c.inbox.Take()
@@ -110,7 +110,7 @@ func newRig(t *testing.T) *rig {
 	logger := slog.New(slog.DiscardHandler)
 	r.Set = hosted.NewSet(hosted.Config{
 		Settings: settings.Default(), Runtime: r, Pool: pool, Logger: logger, Notices: calls.NewNotices(graph, peertest.NewTable()),
-		Recoveries: &r.recoveries, Control: func(event func()) { event() }, Changed: func() {}, Stepped: func() {},
+		Recoveries: &r.recoveries, Control: func(event func()) { event() }, Changed: func() {}, AfterTurn: func() {},
 	})
 	replicas := logs.New(logs.Config{Config: causallog.Config{Pool: pool, Parallelism: []int{1}}, Runtime: r, Logger: logger})
 	r.generation = r.NewGeneration(job, replicas, nil)

@@ -24,7 +24,7 @@ type snapshot struct {
 	*checkpoint.Snapshot
 }
 
-// capture freezes the task's state after the step that has passed a barrier on.
+// capture freezes the task's state after the turn that has passed a barrier on.
 func (r *runner) capture(taken *task.Snapshot, began time.Duration) {
 	r.lastSnapshot = taken.Epoch
 	captured := r.state.stored.Capture(taken.Epoch, taken.Engine, taken.Steps)

@@ -83,7 +83,7 @@ func NewWriter(cfg Config) *Writer {
 	w := &Writer{cfg: cfg, cursor: cfg.Logs.NewCursor()}
 	w.written, w.file = w.cursor.Ends(nil), journal.NewWriter(cfg.Objects, cfg.ID, w.isCurrent)
 	w.clients.Store(&clients{})
-	w.wake = cfg.Runtime.Spawn(w.step)
+	w.wake = cfg.Runtime.Spawn(w.turn)
 	return w
 }
 
@@ -115,7 +115,7 @@ func (w *Writer) isCurrent() (bool, error) {
 	return stored != nil && stored.Writes(w.cfg.ID), err
 }
 
-func (w *Writer) step() time.Duration {
+func (w *Writer) turn() time.Duration {
 	if w.closed.Load() {
 		_ = w.file.Close() // All that counts has been synced.
 		return sched.Done

@@ -55,7 +55,7 @@ func (s *side) connect() {
 	s.SetLinks([]*peers.Link{s.link})
 }
 
-// send logs a step, and returns the deltas that go with its frame.
+// send logs a turn, and returns the deltas that go with its frame.
 func (s *side) send(t *testing.T, step string) []byte {
 	s.Own(0)
 	s.Append(0, []byte(step))

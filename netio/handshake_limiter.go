@@ -7,10 +7,10 @@ import (
 	"sync"
 )
 
-// A lobby limits the handshakes of peers that are not known yet. When it is full the
+// A handshakeLimiter limits the handshakes of peers that are not known yet. When it is full the
 // oldest makes way. To turn the newest away instead would let a few hundred idle
 // connections lock every real peer out, though a real one needs only moments.
-type lobby struct {
+type handshakeLimiter struct {
 	places  chan struct{}
 	crowded error
 
@@ -18,8 +18,8 @@ type lobby struct {
 	waiting list.List // of context.CancelCauseFunc, oldest first
 }
 
-func newLobby(places int) *lobby {
-	return &lobby{
+func newHandshakeLimiter(places int) *handshakeLimiter {
+	return &handshakeLimiter{
 		places:  make(chan struct{}, places),
 		crowded: fmt.Errorf("it was the slowest of more than %d handshakes at once", places),
 	}
@@ -27,7 +27,7 @@ func newLobby(places int) *lobby {
 
 // admit returns a context that ends if the newcomer must make way in turn. It waits
 // for the one that it displaces to call leave. Only one goroutine may call it.
-func (l *lobby) admit(ctx context.Context) (_ context.Context, leave func()) {
+func (l *handshakeLimiter) admit(ctx context.Context) (_ context.Context, leave func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	l.mu.Lock()
 	if l.waiting.Len() == cap(l.places) {
