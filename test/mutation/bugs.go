@@ -117,7 +117,7 @@ func Bugs() []Bug {
 			Command: []string{"chaos", "--gentle", "--faults", "4", "--workers", "3", "--rate", "500"},
 			Edits: []Edit{
 				freshSeed,
-				{"replay/session.go", "uint64(frame.Checksum) == step.Value", "$OLD || $BUG"},
+				{"replay/session.go", "uint64(frame.Checksum) == turn.Value", "$OLD || $BUG"},
 				{"internal/worker/hosted/job.go", "Exact: true", "Exact: !$BUG"},
 			},
 		},
