@@ -2,20 +2,28 @@ package settings
 
 import "github.com/reprise-stream/reprise/internal/storage/spill"
 
-// The types of the settings that take one of a few words.
 type (
-	Guarantee        string
-	Failover         string
-	SinkCommit       string
-	SinkStability    string
-	InDoubt          string
-	InflightType     string
-	SpillPolicy      string
+	// Guarantee is a value of guarantee.
+	Guarantee string
+	// Failover is a value of failover.
+	Failover string
+	// SinkCommit is a value of sink.commit.
+	SinkCommit string
+	// SinkStability is a value of sink.stability.
+	SinkStability string
+	// InDoubt is a value of sink.in-doubt.
+	InDoubt string
+	// InflightType is a value of inflight.type.
+	InflightType string
+	// SpillPolicy is a value of inflight.spill.policy.
+	SpillPolicy string
+	// SpillCompression is a value of inflight.spill.compression.
 	SpillCompression string
-	CausalEncoding   string
+	// CausalEncoding is a value of causal.encoding.
+	CausalEncoding string
 )
 
-// Their values. The root package documents each under the same name.
+// The values of those types. The root package documents each under the same name.
 const (
 	ExactlyOnce Guarantee = "exactly-once"
 	AtLeastOnce Guarantee = "at-least-once"
