@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"testing"
@@ -26,6 +27,7 @@ func TestMain(m *testing.M) {
 	}
 	// A paced job is mostly idle. The command line can still override this.
 	_ = flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0)))
+	debug.SetGCPercent(400) // Checking rows makes much garbage.
 	var err error
 	if scratch, err = os.MkdirTemp("", "reprise-perf-test-"); err != nil {
 		panic(err)

@@ -7,7 +7,7 @@ import (
 	"github.com/reprise-stream/reprise/stream"
 )
 
-// A Meter hears from the tasks of a sink that counts rows. Several goroutines call it.
+// A Meter is called by the tasks of a sink that counts rows. Several goroutines call it.
 type Meter interface {
 	Opened(stream.Instance)
 	// Committed is called by each task for each completed checkpoint.

@@ -151,18 +151,6 @@ func (c *Cluster) Await(what string, holds func() bool) {
 	}
 }
 
-// Hold keeps any recovery of a source from ending, until release.
-func (c *Cluster) Hold() (release func()) {
-	set := func(hold bool) {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.feedState.Hold = hold
-	}
-	set(true)
-	c.Await("the workers to hold their sources", func() bool { return c.count(func(p *process) bool { return !p.report.Held }) == 0 })
-	return func() { set(false) }
-}
-
 // count counts among the running processes.
 func (c *Cluster) count(matches func(*process) bool) (n int) {
 	c.mu.Lock()

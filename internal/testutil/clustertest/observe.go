@@ -20,18 +20,6 @@ func (c *Cluster) Status() (status reprise.Status) {
 	return status
 }
 
-// Coordinator waits until there is one.
-func (c *Cluster) Coordinator() *Worker {
-	c.t.Helper()
-	found := -1
-	c.Await("a coordinator", func() bool {
-		name := c.Status().Coordinator
-		found = slices.IndexFunc(c.Workers, func(w *Worker) bool { return w.Name == name })
-		return found >= 0
-	})
-	return c.Workers[found]
-}
-
 // Tasks lists the tasks of all chains.
 func Tasks(s reprise.Status) (tasks []reprise.TaskStatus) {
 	for _, chain := range s.Chains {
@@ -75,27 +63,6 @@ func (c *Cluster) Recoveries() (all []reprise.Recovery) {
 		all = append(all, c.terms[term].Recoveries...)
 	}
 	return all
-}
-
-// Progress is how far the job has come.
-type Progress struct {
-	// Released counts the numbers that may be read.
-	Released int64
-	// Drawn counts the rows that were made, and Sunk those that reached the sink. Replays
-	// count again. A killed process may not have told all.
-	Drawn, Sunk int64
-	Committed   int64
-}
-
-// Progress sums over all processes that there have been.
-func (c *Cluster) Progress() Progress {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	sum := Progress{Released: c.feedState.Limit, Committed: int64(len(c.target.committed()))}
-	for _, p := range c.processes {
-		sum.Drawn, sum.Sunk = sum.Drawn+p.report.Drawn, sum.Sunk+p.report.Sunk
-	}
-	return sum
 }
 
 // TakeSilence returns the longest that any of the sink's tasks has gone without a commit,

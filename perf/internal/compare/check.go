@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/reprise-stream/reprise/perf/internal/result"
+	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
 // Check compares Flink's output with ours, as Throughput does first, and times nothing.
@@ -17,17 +18,13 @@ func Check(ctx context.Context, env *Env) error {
 		return err
 	}
 	defer f.stop()
-	for _, query := range env.Chosen(allQueries()...) {
+	return measureEach(env, "check", env.Chosen(nexmark.Queries()...), func(query string) (int, error) {
 		rows, err := env.checkOutput(ctx, f, env.checkedJob(query))
-		if err != nil {
-			return fmt.Errorf("%s: %w", query, err)
+		if err == nil {
+			env.Logf("check %-3s both sides give the same %d rows", query, rows)
 		}
-		env.Logf("check %-3s both sides give the same %d rows", query, rows)
-		if err := Put(env.Report, "check", query, rows); err != nil {
-			return err
-		}
-	}
-	return nil
+		return rows, err
+	})
 }
 
 // checkedJob is over a minute of event time, from where bidders are known persons.

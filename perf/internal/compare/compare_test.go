@@ -89,7 +89,7 @@ func TestThroughputMeetsItsTargetOnlyIfEveryQueryDoes(t *testing.T) {
 		require.NoError(t, judgeThroughput(report))
 		return report.targets["throughput_vs_flink"]
 	}
-	for _, query := range allQueries()[:23] {
+	for _, query := range nexmark.Queries()[:23] {
 		assert.False(t, judge(query, good).Met, "up to %s", query)
 	}
 	assert.True(t, judge("q23", good).Met)
@@ -112,7 +112,7 @@ func TestThroughputMeetsItsTargetOnlyIfEveryQueryDoes(t *testing.T) {
 		Texts []string `xml:"g>text"`
 	}
 	require.NoError(t, xml.Unmarshal(plot, &svg))
-	for _, query := range allQueries() {
+	for _, query := range nexmark.Queries() {
 		assert.Contains(t, strings.Join(svg.Texts, "\n"), query+" (")
 	}
 }
@@ -123,7 +123,7 @@ func TestEnginesAreComparedWithoutTheirGenerators(t *testing.T) {
 	}
 	generators := generatorCosts{Ours: Sample{Median: 30}, Flink: Sample{Median: 50}}
 	report, comparisons := newReport(t), map[string]comparison{}
-	for _, query := range allQueries() {
+	for _, query := range nexmark.Queries() {
 		comparisons[query] = comparison{Ours: costing(130), Flink: costing(250), Generators: generators}
 	}
 	require.NoError(t, judgeEngines(report, comparisons))
@@ -170,7 +170,7 @@ func TestOverheadIsJudgedByItsMeanItsWorstQueryAndItsNoise(t *testing.T) {
 		require.NoError(t, judgeOverhead(report))
 		return report.targets["overhead_depth1"]
 	}
-	for _, query := range allQueries() {
+	for _, query := range nexmark.Queries() {
 		judge(query, 0.04, 0.1)
 	}
 	assert.False(t, report.targets["overhead_logs"].Met)

@@ -4,11 +4,14 @@ package compare
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"time"
+
+	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
 // An Experiment is one name after --experiments.
@@ -55,3 +58,30 @@ func (env *Env) Logf(format string, args ...any) { _, _ = fmt.Fprintf(env.Log, f
 
 // Dir returns a new, empty folder in the scratch folder.
 func (env *Env) Dir(name string) (string, error) { return os.MkdirTemp(env.Scratch, name+"-") }
+
+// chosenOr returns the queries that were asked for, or else the usual ones.
+func (env *Env) chosenOr(usual ...string) []string {
+	if len(env.Queries) == 0 {
+		return usual
+	}
+	return env.Chosen(nexmark.Queries()...)
+}
+
+// measureEach puts one measurement for each query into the report. It then calls each of
+// update, so that an interrupted run leaves the headline figures right.
+func measureEach[T any](env *Env, experiment string, queries []string, measure func(query string) (T, error), update ...func(*Report) error) error {
+	for _, query := range queries {
+		measured, err := measure(query)
+		if err != nil {
+			return fmt.Errorf("%s: %w", query, err)
+		}
+		err = Put(env.Report, experiment, query, measured)
+		for _, each := range update {
+			err = errors.Join(err, each(env.Report))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

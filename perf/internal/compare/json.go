@@ -23,21 +23,15 @@ var jsonQueries = []string{"q1", "q5", "q20"}
 func JSON(ctx context.Context, env *Env) error {
 	var f *flink
 	defer func() { f.stop() }()
-	for _, query := range env.Chosen(jsonQueries...) {
-		var err error
+	return measureEach(env, "json", env.Chosen(jsonQueries...), func(query string) (r comparison, err error) {
 		if f, err = env.flinkForNextQuery(ctx, f); err != nil {
-			return err
+			return r, err
 		}
-		r, err := env.compareOnFiles(ctx, f, query)
-		if err != nil {
-			return fmt.Errorf("%s: %w", query, err)
+		if r, err = env.compareOnFiles(ctx, f, query); err == nil {
+			env.Logf("json %-3s %5.2f times Flink's: %s against %s, %d events", query, r.CPURatio, r.Ours.summary(), r.Flink.summary(), r.Events)
 		}
-		env.Logf("json %-3s %5.2f times Flink's: %s against %s, %d events", query, r.CPURatio, r.Ours.summary(), r.Flink.summary(), r.Events)
-		if err := errors.Join(Put(env.Report, "json", query, r), judgeJSON(env.Report)); err != nil {
-			return err
-		}
-	}
-	return nil
+		return r, err
+	}, judgeJSON)
 }
 
 func (env *Env) compareOnFiles(ctx context.Context, f *flink, query string) (r comparison, err error) {
@@ -153,14 +147,6 @@ func (env *Env) toFiles(run runner) runner {
 }
 
 func judgeJSON(report *Report) error {
-	comparisons, err := Items[comparison](report, "json")
-	if err != nil {
-		return err
-	}
-	var ratios queryRatios
-	for query, r := range inOrder(comparisons) {
-		ratios.add(query, r.CPURatio, r.Ours, r.Flink)
-	}
-	ratios.faults.noteCoverage(len(comparisons), len(jsonQueries))
-	return report.Judge("json_vs_flink", ratios.verdict(jsonRatioTarget))
+	return judgeMean(report, "json", "json_vs_flink", jsonRatioTarget, len(jsonQueries),
+		func(r comparison) (float64, Figures, Figures) { return r.CPURatio, r.Ours, r.Flink })
 }

@@ -47,11 +47,7 @@ func (f fitting) keptShare(now footprint) float64 {
 // peaks of resident memory there. Every heap takes new JVMs, so unless asked it
 // runs only a query without state, one with windows, and one with a growing join.
 func Memory(ctx context.Context, env *Env) error {
-	queries := []string{"q1", "q5", "q20"}
-	if len(env.Queries) > 0 {
-		queries = env.Chosen(allQueries()...)
-	}
-	open, err := env.timeRoomy(ctx, queries)
+	open, err := env.timeRoomy(ctx, env.chosenOr("q1", "q5", "q20"))
 	for mib := smallestHeapMiB; err == nil && len(open) > 0; mib = largerHeap(mib) {
 		open, err = env.tryHeap(ctx, mib, open)
 	}
@@ -165,13 +161,6 @@ func (env *Env) fit(ctx context.Context, f *flink, query fitting, heapMiB int) (
 }
 
 func judgeMemory(report *Report) error {
-	fits, err := Items[footprint](report, "memory")
-	if err != nil {
-		return err
-	}
-	var ratios queryRatios
-	for query, fit := range inOrder(fits) {
-		ratios.add(query, fit.Ratio, fit.Ours, fit.Flink)
-	}
-	return report.Judge("memory_vs_flink", ratios.verdict(memoryRatioTarget))
+	return judgeMean(report, "memory", "memory_vs_flink", memoryRatioTarget, 0,
+		func(f footprint) (float64, Figures, Figures) { return f.Ratio, f.Ours, f.Flink })
 }

@@ -2,11 +2,12 @@ package compare
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
 // A protection is a way of running that is measured against failover=full.
@@ -43,21 +44,9 @@ type loss struct {
 // Overhead measures what logs and standbys cost against our own failover=full.
 func Overhead(ctx context.Context, env *Env) error {
 	measured := slices.DeleteFunc(slices.Clone(protections), func(p protection) bool { return env.Workers < p.fewestWorkers })
-	for _, query := range env.Chosen(allQueries()...) {
-		o, err := env.overhead(ctx, query, measured)
-		if err != nil {
-			return fmt.Errorf("%s: %w", query, err)
-		}
-		var each []string
-		for _, p := range measured {
-			each = append(each, fmt.Sprintf("%s %5.2f ± %.2f", p.name, o.Losses[p.name].Share, o.Losses[p.name].Uncertainty))
-		}
-		env.Logf("overhead %-3s %s, of %s", query, strings.Join(each, ", "), o.Rollback.summary())
-		if err := errors.Join(Put(env.Report, "overhead", query, o), judgeOverhead(env.Report)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return measureEach(env, "overhead", env.Chosen(nexmark.Queries()...), func(query string) (overhead, error) {
+		return env.overhead(ctx, query, measured)
+	}, judgeOverhead)
 }
 
 func (j Job) with(settings ...string) Job {
@@ -82,9 +71,12 @@ func (env *Env) overhead(ctx context.Context, query string, measured []protectio
 		return o, err
 	}
 	o = overhead{job.Events, job.CheckpointEvery.String(), figuresOf(rollback), map[string]loss{}}
+	var each []string
 	for i, p := range measured {
-		o.Losses[p.name] = loss{1 - pairings[i].Ratio.Median, pairings[i]}
+		lost := loss{1 - pairings[i].Ratio.Median, pairings[i]}
+		o.Losses[p.name], each = lost, append(each, fmt.Sprintf("%s %5.2f ± %.2f", p.name, lost.Share, lost.Uncertainty))
 	}
+	env.Logf("overhead %-3s %s, of %s", query, strings.Join(each, ", "), o.Rollback.summary())
 	return o, nil
 }
 

@@ -2,8 +2,6 @@ package compare
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/reprise-stream/reprise/perf/nexmark"
 )
@@ -19,18 +17,14 @@ type forms struct {
 
 // Plain measures how much of a tuned query's throughput a newcomer's form of it gets.
 func Plain(ctx context.Context, env *Env) error {
-	for _, query := range env.Chosen(nexmark.PlainQueries()...) {
+	return measureEach(env, "plain", env.Chosen(nexmark.PlainQueries()...), func(query string) (forms, error) {
 		f, err := env.timeForms(ctx, query)
-		if err != nil {
-			return fmt.Errorf("%s: %w", query, err)
+		if err == nil {
+			env.Logf("plain %-3s %5.2f ± %.2f of the tuned form: %s against %s",
+				query, f.Plain.Ratio.Median, f.Plain.Uncertainty, f.Plain.Figures.summary(), f.Tuned.summary())
 		}
-		env.Logf("plain %-3s %5.2f ± %.2f of the tuned form: %s against %s",
-			query, f.Plain.Ratio.Median, f.Plain.Uncertainty, f.Plain.Figures.summary(), f.Tuned.summary())
-		if err := errors.Join(Put(env.Report, "plain", query, f), judgePlain(env.Report)); err != nil {
-			return err
-		}
-	}
-	return nil
+		return f, err
+	}, judgePlain)
 }
 
 func (env *Env) timeForms(ctx context.Context, query string) (forms, error) {
@@ -57,14 +51,6 @@ func (env *Env) timeForms(ctx context.Context, query string) (forms, error) {
 }
 
 func judgePlain(report *Report) error {
-	all, err := Items[forms](report, "plain")
-	if err != nil {
-		return err
-	}
-	var shares queryRatios
-	for query, f := range inOrder(all) {
-		shares.add(query, f.Plain.Ratio.Median, f.Tuned, f.Plain.Figures)
-	}
-	shares.faults.noteCoverage(len(all), len(nexmark.PlainQueries()))
-	return report.Judge("plain_of_tuned", shares.verdict(plainShareTarget))
+	return judgeMean(report, "plain", "plain_of_tuned", plainShareTarget, len(nexmark.PlainQueries()),
+		func(f forms) (float64, Figures, Figures) { return f.Plain.Ratio.Median, f.Tuned, f.Plain.Figures })
 }

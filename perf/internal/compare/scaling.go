@@ -2,7 +2,6 @@ package compare
 
 import (
 	"context"
-	"fmt"
 	"math"
 )
 
@@ -25,20 +24,7 @@ type scaling struct {
 // Scaling shows how our time and memory grow at ten times the events, keys and
 // channels. Unless asked it runs two queries with windows, whose keys come and go.
 func Scaling(ctx context.Context, env *Env) error {
-	queries := []string{"q5", "q11"}
-	if len(env.Queries) > 0 {
-		queries = env.Chosen(allQueries()...)
-	}
-	for _, query := range queries {
-		s, err := env.scale(ctx, query)
-		if err != nil {
-			return fmt.Errorf("%s: %w", query, err)
-		}
-		if err := Put(env.Report, "scaling", query, s); err != nil {
-			return err
-		}
-	}
-	return nil
+	return measureEach(env, "scaling", env.chosenOr("q5", "q11"), func(query string) (scaling, error) { return env.scale(ctx, query) })
 }
 
 func (env *Env) scale(ctx context.Context, query string) (s scaling, err error) {

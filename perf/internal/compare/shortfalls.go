@@ -5,6 +5,8 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
 // shortfalls gathers the reasons why a figure does not meet its target, whatever its value.
@@ -51,7 +53,7 @@ func (s *shortfalls) String() string {
 // inOrder yields an experiment's items from q0 to q23.
 func inOrder[T any](items map[string]T) iter.Seq2[string, T] {
 	return func(yield func(string, T) bool) {
-		for _, query := range allQueries() {
+		for _, query := range nexmark.Queries() {
 			if item, found := items[query]; found && !yield(query, item) {
 				return
 			}
@@ -59,22 +61,25 @@ func inOrder[T any](items map[string]T) iter.Seq2[string, T] {
 	}
 }
 
-// queryRatios gathers a figure that is the geometric mean over a few queries.
-type queryRatios struct {
-	ratios []float64
-	each   []string
-	faults shortfalls
-}
-
-func (q *queryRatios) add(query string, ratio float64, sides ...Figures) {
-	q.ratios, q.each = append(q.ratios, ratio), append(q.each, fmt.Sprintf("%s (%.2f)", query, ratio))
-	q.faults.noteRuns(query, sides...)
-}
-
-func (q *queryRatios) verdict(least float64) Verdict {
-	mean := GeometricMean(q.ratios)
-	return Verdict{
-		Value: mean, Target: fmt.Sprint(least, " or more"), Met: mean >= least && q.faults.none(),
-		Note: strings.TrimSpace(fmt.Sprintf("The geometric mean of %s. %s", strings.Join(q.each, ", "), q.faults.String())),
+// judgeMean makes a headline of the geometric mean of an experiment's ratios, each of which is
+// between two sides. Meeting the target takes at least so many queries.
+func judgeMean[T any](report *Report, experiment, key string, target float64, queries int, ratioOf func(T) (float64, Figures, Figures)) error {
+	items, err := Items[T](report, experiment)
+	if err != nil {
+		return err
 	}
+	var ratios []float64
+	var each []string
+	var faults shortfalls
+	for query, item := range inOrder(items) {
+		ratio, one, other := ratioOf(item)
+		ratios, each = append(ratios, ratio), append(each, fmt.Sprintf("%s (%.2f)", query, ratio))
+		faults.noteRuns(query, one, other)
+	}
+	faults.noteCoverage(len(items), queries)
+	mean := GeometricMean(ratios)
+	return report.Judge(key, Verdict{
+		Value: mean, Target: fmt.Sprint(target, " or more"), Met: mean >= target && faults.none(),
+		Note: strings.TrimSpace(fmt.Sprintf("The geometric mean of %s. %s", strings.Join(each, ", "), faults.String())),
+	})
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
 // Solo times our side alone, for tuning, and writes the profiles of its last run.
@@ -14,38 +16,35 @@ func Solo(ctx context.Context, env *Env) error {
 	if err != nil {
 		return err
 	}
-	for _, query := range env.Chosen(allQueries()...) {
-		if err := env.solo(ctx, query, comparisons[query]); err != nil {
-			return fmt.Errorf("%s: %w", query, err)
-		}
-	}
-	return nil
+	return measureEach(env, "solo", env.Chosen(nexmark.Queries()...), func(query string) (Figures, error) {
+		return env.solo(ctx, query, comparisons[query])
+	})
 }
 
-func (env *Env) solo(ctx context.Context, query string, earlier comparison) (err error) {
+func (env *Env) solo(ctx context.Context, query string, earlier comparison) (_ Figures, err error) {
 	job := env.job(query)
-	raced := earlier.Workers == job.Workers && earlier.CheckpointEvery == job.CheckpointEvery.String()
+	compared := earlier.Workers == job.Workers && earlier.CheckpointEvery == job.CheckpointEvery.String()
 	job.Events, job.Touch = earlier.Events, earlier.Touched
-	if !raced {
+	if !compared {
 		if job, err = env.sized(ctx, job, env.Duration); err != nil {
-			return err
+			return Figures{}, err
 		}
 	}
 	if env.Profile != "" {
 		if job.Profile, err = env.profilePath(query); err != nil {
-			return err
+			return Figures{}, err
 		}
 	}
 	runs, err := Alternate(env.Runs, env.ours(ctx, job))
 	if err != nil {
-		return err
+		return Figures{}, err
 	}
 	figures, against := figuresOf(runs[0]), ""
-	if raced {
+	if compared {
 		against = fmt.Sprintf(", %.2f times what Flink did", figures.PerCPUSecond.Median/earlier.Flink.PerCPUSecond.Median)
 	}
 	env.Logf("solo %-3s %s, %.0f MiB, %.0f rows%s", query, figures.summary(), figures.PeakRSS.Median/(1<<20), figures.Rows.Median, against)
-	return Put(env.Report, "solo", query, figures)
+	return figures, nil
 }
 
 // profileAlone profiles a job, if that was asked for. Profiling takes time too, so it gets a run of its own.

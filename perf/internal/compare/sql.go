@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
 // SQL times queries as Flink SQL, to show whether DataStream is Flink's faster form.
@@ -12,7 +14,7 @@ func SQL(ctx context.Context, env *Env) error {
 	if err != nil {
 		return err
 	}
-	queries := env.Chosen(allQueries()...)
+	queries := env.Chosen(nexmark.Queries()...)
 	if len(queries) == 0 {
 		return nil
 	}
@@ -21,22 +23,20 @@ func SQL(ctx context.Context, env *Env) error {
 		return err
 	}
 	defer f.stop()
-	for _, query := range queries {
+	err = measureEach(env, "sql", queries, func(query string) (comparison, error) {
 		r, err := env.compareQuery(ctx, f, query)
 		if err != nil {
-			return fmt.Errorf("%s: %w", query, err)
+			return r, err
 		}
 		against := ""
-		if stream, raced := streams[query]; raced {
+		if stream, found := streams[query]; found {
 			against = fmt.Sprintf("; SQL does %.2f of what DataStream did", r.Flink.PerCPUSecond.Median/stream.Flink.PerCPUSecond.Median)
 		}
 		env.Logf("sql %-3s %5.2f times Flink SQL's: %s against %s%s", query, r.CPURatio, r.Ours.summary(), r.Flink.summary(), against)
-		if err := Put(env.Report, "sql", query, r); err != nil {
-			return err
-		}
-	}
-	if len(streams) == 0 {
-		return nil
+		return r, nil
+	})
+	if err != nil || len(streams) == 0 {
+		return err
 	}
 	return errors.Join(judgeThroughput(env.Report), plotThroughput(ctx, env.Report))
 }

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/reprise-stream/reprise/perf/internal/chart"
+	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
 const (
@@ -28,13 +28,6 @@ const revisingLeeway = 50
 
 // revising holds the queries whose number of rows depends on timing.
 var revising = []string{"q4", "q6", "q9", "q12", "q15", "q16", "q17", "q18", "q19"}
-
-func allQueries() (names []string) {
-	for n := range queryCount {
-		names = append(names, "q"+strconv.Itoa(n))
-	}
-	return names
-}
 
 // A comparison is one query on both sides.
 type comparison struct {
@@ -56,27 +49,20 @@ type comparison struct {
 func Throughput(ctx context.Context, env *Env) error {
 	var f *flink
 	defer func() { f.stop() }()
-	for i, query := range env.Chosen(allQueries()...) {
-		var err error
-		if f, err = env.flinkForNextQuery(ctx, f); err != nil {
-			return err
+	return measureEach(env, "throughput", env.Chosen(nexmark.Queries()...), func(query string) (r comparison, err error) {
+		first := f == nil
+		f, err = env.flinkForNextQuery(ctx, f)
+		if err == nil && first {
+			err = env.checkGenerators(ctx, f)
 		}
-		if i == 0 {
-			if err := env.checkGenerators(ctx, f); err != nil {
-				return err
-			}
-		}
-		r, err := env.compareQuery(ctx, f, query)
 		if err != nil {
-			return fmt.Errorf("%s: %w", query, err)
+			return r, err
 		}
-		env.Logf("throughput %-3s %5.2f times Flink's: %s against %s, %d events",
-			query, r.CPURatio, r.Ours.summary(), r.Flink.summary(), r.Events)
-		if err := errors.Join(Put(env.Report, "throughput", query, r), judgeThroughput(env.Report), plotThroughput(ctx, env.Report)); err != nil {
-			return err
+		if r, err = env.compareQuery(ctx, f, query); err == nil {
+			env.Logf("throughput %-3s %5.2f times Flink's: %s against %s, %d events", query, r.CPURatio, r.Ours.summary(), r.Flink.summary(), r.Events)
 		}
-	}
-	return nil
+		return r, err
+	}, judgeThroughput, func(r *Report) error { return plotThroughput(ctx, r) })
 }
 
 func (f Figures) summary() string {

@@ -25,7 +25,7 @@ type electedJob struct {
 	// runName is set with etcd, and peers without.
 	runName string
 	peers   []string
-	// cleanups is undone by Close.
+	// cleanups are run by Close.
 	cleanups []func()
 
 	ended context.Context
@@ -86,25 +86,25 @@ func (j *electedJob) place(worker int, cmd *child.Command) {
 	} else {
 		cmd.Args = append(cmd.Args, "--peers", strings.Join(j.peers, ","), "--address", j.peers[worker])
 	}
-	cmd.OnLine = func(line string) {
-		var b statusLine
-		if json.Unmarshal([]byte(line), &b) == nil { // A kill may have cut it short.
-			j.take(worker, b)
+	cmd.OnLine = func(text string) {
+		var line statusLine
+		if json.Unmarshal([]byte(text), &line) == nil { // A kill may have cut it short.
+			j.take(worker, line)
 		}
 	}
 }
 
-func (j *electedJob) take(worker int, b statusLine) {
+func (j *electedJob) take(worker int, line statusLine) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.latest[worker] = b
-	if b.Status != nil {
-		j.terms[b.Status.Term] = *b.Status
+	j.latest[worker] = line
+	if line.Status != nil {
+		j.terms[line.Status.Term] = *line.Status
 	}
 	switch {
-	case b.Failure != "":
-		j.end(errors.New(b.Failure))
-	case b.Ended && b.Status != nil, !slices.ContainsFunc(j.latest, func(b statusLine) bool { return !b.Ended }):
+	case line.Failure != "":
+		j.end(errors.New(line.Failure))
+	case line.Ended && line.Status != nil, !slices.ContainsFunc(j.latest, func(line statusLine) bool { return !line.Ended }):
 		j.end(errJobOver)
 	}
 }
@@ -134,10 +134,10 @@ func (j *electedJob) alive() (lines []statusLine, coordinator int) {
 	j.mu.Lock()
 	lines, coordinator = slices.Clone(j.latest), -1
 	j.mu.Unlock()
-	for worker, b := range lines {
-		if b.PID != j.fleet.PID(worker) {
+	for worker, line := range lines {
+		if line.PID != j.fleet.PID(worker) {
 			lines[worker] = statusLine{}
-		} else if b.Status != nil && (coordinator < 0 || b.Status.Term > lines[coordinator].Status.Term) {
+		} else if line.Status != nil && (coordinator < 0 || line.Status.Term > lines[coordinator].Status.Term) {
 			coordinator = worker
 		}
 	}
@@ -158,11 +158,11 @@ func (j *electedJob) awaitCoordinator() (worker int, running bool) {
 // dashboards lists where the workers serve their pages, the coordinator first.
 func (j *electedJob) dashboards() (addrs []string) {
 	lines, coordinator := j.alive()
-	for worker, b := range lines {
+	for worker, line := range lines {
 		if worker == coordinator {
-			addrs = slices.Insert(addrs, 0, b.Dashboard)
-		} else if b.Dashboard != "" {
-			addrs = append(addrs, b.Dashboard)
+			addrs = slices.Insert(addrs, 0, line.Dashboard)
+		} else if line.Dashboard != "" {
+			addrs = append(addrs, line.Dashboard)
 		}
 	}
 	return addrs

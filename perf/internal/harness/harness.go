@@ -223,7 +223,7 @@ func (h *harness) runDueActions(ctx context.Context) error {
 }
 
 // holdInput keeps a paced input from passing the next action, so that the action falls
-// in the same place even if a busy machine lets the harness give it late.
+// in the same place even if a busy machine lets the harness run it late.
 func (h *harness) holdInput() {
 	if len(h.actions) == 0 {
 		h.pace.Hold(math.MaxInt64)

@@ -36,35 +36,35 @@ type statusWriter struct {
 	over bool
 }
 
-func (c *statusWriter) follow(ctx context.Context, execution *reprise.Execution) {
-	for tick := time.Tick(statusEvery); c != nil && ctx.Err() == nil; <-tick {
-		c.write(execution, statusLine{})
+func (w *statusWriter) follow(ctx context.Context, execution *reprise.Execution) {
+	for tick := time.Tick(statusEvery); w != nil && ctx.Err() == nil; <-tick {
+		w.write(execution, statusLine{})
 	}
 }
 
 // writeEnd writes the last status line. The execution is nil if it did not start.
-func (c *statusWriter) writeEnd(execution *reprise.Execution, err error) {
-	b := statusLine{Ended: true}
+func (w *statusWriter) writeEnd(execution *reprise.Execution, err error) {
+	line := statusLine{Ended: true}
 	if err != nil {
-		b.Failure = err.Error()
+		line.Failure = err.Error()
 	}
-	c.write(execution, b)
+	w.write(execution, line)
 }
 
-func (c *statusWriter) write(execution *reprise.Execution, b statusLine) {
-	if c == nil {
+func (w *statusWriter) write(execution *reprise.Execution, line statusLine) {
+	if w == nil {
 		return
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.over {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.over {
 		return
 	}
-	c.over, b.PID, b.Dashboard = b.Ended, os.Getpid(), c.dashboard
-	if execution != nil && (b.Ended || execution.Local().Coordinates) {
+	w.over, line.PID, line.Dashboard = line.Ended, os.Getpid(), w.dashboard
+	if execution != nil && (line.Ended || execution.Local().Coordinates) {
 		if s := execution.Status(); s.Coordinator == execution.Local().Name {
-			s.RecentCheckpoints, b.Status = nil, &s
+			s.RecentCheckpoints, line.Status = nil, &s
 		}
 	}
-	_ = json.NewEncoder(os.Stdout).Encode(b) // If the harness is gone, this process ends too.
+	_ = json.NewEncoder(os.Stdout).Encode(line) // If the harness is gone, this process ends too.
 }

@@ -63,9 +63,9 @@ func (b *bench) commitLatency(ctx context.Context) error {
 func (b *bench) timeCommits(ctx context.Context, kafka *broker, w workload, engines ...engine) (_ [][]timeline, err error) {
 	// A stretch at four times the rate warms the code for each record. That for each request,
 	// above all the broker's, takes seconds of the clock to be compiled.
-	const stretchBeats, runBeats = 8, 2
+	const stretchDurations, runDurations = 8, 2
 	warmUpSpeeds := []int{4, 1}
-	a, err := w.solve(b.durations(float64(stretchBeats*len(warmUpSpeeds) + runBeats*b.Runs)))
+	a, err := w.solve(b.durations(float64(stretchDurations*len(warmUpSpeeds) + runDurations*b.Runs)))
 	if err != nil {
 		return nil, err
 	}
@@ -76,18 +76,18 @@ func (b *bench) timeCommits(ctx context.Context, kafka *broker, w workload, engi
 	var sides []func() (timeline, error)
 	for _, e := range engines {
 		c := &roundTrip{engine: e, kafka: kafka, answer: a, generator: generator, quiet: b.AwaitQuiet, arrivalLog: arrivalLog{workload: w}}
-		closeCircuit, failure := c.open(ctx)
-		defer func() { err = errors.Join(err, closeCircuit()) }()
+		closeTrip, failure := c.open(ctx)
+		defer func() { err = errors.Join(err, closeTrip()) }()
 		if failure != nil {
 			return nil, failure
 		}
 		for _, speed := range warmUpSpeeds {
-			if _, err := c.play(ctx, b.durations(stretchBeats), speed); err != nil {
+			if _, err := c.play(ctx, b.durations(stretchDurations), speed); err != nil {
 				return nil, err
 			}
 		}
 		sides = append(sides, func() (timeline, error) {
-			t, err := c.play(ctx, b.durations(runBeats), 1)
+			t, err := c.play(ctx, b.durations(runDurations), 1)
 			if err == nil {
 				b.Logf("%s on %s: p50 %.1f ms, p99 %.1f ms", w.Query, c.name(), t.percentile(50), t.percentile(99))
 			}
@@ -110,7 +110,7 @@ type roundTrip struct {
 	next int64
 }
 
-// open returns how to undo it, even if it fails.
+// open returns how to close the round trip, even if it fails.
 func (c *roundTrip) open(ctx context.Context) (func() error, error) {
 	prefix := c.name() + "-" + c.Query
 	o := jobSpec{workload: c.workload, Parallelism: 1, Workers: 2, Broker: c.kafka.addr, Input: prefix + "-events", Output: prefix + "-rows"}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/reprise-stream/reprise/internal/testutil/child"
 	"github.com/reprise-stream/reprise/perf/internal/compare"
+	"github.com/reprise-stream/reprise/perf/internal/harness"
 )
 
 // The paper's experiments that vary one of our settings.
@@ -35,25 +36,15 @@ func (b *bench) granularity(ctx context.Context) error {
 		[]string{"time.granularity=1us", "time.granularity=1ms", "time.granularity=5ms", "time.granularity=50ms"})
 }
 
-// A runReport is the part of what "perf run" reports that a sweep needs.
-type runReport struct {
-	Events       float64 `json:"events"`
-	CPU          float64 `json:"cpu_seconds"`
-	Stream       float64 `json:"stream_seconds"`
-	Checkpoints  float64 `json:"checkpoints"`
-	Spilled      float64 `json:"spilled_bytes"`
-	Determinants float64 `json:"determinant_bytes"`
-}
-
 // sweep runs a query at full speed under each variant, which is settings between spaces.
-func (b *bench) sweep(ctx context.Context, experiment, query string, eventsPerBeat float64, variants []string) error {
+func (b *bench) sweep(ctx context.Context, experiment, query string, eventsPerSecond float64, variants []string) error {
 	if len(b.Chosen(query)) == 0 {
 		return nil
 	}
-	var sides []func() (runReport, error)
+	var sides []func() (harness.Report, error)
 	for _, variant := range variants {
-		sides = append(sides, func() (runReport, error) {
-			return b.runQuery(ctx, query, int64(eventsPerBeat*b.Duration.Seconds()), strings.Fields(variant))
+		sides = append(sides, func() (harness.Report, error) {
+			return b.runQuery(ctx, query, int64(eventsPerSecond*b.Duration.Seconds()), strings.Fields(variant))
 		})
 	}
 	runs, err := compare.Alternate(b.Runs, sides...)
@@ -62,12 +53,12 @@ func (b *bench) sweep(ctx context.Context, experiment, query string, eventsPerBe
 	}
 	for i, variant := range variants {
 		item := map[string]compare.Sample{}
-		for name, figure := range map[string]func(runReport) float64{
-			"events_per_cpu_second": func(r runReport) float64 { return r.Events / r.CPU },
-			"events_per_second":     func(r runReport) float64 { return r.Events / r.Stream },
-			"checkpoints":           func(r runReport) float64 { return r.Checkpoints },
-			"spilled_bytes":         func(r runReport) float64 { return r.Spilled },
-			"determinant_bytes":     func(r runReport) float64 { return r.Determinants },
+		for name, figure := range map[string]func(harness.Report) float64{
+			"events_per_cpu_second": func(r harness.Report) float64 { return float64(r.Events) / r.CPUSeconds },
+			"events_per_second":     func(r harness.Report) float64 { return float64(r.Events) / r.StreamSeconds },
+			"checkpoints":           func(r harness.Report) float64 { return float64(r.Checkpoints) },
+			"spilled_bytes":         func(r harness.Report) float64 { return float64(r.SpilledBytes) },
+			"determinant_bytes":     func(r harness.Report) float64 { return float64(r.DeterminantBytes) },
 		} {
 			item[name] = compare.SampleOf(runs[i], figure)
 		}
@@ -80,7 +71,7 @@ func (b *bench) sweep(ctx context.Context, experiment, query string, eventsPerBe
 	return nil
 }
 
-func (b *bench) runQuery(ctx context.Context, query string, events int64, settings []string) (report runReport, err error) {
+func (b *bench) runQuery(ctx context.Context, query string, events int64, settings []string) (report harness.Report, err error) {
 	path := filepath.Join(b.Scratch, "run.json")
 	args := []string{"run", "--query", query, "--events", fmt.Sprint(events), "--workers", fmt.Sprint(b.Workers), "--report", path}
 	for _, setting := range slices.Concat(b.Settings, settings) {
