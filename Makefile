@@ -1,7 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 FUZZTIME ?= 10s
 BENCH ?= .
-RACE ?= ./test/engine . ./bufpool ./netio/... ./internal/sched ./connector/host ./stream
+RACE ?= ./test/engine . ./bufpool ./causallog ./netio/... ./internal/sched ./internal/worker/... ./connector/host ./stream
 SLOWEST := ./perf ./connector/file ./test/sim ./test/engine
 
 .PHONY: demo test race test-integration check-module apidiff sabotage lint tools bench fuzz

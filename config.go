@@ -194,7 +194,7 @@ type Config struct {
 	Insecure bool
 
 	// Logger receives the engine's log. Nil sends warnings and errors to slog.Default().
-	// It has no key. Its handler must not block or call the Engine, whose lock may be held.
+	// It has no key. Its handler runs on the engine's goroutines, so it should not block.
 	Logger *slog.Logger
 }
 

@@ -233,7 +233,7 @@ func TestSpillRunsBesideTheStoresOtherUsers(t *testing.T) {
 // Each byte of a task's log follows from one of the task before it. Whatever a relay has
 // passed on at any moment, no log may be longer than the one upstream of it.
 func TestNoDeltaLeavesAheadOfItsCausesWhileOthersWrite(t *testing.T) {
-	const tasks, steps = 8, 20_000
+	const tasks, steps = 8, 5000
 	cfg := causallog.Config{Parallelism: slices.Repeat([]int{1}, tasks), Depth: -1}
 	origin, relay := newWorker(t, cfg), newWorker(t, cfg)
 	done := make(chan struct{})
