@@ -3,6 +3,7 @@ package encoding
 import (
 	"fmt"
 	"reflect"
+	"sync"
 
 	"github.com/reprise-stream/reprise/encoding/internal/record"
 	"github.com/reprise-stream/reprise/encoding/internal/shape"
@@ -45,6 +46,18 @@ func NewCodec[T any]() (*Codec[T], error) { return newCodec[T](false) }
 // all NaNs alike and times in UTC. It refuses pointers, slices, maps and skipped
 // fields, and trusts a [Marshaler] to write equal values alike.
 func NewKeyCodec[T any]() (*Codec[T], error) { return newCodec[T](true) }
+
+// LazyCodec returns a function that plans the codec when it is first called. It is for the
+// engine's own types, so a type that cannot be encoded is a bug, and panics.
+func LazyCodec[T any]() func() *Codec[T] {
+	return sync.OnceValue(func() *Codec[T] {
+		codec, err := NewCodec[T]()
+		if err != nil {
+			panic(err)
+		}
+		return codec
+	})
+}
 
 func newCodec[T any](key bool) (*Codec[T], error) {
 	t := reflect.TypeFor[T]()
@@ -156,6 +169,14 @@ func (c *Codec[T]) decode(src []byte, v *T, slab *Slab, borrow bool) (rest []byt
 	return rest, nil
 }
 
+// Whole checks the outcome of decoding a value that should fill its bytes.
+func Whole(rest []byte, err error) error {
+	if err == nil && len(rest) > 0 {
+		err = fmt.Errorf("%d bytes are left over", len(rest))
+	}
+	return err
+}
+
 func decodeError[T any](err error) error {
 	return fmt.Errorf("encoding: decode %s: %w", reflect.TypeFor[T](), err)
 }
@@ -166,10 +187,6 @@ func decodeError[T any](err error) error {
 //
 // The zero Slab is ready for use, by one goroutine at a time. Do not copy one.
 type Slab record.Slab
-
-// Reset lets the slab use its memory again, which it otherwise never does. No value
-// that was decoded with it may be used afterwards.
-func (s *Slab) Reset() { (*record.Slab)(s).Reset() }
 
 // A Marshaler writes itself, in place of the layout derived from its fields. Its
 // pointer type must be an [Unmarshaler]. A type without these two methods may

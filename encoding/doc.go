@@ -7,4 +7,7 @@
 // values after their type has changed.
 //
 // Decoders trust nothing: damaged bytes give an error, never a panic.
+//
+// The package is part of the engine, and may change freely beyond the names that the
+// user docs show.
 package encoding

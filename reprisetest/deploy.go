@@ -2,9 +2,9 @@ package reprisetest
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/graph/topology"
 	"github.com/reprise-stream/reprise/replay"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -29,27 +29,20 @@ func (d *Driver) deploy(former *savepoint) {
 		return
 	}
 	d.vertices = make([][]*runner, len(d.graph.Vertices))
-	for v := range d.graph.Vertices {
-		vertex := &d.graph.Vertices[v]
-		for subtask := range vertex.Parallelism {
-			r := &runner{d: d, vertex: vertex, number: v, subtask: subtask, announced: task.MinTime}
-			r.name = fmt.Sprintf("%s/%d", vertex.Name, subtask)
-			if former != nil {
-				r.saved = former.share(r)
-			}
-			d.vertices[v], d.runners = append(d.vertices[v], r), append(d.runners, r)
+	tasks := topology.New(d.graph).Tasks
+	for _, t := range tasks {
+		r := &runner{d: d, name: t.Name, vertex: &d.graph.Vertices[t.Vertex], number: t.Vertex, subtask: t.Subtask, announced: task.MinTime}
+		r.in = make([]*link, len(t.Inputs))
+		for _, sender := range t.Inputs {
+			r.inputs = append(r.inputs, task.Input{Edge: sender.Edge, Sender: tasks[sender.Task].Name})
 		}
+		if former != nil {
+			r.saved = former.share(r)
+		}
+		d.vertices[t.Vertex], d.runners = append(d.vertices[t.Vertex], r), append(d.runners, r)
 	}
-	inputEdges := make([]int, len(d.vertices))
-	for _, edge := range d.graph.Edges {
-		for _, from := range d.vertices[edge.From] {
-			receivers := d.vertices[edge.To]
-			if edge.Pointwise {
-				receivers = receivers[from.subtask : from.subtask+1]
-			}
-			from.connect(receivers, inputEdges[edge.To])
-		}
-		inputEdges[edge.To]++
+	for id, r := range d.runners {
+		r.connect(tasks[id].Outputs)
 	}
 	d.launch(d.runners)
 	if d.graph.Connect != nil {
@@ -57,16 +50,17 @@ func (d *Driver) deploy(former *savepoint) {
 	}
 }
 
-// connect adds an output edge, which its receivers know as their input edge.
-func (r *runner) connect(receivers []*runner, edge int) {
-	var names []string
-	for _, to := range receivers {
-		l := &link{from: r, to: to, output: len(r.out), input: len(to.in)}
-		r.out, to.in = append(r.out, l), append(to.in, l)
-		to.inputs = append(to.inputs, task.Input{Edge: edge, Sender: r.name})
-		names = append(names, to.name)
+// connect makes the links of the runner's output channels.
+func (r *runner) connect(receivers []topology.End) {
+	for output, end := range receivers {
+		to := r.d.runners[end.Task]
+		l := &link{from: r, to: to, output: output, input: end.Channel}
+		r.out, to.in[end.Channel] = append(r.out, l), l
+		if end.Edge == len(r.outputs) {
+			r.outputs = append(r.outputs, nil)
+		}
+		r.outputs[end.Edge] = append(r.outputs[end.Edge], to.name)
 	}
-	r.outputs = append(r.outputs, names)
 }
 
 // launch starts a new incarnation of each runner, and opens the links at both its ends.

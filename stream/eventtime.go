@@ -54,11 +54,7 @@ func (s Stream[T]) dated(timeOf func(T) time.Time, nanosOf func(*T) int64, delay
 	if config.maxSkew > 0 {
 		strays := dag.Produce[T](step)
 		eventTime.Strays, step.UsesClock = strays.Divert, true
-		if side, ok := config.strays.(*Stream[T]); !ok {
-			step.Errorf("MaxSkew was given a %T for the records of a %T", config.strays, s)
-		} else if side != nil {
-			*side = Stream[T](strays.Stream())
-		}
+		dag.SetSide(step, "MaxSkew", config.strays, Stream[T](strays.Stream()))
 	}
 	return s
 }

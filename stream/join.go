@@ -144,15 +144,7 @@ func joinStreams[K comparable, L, R, Out any](left Keyed[K, L], right Keyed[K, R
 	for _, option := range options {
 		option(&config)
 	}
-	setLateSide(step, "LateLeft", config.lateLeft, out.LateLeft)
-	setLateSide(step, "LateRight", config.lateRight, out.LateRight)
+	dag.SetSide(step, "LateLeft", config.lateLeft, Stream[L](out.LateLeft))
+	dag.SetSide(step, "LateRight", config.lateRight, Stream[R](out.LateRight))
 	return Stream[Out](out.Joined)
-}
-
-func setLateSide[T any](step *dag.Step, option string, target any, late dag.Stream[T]) {
-	if side, ok := target.(*Stream[T]); ok && side != nil {
-		*side = Stream[T](late)
-	} else if !ok && target != nil {
-		step.Errorf("%s was given a %T for the records of a %T", option, target, Stream[T](late))
-	}
 }

@@ -66,13 +66,7 @@ func (o options) find(name string) (Option, bool) {
 // lateOutput adds a step's output for late records, and hands it to the Late option.
 func lateOutput[T any](step *dag.Step, o options) dag.Output[T] {
 	out := dag.Produce[T](step)
-	if option, given := o.find("Late"); given {
-		late := stream.Stream[T](out.Stream())
-		if target, ok := option.late.(*stream.Stream[T]); !ok {
-			step.Errorf("Late was given a %T for the records of a %T", option.late, late)
-		} else if target != nil {
-			*target = late
-		}
-	}
+	option, _ := o.find("Late")
+	dag.SetSide(step, "Late", option.late, stream.Stream[T](out.Stream()))
 	return out
 }

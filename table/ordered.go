@@ -72,7 +72,7 @@ func (v *OrderedView[K, V]) Range(ctx context.Context, first, end K, opts ...Que
 
 func (v *OrderedView[K, V]) page(ctx context.Context, first, end *K, opts []QueryOption) (page Page[K, V], err error) {
 	defer v.ranges.blame(&err)
-	defer catch(&err)
+	defer operator.Catch(&err)
 	c, err := v.ranges.caller(opts)
 	if err != nil {
 		return page, err

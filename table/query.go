@@ -7,6 +7,7 @@ import (
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/graph/dag"
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/state"
 )
 
@@ -84,7 +85,7 @@ func serve[K any](step *dag.Step, name string, answer func(state.Store, *questio
 	}
 	others := step.Answer
 	step.Answer = func(store state.Store, request []byte) (_ []byte, err error) {
-		defer catch(&err)
+		defer operator.Catch(&err)
 		q, err := decode(s.questions, request)
 		switch {
 		case err != nil:
@@ -152,7 +153,7 @@ func (c caller[K]) ask(ctx context.Context, subtask int, q question) (r reply, s
 
 // get puts a question about a key to the task that holds the key.
 func (s service[K]) get(ctx context.Context, value K, q question, opts []QueryOption) (r reply, stale bool, err error) {
-	defer catch(&err) // a key may encode itself
+	defer operator.Catch(&err) // a key may encode itself
 	c, err := s.caller(opts)
 	if err != nil {
 		return r, false, err
@@ -171,9 +172,6 @@ func (s service[K]) blame(err *error) {
 }
 
 func decode[T any](codec *encoding.Codec[T], data []byte) (value T, err error) {
-	rest, err := codec.DecodeCopy(data, &value, nil)
-	if err == nil && len(rest) > 0 {
-		err = fmt.Errorf("%d bytes follow a %T", len(rest), value)
-	}
+	err = encoding.Whole(codec.DecodeCopy(data, &value, nil))
 	return value, err
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/stream"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -43,7 +44,8 @@ func FromWindows[K comparable, V any](results stream.Stream[stream.Result[K, V]]
 	in, stored := dag.ConsumeKeyed(step, byWindow), storeRows[WindowKey[K], V](step)
 	openRetention := newRetention[WindowKey[K]](step, opts)
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		rows, retention, expired := stored.open(c), openRetention(c), in.NewKey()
+		rows, retention, expired := stored.open(c), openRetention(c), operator.NewKey(in.Codec)
+		keys := hot.NewKeys(c.Hot.Index, in.Codec)
 		in.Handle(c, func(at int64, key *operator.Key[WindowKey[K]], r *stream.Result[K, V]) {
 			retention.track(key.Bytes, r.Window, !r.Retracted)
 			if r.Retracted {
@@ -53,9 +55,16 @@ func FromWindows[K comparable, V any](results stream.Stream[stream.Result[K, V]]
 			}
 		})
 		drop := func(end int64, key []byte) {
-			if expired.Load(c, key) {
-				rows.set(max(operator.Later(end, retention.period), c.Sent()), expired, stream.Maybe[V]{})
+			slot, ok := c.SlotOf(key)
+			if !ok {
+				return
 			}
+			expired.Slot, expired.Bytes = slot, c.Hot.Stored(slot)
+			if err := keys.Decode(slot, &expired.Value, c.Slab); err != nil {
+				c.Fail(err)
+				return
+			}
+			rows.set(max(operator.Later(end, retention.period), c.Sent()), expired, stream.Maybe[V]{})
 		}
 		return operator.Hooks{Watermark: func(w int64) {
 			retention.expire(w, drop)

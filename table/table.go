@@ -101,7 +101,7 @@ func project[K, V, W any](c *operator.Context, u *update[K, V], fn func(K, V) (W
 }
 
 func apply[K, V, W any](fn func(K, V) (W, bool), key *K, from *stream.Maybe[V], to *stream.Maybe[W]) (err error) {
-	defer catch(&err)
+	defer operator.Catch(&err)
 	*to = (stream.Maybe[W]{})
 	if from.OK {
 		if value, ok := fn(*key, from.Value); ok {
@@ -109,13 +109,6 @@ func apply[K, V, W any](fn func(K, V) (W, bool), key *K, from *stream.Maybe[V], 
 		}
 	}
 	return nil
-}
-
-// catch, when deferred, turns a panic into an error.
-func catch(err *error) {
-	if value := recover(); value != nil {
-		*err = operator.Recovered(value)
-	}
 }
 
 // Store returns the same table with its rows stored under a name, so that the result

@@ -72,11 +72,7 @@ func Guard[T any](c *Context, step string, run func(Batch[T]) error, then Handle
 }
 
 func try[T any](run func(Batch[T]) error, b Batch[T]) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = Recovered(value)
-		}
-	}()
+	defer Catch(&err)
 	return run(b)
 }
 
@@ -122,5 +118,5 @@ func inPieces[T any](b Batch[T], size int, handle Handler[T]) {
 	}
 }
 
-// sized returns a slice of a length, in the memory of another if that is large enough.
-func sized[T any](room []T, n int) []T { return slices.Grow(room[:0], n)[:n] }
+// Sized returns a slice of a length, in the memory of another if that is large enough.
+func Sized[T any](room []T, n int) []T { return slices.Grow(room[:0], n)[:n] }

@@ -12,10 +12,9 @@ import (
 
 // A chain implements task.Chain.
 type chain struct {
-	env        task.Env
-	logger     *slog.Logger
-	slab       encoding.Slab
-	stateCodec *encoding.Codec[chainState]
+	env    task.Env
+	logger *slog.Logger
+	slab   encoding.Slab
 
 	steps     []*Context
 	inputs    []Input
@@ -260,7 +259,7 @@ func (c *chain) Busy() bool {
 
 func (c *chain) Ended() bool {
 	for _, step := range c.steps {
-		if !step.ended || step.hooks.Pending != nil && step.hooks.Pending() {
+		if !step.ended || step.pending() {
 			return false
 		}
 	}
@@ -342,14 +341,4 @@ func (c *chain) Close() error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// Safely turns a panic into an error.
-func Safely(run func() error) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = Recovered(value)
-		}
-	}()
-	return run()
 }

@@ -61,6 +61,19 @@ func (e *PanicError) Unwrap() error {
 	return err
 }
 
+// Catch, when deferred, turns a panic into an error.
+func Catch(err *error) {
+	if value := recover(); value != nil {
+		*err = Recovered(value)
+	}
+}
+
+// Safely returns the error or the panic of a function.
+func Safely(run func() error) (err error) {
+	defer Catch(&err)
+	return run()
+}
+
 // A DeadLetter is a record that failed. Package stream documents the fields.
 type DeadLetter struct {
 	Step   string `json:"step"`

@@ -1,10 +1,7 @@
 package operator
 
 import (
-	"fmt"
-
 	"github.com/reprise-stream/reprise/encoding"
-	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/internal/state/hot"
 )
 
@@ -19,27 +16,13 @@ type Key[K any] struct {
 	codec *encoding.Codec[K]
 }
 
-// NewKey returns a key to Load.
+// NewKey returns an empty key.
 func NewKey[K any](codec *encoding.Codec[K]) *Key[K] { return &Key[K]{codec: codec} }
 
-// Canonical returns the key as Load would make it.
+// Canonical returns the key as decoding would give it.
 func (k *Key[K]) Canonical() K {
 	k.codec.Canonical(&k.Value)
 	return k.Value
-}
-
-// Load sets the key from stored bytes, such as a timer's. If they are corrupt it fails the task.
-func (k *Key[K]) Load(c *Context, stored []byte) (ok bool) {
-	k.Slot, ok = c.SlotOf(stored)
-	if !ok {
-		return false
-	}
-	k.Bytes = c.Hot.Stored(k.Slot)
-	err := hot.Whole(k.codec.DecodeCopy(k.Bytes[state.GroupBytes:], &k.Value, c.Slab))
-	if err != nil {
-		c.Fail(fmt.Errorf("decoding a stored key: %w", err))
-	}
-	return err == nil
 }
 
 // SlotOf makes a stored key hot. Outside a batch that can free the slot of any other.

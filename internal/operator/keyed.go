@@ -43,7 +43,7 @@ func WithKeys[K, T any](c *Context, by Keying[K, T], handle func(b Batch[T], key
 		keyOf = nil // There is only one key.
 	}
 	return Guard(c, c.Name(), func(b Batch[T]) error {
-		keys = sized(keys, len(b.Selection))
+		keys = Sized(keys, len(b.Selection))
 		if keyOf != nil {
 			findKeys(cursor, b.Records, b.Selection, keys, keyOf)
 		}
@@ -70,7 +70,7 @@ func Keyed[K, T any](c *Context, by Keying[K, T], run func(KeyedBatch[K, T]) err
 		return run(KeyedBatch[K, T]{b, keys[done:], slots[done:]})
 	})
 	return WithKeys(c, by, func(b Batch[T], found []K) {
-		keys, slots = found, sized(slots, len(found))
+		keys, slots = found, Sized(slots, len(found))
 		set.Begin(len(keys))
 		for done := 0; done < len(keys); {
 			number, n := firstNumber(b.Selection[done:], by.NumberOf)

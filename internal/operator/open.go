@@ -23,9 +23,6 @@ func (l *Layout) Open(ctx plan.Context) (_ task.Chain, err error) {
 		ctx.Lifetime = context.Background()
 	}
 	c := &chain{inputs: l.Inputs, env: ctx.Env, logger: ctx.Logger, sharesRecords: l.SharesRecords, watermark: task.MinTime, completed: ctx.Restored.Epoch}
-	if c.stateCodec, err = chainStateCodec(); err != nil {
-		return nil, err
-	}
 	c.batchRecords = min(cmp.Or(ctx.Sizes.BatchRecords, defaultBatchRecords), defaultBatchRecords)
 	if err := c.requests.restore(ctx.Restored.Epoch, ctx.Restored.Steps); err != nil {
 		return nil, err

@@ -5,11 +5,9 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/graph/plan"
-	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -86,7 +84,7 @@ type storedFailure struct {
 	Cause   string
 }
 
-var failuresCodec = sync.OnceValues(encoding.NewCodec[[]storedFailure])
+var failuresCodec = encoding.LazyCodec[[]storedFailure]()
 
 func (f *failedRequests) save(epoch task.Epoch, steps map[string][]byte) {
 	f.lastSnapshot = epoch
@@ -97,19 +95,14 @@ func (f *failedRequests) save(epoch task.Epoch, steps map[string][]byte) {
 	for i, r := range f.answers {
 		stored[i] = storedFailure{r.service, r.notice.ID, r.notice.Failure}
 	}
-	codec, _ := failuresCodec() // restore has seen to the error.
-	steps[failuresKey] = codec.Append(nil, &stored)
+	steps[failuresKey] = failuresCodec().Append(nil, &stored)
 }
 
 func (f *failedRequests) restore(epoch task.Epoch, steps map[string][][]byte) error {
 	f.lastSnapshot = epoch
-	codec, err := failuresCodec()
-	if err != nil {
-		return err
-	}
 	for _, data := range steps[failuresKey] {
 		var stored []storedFailure
-		if err := hot.Whole(codec.DecodeCopy(data, &stored, nil)); err != nil {
+		if err := encoding.Whole(failuresCodec().DecodeCopy(data, &stored, nil)); err != nil {
 			return fmt.Errorf("restoring the answers to failed requests: %w", err)
 		}
 		for _, s := range stored {

@@ -3,11 +3,9 @@ package operator
 import (
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/graph/plan"
-	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -65,7 +63,7 @@ func (k Kept[S]) restore(c *Context, former [][]byte) error {
 	states := make([]S, len(former))
 	for i, data := range former {
 		var value kept[S]
-		if err := hot.Whole(k.codec.DecodeCopy(data, &value, nil)); err != nil {
+		if err := encoding.Whole(k.codec.DecodeCopy(data, &value, nil)); err != nil {
 			return err
 		}
 		states[i] = value.State
@@ -90,7 +88,7 @@ type chainState struct {
 	Steps                   []stepState
 }
 
-var chainStateCodec = sync.OnceValues(encoding.NewCodec[chainState])
+var chainStateCodec = encoding.LazyCodec[chainState]()
 
 type stepState struct {
 	Drained, Ended bool
@@ -140,7 +138,7 @@ func (c *chain) Snapshot(epoch task.Epoch) task.ChainSnapshot {
 		}
 		own.Steps = append(own.Steps, saved)
 	}
-	snapshot.Steps[ownBytes] = c.appendLoaded(c.stateCodec.Append(nil, &own))
+	snapshot.Steps[ownBytes] = c.appendLoaded(chainStateCodec().Append(nil, &own))
 	if len(persists) > 0 {
 		snapshot.Persist = func() error {
 			for _, persist := range persists {
@@ -161,8 +159,8 @@ func (c *chain) restore() error {
 	restored := c.steps[0].Restored
 	var own chainState
 	if data := restored.Steps[ownBytes]; !restored.Reshaped && len(data) > 0 {
-		rest, err := c.stateCodec.DecodeCopy(data[0], &own, nil)
-		if err := hot.Whole(c.restoreLoaded(rest), err); err != nil {
+		rest, err := chainStateCodec().DecodeCopy(data[0], &own, nil)
+		if err := encoding.Whole(c.restoreLoaded(rest), err); err != nil {
 			return fmt.Errorf("restoring the chain of %q: %w", c.steps[0].Name(), err)
 		}
 		if len(own.Steps) != len(c.steps) {

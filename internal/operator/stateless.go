@@ -6,7 +6,7 @@ func Mapping[In, Out any](c *Context, deliver Handler[Out], fill func(cursor *Cu
 	var results []Out
 	var selection []Selected
 	handle := Guard(c, c.Name(), func(b Batch[In]) error {
-		results = sized(results, len(b.Selection))
+		results = Sized(results, len(b.Selection))
 		return fill(c.Cursor(), b, results)
 	}, func(b Batch[In]) {
 		if last := len(b.Selection) - 1; int(b.Selection[last].Index) == last {
@@ -30,7 +30,7 @@ func limited[In, Out any](c *Context, handle Handler[In]) Handler[In] {
 
 // renumbered copies a selection into room, for records that lie side by side.
 func renumbered(room, selection []Selected) []Selected {
-	room = sized(room, len(selection))
+	room = Sized(room, len(selection))
 	for k, s := range selection {
 		room[k] = Selected{At: s.At, Index: int32(k), Origin: s.Origin}
 	}
@@ -42,7 +42,7 @@ func Filtering[T any](c *Context, deliver Handler[T], keep func(T) bool) Handler
 	var verdicts []uint8
 	var kept []Selected
 	return Guard(c, c.Name(), func(b Batch[T]) error {
-		verdicts = sized(verdicts, len(b.Selection))
+		verdicts = Sized(verdicts, len(b.Selection))
 		judge(c.Cursor(), b.Records, b.Selection, verdicts, keep)
 		return nil
 	}, func(b Batch[T]) {
@@ -58,7 +58,7 @@ func FilterMapping[In, Out any](c *Context, deliver Handler[Out], fn func(*In, *
 	var results []Out
 	var kept keptRecords
 	return limited[In, Out](c, Guard(c, c.Name(), func(b Batch[In]) error {
-		results, kept = sized(results, len(b.Selection)), keptRecords{room: sized(kept.room, len(b.Selection))}
+		results, kept = Sized(results, len(b.Selection)), keptRecords{room: Sized(kept.room, len(b.Selection))}
 		clear(results)
 		filterMap(c.Cursor(), b.Records, b.Selection, results, &kept, fn)
 		return nil
@@ -104,7 +104,7 @@ func judge[T any](cursor *Cursor, records []T, selection []Selected, verdicts []
 
 // sift copies the records with a verdict of 1 into room. It takes no branch on verdicts.
 func sift(room, selection []Selected, verdicts []uint8) []Selected {
-	room, verdicts = sized(room, len(selection)), verdicts[:len(selection)]
+	room, verdicts = Sized(room, len(selection)), verdicts[:len(selection)]
 	n := 0
 	for k := range selection {
 		room[n] = selection[k]

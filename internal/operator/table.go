@@ -5,7 +5,6 @@ import (
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/state"
-	"github.com/reprise-stream/reprise/internal/state/hot"
 )
 
 // A Table is a table of the keyed store with typed values, none of which are hot. It suits
@@ -38,7 +37,7 @@ func (t *Table[V]) decoded(rest []byte, err error) bool {
 	if err == nil && len(rest) == 0 {
 		return true
 	}
-	t.c.Fail(fmt.Errorf("decoding state: %w", hot.Whole(rest, err)))
+	t.c.Fail(fmt.Errorf("decoding state: %w", encoding.Whole(rest, err)))
 	return false
 }
 

@@ -64,7 +64,7 @@ func (w TypedWire[T]) sender(c *Context, e *edge) any {
 	}
 	route := w.Router(s.channels, s.cursor)
 	return Guard(c, w.To, func(b Batch[T]) error {
-		s.to = sized(s.to, len(b.Selection))
+		s.to = Sized(s.to, len(b.Selection))
 		route(b, s.to)
 		return nil
 	}, func(b Batch[T]) {
@@ -157,7 +157,7 @@ func (w TypedWire[T]) receiver(c *Context, port int) receiver {
 	handle := c.inputs[port].(Handler[T])
 	var b Batch[T]
 	return func(times []int64, records [][]byte) {
-		b.Records, b.Selection = sized(b.Records, len(records)), selectAll(b.Selection, times)
+		b.Records, b.Selection = Sized(b.Records, len(records)), selectAll(b.Selection, times)
 		if err := w.Codec.DecodeAll(records, b.Records, c.Slab); err != nil {
 			c.Fail(fmt.Errorf("decoding a record: %w", err))
 			return
@@ -167,7 +167,7 @@ func (w TypedWire[T]) receiver(c *Context, port int) receiver {
 }
 
 func selectAll(room []Selected, times []int64) []Selected {
-	room = sized(room, len(times))
+	room = Sized(room, len(times))
 	for i, at := range times {
 		room[i] = Selected{At: at, Index: int32(i)}
 	}

@@ -77,7 +77,7 @@ func Bugs() []Bug {
 			{"internal/operator/source/pushed.go", "reader.again = c.Migration.Pushes[c.Name()]", "$OLD\nif $BUG && len(reader.again) > 1 { reader.again = reader.again[len(reader.again)-1:] }"},
 		}},
 		{Name: "no marks for replies and callbacks", Edits: []Edit{
-			{"internal/operator/sink/release.go", "fresh := r.unmarked", "$OLD && (!$BUG || r.claim.target.Delivered() == nil)"},
+			{"internal/operator/sink/release.go", "fresh := r.unmarked", "$OLD && (!$BUG || r.claim.target.destination.Delivered == nil)"},
 		}},
 		{Name: "a store's owner not checked", Edits: []Edit{
 			{"internal/storage/checkpoint/owner.go", "owner != job && owner != former", "$OLD && !$BUG"},

@@ -19,12 +19,6 @@ type Slab struct {
 	zoneOffset int
 }
 
-// Reset takes back the pieces of the current chunk.
-func (s *Slab) Reset() {
-	clear(s.chunk[:s.used])
-	s.used = 0
-}
-
 // take returns n > 0 zero bytes.
 func (s *Slab) take(n int) []byte {
 	if s == nil || n > len(s.chunk)-s.used {

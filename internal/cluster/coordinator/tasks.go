@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/reprise-stream/reprise/internal/backoff"
 	"github.com/reprise-stream/reprise/internal/cluster/protocol"
 	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/settings"
@@ -88,10 +89,8 @@ func (c *Coordinator) connectorFailed(id int, err error) {
 		c.End(fmt.Errorf("task %s failed %d times in a row, which is more than restart.limit=%d: %w", name, t.streak.failures, limit, err))
 		return
 	}
-	delay := c.cfg.Settings.RestartBackoff
-	for n := 1; n < t.streak.failures && delay < longestBackoff; n++ {
-		delay = min(2*delay, longestBackoff)
-	}
+	first := c.cfg.Settings.RestartBackoff
+	delay := backoff.Delay(first, max(first, longestBackoff), t.streak.failures-1)
 	c.cfg.Logger.Warn("restarting a task", "task", name, "after", delay, "error", err)
 	c.recover([]int{id}, c.now, cause{"task " + name, err})
 	c.wanted.Tasks[id].Delay = delay

@@ -158,7 +158,6 @@ func Codec[T any](step *Step, what string) *encoding.Codec[T] {
 	codec, err := encoding.NewCodec[T]()
 	if err != nil {
 		step.Errorf("%s: %w", what, err)
-		return nil
 	}
 	return codec
 }
@@ -168,7 +167,6 @@ func KeyCodec[K any](step *Step, what string) *encoding.Codec[K] {
 	codec, err := encoding.NewKeyCodec[K]()
 	if err != nil {
 		step.Errorf("%s: %w", what, err)
-		return nil
 	}
 	return codec
 }

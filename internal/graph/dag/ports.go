@@ -48,11 +48,6 @@ func (in Input[T]) Listen(c *operator.Context, handle operator.Handler[T]) {
 	operator.Listen(c, in.port, handle)
 }
 
-// AwaitLoad is that of operator.Context.
-func (in Input[T]) AwaitLoad(c *operator.Context, byWatermark bool, release func()) *operator.Wait {
-	return c.AwaitLoad(in.port, byWatermark, release)
-}
-
 // A KeyedInput is a stream that a step reads with a key for each record.
 type KeyedInput[K, T any] struct {
 	operator.Keying[K, T]
@@ -63,7 +58,7 @@ type KeyedInput[K, T any] struct {
 // of one type meet in the same task, whichever input they come by.
 func ConsumeKeyed[K, T any](step *Step, k Keyed[K, T]) KeyedInput[K, T] {
 	codec, first := hotKeys[K](step), len(step.links)
-	input := Consume(step, k.stream.Route(operator.ByKey(codec, k.keyOf)))
+	input := Consume(step, k.stream.spreadBy(routed, operator.ByKey(codec, k.keyOf)))
 	for i := range step.links[first:] {
 		step.links[first+i].inPlace = k.local
 	}
@@ -110,13 +105,10 @@ func (in KeyedInput[K, T]) Numbered(numberOf func(at int64) int64) KeyedInput[K,
 	return in
 }
 
-// AwaitLoad is like Input.AwaitLoad.
+// AwaitLoad is that of operator.Context.
 func (in KeyedInput[K, T]) AwaitLoad(c *operator.Context, byWatermark bool, release func()) *operator.Wait {
-	return in.input.AwaitLoad(c, byWatermark, release)
+	return c.AwaitLoad(in.input.port, byWatermark, release)
 }
-
-// NewKey returns a key for the step's own use, such as to Load a timer's.
-func (in KeyedInput[K, T]) NewKey() *operator.Key[K] { return operator.NewKey(in.Codec) }
 
 // An Output is a stream that a step makes.
 type Output[T any] struct {
@@ -157,4 +149,13 @@ func (out Output[T]) Readers(c *operator.Context) operator.Handler[T] {
 // they go to dead letters or the log.
 func (out Output[T]) Divert(c *operator.Context, reason operator.Reason) operator.Emit[T] {
 	return operator.Diverting[T](c, out.port, reason)
+}
+
+// SetSide gives a side output to the option that asks for it. The target is the option's *S, or nil.
+func SetSide[S any](step *Step, option string, target any, side S) {
+	if into, ok := target.(*S); ok && into != nil {
+		*into = side
+	} else if !ok && target != nil {
+		step.Errorf("%s was given a %T for the records of a %T", option, target, side)
+	}
 }

@@ -28,7 +28,7 @@ const (
 	forward   spread = iota // to the task of the same number, if there are as many
 	rebalance               // to each in turn
 	broadcast               // to all
-	routed                  // to the one that a Router picks
+	routed                  // to the one that a Router picks, which may not be asked if there is only one
 )
 
 // Job returns the stream's job.
@@ -85,10 +85,6 @@ func (s Stream[T]) Rebalance() Stream[T] { return s.spreadBy(rebalance, nil) }
 
 // Broadcast gives every record to all of the reader's tasks.
 func (s Stream[T]) Broadcast() Stream[T] { return s.spreadBy(broadcast, nil) }
-
-// Route sends each record to the task that a router picks; see operator.ByKey.
-// Between steps of one task each, the router may never be called.
-func (s Stream[T]) Route(router operator.Router[T]) Stream[T] { return s.spreadBy(routed, router) }
 
 func (s Stream[T]) spreadBy(how spread, router operator.Router[T]) Stream[T] {
 	s.branches = slices.Clone(s.branches)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/operator"
-	"github.com/reprise-stream/reprise/internal/state/hot"
 )
 
 // A Call describes a step that makes concurrent calls. All tasks share it.
@@ -120,7 +119,7 @@ func (s *caller[In, Out]) add(at int64, record *In) {
 	p := &pending[In]{Request: Request[In]{ID: s.nextID, At: at, Watermark: s.c.Watermark()}}
 	// The record is only borrowed, so the call gets a deep copy.
 	s.scratch = s.Records.Append(s.scratch[:0], record)
-	if err := hot.Whole(s.Records.DecodeCopy(s.scratch, &p.Record, s.c.Slab)); err != nil {
+	if err := encoding.Whole(s.Records.DecodeCopy(s.scratch, &p.Record, s.c.Slab)); err != nil {
 		s.c.Reject(operator.Describe(record), err)
 		return
 	}
@@ -162,7 +161,7 @@ var errBadCompletion = errors.New("the causal log holds the result of a call tha
 
 func (s *caller[In, Out]) Apply(event []byte) bool {
 	var completions []Completion
-	if err := hot.Whole(s.Events.Decode(event, &completions, s.c.Slab)); err != nil {
+	if err := encoding.Whole(s.Events.Decode(event, &completions, s.c.Slab)); err != nil {
 		s.c.Fail(errors.Join(errBadCompletion, err))
 	}
 	for _, done := range completions {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/operator"
-	"github.com/reprise-stream/reprise/internal/state/hot"
 )
 
 const (
@@ -118,7 +117,7 @@ func (f *Callee[In, Out]) attempt(ctx context.Context, c *operator.Context, requ
 }
 
 func (f *Callee[In, Out]) decode(c *operator.Context, data []byte, into *Outcome[Out]) bool {
-	err := hot.Whole(f.Codec.DecodeCopy(data, into, c.Slab))
+	err := encoding.Whole(f.Codec.DecodeCopy(data, into, c.Slab))
 	if err != nil {
 		c.Fail(fmt.Errorf("decoding the logged result of a call: %w", err))
 	}

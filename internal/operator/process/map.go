@@ -136,7 +136,7 @@ func (m *Map[F, V]) All(slot hot.Slot) iter.Seq2[F, V] {
 		slices.SortFunc(entries, bytes.Compare)
 		keyBytes := len(m.c.Hot.Stored(slot))
 		for _, entry := range entries {
-			if err := hot.Whole(m.codec.DecodeCopy(entry[keyBytes:], &m.field, m.c.Slab)); err != nil {
+			if err := encoding.Whole(m.codec.DecodeCopy(entry[keyBytes:], &m.field, m.c.Slab)); err != nil {
 				m.c.Fail(fmt.Errorf("decoding the key of a map: %w", err))
 				return
 			}

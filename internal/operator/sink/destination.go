@@ -27,7 +27,7 @@ type Tranche struct {
 	Reported       uint64
 }
 
-// A checkedAppender is the Appender of a Destination. It notices a mark that is lost, and
+// A checkedAppender writes to a Destination. It notices a mark that is lost, and
 // collects the records that are refused.
 type checkedAppender struct {
 	c           *operator.Context
@@ -98,10 +98,6 @@ func (a *checkedAppender) Append(lane string, previous, mark Mark, records [][]b
 	}
 	return a.refusals.collect(lane, mark.Position)
 }
-
-func (a *checkedAppender) Delivered() func(string) uint64 { return a.destination.Delivered }
-
-func (a *checkedAppender) Close() error { return a.destination.Close() }
 
 // state adds to a release's state.
 func (a *checkedAppender) state(state State) State {

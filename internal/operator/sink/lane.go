@@ -8,16 +8,7 @@ import (
 	"github.com/reprise-stream/reprise/task"
 )
 
-// An Appender is that of package stream, in this package's types.
-type Appender interface {
-	Claim(lane string) (Mark, error)
-	Append(lane string, previous, mark Mark, records [][]byte) error
-	Close() error
-	// Delivered is that of a Callback. For any other target it is nil.
-	Delivered() func(lane string) uint64
-}
-
-// A Callback is an Appender with no place for marks. The engine keeps them for it.
+// A Callback is a stream.Appender with no place for marks. The engine keeps them for it.
 type Callback interface {
 	// Delivered returns how many records of a lane it has taken in this process.
 	Delivered(lane string) uint64
@@ -26,7 +17,7 @@ type Callback interface {
 // A Mark is that of package stream.
 type Mark struct{ Incarnation, Position, Sum uint64 }
 
-// A Lane is the output of one task to an Appender, as a checkpoint holds it.
+// A Lane is the output of one task to a Destination, as a checkpoint holds it.
 type Lane struct {
 	Name string
 	// Position and Sum cover the records before Held, which are committed.
@@ -43,7 +34,7 @@ func laneName(c *operator.Context) string {
 // A claim is a lane that a task has made its own, and compares with its output.
 type claim struct {
 	c      *operator.Context
-	target Appender
+	target *checkedAppender
 	lane   string
 	// found is the mark that the target had, and last the one that it has now.
 	found, last Mark
@@ -56,7 +47,7 @@ type claim struct {
 
 // claimLane takes over a lane as a checkpoint left it. It returns the lane without the
 // held records that are known to be committed.
-func claimLane(c *operator.Context, target Appender, lane Lane) (*claim, Lane, error) {
+func claimLane(c *operator.Context, target *checkedAppender, lane Lane) (*claim, Lane, error) {
 	from := place{lane.Position, lane.Sum}
 	if c.Restored.Committed {
 		err := eachHeld(c.Output, lane.Held, func(record []byte) error {
@@ -80,7 +71,7 @@ func claimLane(c *operator.Context, target Appender, lane Lane) (*claim, Lane, e
 	if mark != (Mark{}) && mark.Position < from.position {
 		return cl, lane, cl.doubt(mark.Position, from.position, "were committed, but the target has lost them")
 	}
-	if target.Delivered() != nil && c.Output != nil {
+	if target.destination.Delivered != nil && c.Output != nil {
 		cl.delivered, err = c.Output.Delivered(lane.Name)
 	}
 	if err == nil {
@@ -126,7 +117,7 @@ func (cl *claim) append(records [][]byte, end place) error {
 // noteDelivered tells a callback's successor, in any process, what not to deliver again.
 // The task's last snapshot is after.
 func (cl *claim) noteDelivered(after task.Epoch) error {
-	delivered := cl.target.Delivered()
+	delivered := cl.target.destination.Delivered
 	if delivered == nil || cl.c.Output == nil || delivered(cl.lane) <= cl.delivered {
 		return nil
 	}
@@ -143,7 +134,7 @@ func ownLanes(c *operator.Context, former []State) (lanes []Lane) {
 }
 
 // finishLanes commits what the checkpoint holds of lanes that get no more output.
-func finishLanes(c *operator.Context, target Appender, lanes []Lane) error {
+func finishLanes(c *operator.Context, target *checkedAppender, lanes []Lane) error {
 	for _, lane := range lanes {
 		var doubt *task.DoubtError
 		if err := finishLane(c, target, lane); errors.As(err, &doubt) && c.AcceptDoubt {
@@ -155,7 +146,7 @@ func finishLanes(c *operator.Context, target Appender, lanes []Lane) error {
 	return nil
 }
 
-func finishLane(c *operator.Context, target Appender, lane Lane) error {
+func finishLane(c *operator.Context, target *checkedAppender, lane Lane) error {
 	cl, lane, err := claimLane(c, target, lane)
 	if err != nil {
 		return err

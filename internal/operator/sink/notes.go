@@ -2,10 +2,8 @@ package sink
 
 import (
 	"fmt"
-	"sync"
 
 	"github.com/reprise-stream/reprise/encoding"
-	"github.com/reprise-stream/reprise/internal/state/hot"
 )
 
 // laneNotes is what a checkpoint holds about a lane besides its records. It is stored,
@@ -23,22 +21,17 @@ type laneNotes struct {
 
 const laneNotesVersion = 1
 
-var laneNotesCodec = sync.OnceValues(encoding.NewCodec[laneNotes])
+var laneNotesCodec = encoding.LazyCodec[laneNotes]()
 
 func (n laneNotes) pending() []Pending {
 	if !n.Marked && n.Read == 0 && len(n.Waiting) == 0 {
 		return nil
 	}
-	codec, _ := laneNotesCodec() // takeLaneNotes has seen to the error.
-	return []Pending{{Data: codec.Append([]byte{laneNotesVersion}, &n)}}
+	return []Pending{{Data: laneNotesCodec().Append([]byte{laneNotesVersion}, &n)}}
 }
 
 // takeLaneNotes removes each state's notes, and returns them.
 func takeLaneNotes(states []State) ([]laneNotes, error) {
-	codec, err := laneNotesCodec()
-	if err != nil {
-		return nil, err
-	}
 	notes := make([]laneNotes, len(states))
 	for i := range states {
 		state := &states[i]
@@ -49,7 +42,7 @@ func takeLaneNotes(states []State) ([]laneNotes, error) {
 		if len(data) == 0 || data[0] != laneNotesVersion {
 			return nil, fmt.Errorf("the notes on the output %s begin with %.1x, and this build reads version %d", state.Lane.Name, data, laneNotesVersion)
 		}
-		if err := hot.Whole(codec.DecodeCopy(data[1:], &notes[i], nil)); err != nil {
+		if err := encoding.Whole(laneNotesCodec().DecodeCopy(data[1:], &notes[i], nil)); err != nil {
 			return nil, fmt.Errorf("the notes on the output %s: %w", state.Lane.Name, err)
 		}
 		state.Pending = nil

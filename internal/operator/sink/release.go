@@ -22,7 +22,7 @@ const (
 	maxHeldBytes = 512 << 20
 )
 
-// A release gives an Appender its records once they are stable, which is when no
+// A release gives a Destination its records once they are stable, which is when no
 // failure can change them: when a checkpoint covers them or, if the sink is immediate,
 // when their determinants and their mark are secured. A replay makes the same records
 // again, and skips those before the target's mark.
@@ -78,7 +78,7 @@ func due(promises *[]promise, by uint64) (last promise) {
 	return last
 }
 
-func openRelease(c *operator.Context, user *connection, target Appender, former []State, immediate bool) (*release, error) {
+func openRelease(c *operator.Context, user *connection, target *checkedAppender, former []State, immediate bool) (*release, error) {
 	own := Lane{Name: laneName(c)}
 	lanes := ownLanes(c, former)
 	if at := slices.IndexFunc(lanes, func(lane Lane) bool { return lane.Name == own.Name }); at >= 0 {

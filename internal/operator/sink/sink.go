@@ -40,7 +40,7 @@ func (t Target[T]) close() error {
 // State is what a sink's task keeps: all output not known to be committed.
 // How much that is depends on timing, which is harmless as commits can be repeated.
 type State struct {
-	// Pending is that of a Writer, and Lane that of an Appender. See laneNotes too.
+	// Pending is that of a Writer, and Lane that of a Destination. See laneNotes too.
 	Pending []Pending
 	Lane    Lane
 }

@@ -29,9 +29,8 @@ type alignment struct {
 	announcedAt time.Duration
 	past        [alignLead + 1]int64
 	count       int
-	// waits says that the task is waiting, until deadline.
-	waits    bool
-	deadline time.Duration
+	// waits says that the task is waiting, for at most alignWait after announcedAt.
+	waits bool
 	// exempt is for how many more announcements it does not wait, and patience the next such number.
 	exempt, patience int
 }
@@ -50,15 +49,16 @@ func (s *source[T]) ahead() bool {
 	if !a.waits {
 		return false
 	}
+	left := a.announcedAt + alignWait - s.now
 	// One that has said nothing, or has no watermark yet, holds nobody back.
 	if slowest := s.c.Env.Slowest(); slowest == task.MinTime || slowest >= a.past[0] {
 		a.waits, a.patience = false, 0
-	} else if s.now >= a.deadline {
+	} else if left <= 0 {
 		a.waits, a.exempt, a.patience = false, a.patience, 2*a.patience+1
 	}
 	s.c.Head().SetAligning(a.waits)
 	if a.waits {
-		s.retryAfter(a.deadline - s.now)
+		s.retryAfter(left)
 	}
 	return a.waits
 }
@@ -70,7 +70,7 @@ func (a *alignment) due(now time.Duration) bool {
 func (a *alignment) advance(watermark int64, now time.Duration) {
 	copy(a.past[:], a.past[1:])
 	a.past[alignLead], a.records, a.announcedAt, a.count = watermark, 0, now, a.count+1
-	a.waits, a.deadline = a.count > alignLead && a.exempt == 0, now+alignWait
+	a.waits = a.count > alignLead && a.exempt == 0
 	a.exempt = max(0, a.exempt-1)
 }
 

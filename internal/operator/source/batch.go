@@ -48,7 +48,7 @@ func (b *Batch[T]) Add(offset int64) *T {
 		b.Records = append(b.Records, *new(T))
 	}
 	b.Records = b.Records[:n+1]
-	b.offsets.add(offset, 1)
+	b.offsets.add(n, offset, 1)
 	return &b.Records[n]
 }
 
@@ -56,7 +56,7 @@ func (b *Batch[T]) Add(offset int64) *T {
 func (b *Batch[T]) AddMany(offset int64, count int) []T {
 	n := len(b.Records)
 	b.Records = slices.Grow(b.Records, count)[:n+count]
-	b.offsets.add(offset, count)
+	b.offsets.add(n, offset, count)
 	return b.Records[n:]
 }
 
@@ -68,7 +68,7 @@ func (b *Batch[T]) Witness(raw []byte) { b.Witnessed = operator.Mix(b.Witnessed,
 
 // sum identifies the batch's records, however many reads it took to get them.
 func (b *Batch[T]) sum() uint64 {
-	first, second := b.offsets.sums()
+	first, second := b.offsets.sums(len(b.Records))
 	return operator.Mix(operator.Mix(b.Witnessed, first), second)
 }
 

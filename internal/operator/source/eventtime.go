@@ -1,7 +1,6 @@
 package source
 
 import (
-	"slices"
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/operator"
@@ -52,7 +51,7 @@ func (e *EventTime[T]) dater(c *operator.Context, clock *eventClock) operator.Ha
 		nanosOf = func(record *T) int64 { return operator.Nanos(timeOf(*record)) }
 	}
 	return operator.Guard(c, c.Name(), func(b operator.Batch[T]) error {
-		dated = slices.Grow(dated[:0], len(b.Selection))[:len(b.Selection)]
+		dated = operator.Sized(dated, len(b.Selection))
 		if k := date(c.Cursor(), b, dated, nanosOf); k < len(dated) {
 			return operator.BadTime(e.timeOf(&b.Records[dated[k].Index]))
 		}

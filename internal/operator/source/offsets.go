@@ -6,7 +6,6 @@ import "sort"
 // a whole batch is one run.
 type offsets struct {
 	runs []offsetRun
-	len  int
 	// next would continue the last run.
 	next int64
 }
@@ -17,11 +16,12 @@ type offsetRun struct {
 	offset int64
 }
 
-func (o *offsets) add(first int64, count int) {
-	if first != o.next || o.len == 0 {
-		o.runs = append(o.runs, offsetRun{o.len, first})
+// add notes count records, from an index of the batch on.
+func (o *offsets) add(index int, first int64, count int) {
+	if first != o.next || index == 0 {
+		o.runs = append(o.runs, offsetRun{index, first})
 	}
-	o.len, o.next = o.len+count, first+int64(count)
+	o.next = first + int64(count)
 }
 
 func (o *offsets) at(index int) int64 {
@@ -31,9 +31,9 @@ func (o *offsets) at(index int) int64 {
 
 // sums returns Fletcher's two: that of the offsets, and that of its value after each, in
 // which their order counts. Journals hold them.
-func (o *offsets) sums() (first, second uint64) {
+func (o *offsets) sums(records int) (first, second uint64) {
 	for i, r := range o.runs {
-		end := o.len
+		end := records
 		if i+1 < len(o.runs) {
 			end = o.runs[i+1].index
 		}

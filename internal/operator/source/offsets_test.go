@@ -16,7 +16,7 @@ func TestRunsOfOffsetsActLikeAListOfThem(t *testing.T) {
 		for range random.IntN(8) {
 			start := []int64{0, runs.next, math.MaxInt64 - 1, int64(random.Uint64())}[random.IntN(4)]
 			count := []int{0, 1, 2, random.IntN(maxReadRecords)}[random.IntN(4)]
-			runs.add(start, count)
+			runs.add(len(list), start, count)
 			for i := range int64(count) {
 				list = append(list, start+i)
 			}
@@ -27,7 +27,7 @@ func TestRunsOfOffsetsActLikeAListOfThem(t *testing.T) {
 			first += uint64(offset)
 			second += first
 		}
-		gotFirst, gotSecond := runs.sums()
+		gotFirst, gotSecond := runs.sums(len(list))
 		require.Equal(t, [2]uint64{first, second}, [2]uint64{gotFirst, gotSecond}, "seed %d", seed)
 	}
 }

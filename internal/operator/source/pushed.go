@@ -10,7 +10,6 @@ import (
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/operator"
-	"github.com/reprise-stream/reprise/internal/state/hot"
 )
 
 // loggedBytes is about the most that one read takes of pushed records.
@@ -83,12 +82,8 @@ func OpenPushed[T any](c *operator.Context, kept operator.Kept[State], eventTime
 
 // LoggedPushes returns the pushes in the data of a Read determinant. They borrow it.
 func LoggedPushes(event []byte) (pushes []Push, err error) {
-	codec, err := readCodec()
-	if err != nil {
-		return nil, err
-	}
 	var r read
-	err = hot.Whole(codec.Decode(event, &r, nil))
+	err = encoding.Whole(readCodec().Decode(event, &r, nil))
 	for rest := r.Logged; len(rest) > 0 && err == nil; {
 		var p Push
 		p, rest, err = nextPush(rest, "")
@@ -172,7 +167,7 @@ func (r *pushReader[T]) add(batch *Batch[T], src []byte) (rest []byte, err error
 		return rest, err
 	}
 	record := batch.Add(int64(xxh3.HashStringSeed(p.Producer, p.Sequence)))
-	if err := hot.Whole(r.records.DecodeCopy(p.Record, record, nil)); err != nil {
+	if err := encoding.Whole(r.records.DecodeCopy(p.Record, record, nil)); err != nil {
 		batch.Bad = append(batch.Bad, BadRecord{Index: len(batch.Records) - 1, Text: fmt.Sprintf("%q", p.Record), Cause: err})
 	}
 	return rest, nil

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"sync"
 	"time"
 
 	"github.com/reprise-stream/reprise/encoding"
@@ -27,7 +26,7 @@ type read struct {
 	By time.Duration
 }
 
-var readCodec = sync.OnceValues(encoding.NewCodec[read])
+var readCodec = encoding.LazyCodec[read]()
 
 type readKind uint8
 

@@ -12,7 +12,6 @@ import (
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/operator"
-	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -86,11 +85,8 @@ type split[T any] struct {
 func Open[T any](c *operator.Context, kept operator.Kept[State], eventTime *EventTime[T],
 	open func(ctx context.Context, known func() []SplitState) (Reader[T], error),
 ) (_ operator.Hooks, err error) {
-	s := &source[T]{c: c, known: make(map[string]*split[T])}
+	s := &source[T]{c: c, events: readCodec(), known: make(map[string]*split[T])}
 	s.announced, s.leftover.at = task.MinTime, task.MinTime
-	if s.events, err = readCodec(); err != nil {
-		return operator.Hooks{}, err
-	}
 	if eventTime != nil {
 		s.time, s.handle = *eventTime, eventTime.dater(c, &s.clock)
 	} else {
@@ -199,7 +195,7 @@ var errBadRead = errors.New("the causal log holds a read that this source cannot
 func (s *source[T]) Apply(event []byte) bool {
 	r := s.polled
 	if !s.filled {
-		if err := hot.Whole(s.events.Decode(event, &r, nil)); err != nil || !s.plausible(&r) {
+		if err := encoding.Whole(s.events.Decode(event, &r, nil)); err != nil || !s.plausible(&r) {
 			s.c.Fail(errors.Join(errBadRead, err))
 			return true
 		}

@@ -153,7 +153,7 @@ func (c *Chunks[V]) Next(rows []byte, into *V, slab *encoding.Slab, borrow bool)
 		rest, err = c.codec.DecodeCopy(rows, into, slab)
 	}
 	if len(rest) == len(rows) {
-		err = Whole(rest, err) // Rows that take no bytes cannot be counted, so they come singly.
+		err = encoding.Whole(rest, err) // Rows that take no bytes cannot be counted, so they come singly.
 	}
 	if err != nil {
 		c.set.Fail(fmt.Errorf("decoding state: %w", err))

@@ -122,7 +122,7 @@ func (c *column) grow() {
 }
 
 func (c *Column[V]) decode(data []byte, into *V) bool {
-	err := Whole(c.codec.DecodeCopy(data, into, &c.slab))
+	err := encoding.Whole(c.codec.DecodeCopy(data, into, &c.slab))
 	if err != nil {
 		c.set.Fail(fmt.Errorf("decoding state: %w", err))
 	}

@@ -123,16 +123,8 @@ func (k *Keys[K]) Decode(slot Slot, into *K, slab *encoding.Slab) error {
 		copy(memory, memoryOf(&k.ids[slot]))
 		return nil
 	}
-	if err := Whole(k.codec.DecodeCopy(k.Key(slot)[state.GroupBytes:], into, slab)); err != nil {
+	if err := encoding.Whole(k.codec.DecodeCopy(k.Key(slot)[state.GroupBytes:], into, slab)); err != nil {
 		return fmt.Errorf("decoding a stored key: %w", err)
 	}
 	return nil
-}
-
-// Whole checks the outcome of decoding a value that should fill its bytes.
-func Whole(rest []byte, err error) error {
-	if err == nil && len(rest) > 0 {
-		err = fmt.Errorf("%d bytes are left over", len(rest))
-	}
-	return err
 }

@@ -81,14 +81,16 @@ func (m *manifest) validate() error {
 	return nil
 }
 
-func (m *manifest) file() ([]byte, error) { return singleBlock(manifestMagic, manifestCodec.encode(m)) }
+func (m *manifest) file() ([]byte, error) {
+	return singleBlock(manifestMagic, manifestCodec().Append(nil, m))
+}
 
 func readManifest(objects Objects, name string) (*manifest, error) {
 	payload, err := readSingleBlock(objects, name, manifestMagic)
 	if err != nil {
 		return nil, err
 	}
-	m, err := manifestCodec.decode(payload)
+	m, err := decode(manifestCodec(), payload)
 	if err == nil {
 		err = m.validate()
 	}

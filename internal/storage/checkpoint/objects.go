@@ -25,7 +25,8 @@ type Objects interface {
 	Locate(name string) string
 }
 
-func put(objects Objects, name string, data []byte) error { return objects.Put(name, writing(data)) }
+// Put makes or replaces a file that holds data.
+func Put(objects Objects, name string, data []byte) error { return objects.Put(name, writing(data)) }
 
 func writing(data []byte) func(io.Writer) error {
 	return func(w io.Writer) error {

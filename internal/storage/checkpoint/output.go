@@ -36,7 +36,7 @@ func putHeld(objects Objects, name string, records []byte) error {
 	if err != nil {
 		return err
 	}
-	return put(objects, name, file)
+	return Put(objects, name, file)
 }
 
 // Held implements plan.OutputStore.
@@ -46,7 +46,7 @@ func (r *Repository) Held(name string) ([]byte, error) {
 
 // PutDelivered implements plan.OutputStore. The name says it all, so the file is empty.
 func (r *Repository) PutDelivered(after task.Epoch, lane string, position uint64) error {
-	return put(r.objects, outputName(after, lane, position, deliveredSuffix), nil)
+	return Put(r.objects, outputName(after, lane, position, deliveredSuffix), nil)
 }
 
 // Delivered implements plan.OutputStore.

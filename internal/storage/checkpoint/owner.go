@@ -36,7 +36,7 @@ func Own(objects Objects, job, former string) error {
 	switch {
 	case err != nil:
 	case owner != "":
-		err = put(objects, ownerName, file)
+		err = Put(objects, ownerName, file)
 	default:
 		err = objects.Create(ownerName, file)
 		if errors.Is(err, fs.ErrExist) {

@@ -38,7 +38,7 @@ type partWriter struct {
 func writePart(objects Objects, h *head, fill func(*partWriter) error) (ref partRef, err error) {
 	err = objects.Put(partName(h.Epoch, h.Task), func(to io.Writer) error {
 		w := &partWriter{blocks: newBlockWriter(to, partMagic)}
-		if err := w.blocks.block(headCodec.encode(h)); err != nil {
+		if err := w.blocks.block(headCodec().Append(nil, h)); err != nil {
 			return err
 		}
 		if err := fill(w); err != nil {
@@ -113,7 +113,7 @@ func readPart(objects Objects, id taskID, ref partRef, visit visitor) (*head, er
 	if err != nil {
 		return nil, err
 	}
-	h, err := headCodec.decode(payload)
+	h, err := decode(headCodec(), payload)
 	if err != nil {
 		return nil, r.damaged("%v", err)
 	}

@@ -21,13 +21,18 @@ func Stored(objects Objects) (savepoint bool, epochs []task.Epoch, err error) {
 	if savepoint, err = hasSavepoint(objects); savepoint || err != nil {
 		return savepoint, nil, err
 	}
+	epochs, err = listManifests(objects)
+	return false, epochs, err
+}
+
+func listManifests(objects Objects) (epochs []task.Epoch, err error) {
 	names, err := objects.List(epochPrefix)
 	for _, name := range names {
 		if epoch, rest, ok := numberOf(epochPrefix, name); ok && rest == manifestSuffix {
 			epochs = append(epochs, task.Epoch(epoch))
 		}
 	}
-	return false, epochs, err
+	return epochs, err
 }
 
 // OpenCheckpoint reads only the manifest.

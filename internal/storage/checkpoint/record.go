@@ -36,12 +36,10 @@ func (r *Repository) ReadRecord() (version uint64, data []byte, err error) {
 // CheckUnused is for a job that has found no record. It refuses a place that holds
 // checkpoints all the same, which a fresh start would remove.
 func (r *Repository) CheckUnused() error {
-	names, err := r.objects.List(epochPrefix)
-	for _, name := range names {
-		if _, rest, ok := numberOf(epochPrefix, name); ok && rest == manifestSuffix {
-			return fmt.Errorf("the coordinator's record is missing beside %s; put %s back, restore a savepoint, or use an empty folder",
-				r.objects.Locate(name), r.objects.Locate(recordPrefix+"*"))
-		}
+	epochs, err := listManifests(r.objects)
+	if len(epochs) > 0 {
+		return fmt.Errorf("the coordinator's record is missing beside %s; put %s back, restore a savepoint, or use an empty folder",
+			r.objects.Locate(manifestName(epochs[0])), r.objects.Locate(recordPrefix+"*"))
 	}
 	return wrap("look for checkpoints", err)
 }
@@ -104,7 +102,7 @@ func (r *Repository) createRecord(version uint64, file []byte) error {
 		// The earlier try may have got through, and may not be durable yet.
 		same, err := holds(r.objects, name, file)
 		if err == nil && same {
-			err = put(r.objects, name, file)
+			err = Put(r.objects, name, file)
 		}
 		if err != nil || same {
 			return wrap("write the coordinator's record", err)

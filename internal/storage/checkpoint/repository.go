@@ -40,7 +40,7 @@ type Repository struct {
 // NewRepository touches no file. Only replicas use the backend.
 func NewRepository(objects Objects, graph *plan.Graph, backend state.Backend) *Repository {
 	r := &Repository{objects: objects, backend: backend, layout: layoutOf(graph)}
-	r.shape = layoutCodec.encode(&r.layout)
+	r.shape = layoutCodec().Append(nil, &r.layout)
 	return r
 }
 
@@ -57,7 +57,7 @@ func (r *Repository) Seal(epoch task.Epoch, receipts [][]byte) error {
 func (r *Repository) seal(epoch task.Epoch, receipts [][]byte) error {
 	m := &manifest{Epoch: epoch, Layout: r.layout}
 	for _, receipt := range receipts {
-		h, err := historyCodec.decode(receipt)
+		h, err := decode(historyCodec(), receipt)
 		if err != nil {
 			return err
 		}
@@ -84,7 +84,7 @@ func (r *Repository) seal(epoch task.Epoch, receipts [][]byte) error {
 func (r *Repository) putManifest(m *manifest) error {
 	file, err := m.file()
 	if err == nil {
-		err = put(r.objects, manifestName(m.Epoch), file)
+		err = Put(r.objects, manifestName(m.Epoch), file)
 	}
 	if err == nil {
 		r.remember(m)
@@ -159,17 +159,9 @@ func (r *Repository) check(objects Objects, m *manifest, dropSteps []string) err
 	return nil
 }
 
-// Reshaped reports whether another job graph or parallelism took a checkpoint.
-func (r *Repository) Reshaped(epoch task.Epoch) (bool, error) {
-	if epoch == 0 {
-		return false, nil
-	}
-	m, err := r.manifest(epoch)
-	return err == nil && r.reshapes(m), err
-}
-
+// reshapes reports whether another job graph or parallelism took a checkpoint.
 func (r *Repository) reshapes(m *manifest) bool {
-	return !bytes.Equal(layoutCodec.encode(&m.Layout), r.shape)
+	return !bytes.Equal(layoutCodec().Append(nil, &m.Layout), r.shape)
 }
 
 func (r *Repository) manifest(epoch task.Epoch) (*manifest, error) {

@@ -26,7 +26,7 @@ func ReadSavepoint(from Objects) (Savepoint, error) {
 	if err != nil {
 		return Savepoint{}, err
 	}
-	sum := sha256.Sum256(manifestCodec.encode(m))
+	sum := sha256.Sum256(manifestCodec().Append(nil, m))
 	s := Savepoint{Epoch: m.Epoch, ID: hex.EncodeToString(sum[:16])}
 	s.Committed, err = holds(from, committedName, []byte(s.ID))
 	return s, err
@@ -38,7 +38,7 @@ func MarkCommitted(in Objects) error {
 	if err != nil {
 		return err
 	}
-	return wrap("write the savepoint", put(in, committedName, []byte(s.ID)))
+	return wrap("write the savepoint", Put(in, committedName, []byte(s.ID)))
 }
 
 func hasSavepoint(objects Objects) (bool, error) {

@@ -102,7 +102,7 @@ func (s *Snapshot) Receipt() []byte {
 	if s.written == nil {
 		return nil
 	}
-	return historyCodec.encode(s.written)
+	return historyCodec().Append(nil, s.written)
 }
 
 // Bytes returns, after Write has succeeded, the size of its changes to keyed state.

@@ -32,6 +32,12 @@ func (id ID) file(suffix string) string {
 	return fmt.Sprintf("%s%020d-%016x.%s", prefix, id.Since, id.Worker, suffix)
 }
 
+// idOf undoes ID.file.
+func idOf(name string) (id ID, ok bool) {
+	_, err := fmt.Sscanf(name, prefix+"%d-%x.", &id.Since, &id.Worker)
+	return id, err == nil && strings.HasPrefix(name, id.file(""))
+}
+
 func (id ID) segment(number int) string { return id.file(fmt.Sprintf("%s%012d", segmentMark, number)) }
 
 func (id ID) isSegment(name string) bool {
@@ -41,13 +47,6 @@ func (id ID) isSegment(name string) bool {
 func segments(objects checkpoint.Objects, id ID) ([]string, error) {
 	names, err := objects.List(id.file(segmentMark))
 	return slices.DeleteFunc(names, func(name string) bool { return !id.isSegment(name) }), err
-}
-
-func writing(data []byte) func(io.Writer) error {
-	return func(to io.Writer) error {
-		_, err := to.Write(data)
-		return err
-	}
 }
 
 func read(objects checkpoint.Objects, name string) ([]byte, error) {
@@ -63,9 +62,7 @@ func read(objects checkpoint.Objects, name string) ([]byte, error) {
 func Prune(objects checkpoint.Objects, view uint64, keep []ID) error {
 	names, err := objects.List(prefix)
 	for _, name := range names {
-		var id ID
-		_, foreign := fmt.Sscanf(name, prefix+"%d-%x.", &id.Since, &id.Worker)
-		if foreign == nil && strings.HasPrefix(name, id.file("")) && id.Since <= view && !slices.Contains(keep, id) {
+		if id, ok := idOf(name); ok && id.Since <= view && !slices.Contains(keep, id) {
 			err = errors.Join(err, objects.Delete(name))
 		}
 	}

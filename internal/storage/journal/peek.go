@@ -3,9 +3,7 @@ package journal
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io/fs"
-	"strings"
 
 	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
 )
@@ -22,9 +20,8 @@ type Listed struct {
 func List(objects checkpoint.Objects) (journals []Listed, err error) {
 	names, err := objects.List(prefix)
 	for _, name := range names {
-		var id ID
-		_, foreign := fmt.Sscanf(name, prefix+"%d-%x.", &id.Since, &id.Worker)
-		if foreign != nil || !strings.HasPrefix(name, id.file("")) {
+		id, ok := idOf(name)
+		if !ok {
 			continue
 		}
 		if len(journals) == 0 || journals[len(journals)-1].ID != id {

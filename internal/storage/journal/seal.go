@@ -95,7 +95,7 @@ func Salvage(objects checkpoint.Objects, id ID) error {
 		return err
 	}
 	former, _ := parse(sealed, "") // Its damage is why we are here.
-	return objects.Put(id.file(sealedSuffix), writing(sealedFile(append(entries, former.entries...))))
+	return checkpoint.Put(objects, id.file(sealedSuffix), sealedFile(append(entries, former.entries...)))
 }
 
 func missing(objects checkpoint.Objects, id ID) error {

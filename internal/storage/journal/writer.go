@@ -115,7 +115,7 @@ func (w *Writer) write(entry []byte) error {
 	}
 	if w.file == nil {
 		w.segments++
-		err := w.objects.Put(w.id.segment(w.segments-1), writing(sealedFile([][]byte{entry})))
+		err := checkpoint.Put(w.objects, w.id.segment(w.segments-1), sealedFile([][]byte{entry}))
 		if err == nil {
 			w.kept = w.segments - 1
 		}
