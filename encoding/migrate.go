@@ -47,12 +47,12 @@ func migration(from, to Schema, drop []string, several bool) (func(dst, src []by
 	if err != nil {
 		return nil, fmt.Errorf("encoding: the new schema is not valid: %w", err)
 	}
-	step, err := migrate.Plan(stored, wanted)
+	rule, err := migrate.Plan(stored, wanted)
 	if err != nil {
 		return nil, fmt.Errorf("encoding: %w", err)
 	}
 	var removed []RemovedField
-	err = step.Removed(func(path, name string) {
+	err = rule.Removed(func(path, name string) {
 		if !slices.Contains(drop, path) {
 			removed = append(removed, RemovedField{Path: path, Name: name})
 		}
@@ -64,9 +64,9 @@ func migration(from, to Schema, drop []string, several bool) (func(dst, src []by
 		return nil, &RemovedError{Fields: removed}
 	}
 	return func(dst, src []byte) ([]byte, error) {
-		out, rest, err := step.Run(dst, src)
+		out, rest, err := rule.Run(dst, src)
 		for several && err == nil && len(rest) > 0 && len(rest) < len(src) {
-			out, rest, err = step.Run(out, rest)
+			out, rest, err = rule.Run(out, rest)
 		}
 		if err == nil && len(rest) > 0 {
 			err = errors.New("bytes follow the value")

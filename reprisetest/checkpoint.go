@@ -16,8 +16,8 @@ type checkpoint struct {
 	engine    []byte
 	formers   [][]byte
 	logOffset uint64
-	// unsettled is as in the task's snapshot.
-	unsettled bool
+	// pendingLetters is as in the task's snapshot.
+	pendingLetters bool
 }
 
 // Checkpoint completes a checkpoint, which commits the sinks' output. A later crash
@@ -52,7 +52,7 @@ func (d *Driver) acknowledge(r *runner, snapshot *task.Snapshot) {
 	}
 	r.taken = &checkpoint{
 		restored: plan.Restored{Epoch: snapshot.Epoch, Steps: map[string][][]byte{}},
-		entries:  dump(r.store, r.vertex.Steps), engine: snapshot.Engine, logOffset: snapshot.LogOffset, unsettled: snapshot.Pending,
+		entries:  dump(r.store, r.vertex.Steps), engine: snapshot.Engine, logOffset: snapshot.LogOffset, pendingLetters: snapshot.Pending,
 	}
 	for name, data := range snapshot.Steps {
 		r.taken.restored.Steps[name] = [][]byte{data}
@@ -65,10 +65,10 @@ func (d *Driver) acknowledge(r *runner, snapshot *task.Snapshot) {
 		r.saved = r.taken
 	}
 	d.completed, d.pending = d.pending, 0
-	d.announceSettled()
+	d.announceDecided()
 }
 
-func (d *Driver) announceSettled() {
+func (d *Driver) announceDecided() {
 	for _, r := range d.runners {
 		r.deliver(task.Mail{Kind: task.Decided, Epoch: d.completed, Aborted: d.aborted})
 	}
@@ -110,7 +110,7 @@ func (d *Driver) savepoint() *savepoint {
 			s.steps[name] = append(s.steps[name], data...)
 		}
 		for _, e := range r.saved.entries {
-			if e.group() != state.Everywhere || r.subtask == 0 {
+			if e.group() != state.BroadcastGroup || r.subtask == 0 {
 				s.entries = append(s.entries, e)
 			}
 		}
@@ -122,7 +122,7 @@ func (s *savepoint) share(r *runner) *checkpoint {
 	c := &checkpoint{restored: plan.Restored{Epoch: s.epoch, Reshaped: true, Steps: s.steps}, formers: s.engines}
 	for _, e := range s.entries {
 		inChain := slices.ContainsFunc(r.vertex.Steps, func(step plan.Step) bool { return step.Name == e.step })
-		if inChain && (e.group() == state.Everywhere || e.group().Owner(r.vertex.Parallelism) == r.subtask) {
+		if inChain && (e.group() == state.BroadcastGroup || e.group().Owner(r.vertex.Parallelism) == r.subtask) {
 			c.entries = append(c.entries, e)
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/reprise-stream/reprise/replay"
 )
 
-// holdings is what a replay must bring a task back to.
-type holdings struct {
+// taskContents is what a replay must bring a task back to.
+type taskContents struct {
 	entries  entries
 	counters map[string]int64
 }
@@ -53,25 +53,25 @@ func (d *Driver) Restart() {
 func (d *Driver) crash(victims []*runner) {
 	if d.pending != 0 {
 		d.aborted, d.pending = d.pending, 0
-		d.announceSettled()
+		d.announceDecided()
 	}
 	for _, r := range victims {
 		if r.task.Status().Live {
-			r.before = r.holdings()
+			r.before = r.taskContents()
 		}
 		d.fail(r.stop())
 	}
 	d.launch(victims)
 }
 
-func (r *runner) holdings() *holdings {
+func (r *runner) taskContents() *taskContents {
 	r.task.WriteBack(true)
-	return &holdings{entries: dump(r.store, r.vertex.Steps).withChunksJoined(r.vertex.Steps).withBundlesOpened(), counters: r.task.Counters()}
+	return &taskContents{entries: dump(r.store, r.vertex.Steps).withChunksJoined(r.vertex.Steps).withBundlesOpened(), counters: r.task.Counters()}
 }
 
 // verify looks for a divergence that no frame has shown yet.
 func (r *runner) verify() error {
-	before, now := r.before, r.holdings()
+	before, now := r.before, r.taskContents()
 	r.before = nil
 	if table, found := before.entries.differing(now.entries); found {
 		return &replay.DivergedError{Task: r.name, Evidence: fmt.Sprintf("its state %q differs after the replay", table)}

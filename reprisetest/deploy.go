@@ -81,7 +81,7 @@ func (d *Driver) launch(runners []*runner) {
 				r.deliver(task.Mail{Kind: task.Opened, Channel: l.output, Claim: l.claim, Credits: credits - l.held})
 			}
 		}
-		r.hearProgress()
+		r.sendProgress()
 	}
 }
 

@@ -117,7 +117,7 @@ func (d *Driver) compile() bool {
 	return err == nil
 }
 
-// act is the frame of every method that moves the job: do something, then settle.
+// act is the frame of every method that moves the job: do something, then run until idle.
 func (d *Driver) act(action func()) {
 	if d.t != nil {
 		d.t.Helper()
@@ -127,7 +127,7 @@ func (d *Driver) act(action func()) {
 	}
 	if d.err == nil {
 		action()
-		d.settle()
+		d.runUntilIdle()
 	}
 	d.report()
 }
@@ -173,7 +173,7 @@ func (d *Driver) SetClock(t time.Time) {
 // so a timer sees the very time that it was set for.
 func (d *Driver) Advance(by time.Duration) {
 	d.act(func() {
-		d.settle()
+		d.runUntilIdle()
 		for by > 0 && d.err == nil {
 			by -= d.sleep(by)
 		}
@@ -193,8 +193,8 @@ func (d *Driver) Finish() {
 		d.runUntil(d.ended, "end")
 		d.checkpoint()
 		// What a commit refuses becomes dead letters, which need a commit too.
-		for d.err == nil && slices.ContainsFunc(d.runners, func(r *runner) bool { return r.saved.unsettled }) {
-			d.settle()
+		for d.err == nil && slices.ContainsFunc(d.runners, func(r *runner) bool { return r.saved.pendingLetters }) {
+			d.runUntilIdle()
 			d.checkpoint()
 		}
 	})

@@ -27,7 +27,7 @@ type runner struct {
 	saved, taken *checkpoint
 	log          []byte
 	// before is what the task held when it crashed, until the replay has got there.
-	before *holdings
+	before *taskContents
 
 	incarnation uint64
 	starts      int
@@ -36,7 +36,7 @@ type runner struct {
 	store       *state.Memory
 	announced   int64
 	woken       atomic.Bool
-	// wait is how long the task can sleep, as of its last step.
+	// wait is how long the task can sleep, as of its last turn.
 	wait time.Duration
 }
 
@@ -93,8 +93,8 @@ func (r *runner) sizes() plan.Sizes {
 	return plan.Sizes{BatchRecords: few, HotKeys: few, HotBytes: math.MaxInt / 2}
 }
 
-// A wakingEnv asks for a step after a failure. A sink reports a failed commit between
-// steps, and only a step hands that on.
+// A wakingEnv asks for a turn after a failure. A sink reports a failed commit between
+// turns, and only a turn hands that on.
 type wakingEnv struct{ task.Env }
 
 func (e wakingEnv) Fail(err error) {
@@ -120,7 +120,7 @@ func (c sleepingChain) NextTimer() int64 {
 	return task.MaxTime
 }
 
-func (r *runner) step() {
+func (r *runner) turn() {
 	d := r.d
 	r.wait = forever
 	fx := r.task.Turn()
@@ -136,7 +136,7 @@ func (r *runner) step() {
 	if fx.Announce {
 		r.announced = fx.Announced
 		for _, sibling := range d.vertices[r.number] {
-			sibling.hearProgress()
+			sibling.sendProgress()
 		}
 	}
 	r.wait = min(r.wait, fx.Wait)
@@ -154,7 +154,7 @@ func (r *runner) step() {
 	}
 }
 
-func (r *runner) hearProgress() {
+func (r *runner) sendProgress() {
 	slowest := task.MaxTime
 	for _, sibling := range r.d.vertices[r.number] {
 		if sibling != r {

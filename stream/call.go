@@ -35,9 +35,9 @@ func Call[In, Out any](s Stream[In], name string, fn func(context.Context, In) (
 	if spec.Records == nil {
 		return Stream[Out](out.Stream())
 	}
-	kept := dag.Keep[call.State[In]](step)
+	taskState := dag.NewTaskState[call.State[In]](step)
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		handle, hooks := spec.Open(c, kept, out.Open(c))
+		handle, hooks := spec.Open(c, taskState, out.Open(c))
 		in.Handle(c, handle)
 		return hooks, nil
 	}

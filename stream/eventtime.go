@@ -21,16 +21,16 @@ import (
 // splits may be read at different speeds without making records late. Anywhere else
 // there is one watermark for each task, which stands still while it gets no records.
 func (s Stream[T]) EventTime(timeOf func(T) time.Time, delay time.Duration, options ...TimeOption) Stream[T] {
-	return s.dated(timeOf, nil, delay, options)
+	return s.withEventTime(timeOf, nil, delay, options)
 }
 
 // EventTimeNanos is [Stream.EventTime] for a hot path. unixNanos reads the record, which it
 // must not change, and returns its time in nanoseconds since 1970.
 func (s Stream[T]) EventTimeNanos(unixNanos func(*T) int64, delay time.Duration, options ...TimeOption) Stream[T] {
-	return s.dated(nil, unixNanos, delay, options)
+	return s.withEventTime(nil, unixNanos, delay, options)
 }
 
-func (s Stream[T]) dated(timeOf func(T) time.Time, nanosOf func(*T) int64, delay time.Duration, options []TimeOption) Stream[T] {
+func (s Stream[T]) withEventTime(timeOf func(T) time.Time, nanosOf func(*T) int64, delay time.Duration, options []TimeOption) Stream[T] {
 	var config timeConfig
 	applyOptions(&config, &config.mistakes, options)
 	config.require(timeOf != nil || nanosOf != nil, "the function of EventTime is nil")
@@ -47,14 +47,14 @@ func (s Stream[T]) dated(timeOf func(T) time.Time, nanosOf func(*T) int64, delay
 	if direct && step.EventTime != nil {
 		*step.EventTime.(**source.EventTime[T]), step.EventTime = eventTime, nil
 	} else {
-		step, s = redate(s, eventTime)
+		step, s = addAssigner(s, eventTime)
 	}
 	step.Timed, step.UsesClock = true, step.UsesClock || config.idleAdvance
 	config.report(step)
 	if config.maxSkew > 0 {
 		strays := dag.Produce[T](step)
-		eventTime.Strays, step.UsesClock = strays.Divert, true
-		dag.SetSide(step, "MaxSkew", config.strays, Stream[T](strays.Stream()))
+		eventTime.FutureOutput, step.UsesClock = strays.Divert, true
+		dag.SetSide(step, "MaxSkew", config.future, Stream[T](strays.Stream()))
 	}
 	return s
 }
@@ -62,15 +62,15 @@ func (s Stream[T]) dated(timeOf func(T) time.Time, nanosOf func(*T) int64, delay
 // A deleter is a table.Change.
 type deleter[T any] interface{ Tombstone() (T, bool) }
 
-func redate[T any](s Stream[T], eventTime *source.EventTime[T]) (*dag.Step, Stream[T]) {
+func addAssigner[T any](s Stream[T], eventTime *source.EventTime[T]) (*dag.Step, Stream[T]) {
 	step := dag.NewUnnamedStep(s.node().Job(), "event time")
 	if eventTime.IdleAfter != 0 || eventTime.MaxDrift != 0 || eventTime.SourceOnly {
 		step.Errorf("IdleAfter, MaxDrift and SourceWatermarks apply to splits, so they need EventTime straight after From")
 	}
-	in, out, kept := dag.Consume(step, s.node()), dag.Produce[T](step), dag.Keep[source.Redating](step)
+	in, out, taskState := dag.Consume(step, s.node()), dag.Produce[T](step), dag.NewTaskState[source.AssignerState](step)
 	step.Positioned = positioned(s)
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		handle, hooks := eventTime.Redate(c, kept)
+		handle, hooks := eventTime.OpenAssigner(c, taskState)
 		in.Listen(c, handle)
 		return hooks, nil
 	}
@@ -83,7 +83,7 @@ type TimeOption func(*timeConfig)
 type timeConfig struct {
 	idleAfter, maxSkew, maxDrift time.Duration
 	idleAdvance, sourceOnly      bool
-	strays                       any // a *Stream of the records' type
+	future                       any // a *Stream of the records' type
 	mistakes
 }
 
@@ -111,7 +111,7 @@ func IdleAdvance() TimeOption { return func(c *timeConfig) { c.idleAdvance = tru
 // many agree. It sets *strays to a stream of them. If that is nil they go to dead letters,
 // or else the first are logged. The counter "future-records" says how many there were.
 func MaxSkew[T any](limit time.Duration, strays *Stream[T]) TimeOption {
-	return func(c *timeConfig) { c.maxSkew, c.strays = c.positive("MaxSkew", limit), strays }
+	return func(c *timeConfig) { c.maxSkew, c.future = c.positive("MaxSkew", limit), strays }
 }
 
 // MaxDrift pauses a split whose watermark is more than limit ahead of the slowest

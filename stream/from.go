@@ -14,11 +14,11 @@ func From[T any](job *Job, name string, src Source[T]) Stream[T] {
 	if src == nil {
 		step.Errorf("its source is nil")
 	}
-	kept, out := dag.Keep[source.State](step), dag.Produce[T](step)
+	taskState, out := dag.NewTaskState[source.State](step), dag.Produce[T](step)
 	var eventTime *source.EventTime[T]
 	step.EventTime, step.Positioned = &eventTime, true
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		return source.Open(c, kept, eventTime,
+		return source.Open(c, taskState, eventTime,
 			func(ctx context.Context, known func() []source.SplitState) (source.Reader[T], error) {
 				instance := instanceOf(c)
 				instance.Known = func() []Progress { return progressOf(known()) }

@@ -55,7 +55,7 @@ func addProcess[K comparable, In, Out any](keyed Keyed[K, In], name string, hasF
 	}
 	step.UsesClock, step.Logs = true, true
 	in, out := dag.ConsumeKeyed(step, dag.Keyed[K, In](keyed)), dag.Produce[Out](step)
-	kept := dag.Keep[[]process.Schedule](step)
+	taskState := dag.NewTaskState[[]process.Schedule](step)
 	parts := processParts[K, Out]{step: step}
 	for _, option := range options {
 		parts.add(option)
@@ -71,7 +71,7 @@ func addProcess[K comparable, In, Out any](keyed Keyed[K, In], name string, hasF
 			p.CatchUp()
 			handle(b)
 		})
-		return p.Start(kept), nil
+		return p.Start(taskState), nil
 	}
 	return Stream[Out](out.Stream())
 }

@@ -16,7 +16,7 @@ func (s Stream[T]) To(name string, dst Sink[T]) SinkStep {
 	input := s.node()
 	if keyed, ok := dst.(KeyedSink[T]); ok {
 		if appendKey := keyed.KeyFunc(); appendKey != nil {
-			input = input.DealByKey(appendKey)
+			input = input.PartitionByKey(appendKey)
 		}
 	}
 	writeTo(step, dst, dag.Consume(step, input).Listen)
@@ -58,11 +58,11 @@ func writeTo[T any](step *dag.Step, dst Sink[T], handle func(*operator.Context, 
 	if dst == nil {
 		step.Errorf("its sink is nil")
 	}
-	kept := dag.Keep[sink.State](step)
+	taskState := dag.NewTaskState[sink.State](step)
 	step.Boundary = plan.Sink
 	_, step.Callback = dst.(sink.Callback)
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		write, hooks, err := sink.Open(c, kept, step.Boundary.Immediate(c.Immediate),
+		write, hooks, err := sink.Open(c, taskState, step.Boundary.Immediate(c.Immediate),
 			func(ctx context.Context, immediate bool) (sink.Target[T], error) {
 				instance := instanceOf(c)
 				instance.Immediate = immediate
@@ -91,7 +91,7 @@ type (
 		Discard() error
 		Close() error
 	}
-	claimant interface {
+	untypedAppender interface {
 		Claim(lane string) (Mark, error)
 		Append(tranche Tranche) error
 		Close() error
@@ -107,13 +107,13 @@ func (w writerAdapter) Commit(pending sink.Pending) error {
 	return w.committer.Commit(Pending(pending))
 }
 
-func destinationOf(appender claimant) *sink.Destination {
+func destinationOf(appender untypedAppender) *sink.Destination {
 	d := &sink.Destination{
 		Claim: func(lane string) (sink.Mark, error) {
 			mark, err := appender.Claim(lane)
 			return sink.Mark(mark), err
 		},
-		Append: func(t sink.Tranche) error {
+		Append: func(t sink.Transaction) error {
 			return appender.Append(Tranche{
 				Lane: t.Lane, Previous: Mark(t.Previous), Mark: Mark(t.Mark), Records: t.Records, SkipRefused: t.SkipRefused, Reported: t.Reported,
 			})

@@ -19,7 +19,7 @@ func Tumbling(size time.Duration) Windows {
 
 // Hopping windows overlap: one starts at every multiple of slide, which is at most
 // size and at least a millionth of it. If the aggregator can merge, a record and a
-// final result each take the same number of steps however many windows overlap.
+// final result each take the same time however many windows overlap.
 func Hopping(size, slide time.Duration) Windows {
 	return Windows(window.NewKind(window.Hopping, int64(size), int64(slide)))
 }

@@ -68,7 +68,7 @@ type foreignAnswer[K, R any] struct {
 
 func ask[K, F comparable, L any](left Table[K, L], name string, foreignKey func(L) (F, bool)) (dag.Stream[revision[K, L]], dag.Stream[request[K, F]]) {
 	step := dag.NewStep(left.updates.Job(), name+".ask", "foreign-key requests")
-	in, numbers := dag.ConsumeKeyed(step, left.byKey()), newMarks(step, "numbers")
+	in, numbers := dag.ConsumeKeyed(step, left.byKey()), newCounters(step, "numbers")
 	revisions, requests := dag.Produce[revision[K, L]](step), dag.Produce[request[K, F]](step)
 	codec := dag.KeyCodec[F](step, "its foreign key")
 	foreignOf := func(_ K, row L) (F, bool) { return foreignKey(row) }
@@ -98,11 +98,11 @@ func answerRequests[K, F comparable, R any](requests dag.Stream[request[K, F]], 
 	step := dag.NewStep(requests.Job(), name+".answer", "foreign-key answers")
 	requestIn := dag.ConsumeKeyed(step, dag.KeyBy(requests, func(r request[K, F]) F { return r.Foreign }))
 	rightIn, out := dag.ConsumeKeyed(step, right.byKey()), dag.Produce[foreignAnswer[K, R]](step)
-	rights, openSubscribers := dag.NewTable[F, dated[R]](step, "right"), newSubscribers[K, F](step)
+	rights, openSubscribers := dag.NewTable[F, timestamped[R]](step, "right"), newSubscribers[K, F](step)
 	step.UsesClock = step.Timed
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		rights, subscribers, emit := dag.Values(c, rights), openSubscribers(c), out.Open(c)
-		answer, r := new(foreignAnswer[K, R]), new(dated[R])
+		answer, r := new(foreignAnswer[K, R]), new(timestamped[R])
 		requestIn.Handle(c, func(at int64, foreign *operator.Key[F], req *request[K, F]) {
 			if req.Leave {
 				subscribers.remove(foreign.Bytes, &req.Asker.Key)
@@ -137,11 +137,11 @@ func resolve[K comparable, L, R, Out any](revisions dag.Stream[revision[K, L]], 
 	step := dag.NewStep(revisions.Job(), name, kind+" foreign-key join")
 	revisionIn := dag.ConsumeKeyed(step, dag.KeyBy(revisions, func(r revision[K, L]) K { return r.Asker.Key }).InPlace())
 	answerIn := dag.ConsumeKeyed(step, dag.KeyBy(answers, func(a foreignAnswer[K, R]) K { return a.Asker.Key }))
-	lefts, early := dag.NewTable[K, asking[L]](step, "left"), dag.NewTable[K, dated[stream.Maybe[R]]](step, "early answers")
-	stored, numbers := storeRows[K, Out](step), newMarks(step, "numbers")
+	lefts, early := dag.NewTable[K, asking[L]](step, "left"), dag.NewTable[K, timestamped[stream.Maybe[R]]](step, "early answers")
+	stored, numbers := storeRows[K, Out](step), newCounters(step, "numbers")
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		rows, lefts, early, numbers := stored.open(c), dag.Values(c, lefts), dag.Entries(c, early), numbers.open(c)
-		p, l, r := new(pair[L, R]), new(asking[L]), new(dated[stream.Maybe[R]])
+		p, l, r := new(pair[L, R]), new(asking[L]), new(timestamped[stream.Maybe[R]])
 		var earlyKey []byte
 		revisionIn.Handle(c, func(at int64, key *operator.Key[K], rev *revision[K, L]) {
 			numbers.raise(key.Bytes, rev.Asker.Number)
@@ -163,7 +163,7 @@ func resolve[K comparable, L, R, Out any](revisions dag.Stream[revision[K, L]], 
 		answerIn.Handle(c, func(at int64, key *operator.Key[K], answer *foreignAnswer[K, R]) {
 			if number := answer.Asker.Number; number > numbers.get(key.Bytes) {
 				earlyKey = keyed.With(earlyKey, key.Bytes, number)
-				early.Put(earlyKey, &dated[stream.Maybe[R]]{At: at, Value: answer.Right})
+				early.Put(earlyKey, &timestamped[stream.Maybe[R]]{At: at, Value: answer.Right})
 			} else if lefts.Get(key.Slot, l) && l.Number == number {
 				*p = pair[L, R]{Left: some(l.Left), Right: answer.Right}
 				rows.set(c.Latest(l.At, at), key, join.try(c, p))

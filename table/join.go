@@ -69,11 +69,11 @@ func (j joiner[L, R, Out]) try(c *operator.Context, p *pair[L, R]) (result strea
 func joinTables[K comparable, L, R, Out any](left Table[K, L], right Table[K, R], name, kind string, join joiner[L, R, Out]) Table[K, Out] {
 	step := dag.NewStep(left.updates.Job(), name, kind+" join of tables")
 	leftIn, rightIn := dag.ConsumeKeyed(step, left.byKey()), dag.ConsumeKeyed(step, right.byKey())
-	lefts, rights := dag.NewTable[K, dated[L]](step, "left"), dag.NewTable[K, dated[R]](step, "right")
+	lefts, rights := dag.NewTable[K, timestamped[L]](step, "left"), dag.NewTable[K, timestamped[R]](step, "right")
 	stored := storeRows[K, Out](step)
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		rows, lefts, rights := stored.open(c), dag.Values(c, lefts), dag.Values(c, rights)
-		p, l, r := new(pair[L, R]), new(dated[L]), new(dated[R])
+		p, l, r := new(pair[L, R]), new(timestamped[L]), new(timestamped[R])
 		leftIn.Handle(c, func(at int64, key *operator.Key[K], u *update[K, L]) {
 			save(lefts, key.Slot, l, at, &u.New)
 			p.Left, at = u.New, c.Latest(load(rights, key.Slot, r, &p.Right), at)

@@ -50,13 +50,13 @@ func lookup[K comparable, T, V, Out any](records dag.Keyed[K, T], t Table[K, V],
 		step.Errorf("it has both AfterLoad and NoWait")
 	}
 	recordIn, updateIn := consumeBoth(step, records, t)
-	copies, openWaiting, out := dag.NewTable[K, dated[V]](step, "rows"), newWaiting[K, T](step), dag.Produce[Out](step)
+	copies, openWaiting, out := dag.NewTable[K, timestamped[V]](step, "rows"), newWaiting[K, T](step), dag.Produce[Out](step)
 	step.Timed = records.Stream().Timed()
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		rows, held, row := dag.Values(c, copies), openWaiting(c), new(dated[V])
+		rows, held, row := dag.Values(c, copies), openWaiting(c), new(timestamped[V])
 		enrich := enricher(c, join, out.Open(c), func(_ int64, key hot.Slot, into *stream.Maybe[V]) { load(rows, key, row, into) })
 		// A record that waits is filed under a group of this task, as its key's may be
-		// Everywhere. They are due in the order of their arrival.
+		// the BroadcastGroup. They are due in the order of their arrival.
 		home, filed := state.Group((c.Subtask*state.Groups+c.Parallelism-1)/c.Parallelism), []byte(nil)
 		release := func(at int64, filed []byte, record *T) {
 			if t.broadcast {
@@ -109,5 +109,5 @@ func consumeBoth[K comparable, T, V any](step *dag.Step, records dag.Keyed[K, T]
 	if !t.broadcast {
 		return dag.ConsumeKeyed(step, records), dag.ConsumeKeyed(step, t.byKey())
 	}
-	return dag.ConsumeEverywhere(step, records.Stream(), records.KeyOf()), dag.ConsumeEverywhere(step, t.updates.Broadcast(), t.byKey().KeyOf())
+	return dag.ConsumeBroadcast(step, records.Stream(), records.KeyOf()), dag.ConsumeBroadcast(step, t.updates.Broadcast(), t.byKey().KeyOf())
 }

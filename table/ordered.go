@@ -49,7 +49,7 @@ func (t Table[K, V]) OrderedView(compare func(a, b K) int) *OrderedView[K, V] {
 	}
 	t.stored.ordered = true
 	table := t.stored.rows.Name
-	v.ranges = serve[K](t.stored.step, table+" in order", func(store state.Store, q *question) (reply, error) {
+	v.ranges = serve[K](t.stored.step, table+" in order", func(store state.Store, q *query) (reply, error) {
 		return v.scan(store.Table(table), q)
 	})
 	return v
@@ -77,14 +77,14 @@ func (v *OrderedView[K, V]) page(ctx context.Context, first, end *K, opts []Quer
 	if err != nil {
 		return page, err
 	}
-	var q question
+	var q query
 	if first != nil {
 		q.Key = v.ranges.keys.Append(state.Group(0).Append(nil), first)
 	}
 	if end != nil {
 		q.End = v.ranges.keys.Append(state.Group(0).Append(nil), end)
 	}
-	best, stale := shortlist[K]{compare: v.compare, limit: c.limit}, false
+	best, stale := pageBuilder[K]{compare: v.compare, limit: c.limit}, false
 	for subtask := range c.tasks {
 		r, isStale, err := c.ask(ctx, subtask, q)
 		if err == nil {
@@ -98,7 +98,7 @@ func (v *OrderedView[K, V]) page(ctx context.Context, first, end *K, opts []Quer
 	return v.pageOf(&best, stale)
 }
 
-func (v *OrderedView[K, V]) merge(best *shortlist[K], r reply) error {
+func (v *OrderedView[K, V]) merge(best *pageBuilder[K], r reply) error {
 	if r.Next != nil {
 		next, err := v.keyOf(r.Next)
 		if err != nil {
@@ -116,7 +116,7 @@ func (v *OrderedView[K, V]) merge(best *shortlist[K], r reply) error {
 	return nil
 }
 
-func (v *OrderedView[K, V]) pageOf(best *shortlist[K], stale bool) (Page[K, V], error) {
+func (v *OrderedView[K, V]) pageOf(best *pageBuilder[K], stale bool) (Page[K, V], error) {
 	best.trim()
 	page := Page[K, V]{Stale: stale}
 	if best.next != nil {
@@ -140,8 +140,8 @@ func (v *OrderedView[K, V]) keyOf(stored []byte) (K, error) {
 }
 
 // scan finds one task's first rows of a range.
-func (v *OrderedView[K, V]) scan(table state.Table, q *question) (r reply, err error) {
-	best := shortlist[K]{compare: v.compare, limit: min(max(q.Limit, 1), maxRows)}
+func (v *OrderedView[K, V]) scan(table state.Table, q *query) (r reply, err error) {
+	best := pageBuilder[K]{compare: v.compare, limit: min(max(q.Limit, 1), maxRows)}
 	first, end := candidate[K]{entry: entry{Key: q.Key}}, candidate[K]{entry: entry{Key: q.End}}
 	if q.Key != nil {
 		first.key, err = v.keyOf(q.Key)

@@ -45,8 +45,8 @@ func AllowStale() QueryOption { return func(c *queryConfig) { c.allowStale = tru
 // is 1,000. A page also ends at 16 MiB.
 func Limit(rows int) QueryOption { return func(c *queryConfig) { c.limit = rows } }
 
-// A question is what a view sends to a task. Keys and values are as they are stored.
-type question struct {
+// A query is what a view sends to a task. Keys and values are as they are stored.
+type query struct {
 	// Service tells apart the views of one step.
 	Service string
 	// Key is also where a range starts. Nil leaves an end of a range open.
@@ -67,26 +67,26 @@ type entry struct{ Key, Value []byte }
 
 func (e entry) size() int { return len(e.Key) + len(e.Value) }
 
-// A service takes one kind of question to the tasks of one step.
+// A service takes one kind of query to the tasks of one step.
 type service[K any] struct {
-	step      dag.Address
-	name      string
-	keys      *encoding.Codec[K]
-	questions *encoding.Codec[question]
-	replies   *encoding.Codec[reply]
+	step    dag.Address
+	name    string
+	keys    *encoding.Codec[K]
+	queries *encoding.Codec[query]
+	replies *encoding.Codec[reply]
 }
 
-// serve has a step's tasks answer one more kind of question. Tasks answer at the
+// serve has a step's tasks answer one more kind of query. Tasks answer at the
 // same time, so answer shares no memory between calls.
-func serve[K any](step *dag.Step, name string, answer func(state.Store, *question) (reply, error)) service[K] {
+func serve[K any](step *dag.Step, name string, answer func(state.Store, *query) (reply, error)) service[K] {
 	s := service[K]{
 		step: step.Address(), name: name, keys: dag.KeyCodec[K](step, "its key"),
-		questions: dag.Codec[question](step, "its queries"), replies: dag.Codec[reply](step, "its answers"),
+		queries: dag.Codec[query](step, "its queries"), replies: dag.Codec[reply](step, "its answers"),
 	}
 	others := step.Answer
 	step.Answer = func(store state.Store, request []byte) (_ []byte, err error) {
 		defer operator.Catch(&err)
-		q, err := decode(s.questions, request)
+		q, err := decode(s.queries, request)
 		switch {
 		case err != nil:
 			return nil, err
@@ -107,7 +107,7 @@ func serve[K any](step *dag.Step, name string, answer func(state.Store, *questio
 	return s
 }
 
-// A caller puts questions to the engine that runs a service's job.
+// A caller sends queries to the engine that runs a service's job.
 type caller[K any] struct {
 	service[K]
 	queryConfig
@@ -136,9 +136,9 @@ func (s service[K]) caller(opts []QueryOption) (caller[K], error) {
 	return c, nil
 }
 
-func (c caller[K]) ask(ctx context.Context, subtask int, q question) (r reply, stale bool, err error) {
+func (c caller[K]) ask(ctx context.Context, subtask int, q query) (r reply, stale bool, err error) {
 	q.Service, q.Limit = c.name, c.limit
-	answer, stale, err := c.run.Query(ctx, c.step.Name, subtask, c.questions.Append(nil, &q), c.allowStale)
+	answer, stale, err := c.run.Query(ctx, c.step.Name, subtask, c.queries.Append(nil, &q), c.allowStale)
 	if err != nil {
 		return r, false, err
 	}
@@ -151,8 +151,8 @@ func (c caller[K]) ask(ctx context.Context, subtask int, q question) (r reply, s
 	return r, stale, err
 }
 
-// get puts a question about a key to the task that holds the key.
-func (s service[K]) get(ctx context.Context, value K, q question, opts []QueryOption) (r reply, stale bool, err error) {
+// get sends a query about a key to the task that holds the key.
+func (s service[K]) get(ctx context.Context, value K, q query, opts []QueryOption) (r reply, stale bool, err error) {
 	defer operator.Catch(&err) // a key may encode itself
 	c, err := s.caller(opts)
 	if err != nil {

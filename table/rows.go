@@ -11,15 +11,15 @@ import (
 	"github.com/reprise-stream/reprise/task"
 )
 
-// A dated is a stored value with the time of the record that set it.
-type dated[V any] struct {
+// A timestamped is a stored value with the time of the record that set it.
+type timestamped[V any] struct {
 	At    int64
 	Value V
 }
 
 // load reads a value that may be absent, and returns its time or task.MinTime. It
 // decodes into scratch, as a local variable would be allocated.
-func load[V any](t *hot.Values[dated[V]], key hot.Slot, scratch *dated[V], into *stream.Maybe[V]) int64 {
+func load[V any](t *hot.Values[timestamped[V]], key hot.Slot, scratch *timestamped[V], into *stream.Maybe[V]) int64 {
 	into.OK = t.Get(key, scratch)
 	into.Value = scratch.Value
 	if !into.OK {
@@ -29,7 +29,7 @@ func load[V any](t *hot.Values[dated[V]], key hot.Slot, scratch *dated[V], into 
 }
 
 // save is the reverse of load.
-func save[V any](t *hot.Values[dated[V]], key hot.Slot, scratch *dated[V], at int64, value *stream.Maybe[V]) {
+func save[V any](t *hot.Values[timestamped[V]], key hot.Slot, scratch *timestamped[V], at int64, value *stream.Maybe[V]) {
 	if value.OK {
 		scratch.At, scratch.Value = at, value.Value
 		t.Set(key, scratch)
@@ -41,7 +41,7 @@ func save[V any](t *hot.Values[dated[V]], key hot.Slot, scratch *dated[V], at in
 // storedRows is the result of a step that makes a table, as the step declares it.
 type storedRows[K comparable, V any] struct {
 	step        *dag.Step
-	rows        dag.Table[dated[V]]
+	rows        dag.Table[timestamped[V]]
 	out         dag.Output[update[K, V]]
 	openDeletes func(*operator.Context) tombstones
 	// ordered says that the table has its one OrderedView.
@@ -51,7 +51,7 @@ type storedRows[K comparable, V any] struct {
 func storeRows[K comparable, V any](step *dag.Step) *storedRows[K, V] {
 	step.UsesClock = step.UsesClock || step.Timed
 	return &storedRows[K, V]{
-		step: step, rows: dag.NewTable[K, dated[V]](step, "rows"), out: dag.Produce[update[K, V]](step),
+		step: step, rows: dag.NewTable[K, timestamped[V]](step, "rows"), out: dag.Produce[update[K, V]](step),
 		openDeletes: newTombstones[K](step),
 	}
 }
@@ -65,15 +65,15 @@ func (s *storedRows[K, V]) table() Table[K, V] {
 // takes them all.
 type rows[K comparable, V any] struct {
 	c       *operator.Context
-	table   *hot.Values[dated[V]]
+	table   *hot.Values[timestamped[V]]
 	deletes tombstones
 	timed   bool
 	emit    operator.Emit[update[K, V]]
 
 	// What find has found: the row, or else the time of the key's tombstone.
-	update  update[K, V]
-	buried  stream.Maybe[int64]
-	scratch dated[V]
+	update    update[K, V]
+	tombstone stream.Maybe[int64]
+	scratch   timestamped[V]
 }
 
 func (s *storedRows[K, V]) open(c *operator.Context) *rows[K, V] {
@@ -92,14 +92,14 @@ func (r *rows[K, V]) set(at int64, key *operator.Key[K], value stream.Maybe[V]) 
 // find readies a key for a replace at some time, and returns when it last changed. If
 // that is not exact, it is the latest that a forgotten delete can have been.
 func (r *rows[K, V]) find(at int64, key *operator.Key[K]) (since int64, exact bool) {
-	r.buried.OK = false
+	r.tombstone.OK = false
 	since = load(r.table, key.Slot, &r.scratch, &r.update.Old)
 	if r.update.Old.OK {
 		return since, true
 	}
-	r.buried.Value, r.buried.OK = r.deletes.find(key.Bytes)
-	if r.buried.OK {
-		return r.buried.Value, true
+	r.tombstone.Value, r.tombstone.OK = r.deletes.find(key.Bytes)
+	if r.tombstone.OK {
+		return r.tombstone.Value, true
 	}
 	if at >= r.c.Watermark() {
 		return task.MinTime, false // all that is forgotten lies behind the watermark
@@ -112,8 +112,8 @@ func (r *rows[K, V]) replace(at int64, key *operator.Key[K], value stream.Maybe[
 	// Later steps' functions must see one key for a row, whatever the zone of a time in it.
 	r.update.Key, r.update.New = key.Canonical(), value
 	save(r.table, key.Slot, &r.scratch, at, &r.update.New) // first, as a user's encoder may panic
-	if r.buried.OK {
-		r.deletes.remove(key.Bytes, r.buried.Value)
+	if r.tombstone.OK {
+		r.deletes.remove(key.Bytes, r.tombstone.Value)
 	}
 	if !value.OK && r.timed {
 		r.deletes.add(key.Bytes, at)

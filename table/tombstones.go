@@ -11,12 +11,12 @@ type tombstones struct {
 	times  *operator.Table[int64]
 	expiry state.Timers
 	// forgotten is the time of the latest delete that has no tombstone any more.
-	forgotten marks
+	forgotten groupCounters
 }
 
 // newTombstones declares the state, and returns the function that opens a task's.
 func newTombstones[K any](step *dag.Step) func(*operator.Context) tombstones {
-	times, expiry, forgotten := dag.NewTable[K, int64](step, "deletes"), dag.NewTimers[K](step, "expiry"), newMarks(step, "forgotten")
+	times, expiry, forgotten := dag.NewTable[K, int64](step, "deletes"), dag.NewTimers[K](step, "expiry"), newCounters(step, "forgotten")
 	return func(c *operator.Context) tombstones {
 		return tombstones{times: dag.Entries(c, times), expiry: expiry.Open(c), forgotten: forgotten.open(c)}
 	}

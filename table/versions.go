@@ -79,13 +79,13 @@ type storedHistory[V any] struct {
 	times     dag.Table[keyed.TimesValue]
 	values    dag.Table[stream.Maybe[V]]
 	expiry    dag.Timers
-	forgotten storedMarks
+	forgotten storedCounters
 }
 
 func storeHistory[K, V any](step *dag.Step, length time.Duration) storedHistory[V] {
 	return storedHistory[V]{
 		length: length, times: dag.NewTable[K, keyed.TimesValue](step, "times"), values: dag.NewTable[K, stream.Maybe[V]](step, "versions"),
-		expiry: dag.NewTimers[K](step, "expiry"), forgotten: newMarks(step, "forgotten"),
+		expiry: dag.NewTimers[K](step, "expiry"), forgotten: newCounters(step, "forgotten"),
 	}
 }
 
@@ -102,7 +102,7 @@ type history[V any] struct {
 	values *operator.Table[stream.Maybe[V]] // by key and time
 	expiry state.Timers
 	// forgotten is the time before which a key's versions may have been dropped.
-	forgotten marks
+	forgotten groupCounters
 	key       []byte
 	value     stream.Maybe[V]
 }

@@ -22,7 +22,7 @@ import (
 // takes a checkpoint, which the query brings forward; see [AllowStale].
 type View[K comparable, V any] struct {
 	service service[K]
-	value   func(stored []byte) (dated[V], error)
+	value   func(stored []byte) (timestamped[V], error)
 }
 
 // An Answer is what a key holds.
@@ -45,7 +45,7 @@ func (t Table[K, V]) View() *View[K, V] {
 	rows := t.stored.rows
 	return &View[K, V]{
 		service: serveEntries[K](t.stored.step, rows.Name),
-		value:   func(stored []byte) (dated[V], error) { return decode(rows.Codec, stored) },
+		value:   func(stored []byte) (timestamped[V], error) { return decode(rows.Codec, stored) },
 	}
 }
 
@@ -66,15 +66,15 @@ func ViewState[K comparable, V, Out any](process stream.Stream[Out], value *stre
 	}
 	return &View[K, V]{
 		service: serveEntries[K](step, name),
-		value: func(stored []byte) (dated[V], error) {
+		value: func(stored []byte) (timestamped[V], error) {
 			v, err := decode(values, stored)
-			return dated[V]{At: task.MinTime, Value: v}, err
+			return timestamped[V]{At: task.MinTime, Value: v}, err
 		},
 	}
 }
 
 func serveEntries[K any](step *dag.Step, table string) service[K] {
-	return serve[K](step, table, func(store state.Store, q *question) (r reply, _ error) {
+	return serve[K](step, table, func(store state.Store, q *query) (r reply, _ error) {
 		if value, found := store.Table(table).Get(q.Key); found {
 			r.Entries = []entry{{Value: value}}
 		}
@@ -85,7 +85,7 @@ func serveEntries[K any](step *dag.Step, table string) service[K] {
 // Get returns what a key holds now.
 func (v *View[K, V]) Get(ctx context.Context, key K, opts ...QueryOption) (_ Answer[V], err error) {
 	defer v.service.blame(&err)
-	r, stale, err := v.service.get(ctx, key, question{}, opts)
+	r, stale, err := v.service.get(ctx, key, query{}, opts)
 	if err != nil || len(r.Entries) == 0 {
 		return Answer[V]{Stale: stale}, err
 	}
@@ -105,7 +105,7 @@ type VersionedView[K comparable, V any] struct {
 // View returns a view of the table's versions.
 func (t Versioned[K, V]) View() *VersionedView[K, V] {
 	h := t.stored
-	answer := func(store state.Store, q *question) (reply, error) {
+	answer := func(store state.Store, q *query) (reply, error) {
 		if since, found := h.timesIn(store).Floor(q.Key, q.At); found {
 			value, _ := store.Table(h.values.Name).Get(keyed.With(nil, q.Key, since))
 			return reply{Entries: []entry{{Value: value}}, At: since}, nil
@@ -120,7 +120,7 @@ func (t Versioned[K, V]) View() *VersionedView[K, V] {
 // the table's history it gives either the right answer or [ErrForgotten].
 func (v *VersionedView[K, V]) AsOf(ctx context.Context, key K, at time.Time, opts ...QueryOption) (_ Answer[V], err error) {
 	defer v.service.blame(&err)
-	r, stale, err := v.service.get(ctx, key, question{At: operator.Nanos(at)}, opts)
+	r, stale, err := v.service.get(ctx, key, query{At: operator.Nanos(at)}, opts)
 	if err != nil || len(r.Entries) == 0 {
 		return Answer[V]{Stale: stale}, err
 	}

@@ -10,21 +10,21 @@ import (
 // waiting holds a stream's records until a table is ready for them.
 type waiting[T any] struct {
 	c       *operator.Context
-	records *operator.Table[dated[T]] // by key and arrival
+	records *operator.Table[timestamped[T]] // by key and arrival
 	due     state.Timers
 	// arrivals numbers the records, so that those of a key keep their order.
 	arrivals int64
 	key      []byte
-	record   dated[T]
+	record   timestamped[T]
 }
 
 // newWaiting declares the state, and returns the function that opens a task's.
 func newWaiting[K, T any](step *dag.Step) func(*operator.Context) *waiting[T] {
-	records, due := dag.NewTable[K, dated[T]](step, "waiting"), dag.NewTimers[K](step, "due")
-	kept := dag.Keep[int64](step)
+	records, due := dag.NewTable[K, timestamped[T]](step, "waiting"), dag.NewTimers[K](step, "due")
+	taskState := dag.NewTaskState[int64](step)
 	return func(c *operator.Context) *waiting[T] {
 		w := &waiting[T]{c: c, records: dag.Entries(c, records), due: due.Open(c)}
-		for _, former := range kept.Open(c, func() int64 { return w.arrivals }) {
+		for _, former := range taskState.Open(c, func() int64 { return w.arrivals }) {
 			w.arrivals = max(w.arrivals, former)
 		}
 		return w
@@ -35,7 +35,7 @@ func newWaiting[K, T any](step *dag.Step) func(*operator.Context) *waiting[T] {
 func (w *waiting[T]) add(key []byte, due, at int64, record *T) {
 	w.arrivals++
 	w.key = keyed.With(w.key, key, w.arrivals)
-	w.records.Put(w.key, &dated[T]{At: at, Value: *record})
+	w.records.Put(w.key, &timestamped[T]{At: at, Value: *record})
 	w.due.Add(due, w.key)
 }
 

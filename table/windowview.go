@@ -86,7 +86,7 @@ func (s windowStore[V]) endsIn(store state.Store) *keyed.Times {
 	return keyed.NewTimes(store.Table(s.ends.Name), math.MaxUint64)
 }
 
-func (s windowStore[V]) answer(store state.Store, q *question) (r reply, _ error) {
+func (s windowStore[V]) answer(store state.Store, q *query) (r reply, _ error) {
 	size := 0
 	for _, end := range s.endsIn(store).Between(nil, q.Key, operator.Later(q.At, 1), task.MaxTime) {
 		key := keyed.With(nil, q.Key, end)
@@ -112,7 +112,7 @@ func (s windowStore[V]) answer(store state.Store, q *question) (r reply, _ error
 // without, end. It takes the option [Limit].
 func (v *WindowView[K, V]) Between(ctx context.Context, key K, first, end time.Time, opts ...QueryOption) (page WindowPage[K, V], err error) {
 	defer v.service.blame(&err)
-	r, stale, err := v.service.get(ctx, key, question{At: operator.Nanos(first), Until: operator.Nanos(end)}, opts)
+	r, stale, err := v.service.get(ctx, key, query{At: operator.Nanos(first), Until: operator.Nanos(end)}, opts)
 	if err != nil {
 		return page, err
 	}

@@ -162,8 +162,8 @@ func (a *Attempt) Holds() bool { return a != nil && len(a.writes)+len(a.waiting)
 // Wait follows Recording, and notes that a queue has one more effect.
 func (a *Attempt) Wait(queue Waiting) { a.waiting = append(a.waiting, queue) }
 
-// Keep implements hot.Undo.
-func (a *Attempt) Keep(of hot.Restorer, slot hot.Slot, former []byte, found bool) {
+// SaveFormer implements hot.Undo.
+func (a *Attempt) SaveFormer(of hot.Restorer, slot hot.Slot, former []byte, found bool) {
 	a.writes = append(a.writes, formerEntry{values: of, slot: slot, value: a.keep(former), found: found})
 }
 

@@ -104,8 +104,8 @@ func Each[T any](c *Context, handle Emit[T]) Handler[T] {
 	})
 }
 
-// HandOn hands on records that may be more than a batch of the chain takes.
-func HandOn[T any](c *Context, b Batch[T], handle Handler[T]) {
+// Forward hands on records that may be more than a batch of the chain takes.
+func Forward[T any](c *Context, b Batch[T], handle Handler[T]) {
 	inPieces(b, c.chain.batchRecords, handle)
 }
 

@@ -38,15 +38,15 @@ type chain struct {
 	// that one waits for that after every start.
 	tracksLoading, awaitsStarts bool
 
-	completed task.Epoch
-	sentIdle  bool
-	receiving bool
-	aligning  bool // the source has a backlog, but waits for other tasks
-	patient   bool // the flush under way spares the steps that have Patience
-	failed    bool
-	active    *Context // the step whose hook ran last, for Blame
-	origin    Origin   // the source, while it is emitting records
-	cursor    Cursor
+	completed     task.Epoch
+	sentIdle      bool
+	receiving     bool
+	aligning      bool // the source has a backlog, but waits for other tasks
+	mayDelayFlush bool // the flush under way spares the steps that have a MaxFlushDelay
+	failed        bool
+	active        *Context // the step whose hook ran last, for Blame
+	origin        Origin   // the source, while it is emitting records
+	cursor        Cursor
 }
 
 func (c *chain) Records(input int, times []int64, records [][]byte) {
@@ -69,7 +69,7 @@ func (c *chain) WriteBack(all bool) {
 
 func (c *chain) Watermark(w int64) {
 	c.watermark = max(c.watermark, w)
-	c.settle()
+	c.advanceSteps()
 }
 
 func (c *chain) Idle(idle bool) {
@@ -84,7 +84,7 @@ func (c *chain) Idle(idle bool) {
 func (c *chain) End() {
 	c.watermark, c.drained = task.MaxTime, true
 	c.Idle(false)
-	c.settle()
+	c.advanceSteps()
 }
 
 func (c *chain) Tick(now int64) {
@@ -95,23 +95,23 @@ func (c *chain) Tick(now int64) {
 			step.Pass()
 		}
 	}
-	c.settle()
+	c.advanceSteps()
 }
 
-// Flush settles each step straight after flushing it, so that what a rising
+// Flush advances each step straight after flushing it, so that what a rising
 // watermark releases into a later step's batch is flushed too.
 func (c *chain) Flush(all bool) {
-	c.patient = !all
+	c.mayDelayFlush = !all
 	c.visit(true)
-	c.patient = false
-	c.secureFailures()
+	c.mayDelayFlush = false
+	c.stabilizeFailures()
 }
 
 func (c *chain) HoldFor(busy bool) (least time.Duration) {
 	first := true
 	for _, step := range c.steps {
-		if patience := step.hooks.Patience; patience != nil {
-			if own := patience(busy || c.aligning); first || own < least {
+		if maxDelay := step.hooks.MaxFlushDelay; maxDelay != nil {
+			if own := maxDelay(busy || c.aligning); first || own < least {
 				least, first = own, false
 			}
 		}
@@ -119,7 +119,7 @@ func (c *chain) HoldFor(busy bool) (least time.Duration) {
 	return least
 }
 
-func (c *chain) settle() { c.visit(false) }
+func (c *chain) advanceSteps() { c.visit(false) }
 
 // visit brings every step's watermark and end up to date.
 func (c *chain) visit(flush bool) {
@@ -151,7 +151,7 @@ func (c *Context) SendWatermark() {
 }
 
 func (c *Context) advance(flush bool) {
-	c.hearLoaded()
+	c.checkLoaded()
 	w, drained := c.upstream()
 	if w > c.watermark || c.stale {
 		c.watermark, c.stale = max(c.watermark, w), false
@@ -160,8 +160,8 @@ func (c *Context) advance(flush bool) {
 		}
 	}
 	ending := drained && !c.drained
-	loaded := c.owesLoaded() && !c.pending()
-	waits := c.chain.patient && c.hooks.Patience != nil
+	loaded := c.mustSendLoaded() && !c.pending()
+	waits := c.chain.mayDelayFlush && c.hooks.MaxFlushDelay != nil
 	if (flush && !waits || ending || loaded) && c.hooks.Flush != nil {
 		c.hooks.Flush()
 	}
@@ -176,7 +176,7 @@ func (c *Context) advance(flush bool) {
 	}
 	c.Pass()
 	if flush {
-		for _, output := range c.passers {
+		for _, output := range c.collectors {
 			output.release()
 		}
 	}
@@ -270,28 +270,28 @@ func (c *chain) Inlets() []task.Inlet {
 	var inlets []task.Inlet
 	for _, step := range c.steps {
 		if step.hooks.Inlet != nil {
-			inlets = append(inlets, settlingInlet{step.hooks.Inlet, step})
+			inlets = append(inlets, advancingInlet{step.hooks.Inlet, step})
 		}
 	}
 	// These come last, so that a log's numbers for the others do not depend on a sink.
 	for _, step := range c.steps {
 		if step.hooks.Refusals != nil {
-			inlets = append(inlets, settlingInlet{step.hooks.Refusals, step})
+			inlets = append(inlets, advancingInlet{step.hooks.Refusals, step})
 		}
 	}
 	if c.awaitsStarts {
-		inlets = append(inlets, settlingInlet{startInlet{c.steps[0]}, c.steps[0]})
+		inlets = append(inlets, advancingInlet{startInlet{c.steps[0]}, c.steps[0]})
 	}
 	return inlets
 }
 
-// A settlingInlet settles the chain after each event.
-type settlingInlet struct {
+// An advancingInlet advances the steps after each event.
+type advancingInlet struct {
 	task.Inlet
 	step *Context
 }
 
-func (i settlingInlet) Apply(event []byte) bool {
+func (i advancingInlet) Apply(event []byte) bool {
 	c := i.step.chain
 	c.active = i.step
 	if !i.Inlet.Apply(event) {

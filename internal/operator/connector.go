@@ -36,5 +36,5 @@ func (c *Context) FailConnector(err error) { c.chain.fail(c.ConnectorError(err))
 // Owns reports whether this task answers for a slot or a former subtask.
 func (c *Context) Owns(n int) bool { return int(uint(n)%uint(c.Parallelism)) == c.Subtask }
 
-// Mix is one step of a running hash that depends on the order of its values. Logs and marks store it.
+// Mix adds a value to a running hash that depends on the order of its values. Logs and marks store it.
 func Mix(sum, value uint64) uint64 { return (sum<<5 | sum>>59 + value + 1) * 0x9E3779B97F4A7C15 }

@@ -37,9 +37,9 @@ type Hooks struct {
 	// Flush emits what is held back for batching. It precedes every snapshot,
 	// and the news that the chain is idle.
 	Flush func()
-	// Patience, if set, lets the task put Flush off. It is as in task.Chain.
-	Patience func(busy bool) time.Duration
-	// Loaded emits what is held back for a while, before a look-up hears that the step's
+	// MaxFlushDelay, if set, lets the task put Flush off. It is as in task.Chain.
+	MaxFlushDelay func(busy bool) time.Duration
+	// Loaded emits what is held back for a while, before a look-up learns that the step's
 	// output has loaded.
 	Loaded func()
 	// End runs after Watermark(task.MaxTime) when every input has ended. It runs
@@ -57,10 +57,10 @@ type Hooks struct {
 	// Refusals is the Inlet of a sink whose target refuses records after the fact. Its dead
 	// letters can follow the step's end.
 	Refusals task.Inlet
-	// Unsettled reports that more of those may come, so that no checkpoint is the last.
-	Unsettled func() bool
+	// PendingLetters reports that more of those may come, so that no checkpoint is the last.
+	PendingLetters func() bool
 
-	// Prepare runs at a checkpoint before the step's Kept value is saved. What it
+	// Prepare runs at a checkpoint before the step's TaskState is saved. What it
 	// returns, if not nil, is part of task.ChainSnapshot.Persist.
 	Prepare func(epoch task.Epoch) (persist func() error)
 	// Completed and Committed are as in task.Chain.
@@ -68,7 +68,7 @@ type Hooks struct {
 	Committed func() task.Epoch
 	Close     func() error
 
-	// Files lists the held files that the step's Kept value refers to.
+	// Files lists the held files that the step's TaskState refers to.
 	Files func() []string
 	// Visible reports that the step has ever made output, or taken a push.
 	Visible func() bool
@@ -80,7 +80,7 @@ type Hooks struct {
 	Behind func() bool
 }
 
-// A Context is one step's view of its task.
+// A Context is what one step has of its task.
 type Context struct {
 	plan.Context
 	// Job is the job's name.
@@ -99,7 +99,7 @@ type Context struct {
 
 	inputs      []any   // the Handler of each input port
 	outputs     [][]any // the Handlers that each output port feeds
-	passers     []passer
+	collectors  []anyOutput
 	interleaves bool // see Layout.interleaves
 	parents     []*Context
 	parentPorts []int // the input port that each parent feeds
@@ -112,8 +112,8 @@ type Context struct {
 	loaded task.Start // the last for which the step has said that its output has loaded
 	wait   *Wait
 
-	former  any // the []S that a Kept[S] restored
-	current any // the func() S that a Kept[S] saves
+	former  any // the []S that a TaskState[S] restored
+	current any // the func() S that a TaskState[S] saves
 }
 
 // Name returns the step's name, or a description of it if it has none.

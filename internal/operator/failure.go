@@ -156,7 +156,7 @@ func (c *chain) fail(err error) {
 // Stopped is Failed for a loop that can run long. It also fails a task that is to stop.
 func (c *Context) Stopped() bool { return c.chain.stopped() }
 
-// stopped fails a task that is to stop, so that a long step does not hold its closing up.
+// stopped fails a task that is to stop, so that a long turn does not hold its closing up.
 func (c *chain) stopped() bool {
 	if c.cursor.stopping.Load() {
 		c.fail(context.Canceled)

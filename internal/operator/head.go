@@ -23,17 +23,17 @@ func (h Head) SetOrigin(origin Origin) { h.step.chain.origin = origin }
 // Enter makes the source the step that is blamed for a panic.
 func (h Head) Enter() { h.step.chain.active = h.step }
 
-// Watermark returns the highest that has been promised.
+// Watermark returns the chain's.
 func (h Head) Watermark() int64 { return h.step.chain.watermark }
 
-// Promise raises the watermark. The steps hear of it after the source's event.
-func (h Head) Promise(w int64) { h.step.chain.watermark = max(h.step.chain.watermark, w) }
+// RaiseWatermark never lowers it. The steps see it after the source's event.
+func (h Head) RaiseWatermark(w int64) { h.step.chain.watermark = max(h.step.chain.watermark, w) }
 
-// Wake ends idleness at once, ahead of what the source then emits.
-func (h Head) Wake() { h.step.chain.Idle(false) }
+// MarkActive ends idleness at once, ahead of what the source then emits.
+func (h Head) MarkActive() { h.step.chain.Idle(false) }
 
-// Rest begins idleness after the source's event.
-func (h Head) Rest() { h.step.chain.idle = true }
+// MarkIdle begins idleness after the source's event.
+func (h Head) MarkIdle() { h.step.chain.idle = true }
 
 // End ends the chain's input.
 func (h Head) End() { h.step.chain.End() }
@@ -41,8 +41,8 @@ func (h Head) End() { h.step.chain.End() }
 // Ended reports whether it has.
 func (h Head) Ended() bool { return h.step.chain.drained }
 
-// OwesLoaded returns the job's start, if a step waits to hear that its backlog has been read.
-func (h Head) OwesLoaded() (start task.Start, owes bool) {
+// MustSendLoaded returns the job's start, if a step waits to learn that its backlog has been read.
+func (h Head) MustSendLoaded() (start task.Start, owes bool) {
 	return h.step.start(), h.step.spec.Loads && h.step.loaded < h.step.start()
 }
 

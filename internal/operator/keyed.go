@@ -24,7 +24,7 @@ type KeyedBatch[K, T any] struct {
 	Slots []hot.Slot
 }
 
-var errStrayKey = errors.New("a record's key changed on its way between tasks; " +
+var errKeyChanged = errors.New("a record's key changed on its way between tasks; " +
 	"the key function must depend only on the encoded fields of the record")
 
 // WithKeys returns a Handler that runs the key function for a whole batch before it hands that on.
@@ -100,8 +100,8 @@ func firstNumber(selection []Selected, numberOf func(at int64) int64) (number in
 
 func (c *Context) admit() {
 	for _, slot := range c.Hot.Admit() {
-		if group := c.Hot.Group(slot); group != state.Everywhere && group.Owner(c.Parallelism) != c.Subtask {
-			c.Fail(errStrayKey)
+		if group := c.Hot.Group(slot); group != state.BroadcastGroup && group.Owner(c.Parallelism) != c.Subtask {
+			c.Fail(errKeyChanged)
 		}
 	}
 }

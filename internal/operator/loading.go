@@ -22,16 +22,16 @@ import (
 type Wait struct {
 	port int
 	// byWatermark says that the input has loaded, for good, at the watermark task.MaxTime.
-	byWatermark bool
-	release     func()
-	over, heard bool
+	byWatermark    bool
+	release        func()
+	over, released bool
 }
 
 // Over reports whether the input has loaded.
 func (w *Wait) Over() bool { return w.over }
 
 // AwaitLoad has the chain call release whenever an input has loaded, and after a restore,
-// before the step hears of any later watermark. A step can wait for one input.
+// before the step sees any later watermark. A step can wait for one input.
 func (c *Context) AwaitLoad(port int, byWatermark bool, release func()) *Wait {
 	c.wait, c.chain.tracksLoading = &Wait{port: port, byWatermark: byWatermark, release: release}, true
 	c.wait.over = c.awaitedLoaded()
@@ -86,19 +86,19 @@ func (c *Context) inputsLoaded() task.Start {
 	return loaded
 }
 
-// owesLoaded reports that the step's inputs have loaded, and that it has yet to say so.
-func (c *Context) owesLoaded() bool { return c.spec.Loads && c.inputsLoaded() > c.loaded }
+// mustSendLoaded reports that the step's inputs have loaded, and that it has yet to say so.
+func (c *Context) mustSendLoaded() bool { return c.spec.Loads && c.inputsLoaded() > c.loaded }
 
-func (c *Context) hearLoaded() {
+func (c *Context) checkLoaded() {
 	w := c.wait
 	if w == nil {
 		return
 	}
 	w.over = c.awaitedLoaded()
-	if w.over && !w.heard {
+	if w.over && !w.released {
 		w.release()
 	}
-	w.heard = w.over
+	w.released = w.over
 }
 
 func (c *Context) sendLoaded() {

@@ -115,7 +115,7 @@ func (c *chain) open(step *Context) (err error) {
 	}
 	if hooks.Pending != nil && step.spec.Loads {
 		// Under steady input, its calls would never all have returned.
-		c.busy = append(c.busy, func() bool { return step.pending() && step.owesLoaded() })
+		c.busy = append(c.busy, func() bool { return step.pending() && step.mustSendLoaded() })
 	}
 	return nil
 }

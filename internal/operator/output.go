@@ -26,20 +26,20 @@ type Output[T any] struct {
 	deliver Handler[T]
 }
 
-// A passer is an Output of any type.
-type passer interface {
+// A anyOutput is an Output of any type.
+type anyOutput interface {
 	Pass()
 	release()
 }
 
-// NewOutput returns the Output of a port. Unless the step promises that what its records
+// NewOutput returns the Output of a port. Unless the step guarantees that what its records
 // refer to is theirs alone, such records go on one by one, before it can change that.
 func NewOutput[T any](c *Context, port int, owned bool) *Output[T] {
 	o := &Output[T]{records: make([]T, 1), limit: batchLimit[T](c), cursor: c.Cursor(), deliver: Readers[T](c, port)}
 	if c.interleaves || !owned && encoding.TraitsOf[T]().References {
 		o.limit = 1
 	}
-	c.passers = append(c.passers, o)
+	c.collectors = append(c.collectors, o)
 	return o
 }
 
@@ -85,7 +85,7 @@ func (o *Output[T]) release() {
 // Pass hands on all that the step has emitted. That precedes whatever the step logs, so the
 // causal log is as if records went down the chain one by one.
 func (c *Context) Pass() {
-	for _, output := range c.passers {
+	for _, output := range c.collectors {
 		output.Pass()
 	}
 }

@@ -54,7 +54,7 @@ func (c *chain) failRequests(letter *DeadLetter) {
 	}
 }
 
-func (c *chain) secureFailures() {
+func (c *chain) stabilizeFailures() {
 	f := &c.requests
 	for i := len(f.answers) - 1; i >= 0 && f.answers[i].ticket == 0 && c.env.Live(); i-- {
 		f.answers[i].ticket, f.unmarked = c.env.Stabilize(), f.answers[i].service

@@ -13,43 +13,45 @@ import (
 // belong to no step, and a Reshaped restore ignores them.
 const ownBytes = ""
 
-// A Keeper saves and restores what a step holds outside the keyed store.
-type Keeper interface {
+// A TaskStateCodec saves and restores what a step holds outside the keyed store.
+type TaskStateCodec interface {
 	// Schema describes the whole of the step's bytes, so they can be migrated.
 	Schema() encoding.Schema
 	save(c *Context) []byte
 	restore(c *Context, former [][]byte) error
 }
 
-// Kept is the Keeper of a step that holds one S for each task.
-type Kept[S any] struct{ codec *encoding.Codec[kept[S]] }
+// TaskState is the TaskStateCodec of a step that holds one S for each task.
+type TaskState[S any] struct {
+	codec *encoding.Codec[storedTaskState[S]]
+}
 
-type kept[S any] struct {
+type storedTaskState[S any] struct {
 	Watermark, Sent int64
 	State           S
 }
 
-// NewKept plans the encoding of an S.
-func NewKept[S any]() (Kept[S], error) {
-	codec, err := encoding.NewCodec[kept[S]]()
-	return Kept[S]{codec}, err
+// NewTaskState plans the encoding of an S.
+func NewTaskState[S any]() (TaskState[S], error) {
+	codec, err := encoding.NewCodec[storedTaskState[S]]()
+	return TaskState[S]{codec}, err
 }
 
-// Schema implements Keeper.
-func (k Kept[S]) Schema() encoding.Schema { return k.codec.Schema() }
+// Schema implements TaskStateCodec.
+func (k TaskState[S]) Schema() encoding.Schema { return k.codec.Schema() }
 
 // Open sets the function that each snapshot calls, and returns what was restored:
 // nothing at a fresh start, else this subtask's value, or, if the restore is
 // Reshaped, that of every former subtask for the step to take its share.
-func (k Kept[S]) Open(c *Context, current func() S) (former []S) {
+func (k TaskState[S]) Open(c *Context, current func() S) (former []S) {
 	c.current = current
 	former, _ = c.former.([]S)
 	c.former = nil
 	return former
 }
 
-func (k Kept[S]) save(c *Context) []byte {
-	value := kept[S]{Watermark: c.watermark, Sent: c.sent}
+func (k TaskState[S]) save(c *Context) []byte {
+	value := storedTaskState[S]{Watermark: c.watermark, Sent: c.sent}
 	if current, ok := c.current.(func() S); ok {
 		value.State = current()
 	}
@@ -58,11 +60,11 @@ func (k Kept[S]) save(c *Context) []byte {
 
 // restore merges the former subtasks' watermarks. Keys may come from any of them,
 // so a keyed step takes the highest: nothing closed opens again. Any other step
-// takes the lowest, so that it promises no more than its slowest forerunner did.
-func (k Kept[S]) restore(c *Context, former [][]byte) error {
+// takes the lowest, so that it claims no more than its slowest predecessor did.
+func (k TaskState[S]) restore(c *Context, former [][]byte) error {
 	states := make([]S, len(former))
 	for i, data := range former {
-		var value kept[S]
+		var value storedTaskState[S]
 		if err := encoding.Whole(k.codec.DecodeCopy(data, &value, nil)); err != nil {
 			return err
 		}
@@ -116,7 +118,7 @@ func (c *chain) Snapshot(epoch task.Epoch) task.ChainSnapshot {
 				persists = append(persists, persist)
 			}
 		}
-		if step.hooks.Unsettled != nil && step.hooks.Unsettled() {
+		if step.hooks.PendingLetters != nil && step.hooks.PendingLetters() {
 			snapshot.Pending = true
 		}
 		if step.hooks.Files != nil {
@@ -128,7 +130,7 @@ func (c *chain) Snapshot(epoch task.Epoch) task.ChainSnapshot {
 		snapshot.Calling = snapshot.Calling || step.pending()
 		snapshot.Visible = snapshot.Visible || step.hooks.Visible != nil && step.hooks.Visible()
 		saved := stepState{Drained: step.drained, Ended: step.ended}
-		if data := step.spec.Keeper.save(step); step.spec.Name == "" {
+		if data := step.spec.TaskStateCodec.save(step); step.spec.Name == "" {
 			saved.Bytes = data
 		} else {
 			snapshot.Steps[step.spec.Name] = data
@@ -180,7 +182,7 @@ func (c *chain) restore() error {
 			err = step.resume(own.Steps[i])
 		}
 		if err == nil {
-			err = step.spec.Keeper.restore(step, former)
+			err = step.spec.TaskStateCodec.restore(step, former)
 		}
 		if err != nil {
 			return &StepError{Step: step.Name(), Err: fmt.Errorf("restoring: %w", err)}

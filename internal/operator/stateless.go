@@ -39,14 +39,14 @@ func renumbered(room, selection []Selected) []Selected {
 
 // Filtering returns the Handler of a step that keeps some of its records.
 func Filtering[T any](c *Context, deliver Handler[T], keep func(T) bool) Handler[T] {
-	var verdicts []uint8
+	var matches []uint8
 	var kept []Selected
 	return Guard(c, c.Name(), func(b Batch[T]) error {
-		verdicts = Sized(verdicts, len(b.Selection))
-		judge(c.Cursor(), b.Records, b.Selection, verdicts, keep)
+		matches = Sized(matches, len(b.Selection))
+		evaluate(c.Cursor(), b.Records, b.Selection, matches, keep)
 		return nil
 	}, func(b Batch[T]) {
-		kept = sift(kept, b.Selection, verdicts)
+		kept = selectMatches(kept, b.Selection, matches)
 		if len(kept) > 0 {
 			deliver(Batch[T]{b.Records, kept})
 		}
@@ -90,25 +90,25 @@ func filterMap[In, Out any](cursor *Cursor, records []In, selection []Selected, 
 // A call makes Go save every live variable. So the loops around users' functions are
 // functions of their own that do little else, and the rest is a second loop with no call.
 
-func judge[T any](cursor *Cursor, records []T, selection []Selected, verdicts []uint8, keep func(T) bool) {
-	verdicts = verdicts[:len(selection)]
+func evaluate[T any](cursor *Cursor, records []T, selection []Selected, matches []uint8, keep func(T) bool) {
+	matches = matches[:len(selection)]
 	for k := range selection {
 		index := cursor.Move(selection[k].Index)
-		var verdict uint8
+		var match uint8
 		if keep(records[index]) {
-			verdict = 1
+			match = 1
 		}
-		verdicts[k] = verdict
+		matches[k] = match
 	}
 }
 
-// sift copies the records with a verdict of 1 into room. It takes no branch on verdicts.
-func sift(room, selection []Selected, verdicts []uint8) []Selected {
-	room, verdicts = Sized(room, len(selection)), verdicts[:len(selection)]
+// selectMatches copies the records with a match of 1 into room. It takes no branch on matches.
+func selectMatches(room, selection []Selected, matches []uint8) []Selected {
+	room, matches = Sized(room, len(selection)), matches[:len(selection)]
 	n := 0
 	for k := range selection {
 		room[n] = selection[k]
-		n += int(verdicts[k])
+		n += int(matches[k])
 	}
 	return room[:n]
 }

@@ -31,12 +31,12 @@ const (
 	endOfEventTime = 9_214_646_400 * int64(time.Second)
 )
 
-// Holdable reports that a record may have a time.
-func Holdable(at int64) bool { return FirstEventTime <= at && at < endOfEventTime }
+// InTimeRange reports that a record may have a time.
+func InTimeRange(at int64) bool { return FirstEventTime <= at && at < endOfEventTime }
 
 var errNoTime = errors.New("its event time is missing")
 
-// BadTime says why a time is not Holdable.
+// BadTime says why a time is not InTimeRange.
 func BadTime(t time.Time) error {
 	if t.IsZero() {
 		return errNoTime

@@ -162,7 +162,7 @@ func (w TypedWire[T]) receiver(c *Context, port int) receiver {
 			c.Fail(fmt.Errorf("decoding a record: %w", err))
 			return
 		}
-		HandOn(c, b, handle)
+		Forward(c, b, handle)
 	}
 }
 

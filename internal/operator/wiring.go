@@ -10,7 +10,7 @@ import (
 // A Layout is a chain as the compiler describes it. Every task shares it.
 type Layout struct {
 	Job string
-	// SharesRecords is the job's promise that no step changes a record that it is given.
+	// SharesRecords is the job's guarantee that no step changes a record that it is given.
 	SharesRecords bool
 	// Steps are in topological order. Only the first has inputs from other tasks.
 	Steps []Step
@@ -31,8 +31,8 @@ type Step struct {
 	Keyed bool
 	// Loads says that a later step waits for this one's output to load.
 	Loads bool
-	// Dates says that the step is a source with event time.
-	Dates bool
+	// HasEventTime says that the step is a source with event time.
+	HasEventTime bool
 	// Aligns says that it is a source whose drift in event time would cost later steps state.
 	Aligns bool
 	// Logs says that it can write to the causal log while it handles a record.
@@ -40,7 +40,7 @@ type Step struct {
 	// KeyForm is set if it has hot state.
 	KeyForm         *hot.Form
 	Inputs, Outputs int
-	Keeper          Keeper
+	TaskStateCodec  TaskStateCodec
 	Open            func(*Context) (Hooks, error)
 	// Services lists the inputs of the services whose replies depend on the step.
 	Services []string
@@ -62,9 +62,9 @@ func (l *Layout) Wiring() string {
 			fmt.Fprintf(&text, "%q", step.Name)
 		} else {
 			// Nothing migrates what a step without a name keeps.
-			fmt.Fprintf(&text, "%s keeping %s", step.Kind, step.Keeper.Schema())
+			fmt.Fprintf(&text, "%s keeping %s", step.Kind, step.TaskStateCodec.Schema())
 		}
-		if step.Dates {
+		if step.HasEventTime {
 			text.WriteString(" with event time")
 		}
 		for _, feed := range step.Feeds {

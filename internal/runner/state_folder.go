@@ -122,7 +122,7 @@ func exists(path string) bool {
 // removeIfSpent needs the folder's lock. It renames the folder first, so that a crash
 // cannot leave half of it.
 func removeIfSpent(dir string) (removed bool, err error) {
-	if !coordinator.Spent(checkpoint.Folder(disk.OS, dir)) {
+	if !coordinator.Disposable(checkpoint.Folder(disk.OS, dir)) {
 		return false, nil
 	}
 	spent := dir + "%spent"

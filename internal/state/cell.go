@@ -28,8 +28,8 @@ const (
 	// fresh says that the entry was made by the change that the stamp names. It
 	// counts only while that change is not frozen: no checkpoint has the entry.
 	fresh stamp = 2
-	// stampStep is one step of the number.
-	stampStep = 4
+	// stampUnit is 1 in the number.
+	stampUnit = 4
 )
 
 func stampOf(cell []byte) stamp { return stamp(binary.LittleEndian.Uint32(cell)) }

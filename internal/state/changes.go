@@ -24,7 +24,7 @@ type changes struct {
 // placeOf returns a cell's place on the list of changes.
 func (t *table) placeOf(cell ref, s stamp) (place int, changed bool) {
 	c := &t.changes
-	place = int((s - c.start) / stampStep)
+	place = int((s - c.start) / stampUnit)
 	return place, place < c.changed.len && *c.changed.at(t.arena, place) == cell
 }
 
@@ -53,7 +53,7 @@ func (t *table) claim(cell ref, s stamp, entryBytes int64) bool {
 // note puts a cell on the list of changes.
 func (t *table) note(cell ref, flags stamp) {
 	if c := &t.changes; t.store.tracking && c.changed.push(t.arena, cell) {
-		setStamp(t.arena.bytes(cell), c.start+stamp(c.changed.len-1)*stampStep|flags|live)
+		setStamp(t.arena.bytes(cell), c.start+stamp(c.changed.len-1)*stampUnit|flags|live)
 	}
 }
 
@@ -103,7 +103,7 @@ func (t *table) forget(place int) {
 	if place < c.changed.len {
 		*c.changed.at(t.arena, place) = last
 		raw := t.arena.bytes(last)
-		setStamp(raw, c.start+stamp(place)*stampStep|stampOf(raw)&(fresh|live))
+		setStamp(raw, c.start+stamp(place)*stampUnit|stampOf(raw)&(fresh|live))
 	}
 }
 

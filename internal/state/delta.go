@@ -36,7 +36,7 @@ type part struct {
 // Freeze implements Tracked. It reads no cells but those that it sweeps, unless
 // it has to take back the changes of a checkpoint that failed.
 func (m *Memory) Freeze(mark uint64, sweep Sweep) Delta {
-	m.settle()
+	m.flushTimers()
 	if m.arena.err != nil {
 		return &delta{err: m.arena.err}
 	}
@@ -50,7 +50,7 @@ func (m *Memory) Freeze(mark uint64, sweep Sweep) Delta {
 	for i, t := range m.tables {
 		c, p := &t.changes, &d.parts[i]
 		p.table, p.cells, p.deleted = t, c.changed, c.deleted
-		*c = changes{frozenFrom: c.frozenFrom, start: c.start + stamp(p.cells.len)*stampStep}
+		*c = changes{frozenFrom: c.frozenFrom, start: c.start + stamp(p.cells.len)*stampUnit}
 	}
 	d.whole, d.err = m.sweeper.whole, m.arena.err
 	m.frozen = append(m.frozen, d)
@@ -92,7 +92,7 @@ func (m *Memory) dropOldest() {
 	m.frozen = slices.Delete(m.frozen, 0, 1)
 	for i := range d.parts {
 		p := &d.parts[i]
-		p.table.changes.frozenFrom += stamp(p.cells.len) * stampStep
+		p.table.changes.frozenFrom += stamp(p.cells.len) * stampUnit
 		p.cells.release(&m.arena)
 		m.garbage = append(m.garbage, p.deleted)
 	}
@@ -155,7 +155,7 @@ func (p *part) each(visit func(run Run, key, value []byte) error) error {
 	return nil
 }
 
-// read returns a cell of a list that is being read in order, and warms those to come.
+// read returns a cell of a list that is being read in order, and prefetches those to come.
 func (p *part) read(cells *list[ref], i int) (key, value []byte) {
 	t := p.table
 	if i%Lookahead == 0 {
@@ -164,7 +164,7 @@ func (p *part) read(cells *list[ref], i int) (key, value []byte) {
 		for j := range n {
 			next[j] = *cells.at(t.arena, i+j)
 		}
-		t.warmCells(next[:n])
+		t.prefetchCells(next[:n])
 	}
 	return t.read(*cells.at(t.arena, i))
 }

@@ -44,7 +44,7 @@ func makeSlot(hash uint32, cell ref) uint64 { return uint64(hash)<<32 | uint64(c
 func (x *index) segment(hash uint32) ref { return x.directory.refs[uint64(hash)<<(x.depth&31)>>32] }
 
 func (x *index) slots(a *arena, segment ref) []uint64 {
-	return view[uint64](a.bytes(segment), int(x.mask)+1)
+	return sliceOf[uint64](a.bytes(segment), int(x.mask)+1)
 }
 
 // insert adds a cell whose key is absent. It reports false if the arena failed.

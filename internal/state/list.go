@@ -16,7 +16,7 @@ func (d *directory) double(a *arena, fill func(grown, old []ref)) bool {
 	} else {
 		grown.block = a.alloc(orderFor(n * refUnit))
 		if grown.block != 0 {
-			grown.refs = view[ref](a.bytes(grown.block), n)
+			grown.refs = sliceOf[ref](a.bytes(grown.block), n)
 		} else {
 			return false
 		}

@@ -59,10 +59,10 @@ func (m *Memory) Timers(name string) Timers {
 	return m.queues[len(m.queues)-1]
 }
 
-// settle brings all timers into their tables.
-func (m *Memory) settle() {
+// flushTimers brings all timers into their tables.
+func (m *Memory) flushTimers() {
 	for _, q := range m.queues {
-		q.Settle()
+		q.Flush()
 	}
 }
 
@@ -78,13 +78,13 @@ func (m *Memory) Err() error { return m.arena.err }
 
 // Track implements Tracked.
 func (m *Memory) Track(on bool) {
-	m.settle()
+	m.flushTimers()
 	m.tracking = on
 }
 
 // Usage implements Tracked.
 func (m *Memory) Usage() Usage {
-	m.settle()
+	m.flushTimers()
 	return m.usage
 }
 

@@ -26,7 +26,7 @@ type order struct {
 	ranks, spare []uint64
 }
 
-// A heapItem repeats the start of its key, to settle most ties without the cell.
+// A heapItem repeats the start of its key, to break most ties without the cell.
 type heapItem struct {
 	at     int64
 	prefix uint32

@@ -36,7 +36,7 @@ func newRegion(order uint8) (region, error) {
 	if order >= hugeOrder {
 		adviseHugePages(data)
 	}
-	return region{data: data, pages: view[pageInfo](aligned[dataBytes:], pages), mapping: mapping}, nil
+	return region{data: data, pages: sliceOf[pageInfo](aligned[dataBytes:], pages), mapping: mapping}, nil
 }
 
 func (r *region) close() error {

@@ -2,7 +2,7 @@ package state
 
 import "math/bits"
 
-// A slab is a block cut into cells of one size class. Classes step by 4 bytes up
+// A slab is a block cut into cells of one size class. Classes grow by 4 bytes up
 // to 64, and then by four to each doubling.
 const (
 	fineBytes   = 64
@@ -46,7 +46,7 @@ func (s *slabs) alloc(a *arena, bytes int) ref {
 	cell := slab + ref(info.cutBytes/refUnit)
 	if info.freeCell != 0 {
 		cell = slab + ref(info.freeCell-1)
-		info.freeCell = uint32(stampOf(a.bytes(cell)) / stampStep)
+		info.freeCell = uint32(stampOf(a.bytes(cell)) / stampUnit)
 	} else {
 		info.cutBytes += info.cellBytes
 	}
@@ -90,7 +90,7 @@ func (s *slabs) release(a *arena, cell ref) {
 	if info.full() {
 		a.link(&s.roomy[class], slab)
 	}
-	setStamp(a.bytes(cell), stamp(info.freeCell)*stampStep)
+	setStamp(a.bytes(cell), stamp(info.freeCell)*stampUnit)
 	info.freeCell = uint32(cell-slab) + 1
 	info.count--
 	if info.count == 0 && (info.order > 0 || info.next != 0 || info.prev != 0) {

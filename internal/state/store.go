@@ -18,8 +18,8 @@ const (
 	Groups = 1024
 	// GroupBytes is the length of a key's group prefix.
 	GroupBytes = 2
-	// Everywhere is the group of broadcast state, which every task holds whole.
-	Everywhere Group = 0xFFFF
+	// BroadcastGroup is the group of broadcast state, which every task holds whole.
+	BroadcastGroup Group = 0xFFFF
 )
 
 // GroupOf returns the group of an encoded key.
@@ -54,9 +54,9 @@ type Table interface {
 	// Scan lends every entry to visit until that returns false. The order is not
 	// the same after a restore, so sort before anything reaches an output.
 	Scan(visit func(key, value []byte) bool)
-	// Warm says that up to Lookahead keys are about to be used. It changes nothing, and
+	// Prefetch says that up to Lookahead keys are about to be used. It changes nothing, and
 	// what Get has lent stays valid.
-	Warm(hints []Hint)
+	Prefetch(hints []Hint)
 }
 
 // Timers is a set of (time, key) pairs, ordered by time and then by key bytes.
@@ -69,10 +69,10 @@ type Timers interface {
 	// Pop removes the first pair if its time is at most upTo. The key is
 	// borrowed until the next Pop.
 	Pop(upTo int64) (at int64, key []byte, found bool)
-	// Settle stores the changes that the queue holds back, so that the store's Err covers them.
-	Settle()
+	// Flush stores the changes that the queue holds back, so that the store's Err covers them.
+	Flush()
 	// Len is slow.
 	Len() int
-	// Warms says that a popped key, less so many bytes at its end, will be used in a table.
-	Warms(table Table, suffixBytes int)
+	// PrefetchOnPop says that a popped key, less so many bytes at its end, will be used in a table.
+	PrefetchOnPop(table Table, suffixBytes int)
 }

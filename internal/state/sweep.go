@@ -36,8 +36,8 @@ func (m *Memory) sweepSlab(slab ref) (sweptBytes int64) {
 	if t.changes.changed.len == t.len {
 		return 0
 	}
-	step, end := ref(info.cellBytes/refUnit), ref(info.cutBytes/refUnit)
-	for offset := ref(0); offset < end; offset += step {
+	stride, end := ref(info.cellBytes/refUnit), ref(info.cutBytes/refUnit)
+	for offset := ref(0); offset < end; offset += stride {
 		if t.noteIfLive(slab + offset) {
 			sweptBytes += EntryBytes(t.read(slab + offset))
 		}

@@ -99,7 +99,7 @@ func (t *table) newCell(key, value []byte) ref {
 	cell := t.slabs.alloc(t.arena, t.bodyAt+bodyBytes(key, value))
 	if cell != 0 {
 		raw := t.arena.bytes(cell)
-		setStamp(raw, t.changes.start-stampStep|live)
+		setStamp(raw, t.changes.start-stampUnit|live)
 		writeBody(raw[t.bodyAt:], key, value)
 	}
 	return cell

@@ -25,16 +25,16 @@ type timers struct {
 	old   order
 	young young
 
-	companions []companion
-	// oldWarmed and youngWarmed are the places in the sorted lists up to which all is warm.
-	oldWarmed, youngWarmed int
-	upcoming               [Lookahead][]byte
-	hints                  [Lookahead]Hint
-	popped                 []byte
+	related []relatedTable
+	// oldPrefetched and youngPrefetched are the places in the sorted lists up to which all is prefetched.
+	oldPrefetched, youngPrefetched int
+	upcoming                       [Lookahead][]byte
+	hints                          [Lookahead]Hint
+	popped                         []byte
 }
 
-// A companion is a table in which timers' keys are looked up when they fire.
-type companion struct {
+// A relatedTable is a table in which timers' keys are looked up when they fire.
+type relatedTable struct {
 	table       Table
 	suffixBytes int
 }
@@ -43,41 +43,41 @@ func newTimers(set *table) *timers {
 	return &timers{set: set, arena: set.arena, old: order{set: set, arena: set.arena}}
 }
 
-func (q *timers) Warms(table Table, suffixBytes int) {
-	q.companions = append(q.companions, companion{table, suffixBytes})
+func (q *timers) PrefetchOnPop(table Table, suffixBytes int) {
+	q.related = append(q.related, relatedTable{table, suffixBytes})
 }
 
 func (q *timers) Add(at int64, key []byte) {
 	if len(key)+TimeBytes > MaxEntryBytes {
 		q.arena.fail(CheckSize(q.set.name, TimerKey(nil, at, key), nil))
 	} else if q.young.add(at, key, false) {
-		q.Settle()
+		q.Flush()
 	}
 }
 
 func (q *timers) Remove(at int64, key []byte) {
 	if q.young.add(at, key, true) {
-		q.Settle()
+		q.Flush()
 	}
 }
 
-// Settle makes all timers old.
-func (q *timers) Settle() {
+// Flush makes all timers old.
+func (q *timers) Flush() {
 	y := &q.young
 	q.age(&y.sorted, y.taken)
 	q.age(&y.arrivals, 0)
 	y.taken, y.removes = 0, false
 }
 
-// age makes the changes of a roll, from one on, in the old generation, and empties it.
-func (q *timers) age(changes *roll, from int) {
+// age makes the changes of a list, from one on, in the old generation, and empties it.
+func (q *timers) age(changes *timerList, from int) {
 	for ; from < changes.len(); from += Lookahead {
 		hints := q.hints[:min(Lookahead, changes.len()-from)]
 		for i := range hints {
 			hints[i] = HintOf(changes.joined(from + i))
 		}
 		if q.arena.err == nil {
-			q.set.Warm(hints)
+			q.set.Prefetch(hints)
 		}
 		for i := 0; i < len(hints) && q.arena.err == nil; i++ {
 			q.change(uint32(hints[i]), changes.joined(from+i), changes.spans[from+i].remove)
@@ -109,7 +109,7 @@ func (q *timers) Next() (at int64, found bool) {
 		at, found = young, true
 	}
 	if q.young.removes && q.young.earliest <= at {
-		q.Settle()
+		q.Flush()
 		return q.Next()
 	}
 	return at, found
@@ -124,7 +124,7 @@ func (q *timers) Pop(upTo int64) (at int64, key []byte, found bool) {
 	if y.arrivals.len() > 0 && y.earliest == at {
 		if y.worthSorting() {
 			y.sort()
-			q.youngWarmed = 0
+			q.youngPrefetched = 0
 		} else {
 			q.age(&y.arrivals, 0)
 			if q.arena.err != nil {
@@ -137,7 +137,7 @@ func (q *timers) Pop(upTo int64) (at int64, key []byte, found bool) {
 	if first, some := q.old.first(); some && first == at {
 		order = -1
 		if q.old.advance(upTo) {
-			q.oldWarmed = 0
+			q.oldPrefetched = 0
 		}
 		if y.waiting() > 0 {
 			joined, _ := q.set.read(q.old.peek())
@@ -156,21 +156,21 @@ func (q *timers) Pop(upTo int64) (at int64, key []byte, found bool) {
 
 func (q *timers) popYoung() {
 	y := &q.young
-	if y.taken >= q.youngWarmed {
+	if y.taken >= q.youngPrefetched {
 		upcoming := q.upcoming[:min(Lookahead, y.waiting())]
 		for i := range upcoming {
 			upcoming[i] = y.sorted.joined(y.taken + i)
 		}
-		q.warmCompanions(upcoming)
-		q.youngWarmed = y.taken + len(upcoming)
+		q.prefetchRelated(upcoming)
+		q.youngPrefetched = y.taken + len(upcoming)
 	}
 	q.popped = append(q.popped[:0], y.sorted.joined(y.taken)...)
 	y.taken++
 }
 
 func (q *timers) popOld() {
-	if q.old.taken >= q.oldWarmed {
-		q.warmOld()
+	if q.old.taken >= q.oldPrefetched {
+		q.prefetchOld()
 	}
 	cell := q.old.pop()
 	joined, _ := q.set.read(cell)
@@ -179,31 +179,31 @@ func (q *timers) popOld() {
 	q.set.remove(hash, q.set.index.slotOf(q.arena, hash, cell), cell, q.popped, nil)
 }
 
-func (q *timers) warmOld() {
-	q.oldWarmed = min(q.old.taken+Lookahead, len(q.old.due))
+func (q *timers) prefetchOld() {
+	q.oldPrefetched = min(q.old.taken+Lookahead, len(q.old.due))
 	var room [Lookahead]ref
 	cells := room[:0]
-	for _, item := range q.old.due[q.old.taken:q.oldWarmed] {
+	for _, item := range q.old.due[q.old.taken:q.oldPrefetched] {
 		if item.cell != 0 {
 			cells = append(cells, item.cell)
 		}
 	}
-	q.set.warmCells(cells)
+	q.set.prefetchCells(cells)
 	upcoming := q.upcoming[:len(cells)]
 	for i, cell := range cells {
 		upcoming[i], _ = q.set.read(cell)
 	}
-	q.set.Warm(q.hintsOf(upcoming, 0))
-	q.warmCompanions(upcoming)
+	q.set.Prefetch(q.hintsOf(upcoming, 0))
+	q.prefetchRelated(upcoming)
 }
 
-func (q *timers) warmCompanions(upcoming [][]byte) {
+func (q *timers) prefetchRelated(upcoming [][]byte) {
 	var hints []Hint
-	for i, c := range q.companions {
-		if i == 0 || c.suffixBytes != q.companions[i-1].suffixBytes {
+	for i, c := range q.related {
+		if i == 0 || c.suffixBytes != q.related[i-1].suffixBytes {
 			hints = q.hintsOf(upcoming, c.suffixBytes+TimeBytes)
 		}
-		c.table.Warm(hints)
+		c.table.Prefetch(hints)
 	}
 }
 
@@ -216,6 +216,6 @@ func (q *timers) hintsOf(keys [][]byte, less int) []Hint {
 }
 
 func (q *timers) Len() int {
-	q.Settle()
+	q.Flush()
 	return q.set.len
 }

@@ -98,7 +98,7 @@ func TestTimersFireInOrderAndOnceWhereverTheyAreKept(t *testing.T) {
 			r := trial{T: t, Rand: rand.New(rand.NewPCG(seed, 1)), store: tracked(t, nil), stored: map[timer]bool{}}
 			r.queue, r.times, r.keys = r.store.Timers("q"), []int64{1, 3, 40, 1 << 20}[seed%4], []int64{50, 1 << 16}[seed/4%2]
 			r.step = []int64{1, 1e6, math.MaxInt64 / (r.times/2 + 1)}[seed/8]
-			r.queue.Warms(r.store.Table("t"), 3)
+			r.queue.PrefetchOnPop(r.store.Table("t"), 3)
 			for range 120 {
 				switch size := 1 << r.IntN(12); r.IntN(20) {
 				case 0:

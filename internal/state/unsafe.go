@@ -4,8 +4,8 @@ import "unsafe"
 
 const pageInfoBytes = int(unsafe.Sizeof(pageInfo{}))
 
-// view sees the start of raw as n values of a type without pointers.
-func view[T pageInfo | ref | uint64 | heapItem](raw []byte, n int) []T {
+// sliceOf sees the start of raw as n values of a type without pointers.
+func sliceOf[T pageInfo | ref | uint64 | heapItem](raw []byte, n int) []T {
 	var zero T
 	_ = raw[n*int(unsafe.Sizeof(zero))-1]
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(raw))), n)

@@ -4,7 +4,7 @@ package state
 const maxWriterBytes = 16 << 10
 
 // A Writer speeds up writes of keys that were not read before: it holds back a few, and
-// warms them together. Flush it before the table is used otherwise, or its store frozen.
+// prefetches them together. Flush it before the table is used otherwise, or its store frozen.
 type Writer struct {
 	table   Table
 	data    []byte
@@ -47,7 +47,7 @@ func (w *Writer) Flush() {
 	if w.held == 0 {
 		return
 	}
-	w.table.Warm(w.hints[:w.held])
+	w.table.Prefetch(w.hints[:w.held])
 	for _, c := range w.changes[:w.held] {
 		w.change(w.data[c.start:c.middle], w.data[c.middle:c.end], c.remove)
 	}

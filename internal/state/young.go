@@ -16,8 +16,8 @@ const (
 	maxYoungBytes = 32 * maxYoung
 )
 
-// A roll is a sequence of timer keys on the Go heap.
-type roll struct {
+// A timerList is a sequence of timer keys on the Go heap.
+type timerList struct {
 	data  []byte
 	spans []span
 }
@@ -27,17 +27,17 @@ type span struct {
 	remove     bool
 }
 
-func (r *roll) len() int { return len(r.spans) }
+func (r *timerList) len() int { return len(r.spans) }
 
-func (r *roll) joined(i int) []byte { return r.data[r.spans[i].start:r.spans[i].end] }
+func (r *timerList) joined(i int) []byte { return r.data[r.spans[i].start:r.spans[i].end] }
 
-func (r *roll) add(at int64, key []byte, remove bool) {
+func (r *timerList) add(at int64, key []byte, remove bool) {
 	start := len(r.data)
 	r.data = TimerKey(r.data, at, key)
 	r.spans = append(r.spans, span{uint32(start), uint32(len(r.data)), remove})
 }
 
-func (r *roll) reset() {
+func (r *timerList) reset() {
 	r.data, r.spans = r.data[:0], r.spans[:0]
 	if cap(r.data) > 2*maxYoungBytes {
 		r.data = nil
@@ -49,11 +49,11 @@ func (r *roll) reset() {
 // be here twice, or in the table too.
 type young struct {
 	// arrivals are changes in the order in which they were made. They follow sorted.
-	arrivals roll
+	arrivals timerList
 	earliest int64
 	removes  bool
 	// sorted has timers in the order in which they fire, from taken on.
-	sorted roll
+	sorted timerList
 	taken  int
 
 	ranks, spare []uint64

@@ -68,4 +68,4 @@ func (t *table) scanFrom(first []byte, visit func(key, value []byte) bool) {
 	s.check(scan(s.db, start, t.end, func(key, value []byte) bool { return visit(key[len(t.start):], value) }))
 }
 
-func (*table) Warm([]state.Hint) {}
+func (*table) Prefetch([]state.Hint) {}

@@ -102,9 +102,9 @@ func (q *timers) Pop(upTo int64) (at int64, key []byte, found bool) {
 	return at, q.popped[state.TimeBytes:len(q.popped):len(q.popped)], true
 }
 
-// Settle has nothing to do: every change goes straight to the table.
-func (*timers) Settle() {}
+// Flush has nothing to do: every change goes straight to the table.
+func (*timers) Flush() {}
 
 func (q *timers) Len() int { return q.set.len }
 
-func (*timers) Warms(state.Table, int) {}
+func (*timers) PrefetchOnPop(state.Table, int) {}

@@ -22,7 +22,7 @@ type Aggregator[T, A, R any] struct {
 	// how records were shared among accumulators. With it, records are combined before
 	// the shuffle, and overlapping windows share their work.
 	Merge func(acc, other A) A
-	// Exact promises that merging a record's own accumulator does just what adding the record
+	// Exact declares that merging a record's own accumulator does just what adding the record
 	// does, with no rounding. A large accumulator is then checkpointed in part even where
 	// records are not combined.
 	Exact bool

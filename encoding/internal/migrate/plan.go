@@ -10,14 +10,14 @@ import (
 	"github.com/reprise-stream/reprise/encoding/internal/shape"
 )
 
-// maxSteps bounds the pairs of shapes, which two recursive schemas multiply.
-const maxSteps = 100_000
+// maxRules bounds the pairs of shapes, which two recursive schemas multiply.
+const maxRules = 100_000
 
-// A Step rewrites the values of one shape. Steps form a graph like their shapes.
-type Step struct {
+// A Rule rewrites the values of one shape. Rules form a graph like their shapes.
+type Rule struct {
 	from, to *shape.Shape
-	key      *Step
-	elem     *Step
+	key      *Rule
+	elem     *Rule
 	stored   []storedField // one for each field of from
 	sources  []int         // for each field of to, its index in from, or added
 	wraps    bool          // to is a struct, and elem makes its wholeField
@@ -30,11 +30,11 @@ const wholeField = "_"
 
 type storedField struct {
 	name string
-	step *Step // for a removed field, one that only finds its end
+	rule *Rule // for a removed field, one that only finds its end
 }
 
 // Plan checks that every value of from has a counterpart in to.
-func Plan(from, to *shape.Shape) (*Step, error) {
+func Plan(from, to *shape.Shape) (*Rule, error) {
 	return planner{}.plan(pair{from: from, to: to})
 }
 
@@ -43,17 +43,17 @@ type pair struct {
 	inKey    bool
 }
 
-type planner map[pair]*Step
+type planner map[pair]*Rule
 
-func (p planner) plan(c pair) (*Step, error) {
+func (p planner) plan(c pair) (*Rule, error) {
 	if s := p[c]; s != nil {
 		return s, nil
 	}
-	if len(p) == maxSteps {
-		return nil, fmt.Errorf("the schemas have more than %d pairs of types to compare", maxSteps)
+	if len(p) == maxRules {
+		return nil, fmt.Errorf("the schemas have more than %d pairs of types to compare", maxRules)
 	}
 	from, to := c.from, c.to
-	s := &Step{from: from, to: to}
+	s := &Rule{from: from, to: to}
 	p[c] = s
 	var err error
 	switch {
@@ -75,17 +75,17 @@ func (p planner) plan(c pair) (*Step, error) {
 	return s, err
 }
 
-func (p planner) planElements(s *Step, inKey bool) (err error) {
+func (p planner) planElements(s *Rule, inKey bool) (err error) {
 	if s.from.Kind == shape.Map {
 		if s.key, err = p.plan(pair{s.from.Key, s.to.Key, true}); err != nil {
-			return shape.Within(shape.KeyStep, err)
+			return shape.Within(shape.KeySegment, err)
 		}
 	}
 	s.elem, err = p.plan(pair{s.from.Elem, s.to.Elem, inKey})
-	return shape.Within(shape.ElemStep, err)
+	return shape.Within(shape.ElemSegment, err)
 }
 
-func (p planner) planFields(s *Step, inKey bool) error {
+func (p planner) planFields(s *Rule, inKey bool) error {
 	wanted := make(map[string]int, len(s.to.Fields))
 	for i, f := range s.to.Fields {
 		wanted[f.Name] = i
@@ -99,11 +99,11 @@ func (p planner) planFields(s *Step, inKey bool) error {
 		} else if inKey {
 			return shape.Within(f.Name, errors.New("a map's key cannot lose a field, because entries would collide"))
 		}
-		step, err := p.plan(pair{f.Shape, to, inKey})
+		rule, err := p.plan(pair{f.Shape, to, inKey})
 		if err != nil {
 			return shape.Within(f.Name, err)
 		}
-		s.stored = append(s.stored, storedField{f.Name, step})
+		s.stored = append(s.stored, storedField{f.Name, rule})
 	}
 	// This is another type, or a rename. Either way all state would be zeroed.
 	if !keptAny && len(s.from.Fields) > 0 && len(s.to.Fields) > 0 {
@@ -122,48 +122,48 @@ func wholeOf(s *shape.Shape) *shape.Shape {
 	return nil
 }
 
-// Removed calls visit for each path to a field whose values the step leaves out. It does
+// Removed calls visit for each path to a field whose values the rule leaves out. It does
 // not follow a type into itself.
-func (s *Step) Removed(visit func(path, name string)) error {
+func (s *Rule) Removed(visit func(path, name string)) error {
 	// Paths can far outnumber types, so first look at each type once.
 	found := false
-	s.removed("", &walk{seen: map[*Step]bool{}, visit: func(string, string) { found = true }})
+	s.removed("", &walk{seen: map[*Rule]bool{}, visit: func(string, string) { found = true }})
 	if !found {
 		return nil
 	}
-	all := &walk{seen: map[*Step]bool{}, visit: visit, everyPath: true}
+	all := &walk{seen: map[*Rule]bool{}, visit: visit, everyPath: true}
 	s.removed("", all)
-	if all.steps > maxSteps {
-		return fmt.Errorf("a field is gone, and the schema has more than %d paths to look for it in", maxSteps)
+	if all.visited > maxRules {
+		return fmt.Errorf("a field is gone, and the schema has more than %d paths to look for it in", maxRules)
 	}
 	return nil
 }
 
 type walk struct {
-	seen      map[*Step]bool
+	seen      map[*Rule]bool
 	visit     func(path, name string)
 	everyPath bool
-	steps     int
+	visited   int
 }
 
-func (s *Step) removed(path string, w *walk) {
-	if s == nil || w.seen[s] || w.steps > maxSteps {
+func (s *Rule) removed(path string, w *walk) {
+	if s == nil || w.seen[s] || w.visited > maxRules {
 		return
 	}
 	w.seen[s] = true
 	if w.everyPath {
-		w.steps++
+		w.visited++
 		defer delete(w.seen, s)
 	}
 	for i, f := range s.stored {
 		if slices.Contains(s.sources, i) {
-			f.step.removed(shape.Join(path, f.name), w)
-		} else if f.step.from.Min > 0 {
+			f.rule.removed(shape.Join(path, f.name), w)
+		} else if f.rule.from.Min > 0 {
 			w.visit(shape.Join(path, f.name), f.name)
 		}
 	}
 	if kind := s.from.Kind; kind == s.to.Kind && kind != shape.Pointer && kind != shape.Optional {
-		path = shape.Join(path, shape.ElemStep)
+		path = shape.Join(path, shape.ElemSegment)
 	}
 	s.elem.removed(path, w)
 }

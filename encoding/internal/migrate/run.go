@@ -12,7 +12,7 @@ import (
 const maxLevels = 20 * shape.MaxDepth
 
 // Run rewrites the value that src starts with, and appends it to dst.
-func (s *Step) Run(dst, src []byte) (out, rest []byte, err error) {
+func (s *Rule) Run(dst, src []byte) (out, rest []byte, err error) {
 	r := rewriter{dst: dst, src: src}
 	err = r.rewrite(s)
 	return r.dst, r.src, err
@@ -23,7 +23,7 @@ type rewriter struct {
 	levels   int
 }
 
-func (r *rewriter) rewrite(s *Step) (err error) {
+func (r *rewriter) rewrite(s *Rule) (err error) {
 	switch {
 	case len(r.src) < s.from.Min:
 		return shape.ErrShort
@@ -45,7 +45,7 @@ func (r *rewriter) rewrite(s *Step) (err error) {
 		err = r.pointer(s)
 	case kind == shape.Array:
 		for i := 0; i < s.from.Len && err == nil; i++ {
-			err = shape.Within(shape.ElemStep, r.rewrite(s.elem))
+			err = shape.Within(shape.ElemSegment, r.rewrite(s.elem))
 		}
 	case kind == shape.Slice || kind == shape.Map:
 		err = r.entries(s)
@@ -86,7 +86,7 @@ func (r *rewriter) leaf(s *shape.Shape) (err error) {
 	return err
 }
 
-func (r *rewriter) pointer(s *Step) (err error) {
+func (r *rewriter) pointer(s *Rule) (err error) {
 	var present bool
 	if present, r.src, err = shape.ReadFlag(r.src); !present {
 		r.zeros(1)
@@ -97,7 +97,7 @@ func (r *rewriter) pointer(s *Step) (err error) {
 }
 
 // optional serves a field that has omitzero on either side, or on both.
-func (r *rewriter) optional(s *Step) (err error) {
+func (r *rewriter) optional(s *Rule) (err error) {
 	if s.from.Kind == shape.Optional {
 		var present bool
 		if present, r.src, err = shape.ReadFlag(r.src); !present {
@@ -119,10 +119,10 @@ func (r *rewriter) optional(s *Step) (err error) {
 
 // fields rewrites a struct's fields in their old order, appends the wanted ones
 // again in the new order, and moves those over the first.
-func (r *rewriter) fields(s *Step) error {
+func (r *rewriter) fields(s *Rule) error {
 	bounds := append(make([]int, 0, 16), len(r.dst))
 	for _, f := range s.stored {
-		if err := r.rewrite(f.step); err != nil {
+		if err := r.rewrite(f.rule); err != nil {
 			return shape.Within(f.name, err)
 		}
 		bounds = append(bounds, len(r.dst))
@@ -140,7 +140,7 @@ func (r *rewriter) fields(s *Step) error {
 }
 
 // wrap makes a struct of a value, in which all other fields are zero.
-func (r *rewriter) wrap(s *Step) error {
+func (r *rewriter) wrap(s *Rule) error {
 	for _, f := range s.to.Fields {
 		if f.Name != wholeField {
 			r.zeros(f.Shape.Min)
@@ -153,7 +153,7 @@ func (r *rewriter) wrap(s *Step) error {
 
 // entries rewrites a slice or a map. A map is sorted again, because the new
 // bytes of its keys can have another order.
-func (r *rewriter) entries(s *Step) (err error) {
+func (r *rewriter) entries(s *Rule) (err error) {
 	var count int
 	if count, r.src, err = shape.ReadCount(r.src); err != nil {
 		return err
@@ -167,11 +167,11 @@ func (r *rewriter) entries(s *Step) (err error) {
 		start := len(r.dst)
 		if s.key != nil {
 			if err := r.rewrite(s.key); err != nil {
-				return shape.Within(shape.KeyStep, err)
+				return shape.Within(shape.KeySegment, err)
 			}
 		}
 		if err := r.rewrite(s.elem); err != nil {
-			return shape.Within(shape.ElemStep, err)
+			return shape.Within(shape.ElemSegment, err)
 		}
 		if len(r.dst) == start {
 			r.zeros(1)

@@ -88,7 +88,7 @@ func (o *op) appendIndirect(dst []byte, at address, depth int) ([]byte, error) {
 func (p *Program) appendEach(dst []byte, first address, count, depth int) (_ []byte, err error) {
 	for i := range count {
 		if dst, err = p.append(dst, first.index(i, p.size), depth); err != nil {
-			return nil, shape.Within(shape.ElemStep, err)
+			return nil, shape.Within(shape.ElemSegment, err)
 		}
 	}
 	return dst, nil

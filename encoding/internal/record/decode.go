@@ -180,7 +180,7 @@ func (d *decoder) decodeSlice(o *op, src []byte, at address, count int) ([]byte,
 func (d *decoder) decodeEach(p *Program, src []byte, first address, count int) (_ []byte, err error) {
 	for i := range count {
 		if src, err = d.decode(p, src, first.index(i, p.size)); err != nil {
-			return nil, shape.Within(shape.ElemStep, err)
+			return nil, shape.Within(shape.ElemSegment, err)
 		}
 	}
 	return src, nil

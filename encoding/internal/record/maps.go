@@ -45,10 +45,10 @@ func (m *mapCodec) append(dst []byte, whole address, depth int) (_ []byte, err e
 		s.elem.value.SetIterValue(&s.iter)
 		start := len(dst)
 		if dst, err = m.key.append(dst, s.key.address, depth); err != nil {
-			return nil, shape.Within(shape.KeyStep, err)
+			return nil, shape.Within(shape.KeySegment, err)
 		}
 		if dst, err = m.elem.append(dst, s.elem.address, depth); err != nil {
-			return nil, shape.Within(shape.ElemStep, err)
+			return nil, shape.Within(shape.ElemSegment, err)
 		}
 		if len(dst) == start {
 			dst = append(dst, 0)
@@ -67,10 +67,10 @@ func (m *mapCodec) decode(d *decoder, src []byte, at address, count int) (_ []by
 		s.key.value.SetZero()
 		s.elem.value.SetZero()
 		if src, err = d.decode(m.key, src, s.key.address); err != nil {
-			return nil, shape.Within(shape.KeyStep, err)
+			return nil, shape.Within(shape.KeySegment, err)
 		}
 		if src, err = d.decode(m.elem, src, s.elem.address); err != nil {
-			return nil, shape.Within(shape.ElemStep, err)
+			return nil, shape.Within(shape.ElemSegment, err)
 		}
 		whole.SetMapIndex(s.key.value, s.elem.value)
 	}

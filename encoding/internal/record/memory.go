@@ -93,10 +93,10 @@ func (a address) isNil() bool { return a.p == nil }
 
 func (a address) bytes(n int) []byte { return unsafe.Slice((*byte)(a.p), n) }
 
-// as views the memory as a T. A pointer or a map is viewed as an address.
+// as sees the memory as a T. A pointer or a map is seen as an address.
 func as[T any](a address) *T { return (*T)(a.p) }
 
-// value views the memory as a settable t, even in an unexported field.
+// value sees the memory as a settable t, even in an unexported field.
 func (a address) value(t reflect.Type) reflect.Value { return reflect.NewAt(t, a.p).Elem() }
 
 // sliceHeader is the layout of every slice.

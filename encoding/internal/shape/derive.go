@@ -115,11 +115,11 @@ func (d *deriver) deriveElements(s *Shape) (err error) {
 	}
 	if s.Kind == Map {
 		if s.Key, err = d.derive(s.Go.Key()); err != nil {
-			return Within(KeyStep, err)
+			return Within(KeySegment, err)
 		}
 	}
 	s.Elem, err = d.derive(s.Go.Elem())
-	return Within(ElemStep, err)
+	return Within(ElemSegment, err)
 }
 
 func (d *deriver) deriveFields(s *Shape) error {

@@ -13,40 +13,40 @@ var (
 	ErrDeep    = fmt.Errorf("the value is cyclic, or nested more than %d deep", MaxDepth)
 )
 
-// The steps of a path that are not names of fields.
+// The segments of a path that are not names of fields.
 const (
-	ElemStep = "[]"
-	KeyStep  = "[key]"
+	ElemSegment = "[]"
+	KeySegment  = "[key]"
 )
 
 // maxPathBytes keeps the path into a cyclic value readable.
 const maxPathBytes = 200
 
-// A PathError is a fault at a place inside a value or a type.
-type PathError struct {
+// A pathError is a fault at a place inside a value or a type.
+type pathError struct {
 	Path string // such as Items[].Price
 	Err  error
 }
 
-func (e *PathError) Error() string { return "field " + e.Path + ": " + e.Err.Error() }
+func (e *pathError) Error() string { return "field " + e.Path + ": " + e.Err.Error() }
 
-func (e *PathError) Unwrap() error { return e.Err }
+func (e *pathError) Unwrap() error { return e.Err }
 
-// Within puts one more step before the path of err. Paths are built while an
+// Within puts one more segment before the path of err. Paths are built while an
 // error unwinds, so they cost nothing otherwise. A nil error stays nil.
-func Within(step string, err error) error {
-	if err == nil || step == "" {
+func Within(segment string, err error) error {
+	if err == nil || segment == "" {
 		return err
 	}
-	inner, ok := err.(*PathError) //nolint:errorlint // a path inside a hook's error is another value's
+	inner, ok := err.(*pathError) //nolint:errorlint // a path inside a hook's error is another value's
 	if !ok {
-		return &PathError{Path: step, Err: err}
+		return &pathError{Path: segment, Err: err}
 	}
-	path := Join(step, inner.Path)
+	path := Join(segment, inner.Path)
 	if len(path) > maxPathBytes {
 		path = strings.ToValidUTF8(path[:maxPathBytes], "") + "..."
 	}
-	return &PathError{Path: path, Err: inner.Err}
+	return &pathError{Path: path, Err: inner.Err}
 }
 
 // Join joins two paths, either of which may be empty.

@@ -25,8 +25,8 @@ import (
 const (
 	// MaxDepth limits how many pointers, slices and maps may enclose a value.
 	MaxDepth = 10_000
-	// MaxFixedBytes limits Min, and so the size of arrays.
-	MaxFixedBytes = 64 << 20
+	// maxFixedBytes limits Min, and so the size of arrays.
+	maxFixedBytes = 64 << 20
 
 	// TimeBytes is the length of a time in UTC.
 	TimeBytes = 12
@@ -161,10 +161,10 @@ func (s *Shape) measure(done map[*Shape]bool) error {
 		total = int64(leaves[s.Kind].min)
 	}
 	if s.Kind == Array {
-		total *= int64(min(s.Len, MaxFixedBytes+1))
+		total *= int64(min(s.Len, maxFixedBytes+1))
 	}
-	if total > MaxFixedBytes {
-		return fmt.Errorf("%s takes more than %d MiB; use a slice", s.Brief(), MaxFixedBytes>>20)
+	if total > maxFixedBytes {
+		return fmt.Errorf("%s takes more than %d MiB; use a slice", s.Brief(), maxFixedBytes>>20)
 	}
 	s.Min, done[s] = int(total), true
 	if s.Kind == Optional {

@@ -29,8 +29,8 @@ type checkpoints struct {
 	workUntil time.Duration
 	// awaitedSince is the first trigger since a checkpoint completed or a task restarted.
 	awaitedSince time.Duration
-	// owed asks for a checkpoint at once: one was aborted, or a recovery needs it.
-	owed          bool
+	// urgent asks for a checkpoint at once: one was aborted, or a recovery needs it.
+	urgent        bool
 	storeFailures storeFailures
 	// final, if set, is the last checkpoint of the job.
 	final             task.Epoch
@@ -47,8 +47,8 @@ type pending struct {
 	// running says that some task had not ended.
 	running bool
 	// visible and unsettled say so of some task's snapshot.
-	visible, unsettled bool
-	sealing            bool
+	visible, pendingLetters bool
+	sealing                 bool
 	// releases lists the draining members that nothing will need after it.
 	releases []protocol.ID
 	// passed is when the last task so far met the barrier.
@@ -78,10 +78,10 @@ func (c *Coordinator) checkpoint() {
 }
 
 func (c *Coordinator) nextTrigger() time.Duration {
-	early := c.owed || len(c.releasable()) > 0 || c.savepoint != nil && c.savepoint.Epoch == 0 ||
+	early := c.urgent || len(c.releasable()) > 0 || c.savepoint != nil && c.savepoint.Epoch == 0 ||
 		c.everyTask(func(t *taskState) bool { return t.Ended })
 	for _, w := range c.workers {
-		early = early || w.hurry
+		early = early || w.wantsCheckpoint
 	}
 	interval := c.cfg.Settings.CheckpointInterval
 	if early {
@@ -91,7 +91,7 @@ func (c *Coordinator) nextTrigger() time.Duration {
 }
 
 func (c *Coordinator) trigger() {
-	c.triggered, c.lastTrigger, c.owed = c.wanted.Decided+1, c.now, false
+	c.triggered, c.lastTrigger, c.urgent = c.wanted.Decided+1, c.now, false
 	c.awaitedSince = cmp.Or(c.awaitedSince, c.now)
 	c.pending = &pending{epoch: c.triggered, offsets: make([]uint64, len(c.tasks)), releases: c.releasable(), passed: c.now}
 	c.due(c.now + c.cfg.Settings.CheckpointTimeout)
@@ -107,14 +107,14 @@ func (c *Coordinator) acknowledge(id int, s protocol.Snapshot) {
 		p.receipts = append(p.receipts, s.Receipt)
 		p.offsets[id], p.running = s.LogOffset, p.running || !s.Ended
 		c.workUntil = max(c.workUntil, c.now-s.Storing+workPerPause*s.Pause)
-		p.visible, p.unsettled = p.visible || s.Visible, p.unsettled || s.Pending
+		p.visible, p.pendingLetters = p.visible || s.Visible, p.pendingLetters || s.Pending
 		p.passed, p.bytes = max(p.passed, c.now-s.Storing), p.bytes+s.Bytes
 	}
 }
 
 // abort uses up the next epoch, whether or not it was pending.
 func (c *Coordinator) abort() {
-	c.owed = c.owed || c.pending != nil
+	c.urgent = c.urgent || c.pending != nil
 	c.pending = nil
 	c.wanted.Decided++
 	c.wanted.Version++
@@ -159,7 +159,7 @@ func (c *Coordinator) completed(epoch task.Epoch) {
 	c.cfg.Logger.Debug("checkpoint completed", "checkpoint", epoch)
 	c.unpruned = true
 	for _, w := range c.workers {
-		w.hurry = false // until it has seen what this one frees
+		w.wantsCheckpoint = false // until it has seen what this one frees
 		if w.throttle {
 			// Barriers take buffers too. Back to back, they could keep the sources paused for good.
 			c.notBefore = max(c.notBefore, c.now+shortestInterval)
@@ -169,7 +169,7 @@ func (c *Coordinator) completed(epoch task.Epoch) {
 }
 
 // needed lists the checkpoints to keep. A write of the record whose outcome is
-// unknown may name one that the stored view does not, but that lies after its Settled.
+// unknown may name one that the stored view does not, but that lies after its Decided.
 func (c *Coordinator) needed() (epochs []task.Epoch) {
 	candidates := []task.Epoch{c.stored.Previous, c.stored.Completed}
 	if c.savepoint != nil {

@@ -2,7 +2,7 @@
 // when it takes checkpoints.
 //
 // A Coordinator owns no goroutine, socket, disk or clock. Events change the view
-// that it wants; Step asks its driver to store that view; and only the stored view
+// that it wants; Advance asks its driver to store that view; and only the stored view
 // is ever shown to a worker. So nobody truncates a log, commits output or starts a
 // task on the strength of a decision that a crash could undo.
 package coordinator
@@ -44,7 +44,7 @@ type Config struct {
 	Logger                          *slog.Logger
 }
 
-// Effects is the disk work that the driver owes after a step. Each piece runs in
+// Effects is the disk work that the driver must do after an Advance. Each piece runs in
 // the background, and ends with a call of the method that is named.
 type Effects struct {
 	// Write is a view to store: Written.
@@ -55,7 +55,7 @@ type Effects struct {
 	Prune *Prune
 	// Export is a savepoint to write: Exported.
 	Export *Savepoint
-	// Wait is how long the coordinator can do without a step, if nothing happens.
+	// Wait is how long the coordinator can do without an Advance, if nothing happens.
 	Wait time.Duration
 }
 
@@ -65,7 +65,7 @@ type Seal struct {
 	Receipts [][]byte
 }
 
-// Prune says which checkpoints to keep, besides any after Settled.
+// Prune says which checkpoints to keep, besides any after Decided.
 type Prune struct {
 	Keep    []task.Epoch
 	Settled task.Epoch
@@ -84,11 +84,11 @@ type Coordinator struct {
 	// stored the last that got there.
 	wanted, writing, stored *protocol.View
 	// open says that wanted's Number is still secret, so more can change under it.
-	open         bool
-	writeAgain   time.Duration
-	writeTrouble storeFailures
-	// unsaid is what to log when the first view is stored.
-	unsaid []func()
+	open          bool
+	writeAgain    time.Duration
+	writeFailures storeFailures
+	// deferredLogs is what to log when the first view is stored.
+	deferredLogs []func()
 
 	membership
 	tasks []taskState
@@ -113,18 +113,18 @@ func New(cfg Config, record *protocol.View, now time.Duration) *Coordinator {
 	c.newView()
 	c.inherit(record.Ended)
 	c.useTopology(cfg.Topology)
-	c.owed = len(record.Tasks) > 0 // The last one may have died before it healed a recovery.
-	c.announce(slog.LevelInfo, "this process is the coordinator", slog.Uint64("term", c.Term()))
+	c.urgent = len(record.Tasks) > 0 // The last one may have died before it healed a recovery.
+	c.logDecision(slog.LevelInfo, "this process is the coordinator", slog.Uint64("term", c.Term()))
 	return c
 }
 
 func (c *Coordinator) useTopology(t *topology.Topology) {
 	c.cfg.Topology, c.tasks = t, make([]taskState, len(t.Tasks))
 	c.dropMoves()
-	edges := &c.wanted.OutputCommit
-	edges.Stopping, edges.Final, edges.Parallelism, edges.Inputs = false, false, nil, migration.Inputs(t.Graph.Vertices)
+	commit := &c.wanted.OutputCommit
+	commit.Stopping, commit.Final, commit.Parallelism, commit.Inputs = false, false, nil, migration.Inputs(t.Graph.Vertices)
 	if c.cfg.Journalled {
-		edges.Parallelism = t.Parallelism()
+		commit.Parallelism = t.Parallelism()
 	}
 }
 
@@ -143,7 +143,7 @@ func (c *Coordinator) newView() {
 // isStored reports that every decision so far is stored.
 func (c *Coordinator) isStored() bool { return c.stored != nil && c.stored.Version == c.wanted.Version }
 
-// Advance makes the decisions that are due. The result is valid until the next step.
+// Advance makes the decisions that are due. The result is valid until the next call.
 func (c *Coordinator) Advance(now time.Duration) *Effects {
 	c.now, c.effects = now, Effects{Wait: sched.Forever}
 	if !c.over {
@@ -161,7 +161,7 @@ func (c *Coordinator) Advance(now time.Duration) *Effects {
 	return &c.effects
 }
 
-// due reports whether a time has come, and otherwise asks for a step then.
+// due reports whether a time has come, and otherwise asks for an Advance then.
 func (c *Coordinator) due(at time.Duration) bool {
 	if at > c.now {
 		c.effects.Wait = min(c.effects.Wait, at-c.now)
@@ -185,24 +185,24 @@ func (c *Coordinator) Written(now time.Duration, err error) {
 		c.End(err)
 	case err != nil:
 		c.writeAgain = now + retryDelay
-		c.tolerateStoreFailure(&c.writeTrouble, fmt.Errorf("storing the coordinator's record: %w", err))
+		c.tolerateStoreFailure(&c.writeFailures, fmt.Errorf("storing the coordinator's record: %w", err))
 	default:
 		if c.stored != nil && written.Completed > c.stored.Completed {
 			c.completed(written.Completed)
 		}
-		c.stored, c.writeTrouble = written, storeFailures{}
-		for _, log := range c.unsaid {
+		c.stored, c.writeFailures = written, storeFailures{}
+		for _, log := range c.deferredLogs {
 			log()
 		}
-		c.unsaid = nil
+		c.deferredLogs = nil
 	}
 }
 
-// announce logs a decision, but only once this coordinator has won the right to make it.
-func (c *Coordinator) announce(level slog.Level, message string, attrs ...slog.Attr) {
+// logDecision logs a decision, but only once this coordinator has won the right to make it.
+func (c *Coordinator) logDecision(level slog.Level, message string, attrs ...slog.Attr) {
 	log := func() { c.cfg.Logger.LogAttrs(context.Background(), level, message, attrs...) }
 	if c.stored == nil {
-		c.unsaid = append(c.unsaid, log)
+		c.deferredLogs = append(c.deferredLogs, log)
 	} else {
 		log()
 	}
@@ -221,8 +221,8 @@ func (c *Coordinator) tolerateStoreFailure(t *storeFailures, err error) {
 		c.cfg.Logger.Warn("checkpoints are failing; trying again", "error", err)
 	}
 	t.cause = err
-	if patience := c.cfg.Settings.CheckpointPatience; c.now-t.since >= patience {
-		c.End(fmt.Errorf("checkpoints have failed for longer than checkpoint.patience=%s: %w", patience, err))
+	if limit := c.cfg.Settings.CheckpointPatience; c.now-t.since >= limit {
+		c.End(fmt.Errorf("checkpoints have failed for longer than checkpoint.patience=%s: %w", limit, err))
 	}
 }
 

@@ -40,8 +40,8 @@ func (c *Coordinator) doubt(why string) {
 
 // setStopping begins a view, so that every worker knows before it can see a barrier.
 func (c *Coordinator) setStopping(stopping bool) {
-	if edges := &c.wanted.OutputCommit; c.cfg.Releases && edges.Stopping != stopping {
+	if commit := &c.wanted.OutputCommit; c.cfg.Releases && commit.Stopping != stopping {
 		c.newView()
-		edges.Stopping = stopping
+		commit.Stopping = stopping
 	}
 }

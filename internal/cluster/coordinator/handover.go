@@ -14,7 +14,7 @@ import (
 //  2. A view names that worker its successor. The task now rests after each barrier.
 //  3. The view that completes the next checkpoint restarts it there.
 //
-// The last step is an ordinary restart, so it is right whatever the task has done
+// The last of these is an ordinary restart, so it is right whatever the task has done
 // since the barrier. The rest only leaves nothing to replay.
 type handovers struct {
 	// moves says where tasks are to go. It is nil until that is planned.
@@ -48,7 +48,7 @@ func (c *Coordinator) releaseIdle() {
 			m.Drained = true
 			c.wanted.Version++
 			if c.wanted.Unfinished() {
-				c.announce(slog.LevelWarn, "a worker is leaving before the job has all its workers; what its last run has left waits for the next start")
+				c.logDecision(slog.LevelWarn, "a worker is leaving before the job has all its workers; what its last run has left waits for the next start")
 			}
 		}
 	}
@@ -67,8 +67,8 @@ func (c *Coordinator) planMoves() {
 	byTasks := func(a, b protocol.Member) int { return cmp.Compare(len(hosted[a.ID]), len(hosted[b.ID])) }
 	for id, a := range c.wanted.Tasks {
 		if c.wanted.Member(a.Worker).Draining {
-			standsBy := func(m protocol.Member) int { return oneIf(slices.Contains(a.Standbys, m.ID)) }
-			to := slices.MinFunc(staying, func(x, y protocol.Member) int { return cmp.Or(standsBy(y)-standsBy(x), byTasks(x, y)) }).ID
+			isStandby := func(m protocol.Member) int { return oneIf(slices.Contains(a.Standbys, m.ID)) }
+			to := slices.MinFunc(staying, func(x, y protocol.Member) int { return cmp.Or(isStandby(y)-isStandby(x), byTasks(x, y)) }).ID
 			c.moves[id], hosted[to] = to, append(hosted[to], id)
 		}
 	}
@@ -103,7 +103,7 @@ func (c *Coordinator) mostCrowded(from, to []int) int {
 	return slices.MaxFunc(from, func(a, b int) int { return surplus[tasks[a].Vertex] - surplus[tasks[b].Vertex] })
 }
 
-// handOver names the successors once all are warm, so that the job pauses only once.
+// handOver names the successors once all have loaded their state, so that the job pauses only once.
 func (c *Coordinator) handOver() {
 	if len(c.moves) == 0 || c.named || c.pending != nil || c.final != 0 || c.savepoint != nil || !c.isStored() || !c.allLive() {
 		return
@@ -117,7 +117,7 @@ func (c *Coordinator) handOver() {
 	for id, to := range c.moves {
 		c.wanted.Tasks[id].Successor = to
 	}
-	c.named, c.owed = true, true
+	c.named, c.urgent = true, true
 }
 
 // releasable lists the draining members that have no task, if any other stays.

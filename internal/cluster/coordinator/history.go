@@ -65,7 +65,7 @@ func (c *Coordinator) noteRecovery(tasks []int, failedAt time.Duration, why caus
 	}
 	r.Tasks, r.Restored, r.View = int(c.restarted.GetCardinality()), 0, c.wanted.Number
 	// Until a checkpoint completes, the failure still counts against causal.depth.
-	c.owed = true
+	c.urgent = true
 }
 
 func (c *Coordinator) followRecovery() {

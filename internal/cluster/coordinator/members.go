@@ -21,12 +21,12 @@ type worker struct {
 	inherited bool
 	// ended says that the earlier one had ended the job, so it is no failure if it is gone.
 	ended bool
-	// failedAt is when it was last heard, or when its connection broke after that.
+	// failedAt is when it last reported, or when its connection broke after that.
 	failedAt     time.Duration
 	disconnected bool
 	silentTicks  int
 
-	hurry, throttle                bool
+	wantsCheckpoint, throttle      bool
 	unreachable                    []protocol.ID
 	warm                           []int
 	pool                           protocol.Pool
@@ -58,11 +58,11 @@ func (c *Coordinator) Report(now time.Duration, from protocol.Member, r *protoco
 	c.determinantBytes += r.DeterminantBytes - w.determinantBytes
 	c.resumed = c.resumed || w.inherited
 	*w = worker{
-		failedAt: now, hurry: r.WantsCheckpoint, throttle: r.Throttle, unreachable: r.Unreachable, warm: r.Warm, pool: r.Pool,
+		failedAt: now, wantsCheckpoint: r.WantsCheckpoint, throttle: r.Throttle, unreachable: r.Unreachable, warm: r.Warm, pool: r.Pool,
 		spilledBytes: r.SpilledBytes, determinantBytes: r.DeterminantBytes,
 	}
-	if edges := &c.wanted.OutputCommit; c.wanted.Writes(r.Journal) && !slices.Contains(edges.Begun, r.Journal) {
-		edges.Begun = append(edges.Begun, r.Journal)
+	if commit := &c.wanted.OutputCommit; c.wanted.Writes(r.Journal) && !slices.Contains(commit.Begun, r.Journal) {
+		commit.Begun = append(commit.Begun, r.Journal)
 		c.wanted.Version++
 	}
 	if r.Draining {
@@ -90,7 +90,7 @@ func (c *Coordinator) admit(m protocol.Member) {
 // Members returns a copy of the members as decided, stored or not.
 func (c *Coordinator) Members() []protocol.Member { return slices.Clone(c.wanted.Members) }
 
-// Disconnected notes that a member's connection broke. That is no verdict: the
+// Disconnected notes that a member's connection broke. That evicts nobody: the
 // connection may come back.
 func (c *Coordinator) Disconnected(now time.Duration, id protocol.ID) {
 	if w := c.workers[id]; w != nil && !w.disconnected && w.silentTicks <= 1 {
@@ -111,7 +111,7 @@ func (c *Coordinator) Tick(now time.Duration) {
 	if c.stored == nil {
 		return // Nobody knows yet whom to report to.
 	}
-	c.watchStalls()
+	c.logStalls()
 	silent := protocol.Nobody
 	for _, m := range c.wanted.Members {
 		w := c.workers[m.ID]
@@ -123,13 +123,13 @@ func (c *Coordinator) Tick(now time.Duration) {
 	if silent != protocol.Nobody {
 		c.evict(silent, "was silent for failure.timeout")
 	} else {
-		c.evict(c.mostCutOff(), "could not reach another for failure.timeout")
+		c.evict(c.leastReachable(), "could not reach another for failure.timeout")
 	}
 }
 
-// mostCutOff returns the member that is an end of the most broken connections. Of
+// leastReachable returns the member that is an end of the most broken connections. Of
 // several it is the one that joined last, since the others got along before.
-func (c *Coordinator) mostCutOff() protocol.ID {
+func (c *Coordinator) leastReachable() protocol.ID {
 	broken := map[protocol.ID]int{}
 	for id, w := range c.workers {
 		for _, other := range w.unreachable {
@@ -164,9 +164,9 @@ func (c *Coordinator) evict(id protocol.ID, why string) {
 	c.lastEviction = c.wanted.Number
 	delete(c.workers, id)
 	if gone.Drained || w.ended {
-		c.announce(slog.LevelInfo, "worker left", slog.String("worker", gone.Name))
+		c.logDecision(slog.LevelInfo, "worker left", slog.String("worker", gone.Name))
 	} else {
-		c.announce(slog.LevelWarn, "worker evicted", slog.String("worker", gone.Name), slog.String("why", why))
+		c.logDecision(slog.LevelWarn, "worker evicted", slog.String("worker", gone.Name), slog.String("why", why))
 	}
 
 	var lost []int

@@ -65,7 +65,7 @@ func (c *Coordinator) start() {
 		c.wanted.Tasks[id].Worker, c.wanted.Tasks[id].Standbys = hosts[at].ID, nil
 	}
 	c.placeStandbys()
-	c.lastTrigger, c.owed = c.now, c.cfg.Releases && c.wanted.Completed > 0 || len(c.wanted.OutputCommit.Abandoned) > 0
+	c.lastTrigger, c.urgent = c.now, c.cfg.Releases && c.wanted.Completed > 0 || len(c.wanted.OutputCommit.Abandoned) > 0
 }
 
 // promote moves each task that has lost its worker to a standby, or else to the
@@ -80,7 +80,7 @@ func (c *Coordinator) promote() {
 		if len(a.Standbys) > 0 {
 			a.Worker, a.Standbys = a.Standbys[0], a.Standbys[1:]
 		} else {
-			a.Worker = fittest(c.hosts(), c.loads(), a, nil)
+			a.Worker = bestHost(c.hosts(), c.loads(), a, nil)
 		}
 	}
 }
@@ -100,7 +100,7 @@ func (c *Coordinator) placeStandbys() {
 			loads[standby]--
 		}
 		for a.Standbys = nil; len(a.Standbys) < wanted; {
-			standby := fittest(members, loads, a, former)
+			standby := bestHost(members, loads, a, former)
 			if standby == protocol.Nobody || c.wanted.Member(standby).Draining {
 				break
 			}
@@ -131,9 +131,9 @@ func (c *Coordinator) loads() map[protocol.ID]int {
 	return loads
 }
 
-// fittest picks among the members that hold no copy of a task. Ties go round from the
+// bestHost picks among the members that hold no copy of a task. Ties go round from the
 // task's worker, so that all workers get their share.
-func fittest(members []protocol.Member, loads map[protocol.ID]int, a *protocol.Assignment, former []protocol.ID) protocol.ID {
+func bestHost(members []protocol.Member, loads map[protocol.ID]int, a *protocol.Assignment, former []protocol.ID) protocol.ID {
 	host, taken := -1, []string{}
 	for i, m := range members {
 		if m.ID == a.Worker {

@@ -18,7 +18,7 @@ func (c *Coordinator) problems() (problems []protocol.Problem) {
 	if c.over {
 		return nil
 	}
-	for _, t := range []storeFailures{c.writeTrouble, c.storeFailures} {
+	for _, t := range []storeFailures{c.writeFailures, c.storeFailures} {
 		if t.cause != nil {
 			problems = append(problems, protocol.Problem{Summary: "checkpoints are failing", Cause: t.cause.Error(), Since: t.since})
 		}
@@ -44,7 +44,7 @@ func (c *Coordinator) stalls() (problems []protocol.Problem) {
 		}
 	}
 	for id := range c.tasks {
-		if since := c.tasks[id].owesSince; isLong(since) {
+		if since := c.tasks[id].commitDueSince; isLong(since) {
 			problems = append(problems, stall(id, "task %s is not committing its output", since))
 		}
 	}
@@ -59,15 +59,15 @@ func (c *Coordinator) stalls() (problems []protocol.Problem) {
 	return nil
 }
 
-// watchStalls runs at each heartbeat. Failures are logged where they happen, but a stall has
+// logStalls runs at each heartbeat. Failures are logged where they happen, but a stall has
 // no such moment.
-func (c *Coordinator) watchStalls() {
+func (c *Coordinator) logStalls() {
 	for id := range c.tasks {
 		switch t := &c.tasks[id]; {
 		case t.Phase != protocol.Live || t.Committed >= c.stored.Completed:
-			t.owesSince = 0
-		case t.owesSince == 0 || t.Committed > t.lastCommitted:
-			t.owesSince, t.lastCommitted = c.now, t.Committed
+			t.commitDueSince = 0
+		case t.commitDueSince == 0 || t.Committed > t.lastCommitted:
+			t.commitDueSince, t.lastCommitted = c.now, t.Committed
 		}
 	}
 	var stalled []string

@@ -58,9 +58,9 @@ func (r *Record) Write(v *protocol.View) error {
 	return err
 }
 
-// Spent reports whether a place holds nothing that cannot be had again: its job has finished,
+// Disposable reports whether a place holds nothing that cannot be had again: its job has finished,
 // or has neither acknowledged a push nor committed output. One that cannot be read is not.
-func Spent(objects checkpoint.Objects) bool {
+func Disposable(objects checkpoint.Objects) bool {
 	repository := checkpoint.NewRepository(objects, &plan.Graph{}, nil)
 	_, v, err := ReadRecord(repository)
 	switch {

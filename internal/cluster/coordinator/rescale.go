@@ -21,7 +21,7 @@ func (c *Coordinator) rescale() {
 	v.OutputCommit.History, v.OutputCommit.Committed = 0, v.Completed
 	c.useTopology(to.Topology)
 	c.start()
-	c.owed = true
+	c.urgent = true
 }
 
 // followRescale answers the request once the new tasks run.

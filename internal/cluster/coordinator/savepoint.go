@@ -18,7 +18,7 @@ type Savepoint struct {
 	Stop bool
 	// Rescale, with Stop and without Dir, is what runs after it.
 	Rescale *Rescale
-	// Done hears the outcome once, and must not block. For a Stop that is when all
+	// Done gets the outcome once, and must not block. For a Stop that is when all
 	// output up to the savepoint is committed, and for a Rescale when the new tasks run.
 	Done func(error)
 	// Epoch is the checkpoint to copy, once that is known.
@@ -29,10 +29,10 @@ type Savepoint struct {
 	exporting, exported bool
 	// stopped says that the job would go on but for this request.
 	stopped bool
-	// suspends says that the request is the coordinator's own. Until settleBy it passes over
+	// suspends says that the request is the coordinator's own. Until lettersDeadline it passes over
 	// the checkpoints that more output would follow.
-	suspends bool
-	settleBy time.Duration
+	suspends        bool
+	lettersDeadline time.Duration
 }
 
 // Save takes a request for a savepoint. One is served at a time.
@@ -56,7 +56,7 @@ func (c *Coordinator) Save(s *Savepoint) {
 
 func (c *Coordinator) claimForSavepoint(p *pending) {
 	s, epoch := c.savepoint, p.epoch
-	if s == nil || s.Epoch != 0 || c.final == 0 && (epoch <= s.after || p.unsettled && c.now < s.settleBy) {
+	if s == nil || s.Epoch != 0 || c.final == 0 && (epoch <= s.after || p.pendingLetters && c.now < s.lettersDeadline) {
 		return
 	}
 	s.Epoch = epoch
@@ -82,12 +82,12 @@ func (c *Coordinator) Exported(err error) {
 	if s.exported && s.Stop {
 		return
 	}
-	c.goOn()
+	c.cancelStop()
 	s.Done(err)
 }
 
-// goOn drops the savepoint, and with it the end of the job, if that was its doing.
-func (c *Coordinator) goOn() {
+// cancelStop drops the savepoint, and with it the end of the job, if that was its doing.
+func (c *Coordinator) cancelStop() {
 	if c.savepoint.stopped {
 		c.final, c.wanted.OutputCommit.Final = 0, false
 		c.wanted.Version++

@@ -39,8 +39,8 @@ type preparation struct {
 	Start
 	repository *checkpoint.Repository
 	view       *protocol.View
-	// disbanded says that the tasks cannot go on from their journals.
-	disbanded bool
+	// tasksUnusable says that the tasks cannot go on from their journals.
+	tasksUnusable bool
 	// diverges, unless empty, says why the job will not make the output of those again.
 	diverges string
 }
@@ -82,7 +82,7 @@ func (p *preparation) check() (*checkpoint.Savepoint, error) {
 		return nil, err
 	}
 	if v.Fingerprint != p.Fingerprint {
-		v.Fingerprint, v.Rescaled, p.disbanded = p.Fingerprint, 0, true
+		v.Fingerprint, v.Rescaled, p.tasksUnusable = p.Fingerprint, 0, true
 	}
 	if p.Savepoint != nil {
 		savepoint, err := checkpoint.ReadSavepoint(p.Savepoint)
@@ -98,8 +98,8 @@ func (p *preparation) check() (*checkpoint.Savepoint, error) {
 		}
 	}
 	fallsBack, err := p.checkCheckpoint()
-	if err == nil && p.disbanded {
-		err = p.disband()
+	if err == nil && p.tasksUnusable {
+		err = p.discardTasks()
 	}
 	if fallsBack {
 		v.Completed, v.Previous = v.Previous, 0
@@ -118,7 +118,7 @@ func (p *preparation) checkSavepoint(savepoint checkpoint.Savepoint) error {
 		}
 	}
 	p.diverges = "the job goes back to a savepoint"
-	return p.disband()
+	return p.discardTasks()
 }
 
 func (p *preparation) restore(savepoint *checkpoint.Savepoint) error {
@@ -144,19 +144,19 @@ func (p *preparation) checkCheckpoint() (fallsBack bool, err error) {
 	case !p.FallBack:
 		return false, fmt.Errorf("%w; restore.fall-back=true would go back to checkpoint %d, which can repeat output", err, v.Previous)
 	}
-	unfit := p.repository.Check(v.Previous, p.DropSteps)
-	if unfit == nil {
+	unusable := p.repository.Check(v.Previous, p.DropSteps)
+	if unusable == nil {
 		var older *checkpoint.Reader
-		older, unfit = checkpoint.OpenCheckpoint(p.repository.Objects(), v.Previous)
-		if unfit == nil {
-			unfit = p.checkSamePushes(older)
+		older, unusable = checkpoint.OpenCheckpoint(p.repository.Objects(), v.Previous)
+		if unusable == nil {
+			unusable = p.checkSamePushes(older)
 		}
 	}
-	if unfit != nil {
-		return false, errors.Join(err, unfit)
+	if unusable != nil {
+		return false, errors.Join(err, unusable)
 	}
 	p.Logger.Warn("falling back to an older checkpoint; output may repeat", "checkpoint", v.Previous, "error", err)
-	p.disbanded, p.diverges = true, "the job falls back to an older checkpoint"
+	p.tasksUnusable, p.diverges = true, "the job falls back to an older checkpoint"
 	return true, nil
 }
 
@@ -221,7 +221,7 @@ func (p *preparation) salvage() error {
 			damaged, err := journal.Damaged(objects, id, v.Known(id, group.Parallelism, group.Offsets))
 			if damaged {
 				p.Logger.Warn("going on with what is left of a damaged journal; acknowledged pushes may be lost")
-				p.disbanded, err = true, journal.Salvage(objects, id)
+				p.tasksUnusable, err = true, journal.Salvage(objects, id)
 			}
 			if err != nil {
 				return err
@@ -231,24 +231,24 @@ func (p *preparation) salvage() error {
 	return nil
 }
 
-// disband makes the workers start afresh, if they are still running. The pushes in their
+// discardTasks makes the workers start afresh, if they are still running. The pushes in their
 // journals will be fed again. If they have released output, the sinks keep their lanes, and
 // so find out whether the job makes the same again.
-func (p *preparation) disband() error {
+func (p *preparation) discardTasks() error {
 	v, e := p.view, &p.view.OutputCommit
 	interrupted := len(v.Tasks) > 0 && !e.Final
 	e.Lost, e.Inputs = p.unreplayed(), p.inputs()
 	v.AbandonJournals()
 	v.Members, v.Tasks, v.Offsets = nil, nil, nil
-	owed, err := migration.Read(p.repository.Objects(), v, p.Topology, func(input, field string) bool {
+	abandoned, err := migration.Read(p.repository.Objects(), v, p.Topology, func(input, field string) bool {
 		return slices.Contains(p.DropSteps, input+":"+field)
 	})
 	if err != nil {
 		return err
 	}
-	released, diverges := len(owed.Marks) > 0 || owed.Misfit != "", cmp.Or(p.diverges, owed.Misfit)
-	if e.Unmarked && owed.Released {
-		released, diverges = true, cmp.Or(diverges, p.unmarkedDiverges(owed))
+	released, diverges := len(abandoned.Marks) > 0 || abandoned.Mismatch != "", cmp.Or(p.diverges, abandoned.Mismatch)
+	if e.Unmarked && abandoned.Released {
+		released, diverges = true, cmp.Or(diverges, p.unmarkedDiverges(abandoned))
 	}
 	if p.Replicated && interrupted {
 		released, diverges = true, cmp.Or(diverges, "with sink.stability=replicated only its former workers could tell how much")
@@ -259,7 +259,7 @@ func (p *preparation) disband() error {
 	case released && !p.AcceptDoubt:
 		return fmt.Errorf("the job has released output since its last checkpoint, and %s; run it as it was and close it, "+
 			"or set sink.in-doubt=continue, which keeps all pushes but can repeat or contradict that output", diverges)
-	case len(owed.Pushes) == 0:
+	case len(abandoned.Pushes) == 0:
 		e.Abandoned = nil
 	}
 	e.History = 0
@@ -268,14 +268,14 @@ func (p *preparation) disband() error {
 
 // unmarkedDiverges is for journals of version 1, which logged no marks. A target has its own
 // to compare. A callback has none, so its records must follow from the pushes alone.
-func (p *preparation) unmarkedDiverges(owed *migration.Result) string {
+func (p *preparation) unmarkedDiverges(abandoned *migration.Result) string {
 	before, now := p.view.OutputCommit.Parallelism, p.Topology.Parallelism()
 	if len(now) < len(before) || !slices.Equal(before, now[:len(before)]) {
 		return "its tasks have changed"
 	}
 	for _, vertex := range p.Topology.Graph.Vertices {
 		for _, step := range vertex.Steps {
-			if step.Callback && owed.Chose {
+			if step.Callback && abandoned.Chose {
 				return fmt.Sprintf("the release that wrote its journal kept no marks for %q", step.Name)
 			}
 		}

@@ -9,13 +9,13 @@ func (c *Coordinator) beginSuspending() {
 		len(c.wanted.Tasks) == 0 || len(c.wanted.Members) == 0 || len(c.staying()) > 0 {
 		return
 	}
-	c.Save(&Savepoint{Stop: true, Done: func(error) {}, suspends: true, settleBy: c.now + c.cfg.Settings.CloseTimeout/2})
+	c.Save(&Savepoint{Stop: true, Done: func(error) {}, suspends: true, lettersDeadline: c.now + c.cfg.Settings.CloseTimeout/2})
 }
 
 // suspend follows the last checkpoint, once its output is committed.
 func (c *Coordinator) suspend() {
 	if len(c.staying()) > 0 {
-		c.goOn() // A worker has joined meanwhile.
+		c.cancelStop() // A worker has joined meanwhile.
 		return
 	}
 	c.cfg.Logger.Info("all workers are leaving; the job rests", "checkpoint", c.final)

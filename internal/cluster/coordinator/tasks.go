@@ -15,8 +15,8 @@ import (
 
 const (
 	longestBackoff = 30 * time.Second
-	// provenAfter is how long a source with nothing to read must run to count as well.
-	provenAfter = time.Minute
+	// healthyAfter is how long a source with nothing to read must run to count as well.
+	healthyAfter = time.Minute
 )
 
 type taskState struct {
@@ -24,9 +24,9 @@ type taskState struct {
 	protocol.TaskReport
 	streak streak
 	meter  meter
-	// owesSince is when it was first seen to owe a commit, since it made lastCommitted.
-	owesSince     time.Duration
-	lastCommitted task.Epoch
+	// commitDueSince is when it was first seen with a commit outstanding, since it made lastCommitted.
+	commitDueSince time.Duration
+	lastCommitted  task.Epoch
 }
 
 // A streak is a task's connector failures with no progress between them.
@@ -76,7 +76,7 @@ func (c *Coordinator) taskReport(from protocol.ID, r *protocol.TaskReport) {
 func (c *Coordinator) progressed(id int) bool {
 	t := &c.tasks[id]
 	return t.Committed > t.streak.completed &&
-		(!c.cfg.Topology.Tasks[id].Source() || t.Counters[plan.RecordsRead] > t.streak.read || c.now-t.streak.at >= provenAfter)
+		(!c.cfg.Topology.Tasks[id].Source() || t.Counters[plan.RecordsRead] > t.streak.read || c.now-t.streak.at >= healthyAfter)
 }
 
 func (c *Coordinator) connectorFailed(id int, err error) {
@@ -111,7 +111,7 @@ func (c *Coordinator) recover(lost []int, failedAt time.Duration, why cause) {
 // rollBack abandons all that happened since the last checkpoint, but for what the
 // journals hold.
 func (c *Coordinator) rollBack(failedAt time.Duration, why cause) {
-	c.announce(slog.LevelError, "rolling the whole job back", slog.Uint64("checkpoint", uint64(c.wanted.Completed)), slog.String("cause", why.String()))
+	c.logDecision(slog.LevelError, "rolling the whole job back", slog.Uint64("checkpoint", uint64(c.wanted.Completed)), slog.String("cause", why.String()))
 	c.noteRecovery(c.newGeneration(), failedAt, why, true)
 }
 

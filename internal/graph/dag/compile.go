@@ -11,7 +11,7 @@ import (
 	"github.com/reprise-stream/reprise/internal/state"
 )
 
-// Compile chains the job's steps and settles their parallelism, with the given
+// Compile chains the job's steps and fixes their parallelism, with the given
 // one as the default. It leaves the job as it is, so it can be called again.
 func (j *Job) Compile(parallelism int) (*plan.Graph, error) {
 	errs := append(slices.Clone(j.errs), j.check(parallelism)...)
@@ -164,15 +164,15 @@ func (c *compiler) place(step *Step, vertex int) place {
 	c.places[step] = place{vertex: vertex, index: len(layout.Steps)}
 	layout.Steps = append(layout.Steps, operator.Step{
 		Name: step.name, Kind: step.kind, Label: step.label, Keyed: step.keyed, KeyForm: step.keyForm, Logs: step.Logs,
-		Loads: step.loads, Dates: step.Timed && step.inputs == 0, Aligns: c.aligns[step],
-		Inputs: step.inputs, Outputs: step.outputs, Keeper: step.keeper, Open: step.Open, Services: c.services[step],
+		Loads: step.loads, HasEventTime: step.Timed && step.inputs == 0, Aligns: c.aligns[step],
+		Inputs: step.inputs, Outputs: step.outputs, TaskStateCodec: step.taskState, Open: step.Open, Services: c.services[step],
 	})
 	v.UsesClock = v.UsesClock || step.UsesClock
 	v.Serves = v.Serves || len(c.services[step]) > 0
 	if step.name != "" {
 		v.Steps = append(v.Steps, plan.Step{
 			Name: step.name, Kind: step.kind, Tables: step.tables, Timers: step.timers, Chunked: step.chunked,
-			Own: step.keeper.Schema(), Answer: step.Answer, OnNotice: step.OnNotice, Boundary: step.Boundary, Records: step.Records, Callback: step.Callback,
+			Own: step.taskState.Schema(), Answer: step.Answer, OnNotice: step.OnNotice, Boundary: step.Boundary, Records: step.Records, Callback: step.Callback,
 		})
 	}
 	v.Name = vertexName(v.Steps, step.kind, vertex)

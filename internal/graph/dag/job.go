@@ -109,7 +109,7 @@ type Step struct {
 	inputs         int
 	outputs        int
 	tables, timers []plan.Table
-	keeper         operator.Keeper
+	taskState      operator.TaskStateCodec
 }
 
 // NewStep adds a step whose state is known by name. State restores only into a
@@ -130,7 +130,7 @@ func NewUnnamedStep(job *Job, kind string) *Step {
 
 func newStep(job *Job, name, label, kind string) *Step {
 	step := &Step{job: job, name: name, label: label, kind: kind}
-	Keep[struct{}](step)
+	NewTaskState[struct{}](step)
 	job.steps = append(job.steps, step)
 	return step
 }

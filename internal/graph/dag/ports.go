@@ -66,11 +66,11 @@ func ConsumeKeyed[K, T any](step *Step, k Keyed[K, T]) KeyedInput[K, T] {
 	return KeyedInput[K, T]{operator.Keying[K, T]{Codec: codec, KeyOf: k.keyOf}, input}
 }
 
-// ConsumeEverywhere makes a step read a stream as it is spread, with keys for broadcast state.
-func ConsumeEverywhere[K, T any](step *Step, s Stream[T], keyOf func(T) K) KeyedInput[K, T] {
+// ConsumeBroadcast makes a step read a stream as it is spread, with keys for broadcast state.
+func ConsumeBroadcast[K, T any](step *Step, s Stream[T], keyOf func(T) K) KeyedInput[K, T] {
 	codec := hotKeys[K](step)
 	if codec != nil {
-		step.keyForm.Everywhere = true
+		step.keyForm.Broadcast = true
 	}
 	return KeyedInput[K, T]{operator.Keying[K, T]{Codec: codec, KeyOf: keyOf}, Consume(step, s)}
 }

@@ -129,14 +129,14 @@ func keySchema[K any](step *Step, name string) encoding.Schema {
 	return ""
 }
 
-// Keep declares the one value that each of a step's tasks holds outside the keyed
+// NewTaskState declares the one value that each of a step's tasks holds outside the keyed
 // store. It is encoded whole at every checkpoint, so it should be small.
-func Keep[S any](step *Step) operator.Kept[S] {
-	kept, err := operator.NewKept[S]()
+func NewTaskState[S any](step *Step) operator.TaskState[S] {
+	taskState, err := operator.NewTaskState[S]()
 	if err != nil {
 		step.Errorf("its state: %w", err)
-		return kept
+		return taskState
 	}
-	step.keeper = kept
-	return kept
+	step.taskState = taskState
+	return taskState
 }

@@ -116,7 +116,7 @@ func (k Keyed[K, T]) Stream() Stream[T] { return k.stream }
 // KeyOf returns the key function.
 func (k Keyed[K, T]) KeyOf() func(T) K { return k.keyOf }
 
-// InPlace promises that each record was made by the task that owns its key, as
+// InPlace declares that each record was made by the task that owns its key, as
 // are the results of a step with that key. The shuffle is then left out if the
 // reader has the same parallelism.
 func (k Keyed[K, T]) InPlace() Keyed[K, T] {

@@ -12,7 +12,7 @@ import (
 	"github.com/reprise-stream/reprise/task"
 )
 
-// A Graph is a job with its operators chained and its parallelism settled.
+// A Graph is a job with its operators chained and its parallelism fixed.
 type Graph struct {
 	Name string
 	// Vertices are in topological order.

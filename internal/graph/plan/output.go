@@ -63,8 +63,8 @@ func ParseMarks(src []byte) (marks []Mark, err error) {
 	return marks, nil
 }
 
-// A Migration is what a job owes the outside world from journals that it cannot replay
-// step by step. It lasts until the next checkpoint, which waits for it.
+// A Migration is what still binds a job from journals that it cannot replay
+// exactly. It lasts until the next checkpoint, which waits for it.
 type Migration struct {
 	// Pushes are fed again, in order, before any new one. The key is the input's name.
 	Pushes map[string][][]byte

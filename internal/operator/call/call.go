@@ -72,10 +72,10 @@ type caller[In, Out any] struct {
 }
 
 // Open returns the handler and hooks of one task.
-func (call *Call[In, Out]) Open(c *operator.Context, kept operator.Kept[State[In]], emit operator.Emit[Out]) (operator.Emit[In], operator.Hooks) {
+func (call *Call[In, Out]) Open(c *operator.Context, taskState operator.TaskState[State[In]], emit operator.Emit[Out]) (operator.Emit[In], operator.Hooks) {
 	s := &caller[In, Out]{Call: call, c: c, emit: emit}
 	s.ctx, s.cancel = context.WithCancel(c.Lifetime)
-	s.restore(kept.Open(c, s.state))
+	s.restore(taskState.Open(c, s.state))
 	return s.add, operator.Hooks{
 		Inlet: s, Hold: s.hold,
 		// Twice the limit keeps the calls going while the first of them is slow.

@@ -98,7 +98,7 @@ func (s *caller[In, Out]) start(p *pending[In]) {
 			return // the task has closed, and its successor makes the call
 		}
 		result := attempt[In]{of: p}
-		// Deferred, so that the task hears even of a function that ends its goroutine.
+		// Deferred, so that the task learns even of a function that ends its goroutine.
 		defer s.report(&result)
 		result.outcome, result.retry = s.attempt(ctx, s.c, p.Record)
 	})

@@ -47,14 +47,14 @@ type Outputs[L, R, Out any] struct {
 
 // Build makes step a join.
 func Build[K, L, R, Out any](step *dag.Step, left dag.Keyed[K, L], right dag.Keyed[K, R], spec Spec[L, R, Out]) Outputs[L, R, Out] {
-	out, kept := dag.Produce[Out](step), dag.Keep[int64](step)
+	out, taskState := dag.Produce[Out](step), dag.NewTaskState[int64](step)
 	leftPlan := planSide(step, "left", left, spec.Span, spec.Upper, spec.KeepLeft)
 	rightPlan := planSide(step, "right", right, spec.Span, -spec.Lower, spec.KeepRight)
 	step.UsesClock = step.UsesClock || spec.Forever && step.Timed
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		// The horizon is kept, so that a longer grace after an upgrade reopens nothing.
 		horizon := task.MinTime
-		for _, former := range kept.Open(c, func() int64 { return horizon }) {
+		for _, former := range taskState.Open(c, func() int64 { return horizon }) {
 			horizon = max(horizon, former)
 		}
 		l, r := leftPlan.open(c, &horizon), rightPlan.open(c, &horizon)

@@ -83,7 +83,7 @@ func (p sidePlan[K, T]) open(c *operator.Context, horizon *int64) *side[T] {
 	if p.Windows != nil {
 		s.grid, _ = p.Windows.Grid()
 	}
-	s.expiry.Warms(s.bags.Table())
+	s.expiry.PrefetchOnPop(s.bags.Table())
 	return s
 }
 

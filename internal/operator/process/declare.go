@@ -52,7 +52,7 @@ func newExpiry(step *dag.Step, name string, ttl TTL) func(*operator.Context) *Ex
 	leases, timers := dag.NewKeyedTable[lease](step, name+suffix), dag.NewKeyedTimers(step, name+suffix+"-timers")
 	return func(c *operator.Context) *Expiry {
 		e := &Expiry{c: c, ttl: ttl, leases: dag.Entries(c, leases), timers: timers.Open(c)}
-		e.timers.Warms(e.leases.Raw, 0)
+		e.timers.PrefetchOnPop(e.leases.Raw, 0)
 		return e
 	}
 }

@@ -28,7 +28,7 @@ type lease struct {
 }
 
 // An Expiry removes the entries of one state when their time is up. Reads never
-// check: the step calls Sweep whenever its time moves. A nil Expiry does nothing.
+// check: the step calls sweep whenever its time moves. A nil Expiry does nothing.
 type Expiry struct {
 	c      *operator.Context
 	ttl    TTL
@@ -96,7 +96,7 @@ func (e *Expiry) forget(entry []byte) {
 	}
 }
 
-// Next returns the time at which to Sweep, or task.MaxTime.
+// Next returns the time at which to sweep, or task.MaxTime.
 func (e *Expiry) Next() int64 {
 	if e == nil {
 		return task.MaxTime
@@ -104,8 +104,8 @@ func (e *Expiry) Next() int64 {
 	return earliest(e.timers)
 }
 
-// Sweep removes the entries that expire up to and at a time.
-func (e *Expiry) Sweep(upTo int64) {
+// sweep removes the entries that expire up to and at a time.
+func (e *Expiry) sweep(upTo int64) {
 	if e != nil && e.entries != nil {
 		e.leaseOlderEntries()
 	}
@@ -134,9 +134,9 @@ func (e *Expiry) Hooks() operator.Hooks {
 	case e == nil:
 		return operator.Hooks{}
 	case e.ttl.EventTime:
-		return operator.Hooks{Watermark: e.Sweep}
+		return operator.Hooks{Watermark: e.sweep}
 	}
-	return operator.Hooks{Tick: e.Sweep, NextTimer: e.Next}
+	return operator.Hooks{Tick: e.sweep, NextTimer: e.Next}
 }
 
 func earliest(timers state.Timers) int64 {

@@ -43,8 +43,8 @@ func (s *Schedule) begin(now int64) {
 	}
 }
 
-// see begins with a record's time, and again if that of the first was far too late.
-func (s *Schedule) see(at, watermark int64) {
+// observe begins with a record's time, and again if that of the first was far too late.
+func (s *Schedule) observe(at, watermark int64) {
 	if at > watermark && operator.Later(at, operator.MaxLeap) < operator.Later(s.Next, -int64(s.Every)) && s.Next != task.MaxTime {
 		s.Next = task.MinTime
 	}
@@ -73,7 +73,7 @@ func (l *timeline) duePeriodic(now int64) (first *periodic, at int64) {
 
 func (p *Process[K]) runPeriodic(line *timeline, each *periodic, at, now int64) {
 	each.Next = each.after(now)
-	p.hasKey, p.At, p.inPeriodic = false, p.dated(line, at), true
+	p.hasKey, p.At, p.inPeriodic = false, p.emitTime(line, at), true
 	p.C.Try(func() string { return "periodic callback at " + formatTime(at) }, func() error { return each.run(at) })
 	p.inPeriodic = false
 }

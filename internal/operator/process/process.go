@@ -67,14 +67,14 @@ func (p *Process[K]) Bind(handle, instance any) {
 }
 
 // Start restores the periodic callbacks, and returns the step's hooks.
-func (p *Process[K]) Start(kept operator.Kept[[]Schedule]) operator.Hooks {
+func (p *Process[K]) Start(taskState operator.TaskState[[]Schedule]) operator.Hooks {
 	for _, s := range p.states {
 		if p.onTimer != nil {
-			p.event.timers.Warms(s.Head())
-			p.clock.timers.Warms(s.Head())
+			p.event.timers.PrefetchOnPop(s.Head())
+			p.clock.timers.PrefetchOnPop(s.Head())
 		}
 	}
-	p.resume(kept.Open(p.C, p.schedules))
+	p.resume(taskState.Open(p.C, p.schedules))
 	return operator.Hooks{Watermark: p.watermark, Tick: p.tick, NextTimer: p.nextTick}
 }
 
@@ -87,7 +87,7 @@ func Run[K, T, C any](p *Process[K], ctx C, fn func(C, *T) error) func(operator.
 		for k, s := range b.Selection {
 			cursor.Set(s)
 			for _, each := range p.event.periodics {
-				each.see(s.At, c.Watermark())
+				each.observe(s.At, c.Watermark())
 			}
 			p.key, p.slot, p.hasKey, p.At = b.Keys[k], b.Slots[k], true, s.At
 			var err error
@@ -154,7 +154,7 @@ func (p *Process[K]) advance(line *timeline, to int64) {
 
 func (l *timeline) sweep(upTo int64) {
 	for _, e := range l.expiries {
-		e.Sweep(upTo)
+		e.sweep(upTo)
 	}
 }
 
@@ -168,8 +168,8 @@ func (p *Process[K]) enter(slot hot.Slot) (ok bool) {
 	return true
 }
 
-// dated returns the event time of what is emitted for a moment on a timeline.
-func (p *Process[K]) dated(line *timeline, at int64) int64 {
+// emitTime returns the event time of what is emitted for a moment on a timeline.
+func (p *Process[K]) emitTime(line *timeline, at int64) int64 {
 	if line.isClock {
 		return p.C.Sent()
 	}

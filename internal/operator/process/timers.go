@@ -126,7 +126,7 @@ func (p *Process[K]) fire(line *timeline, upTo int64) {
 		line.sweep(operator.Later(at, -1))
 		p.C.Hot.MakeRoom()
 		if t, due := line.timers.Pop(at); due && p.enter(t.Slot) {
-			p.firing, p.At = at, p.dated(line, at)
+			p.firing, p.At = at, p.emitTime(line, at)
 			p.C.Try(
 				func() string { return fmt.Sprintf("timer %s of key %s", formatTime(at), operator.Describe(&p.key)) },
 				func() error { return p.ended(p.onTimer(at, line.isClock)) })

@@ -12,14 +12,14 @@ import (
 type Destination struct {
 	Claim     func(lane string) (Mark, error)
 	Reclaim   func(lane string) (mark Mark, found bool, err error)
-	Append    func(Tranche) error
+	Append    func(Transaction) error
 	Refusals  func(lane string, from uint64) ([]Refusal, error)
 	Delivered func(lane string) uint64
 	Close     func() error
 }
 
-// A Tranche is that of package stream.
-type Tranche struct {
+// A Transaction is a stream.Tranche.
+type Transaction struct {
 	Lane           string
 	Previous, Mark Mark
 	Records        [][]byte
@@ -89,7 +89,7 @@ func (a *checkedAppender) claim(lane string) (Mark, error) {
 }
 
 func (a *checkedAppender) Append(lane string, previous, mark Mark, records [][]byte) error {
-	err := a.destination.Append(Tranche{
+	err := a.destination.Append(Transaction{
 		Lane: lane, Previous: previous, Mark: mark, Records: records,
 		SkipRefused: a.destination.Refusals != nil && a.c.HasDeadLetters(), Reported: a.refusals.reportedIn(lane),
 	})
@@ -122,6 +122,6 @@ func (a *checkedAppender) hooks(hooks operator.Hooks, made func() uint64) operat
 		completed(epoch)
 	}
 	hooks.Refusals = a.refusals
-	hooks.Unsettled = func() bool { return a.c.HasDeadLetters() && a.refusals.unsettled(made()) }
+	hooks.PendingLetters = func() bool { return a.c.HasDeadLetters() && a.refusals.pendingLetters(made()) }
 	return hooks
 }

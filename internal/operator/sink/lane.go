@@ -159,7 +159,7 @@ func finishLane(c *operator.Context, target *checkedAppender, lane Lane) error {
 			return err
 		}
 		records, size = append(records, record), size+len(record)
-		if size < trancheBytes {
+		if size < transactionBytes {
 			return nil
 		}
 		full := records

@@ -18,7 +18,7 @@ import (
 	"github.com/reprise-stream/reprise/task"
 )
 
-// lettersPerEvent bounds the work of one step.
+// lettersPerEvent bounds the work of one turn.
 const lettersPerEvent = 64
 
 // A Refusal is that of package stream.
@@ -34,10 +34,10 @@ type refusals struct {
 	// stored is nil for a target that refuses nothing.
 	stored func(lane string, from uint64) ([]Refusal, error)
 	// snapshots says how far each checkpoint has read. It belongs to the task's goroutine.
-	snapshots []promise
+	snapshots []pendingPosition
 
 	mu sync.Mutex // guards the rest
-	// read is by lane, since a task also finishes those of its forerunners.
+	// read is by lane, since a task also finishes those of its predecessors.
 	read    map[string]uint64
 	waiting []Refusal
 	// reported is how far the last completed checkpoint has read.
@@ -79,11 +79,11 @@ func (r *refusals) collect(lane string, position uint64) error {
 	return nil
 }
 
-// prepare precedes notes, so it promises no more than the snapshot holds.
+// prepare precedes notes, so it claims no more than the snapshot holds.
 func (r *refusals) prepare(epoch task.Epoch) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.snapshots = append(r.snapshots, promise{uint64(epoch), r.read[r.lane]})
+	r.snapshots = append(r.snapshots, pendingPosition{uint64(epoch), r.read[r.lane]})
 }
 
 func (r *refusals) complete(epoch task.Epoch) {
@@ -101,8 +101,8 @@ func (r *refusals) reportedIn(lane string) uint64 {
 	return r.reported
 }
 
-// unsettled reports whether a dead letter may yet come of the records before a position.
-func (r *refusals) unsettled(position uint64) bool {
+// pendingLetters reports whether a dead letter may yet come of the records before a position.
+func (r *refusals) pendingLetters(position uint64) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return len(r.waiting) > 0 || r.read[r.lane] < position

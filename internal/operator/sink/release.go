@@ -14,17 +14,17 @@ import (
 )
 
 const (
-	chunkBytes   = 256 << 10
-	trancheBytes = 8 << 20
+	chunkBytes       = 256 << 10
+	transactionBytes = 8 << 20
 	// defaultHeldBytes stands in for a plan.Context.HeldBytes of 0.
-	defaultHeldBytes = 4 * trancheBytes
+	defaultHeldBytes = 4 * transactionBytes
 	// maxHeldBytes is how much output stays in memory while no file can be written.
 	maxHeldBytes = 512 << 20
 )
 
 // A release gives a Destination its records once they are stable, which is when no
 // failure can change them: when a checkpoint covers them or, if the sink is immediate,
-// when their determinants and their mark are secured. A replay makes the same records
+// when their determinants and their mark are stable. A replay makes the same records
 // again, and skips those before the target's mark.
 //
 // It never waits for the target, since the barrier that lets records go is queued behind
@@ -43,16 +43,16 @@ type release struct {
 	// cutBytes is the size at which the open chunk is cut. overflows says that it goes to a file.
 	cutBytes  int
 	overflows bool
-	// asked is the last position for which stability has been asked. unmarked says that the
-	// causal log has yet to hear of that.
-	asked    uint64
-	unmarked bool
+	// requested is the last position for which stability has been asked. unmarked says that the
+	// causal log does not have that yet.
+	requested uint64
+	unmarked  bool
 	// tickets and snapshots say which positions will become stable with each.
-	tickets, snapshots []promise
-	// owed is the positions of completed checkpoints that are not committed yet.
-	owed                    []promise
+	tickets, snapshots []pendingPosition
+	// uncommitted is the positions of completed checkpoints that are not committed yet.
+	uncommitted             []pendingPosition
 	lastSnapshot, committed task.Epoch
-	// progress is the position, and progressAt the time, of the last step towards the mark.
+	// progress is the position, and progressAt the time, of the last move towards the mark.
 	progress   uint64
 	progressAt time.Duration
 
@@ -65,16 +65,16 @@ type release struct {
 	err       error
 }
 
-// A promise ties a position to a ticket or an epoch.
-type promise struct{ by, position uint64 }
+// A pendingPosition ties a position to a ticket or an epoch.
+type pendingPosition struct{ by, position uint64 }
 
-// due takes the promises up to one, and returns the position of the last of them.
-func due(promises *[]promise, by uint64) (last promise) {
+// due takes the positions up to a ticket or epoch, and returns the position of the last of them.
+func due(pending *[]pendingPosition, by uint64) (last pendingPosition) {
 	n := 0
-	for ; n < len(*promises) && (*promises)[n].by <= by; n++ {
-		last = (*promises)[n]
+	for ; n < len(*pending) && (*pending)[n].by <= by; n++ {
+		last = (*pending)[n]
 	}
-	*promises = slices.Delete(*promises, 0, n)
+	*pending = slices.Delete(*pending, 0, n)
 	return last
 }
 
@@ -127,7 +127,7 @@ func (r *release) hooks() operator.Hooks {
 		hooks.Behind = r.behind
 	}
 	if r.immediate {
-		hooks.Flush, hooks.End, hooks.Mark, hooks.CheckMark = r.secure, r.secure, r.mark, r.checkMark
+		hooks.Flush, hooks.End, hooks.Mark, hooks.CheckMark = r.stabilize, r.stabilize, r.mark, r.checkMark
 	}
 	return hooks
 }
@@ -196,7 +196,7 @@ func (r *release) plan(memoryBytes int) {
 	}
 	r.overflows, r.cutBytes = memoryBytes >= r.limitBytes && r.c.Output != nil, min(r.limitBytes/4, chunkBytes)
 	if r.overflows {
-		r.cutBytes = min(r.limitBytes/4, trancheBytes)
+		r.cutBytes = min(r.limitBytes/4, transactionBytes)
 	}
 }
 
@@ -206,8 +206,8 @@ func (r *release) check(err error) {
 	}
 }
 
-// secure asks for the output so far to become stable.
-func (r *release) secure() {
+// stabilize asks for the output so far to become stable.
+func (r *release) stabilize() {
 	// After a change of shape, a key's earlier output may be in a lane that another task
 	// is still finishing. The first checkpoint shows that all have.
 	if r.c.Restored.Reshaped && r.committed <= r.c.Restored.Epoch {
@@ -217,9 +217,9 @@ func (r *release) secure() {
 	if !r.c.Env.Live() || r.behind() {
 		return
 	}
-	if position := r.open.end.position; position > max(r.asked, r.claim.found.Position) {
+	if position := r.open.end.position; position > max(r.requested, r.claim.found.Position) {
 		r.check(r.cut())
-		r.asked, r.unmarked, r.tickets = position, true, append(r.tickets, promise{r.c.Env.Stabilize(), position})
+		r.requested, r.unmarked, r.tickets = position, true, append(r.tickets, pendingPosition{r.c.Env.Stabilize(), position})
 	}
 }
 
@@ -253,7 +253,7 @@ func (r *release) mayCatchUp() bool {
 
 func (r *release) prepare(epoch task.Epoch) (persist func() error) {
 	r.check(r.cut())
-	r.lastSnapshot, r.snapshots = epoch, append(r.snapshots, promise{uint64(epoch), r.open.end.position})
+	r.lastSnapshot, r.snapshots = epoch, append(r.snapshots, pendingPosition{uint64(epoch), r.open.end.position})
 	return nil
 }
 
@@ -261,8 +261,8 @@ func (r *release) state() State { return State{Lane: r.queue.lane(r.claim.lane)}
 
 func (r *release) complete(epoch task.Epoch) {
 	covered := due(&r.snapshots, uint64(epoch))
-	r.owed = append(r.owed, promise{uint64(epoch), covered.position})
-	r.tickets = slices.DeleteFunc(r.tickets, func(p promise) bool { return p.position <= covered.position })
+	r.uncommitted = append(r.uncommitted, pendingPosition{uint64(epoch), covered.position})
+	r.tickets = slices.DeleteFunc(r.tickets, func(p pendingPosition) bool { return p.position <= covered.position })
 	r.allow(covered.position)
 }
 
@@ -279,10 +279,10 @@ func (r *release) allow(position uint64) {
 	}
 }
 
-// report runs after every step.
+// report runs after every turn.
 func (r *release) report() task.Epoch {
-	if secured := due(&r.tickets, r.c.Env.Stable()); secured.position > 0 {
-		r.allow(secured.position)
+	if stable := due(&r.tickets, r.c.Env.Stable()); stable.position > 0 {
+		r.allow(stable.position)
 	}
 	r.queue.mu.Lock()
 	released, err := r.queue.released.position, r.err
@@ -291,10 +291,10 @@ func (r *release) report() task.Epoch {
 		err = r.claim.reproduced(r.open.end, r.claim.visible())
 	}
 	r.check(err)
-	for len(r.owed) > 0 && r.owed[0].position <= released {
-		r.committed, r.owed = max(r.committed, task.Epoch(r.owed[0].by)), r.owed[1:]
+	for len(r.uncommitted) > 0 && r.uncommitted[0].position <= released {
+		r.committed, r.uncommitted = max(r.committed, task.Epoch(r.uncommitted[0].by)), r.uncommitted[1:]
 		if r.immediate && r.c.Restored.Reshaped {
-			r.secure()
+			r.stabilize()
 		}
 	}
 	return r.committed
@@ -316,13 +316,13 @@ func (r *release) run() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for r.err == nil {
-		n, _ := q.ready(min(trancheBytes, r.limitBytes))
+		n, _ := q.ready(min(transactionBytes, r.limitBytes))
 		if n == 0 {
 			break
 		}
-		tranche := q.chunks[:n]
+		transaction := q.chunks[:n]
 		q.mu.Unlock()
-		err := r.append(tranche)
+		err := r.append(transaction)
 		q.mu.Lock()
 		r.err = err
 		if err == nil {
@@ -333,10 +333,10 @@ func (r *release) run() {
 	r.releasing = false
 }
 
-func (r *release) append(tranche []chunk) error {
+func (r *release) append(transaction []chunk) error {
 	r.records = r.records[:0]
 	defer func() { clear(r.records) }()
-	for _, c := range tranche {
+	for _, c := range transaction {
 		err := eachHeld(r.c.Output, c.data, func(record []byte) error {
 			r.records = append(r.records, record)
 			return nil
@@ -345,7 +345,7 @@ func (r *release) append(tranche []chunk) error {
 			return err
 		}
 	}
-	return r.user.use(func() error { return r.claim.append(r.records, tranche[len(tranche)-1].end) })
+	return r.user.use(func() error { return r.claim.append(r.records, transaction[len(transaction)-1].end) })
 }
 
 // sinkError decides what a sink's error does to the job.

@@ -48,11 +48,11 @@ type State struct {
 var errCannotAppend = operator.PermanentError{Err: errors.New("it can commit only at checkpoints; set sink.commit=checkpoint, or call CommitAtCheckpoints on it")}
 
 // Open returns the handler and the hooks of a sink step.
-func Open[T any](c *operator.Context, kept operator.Kept[State], immediate bool,
+func Open[T any](c *operator.Context, taskState operator.TaskState[State], immediate bool,
 	open func(ctx context.Context, immediate bool) (Target[T], error),
 ) (write operator.Handler[T], hooks operator.Hooks, err error) {
 	var state func() State
-	former := kept.Open(c, func() State { return state() })
+	former := taskState.Open(c, func() State { return state() })
 	notes, err := takeLaneNotes(former)
 	if err != nil {
 		return nil, operator.Hooks{}, err

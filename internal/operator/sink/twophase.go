@@ -24,9 +24,9 @@ type Pending struct {
 	Data    []byte
 }
 
-// A sink commits in two phases. The task's goroutine prepares; one piece of
+// A twoPhase commits in two phases. The task's goroutine prepares; one piece of
 // background work at a time commits.
-type sink struct {
+type twoPhase struct {
 	c      *operator.Context
 	user   *connection
 	writer Writer
@@ -52,13 +52,13 @@ type unsynced struct {
 	persist func() error
 }
 
-func openTwoPhase(c *operator.Context, user *connection, writer Writer, former []State) *sink {
-	s := &sink{c: c, user: user, writer: writer, completed: c.Restored.Epoch, pending: ownPending(c, former)}
+func openTwoPhase(c *operator.Context, user *connection, writer Writer, former []State) *twoPhase {
+	s := &twoPhase{c: c, user: user, writer: writer, completed: c.Restored.Epoch, pending: ownPending(c, former)}
 	s.complete(c.Restored.Epoch)
 	return s
 }
 
-func (s *sink) hooks() operator.Hooks {
+func (s *twoPhase) hooks() operator.Hooks {
 	return operator.Hooks{Prepare: s.prepare, Completed: s.complete, Committed: s.report, Close: s.user.end, Visible: func() bool { return s.visible }}
 }
 
@@ -76,13 +76,13 @@ func ownPending(c *operator.Context, former []State) (pending []Pending) {
 	return pending
 }
 
-func (s *sink) state() State {
+func (s *twoPhase) state() State {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return State{Pending: slices.Clone(s.pending)}
 }
 
-func (s *sink) prepare(epoch task.Epoch) func() error {
+func (s *twoPhase) prepare(epoch task.Epoch) func() error {
 	data, persist, err := s.writer.Prepare(uint64(epoch))
 	if err != nil {
 		s.c.FailConnector(err)
@@ -105,7 +105,7 @@ func (s *sink) prepare(epoch task.Epoch) func() error {
 
 // persist makes durable all that was prepared up to an epoch, which includes the
 // output of checkpoints that were aborted.
-func (s *sink) persist(epoch task.Epoch) error {
+func (s *twoPhase) persist(epoch task.Epoch) error {
 	s.persisting.Lock()
 	defer s.persisting.Unlock()
 	for {
@@ -130,7 +130,7 @@ func (s *sink) persist(epoch task.Epoch) error {
 	}
 }
 
-func (s *sink) complete(epoch task.Epoch) {
+func (s *twoPhase) complete(epoch task.Epoch) {
 	s.mu.Lock()
 	s.completed = max(s.completed, epoch)
 	start := !s.committing && s.nextJob() != nil
@@ -143,7 +143,7 @@ func (s *sink) complete(epoch task.Epoch) {
 
 // nextJob returns what the background should do next. If all is done it records
 // that, and returns nil.
-func (s *sink) nextJob() func() error {
+func (s *twoPhase) nextJob() func() error {
 	due := s.completed
 	if !s.recovered {
 		due = s.c.Restored.Epoch
@@ -162,7 +162,7 @@ func (s *sink) nextJob() func() error {
 }
 
 // then notes a job's success.
-func (s *sink) then(err error, note func()) error {
+func (s *twoPhase) then(err error, note func()) error {
 	if err == nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -171,7 +171,7 @@ func (s *sink) then(err error, note func()) error {
 	return err
 }
 
-func (s *sink) commit() {
+func (s *twoPhase) commit() {
 	defer s.c.Env.Wake()
 	var err error
 	for {
@@ -187,7 +187,7 @@ func (s *sink) commit() {
 	}
 }
 
-func (s *sink) report() task.Epoch {
+func (s *twoPhase) report() task.Epoch {
 	s.mu.Lock()
 	committed, err := s.committed, s.err
 	s.mu.Unlock()

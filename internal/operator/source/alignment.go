@@ -31,8 +31,8 @@ type alignment struct {
 	count       int
 	// waits says that the task is waiting, for at most alignWait after announcedAt.
 	waits bool
-	// exempt is for how many more announcements it does not wait, and patience the next such number.
-	exempt, patience int
+	// exempt is for how many more announcements it does not wait, and nextExempt the next such number.
+	exempt, nextExempt int
 }
 
 func (s *source[T]) aligns() bool {
@@ -52,9 +52,9 @@ func (s *source[T]) ahead() bool {
 	left := a.announcedAt + alignWait - s.now
 	// One that has said nothing, or has no watermark yet, holds nobody back.
 	if slowest := s.c.Env.Slowest(); slowest == task.MinTime || slowest >= a.past[0] {
-		a.waits, a.patience = false, 0
+		a.waits, a.nextExempt = false, 0
 	} else if left <= 0 {
-		a.waits, a.exempt, a.patience = false, a.patience, 2*a.patience+1
+		a.waits, a.exempt, a.nextExempt = false, a.nextExempt, 2*a.nextExempt+1
 	}
 	s.c.Head().SetAligning(a.waits)
 	if a.waits {

@@ -22,7 +22,7 @@ type Batch[T any] struct {
 	Limit int
 	// Witnessed is a running hash of the raw bytes that the reader has shown.
 	Witnessed uint64
-	// Watermark is what the reader promises of the records after these.
+	// Watermark is the reader's own, for the records after these.
 	Watermark int64
 	// Logged is what a reader that cannot read again needs in a replay.
 	Logged []byte

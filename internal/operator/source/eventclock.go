@@ -15,17 +15,17 @@ type eventClock struct {
 	Suspect int64
 }
 
-// see takes a holdable time.
-func (c *eventClock) see(at int64) {
+// observe takes a holdable time.
+func (c *eventClock) observe(at int64) {
 	if c.Suspect == task.MinTime && at-operator.MaxLeap <= c.Latest {
 		c.Latest = max(c.Latest, at)
 	} else {
-		c.weigh(at)
+		c.confirm(at)
 	}
 }
 
-// seeAll is see for each record. It keeps the clock in registers.
-func (c *eventClock) seeAll(selection []operator.Selected) {
+// observeAll is see for each record. It keeps the clock in registers.
+func (c *eventClock) observeAll(selection []operator.Selected) {
 	for len(selection) > 0 {
 		latest, n := c.Latest, 0
 		for trusting := c.Suspect == task.MinTime; trusting && n < len(selection) && selection[n].At-operator.MaxLeap <= latest; n++ {
@@ -35,14 +35,14 @@ func (c *eventClock) seeAll(selection []operator.Selected) {
 		if n == len(selection) {
 			return
 		}
-		c.weigh(selection[n].At)
+		c.confirm(selection[n].At)
 		selection = selection[n+1:]
 	}
 }
 
-// weigh believes the earlier of two records in a row, since at most one of them is wrong.
+// confirm believes the earlier of two records in a row, since at most one of them is wrong.
 // The very same time may come from the same wrong line, so it is no second opinion.
-func (c *eventClock) weigh(at int64) {
+func (c *eventClock) confirm(at int64) {
 	if at == c.Suspect {
 		return
 	}

@@ -16,8 +16,8 @@ type EventTime[T any] struct {
 	Delay   time.Duration
 
 	MaxSkew time.Duration
-	// Strays opens the output for records dated beyond MaxSkew.
-	Strays func(*operator.Context, operator.Reason) operator.Emit[T]
+	// FutureOutput opens the output for records dated beyond MaxSkew.
+	FutureOutput func(*operator.Context, operator.Reason) operator.Emit[T]
 	// Tombstone, if set, reports whether a record is a delete, and returns it without its value.
 	Tombstone func(*T) (T, bool)
 
@@ -28,7 +28,7 @@ type EventTime[T any] struct {
 	MaxDrift    time.Duration
 }
 
-func (e *EventTime[T]) dates() bool { return e.TimeOf != nil || e.NanosOf != nil }
+func (e *EventTime[T]) isSet() bool { return e.TimeOf != nil || e.NanosOf != nil }
 
 func (e *EventTime[T]) timeOf(record *T) time.Time {
 	if e.NanosOf != nil {
@@ -37,13 +37,13 @@ func (e *EventTime[T]) timeOf(record *T) time.Time {
 	return e.TimeOf(*record)
 }
 
-// dater returns the Handler that dates records, shows their times to a clock, and passes
+// timestampAssigner returns the Handler that dates records, shows their times to a clock, and passes
 // them to the step's main output.
 //
 //go:noinline
-func (e *EventTime[T]) dater(c *operator.Context, clock *eventClock) operator.Handler[T] {
+func (e *EventTime[T]) timestampAssigner(c *operator.Context, clock *eventClock) operator.Handler[T] {
 	if e.MaxSkew > 0 || e.Tombstone != nil {
-		return operator.Each(c, e.careful(c, clock, operator.Emitter[T](c, 0)))
+		return operator.Each(c, e.assignChecked(c, clock, operator.Emitter[T](c, 0)))
 	}
 	var dated []operator.Selected
 	deliver, nanosOf := operator.Readers[T](c, 0), e.NanosOf
@@ -52,35 +52,35 @@ func (e *EventTime[T]) dater(c *operator.Context, clock *eventClock) operator.Ha
 	}
 	return operator.Guard(c, c.Name(), func(b operator.Batch[T]) error {
 		dated = operator.Sized(dated, len(b.Selection))
-		if k := date(c.Cursor(), b, dated, nanosOf); k < len(dated) {
+		if k := assignTimestamps(c.Cursor(), b, dated, nanosOf); k < len(dated) {
 			return operator.BadTime(e.timeOf(&b.Records[dated[k].Index]))
 		}
 		return nil
 	}, func(b operator.Batch[T]) {
-		clock.seeAll(dated[:len(b.Selection)])
+		clock.observeAll(dated[:len(b.Selection)])
 		deliver(operator.Batch[T]{Records: b.Records, Selection: dated[:len(b.Selection)]})
 	})
 }
 
-// date returns how many records have times that can be held, up to the first that has not.
-func date[T any](cursor *operator.Cursor, b operator.Batch[T], dated []operator.Selected, nanosOf func(*T) int64) int {
+// assignTimestamps returns how many records have times that can be held, up to the first that has not.
+func assignTimestamps[T any](cursor *operator.Cursor, b operator.Batch[T], dated []operator.Selected, nanosOf func(*T) int64) int {
 	dated = dated[:len(b.Selection)]
 	for k := range dated {
 		to := &dated[k]
 		to.Index, to.Origin = b.Selection[k].Index, b.Selection[k].Origin
 		to.At = nanosOf(&b.Records[cursor.Move(to.Index)])
-		if !operator.Holdable(to.At) {
+		if !operator.InTimeRange(to.At) {
 			return k
 		}
 	}
 	return len(dated)
 }
 
-// careful also looks for deletes without a time, and for records dated beyond MaxSkew.
-func (e *EventTime[T]) careful(c *operator.Context, clock *eventClock, emit operator.Emit[T]) operator.Emit[T] {
-	var stray operator.Emit[T]
+// assignChecked also looks for deletes without a time, and for records dated beyond MaxSkew.
+func (e *EventTime[T]) assignChecked(c *operator.Context, clock *eventClock, emit operator.Emit[T]) operator.Emit[T] {
+	var future operator.Emit[T]
 	if e.MaxSkew > 0 {
-		stray = e.Strays(c, operator.Reason{Counter: "future-records", Text: "it is dated more than " + e.MaxSkew.String() + " ahead of the clock"})
+		future = e.FutureOutput(c, operator.Reason{Counter: "future-records", Text: "it is dated more than " + e.MaxSkew.String() + " ahead of the clock"})
 	}
 	return func(_ int64, record *T) {
 		if e.Tombstone != nil && e.undated(record) {
@@ -89,10 +89,10 @@ func (e *EventTime[T]) careful(c *operator.Context, clock *eventClock, emit oper
 		}
 		t := e.timeOf(record)
 		switch at := operator.Nanos(t); {
-		case stray != nil && at > operator.Later(c.Env.Now(), int64(e.MaxSkew)):
-			stray(at, record)
-		case operator.Holdable(at):
-			clock.see(at)
+		case future != nil && at > operator.Later(c.Env.Now(), int64(e.MaxSkew)):
+			future(at, record)
+		case operator.InTimeRange(at):
+			clock.observe(at)
 			emit(at, record)
 		default:
 			c.Reject(operator.Describe(record), operator.BadTime(t))
@@ -108,7 +108,7 @@ func (e *EventTime[T]) undated(record *T) bool {
 		return false
 	}
 	at := e.timeOrNone(record)
-	return !operator.Holdable(at) || at == e.timeOrNone(&bare)
+	return !operator.InTimeRange(at) || at == e.timeOrNone(&bare)
 }
 
 func (e *EventTime[T]) timeOrNone(record *T) (at int64) {
@@ -124,24 +124,24 @@ func (e *EventTime[T]) timeOrNone(record *T) (at int64) {
 // mid-stream. One for each record would cost more than the records do.
 const watermarkEvery = 256
 
-// Redating is what a step that assigns event time in mid-stream keeps.
-type Redating struct {
+// AssignerState is what a step that assigns event time in mid-stream keeps.
+type AssignerState struct {
 	Clock eventClock
 	Seen  int
 }
 
-// Redate returns the Handler and hooks of such a step. It ignores the watermarks
+// OpenAssigner returns the Handler and hooks of such a step. It ignores the watermarks
 // of its input, which belong to other times.
-func (e *EventTime[T]) Redate(c *operator.Context, kept operator.Kept[Redating]) (operator.Handler[T], operator.Hooks) {
-	now := Redating{Clock: eventClock{Latest: task.MinTime, Suspect: task.MinTime}}
-	for _, former := range kept.Open(c, func() Redating { return now }) {
+func (e *EventTime[T]) OpenAssigner(c *operator.Context, taskState operator.TaskState[AssignerState]) (operator.Handler[T], operator.Hooks) {
+	now := AssignerState{Clock: eventClock{Latest: task.MinTime, Suspect: task.MinTime}}
+	for _, former := range taskState.Open(c, func() AssignerState { return now }) {
 		now = former
 	}
-	date := e.dater(c, &now.Clock)
+	assignTimestamps := e.timestampAssigner(c, &now.Clock)
 	handle := func(b operator.Batch[T]) {
 		for rest := b.Selection; len(rest) > 0; {
 			n := min(len(rest), watermarkEvery-min(max(now.Seen, 0), watermarkEvery-1))
-			date(operator.Batch[T]{Records: b.Records, Selection: rest[:n]})
+			assignTimestamps(operator.Batch[T]{Records: b.Records, Selection: rest[:n]})
 			rest, now.Seen = rest[n:], now.Seen+n
 			if now.Seen >= watermarkEvery {
 				now.Seen = 0

@@ -20,7 +20,7 @@ func (s *source[T]) recheckListing() error {
 		return nil
 	}
 	// A changed job reads on, unless every record would be late.
-	allLate := s.c.Watermark() == task.MaxTime && s.time.dates()
+	allLate := s.c.Watermark() == task.MaxTime && s.time.isSet()
 	if !s.c.Head().Ended() && !allLate {
 		s.relist = s.final
 		return nil

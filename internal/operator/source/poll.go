@@ -12,8 +12,8 @@ const (
 	// maxOpenSplits is how many splits a task reads in turn. It opens more only
 	// when none of those has a record, so a folder of files is read a few at a time.
 	maxOpenSplits = 64
-	// maxAdvanceStep bounds the wait between two advances of idle event time.
-	maxAdvanceStep = time.Second
+	// maxAdvanceWait bounds the wait between two advances of idle event time.
+	maxAdvanceWait = time.Second
 )
 
 // polling is what steers only a live source's choice of its next event. None of
@@ -57,8 +57,8 @@ func (s *source[T]) Poll(dst []byte) (event []byte, retry time.Duration) {
 // pollLoaded is asked before the splits, which may never rest, and after them, since a
 // read that finds nothing is no event.
 func (s *source[T]) pollLoaded(r *read) bool {
-	start, owes := s.c.Head().OwesLoaded()
-	if !owes || !s.listed || s.c.Failed() {
+	start, due := s.c.Head().MustSendLoaded()
+	if !due || !s.listed || s.c.Failed() {
 		return false
 	}
 	// Nobody can say where the backlog of a program's pushes ends.
@@ -169,7 +169,7 @@ func (s *source[T]) pollAdvance(r *read) bool {
 	if !s.advancing {
 		s.advancing, s.advancedTo = true, silentSince
 	}
-	if wait := s.advancedTo + min(s.time.IdleAfter, maxAdvanceStep) - s.now; wait > 0 {
+	if wait := s.advancedTo + min(s.time.IdleAfter, maxAdvanceWait) - s.now; wait > 0 {
 		s.retryAfter(wait)
 		return false
 	}

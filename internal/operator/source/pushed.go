@@ -67,15 +67,15 @@ func nextPush(src []byte, last string) (p Push, rest []byte, err error) {
 
 // OpenPushed returns the hooks of a source that the host program feeds. There is
 // nothing to read again in a replay, so its records are logged whole.
-func OpenPushed[T any](c *operator.Context, kept operator.Kept[State], eventTime *EventTime[T], records *encoding.Codec[T]) (operator.Hooks, error) {
+func OpenPushed[T any](c *operator.Context, taskState operator.TaskState[State], eventTime *EventTime[T], records *encoding.Codec[T]) (operator.Hooks, error) {
 	reader := &pushReader[T]{c: c, records: records}
 	if c.Migration != nil {
-		reader.again = c.Migration.Pushes[c.Name()]
+		reader.refeed = c.Migration.Pushes[c.Name()]
 	}
-	hooks, err := Open(c, kept, eventTime, func(context.Context, func() []SplitState) (Reader[T], error) { return reader, nil })
-	// The end is secured even in a replay, since later pushes are refused on its account.
-	hooks.Flush, hooks.End = reader.secure, func() { c.Env.Stabilize() }
-	hooks.Behind = func() bool { return len(reader.again) > 0 && !c.Drained() }
+	hooks, err := Open(c, taskState, eventTime, func(context.Context, func() []SplitState) (Reader[T], error) { return reader, nil })
+	// The end is made stable even in a replay, since later pushes are refused on its account.
+	hooks.Flush, hooks.End = reader.stabilize, func() { c.Env.Stabilize() }
+	hooks.Behind = func() bool { return len(reader.refeed) > 0 && !c.Drained() }
 	hooks.Visible = func() bool { return len(reader.seen.byName) > 0 }
 	return hooks, err
 }
@@ -100,8 +100,8 @@ type pushReader[T any] struct {
 	producer string // of the last push
 	logged   []byte
 	taken    bool
-	// again is the pushes of a migration that have yet to be fed.
-	again [][]byte
+	// refeed is the pushes of a migration that have yet to be fed.
+	refeed [][]byte
 }
 
 func (*pushReader[T]) Splits() (Listing, error) {
@@ -139,8 +139,8 @@ func (r *pushReader[T]) Read(batch *Batch[T]) (err error) {
 
 // take returns the next push that is not refused.
 func (r *pushReader[T]) take() (push []byte, found bool) {
-	if len(r.again) > 0 {
-		push, r.again = r.again[0], r.again[1:]
+	if len(r.refeed) > 0 {
+		push, r.refeed = r.refeed[0], r.refeed[1:]
 		return push, true
 	}
 	for r.c.Inbox != nil {
@@ -173,8 +173,8 @@ func (r *pushReader[T]) add(batch *Batch[T], src []byte) (rest []byte, err error
 	return rest, nil
 }
 
-// secure has what was taken acknowledged, as soon as it is stable.
-func (r *pushReader[T]) secure() {
+// stabilize has what was taken acknowledged, as soon as it is stable.
+func (r *pushReader[T]) stabilize() {
 	if r.taken {
 		r.taken = false
 		r.c.Env.Stabilize()

@@ -74,9 +74,9 @@ func FuzzNextPush(f *testing.F) {
 	f.Add(Push{Producer: "ab", Sequence: 7, Record: []byte("xyz")}.Append(nil))
 	f.Fuzz(func(t *testing.T, src []byte) {
 		if p, _, err := nextPush(src, ""); err == nil {
-			again, rest, err := nextPush(p.Append(nil), p.Producer)
+			refeed, rest, err := nextPush(p.Append(nil), p.Producer)
 			require.NoError(t, err)
-			assert.Equal(t, p, again)
+			assert.Equal(t, p, refeed)
 			assert.Empty(t, rest)
 		}
 	})
@@ -85,10 +85,10 @@ func FuzzNextPush(f *testing.F) {
 func FuzzProducers(f *testing.F) {
 	f.Add([]byte("\x01\x02ab\x02\x01\x03\x07\x07"))
 	f.Fuzz(func(t *testing.T, src []byte) {
-		var ps, again producers
+		var ps, refeed producers
 		if ps.restore(src) == nil {
-			require.NoError(t, again.restore(ps.save(nil)))
-			assert.Equal(t, ps.save(nil), again.save(nil))
+			require.NoError(t, refeed.restore(ps.save(nil)))
+			assert.Equal(t, ps.save(nil), refeed.save(nil))
 		}
 	})
 }

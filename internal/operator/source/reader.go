@@ -32,8 +32,8 @@ type Listing struct {
 	Retry          time.Duration
 }
 
-// An Acknowledger is that of package stream. Acknowledge returns nil for a Reader
+// An acknowledger is that of package stream. Acknowledge returns nil for a Reader
 // that is none.
-type Acknowledger interface {
+type acknowledger interface {
 	Acknowledge() func(positions map[string][]byte)
 }

@@ -33,7 +33,7 @@ type SplitState struct {
 }
 
 // A read may have usualReadRecords: enough to spread the cost of a log entry and a watermark,
-// few enough to keep a step short. Where records are very cheap it grows to maxReadRecords.
+// few enough to keep a turn short. Where records are very cheap it grows to maxReadRecords.
 const usualReadRecords, maxReadRecords = 256, 1024
 
 // A source is the first step of its chain. Apply is deterministic and changes
@@ -82,17 +82,17 @@ type split[T any] struct {
 }
 
 // Open returns the hooks of a source step. Its eventTime may be nil.
-func Open[T any](c *operator.Context, kept operator.Kept[State], eventTime *EventTime[T],
+func Open[T any](c *operator.Context, taskState operator.TaskState[State], eventTime *EventTime[T],
 	open func(ctx context.Context, known func() []SplitState) (Reader[T], error),
 ) (_ operator.Hooks, err error) {
 	s := &source[T]{c: c, events: readCodec(), known: make(map[string]*split[T])}
 	s.announced, s.leftover.at = task.MinTime, task.MinTime
 	if eventTime != nil {
-		s.time, s.handle = *eventTime, eventTime.dater(c, &s.clock)
+		s.time, s.handle = *eventTime, eventTime.timestampAssigner(c, &s.clock)
 	} else {
 		s.handle = operator.Readers[T](c, 0)
 	}
-	s.restore(kept.Open(c, func() State { return s.withUnconfirmed(s.state()) }))
+	s.restore(taskState.Open(c, func() State { return s.withUnconfirmed(s.state()) }))
 	ctx, cancel := context.WithCancel(c.Lifetime)
 	s.cancel = cancel
 	if s.reader, err = open(ctx, func() []SplitState { return s.state().Splits }); err != nil {
@@ -106,7 +106,7 @@ func Open[T any](c *operator.Context, kept operator.Kept[State], eventTime *Even
 		s.announce(task.MaxTime)
 	}
 	hooks := operator.Hooks{Inlet: s, Close: s.close}
-	if reader, ok := s.reader.(Acknowledger); ok {
+	if reader, ok := s.reader.(acknowledger); ok {
 		if acknowledge := reader.Acknowledge(); acknowledge != nil {
 			hooks.Prepare, hooks.Completed = s.notePositions, func(epoch task.Epoch) { s.acknowledge(epoch, acknowledge) }
 		}
@@ -286,7 +286,7 @@ func (s *source[T]) deliver(sp *split[T], r *read) {
 	s.c.Env.Count(plan.RecordsRead, int64(len(records)))
 	if len(records) > 0 || r.Promised {
 		sp.Idle = false
-		head.Wake()
+		head.MarkActive()
 	}
 	s.from = sp
 	head.SetOrigin(s)
@@ -297,12 +297,12 @@ func (s *source[T]) deliver(sp *split[T], r *read) {
 	next := 0
 	for _, record := range bad {
 		if record.Index >= next {
-			operator.HandOn(s.c, operator.Batch[T]{Records: records, Selection: s.all[next:record.Index]}, s.handle)
+			operator.Forward(s.c, operator.Batch[T]{Records: records, Selection: s.all[next:record.Index]}, s.handle)
 			s.c.Cursor().Selected, next = s.all[record.Index], record.Index+1
 			s.c.Reject(record.Text, record.Cause)
 		}
 	}
-	operator.HandOn(s.c, operator.Batch[T]{Records: records, Selection: s.all[next:len(records)]}, s.handle)
+	operator.Forward(s.c, operator.Batch[T]{Records: records, Selection: s.all[next:len(records)]}, s.handle)
 	head.SetOrigin(nil)
 	if !s.time.SourceOnly {
 		sp.Watermark, sp.suspect = max(sp.Watermark, operator.Later(s.clock.Latest, -int64(s.time.Delay))), s.clock.Suspect
@@ -340,7 +340,7 @@ func (s *source[T]) closeSplit(sp *split[T]) {
 	}
 }
 
-// progress tells the chain what the splits together promise. The slowest active
+// progress tells the chain the watermark of all the splits. The slowest active
 // split sets the watermark. If none is active the fastest does, so that the result
 // does not depend on which went idle last.
 func (s *source[T]) progress() {
@@ -358,11 +358,11 @@ func (s *source[T]) progress() {
 	}
 	if idle {
 		slowest = s.fastest()
-		head.Rest()
+		head.MarkIdle()
 	} else {
-		head.Wake()
+		head.MarkActive()
 	}
-	head.Promise(slowest)
+	head.RaiseWatermark(slowest)
 }
 
 // fastest starts from the chain's watermark, since the split that set it may be forgotten.
@@ -385,8 +385,8 @@ func (s *source[T]) advance(by time.Duration) {
 			sp.Watermark = to
 		}
 	}
-	s.c.Head().Promise(to)
-	s.c.Head().Wake()
+	s.c.Head().RaiseWatermark(to)
+	s.c.Head().MarkActive()
 }
 
 func (s *source[T]) close() error {

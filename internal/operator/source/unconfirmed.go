@@ -35,10 +35,10 @@ func (s *source[T]) withUnconfirmed(state State) State {
 	return state
 }
 
-// restoreUnconfirmed gives a former task's leftover to its heir alone.
-func (s *source[T]) restoreUnconfirmed(saved SplitState, heir bool) {
+// restoreUnconfirmed gives a former task's leftover to its new owner alone.
+func (s *source[T]) restoreUnconfirmed(saved SplitState, owner bool) {
 	if name, isLeftover := strings.CutPrefix(saved.Name, leftoverPrefix); isLeftover {
-		if heir {
+		if owner {
 			s.leftover = unconfirmed{name, saved.Watermark}
 		}
 	} else if sp := s.known[saved.Name[len(suspectPrefix):]]; sp != nil {
@@ -46,7 +46,7 @@ func (s *source[T]) restoreUnconfirmed(saved SplitState, heir bool) {
 	}
 }
 
-// confirmAcrossSplits weighs the last time of a split that has ended against that of the
+// confirmAcrossSplits compares the last time of a split that has ended with that of the
 // one before. Otherwise files of one record each would never move the watermark.
 func (s *source[T]) confirmAcrossSplits(sp *split[T]) {
 	delay := int64(s.time.Delay)
@@ -55,7 +55,7 @@ func (s *source[T]) confirmAcrossSplits(sp *split[T]) {
 		if s.leftover.split != sp.Name {
 			clock.Suspect = s.leftover.at
 		}
-		clock.see(sp.suspect)
+		clock.observe(sp.suspect)
 		sp.Watermark = max(sp.Watermark, operator.Later(clock.Latest, -delay))
 	}
 	s.leftover = unconfirmed{sp.Name, clock.Suspect}

@@ -61,7 +61,7 @@ type aggregator[K, A, R any] struct {
 // bundledInterval bounds the repeats among bundled revisions, since a key that leaves the hot set is noted anew.
 const bundledInterval = 5 * time.Second
 
-func (d *design[K, T, A, R]) open(c *operator.Context, output func(int64, *K, Span, *R, Phase)) *aggregator[K, A, R] {
+func (d *definition[K, T, A, R]) open(c *operator.Context, output func(int64, *K, Span, *R, Phase)) *aggregator[K, A, R] {
 	a := &aggregator[K, A, R]{
 		keys: hot.NewKeys(c.Hot.Index, d.keyCodec), result: d.fn.Result, ownResult: newCopier(d.copying.results, c.Slab), output: output,
 	}
@@ -88,8 +88,8 @@ func (d *design[K, T, A, R]) open(c *operator.Context, output func(int64, *K, Sp
 // column opens the table in which a layout looks up the keys of its timers.
 func column[A, V any](a *core[A], table dag.Table[V]) *hot.Column[V] {
 	values := dag.Column(a.c, table)
-	a.closings.Warms(values.Table())
-	a.revisions.Warms(values.Table())
+	a.closings.PrefetchOnPop(values.Table())
+	a.revisions.PrefetchOnPop(values.Table())
 	return values
 }
 
@@ -171,7 +171,7 @@ func (a *core[A]) nextTimer() int64 {
 	return min(next, nextMultiple(a.c.Env.Now(), beat))
 }
 
-func nextMultiple(t, step int64) int64 { return operator.Later(floor(t, step), step) }
+func nextMultiple(t, unit int64) int64 { return operator.Later(floor(t, unit), unit) }
 
 // changed notes that a revision is due. The mark is the layout's way to say of which of the
 // slot's windows. The layout must have stored them, and may be asked for them at once.

@@ -15,9 +15,9 @@ import (
 )
 
 // A combiner lets go of all it holds when it has this many keys, records, or bytes of keys
-// or accumulators. It looks once in weighEvery records, and guesses the last from that one.
+// or accumulators. It looks once in measureEvery records, and guesses the last from that one.
 const (
-	weighEvery         = 128
+	measureEvery       = 128
 	maxCombinedBytes   = 8 << 20
 	maxCombinedKeys    = 1 << 13
 	maxCombinedRecords = 1 << 16
@@ -51,33 +51,33 @@ type combiner[K, T, A any] struct {
 	out     *operator.Output[partial[K, A]]
 	// grid is nil unless the windows have one.
 	grid *Grid
-	// bursts has slices of one gap, for sessions. It is dropped for good once the task
+	// gapSlices has slices of one gap, for sessions. It is dropped for good once the task
 	// has been idle or reshaped: the aggregator may then be ahead, and find only some of
 	// a slice's records late.
-	bursts *Grid
+	gapSlices *Grid
 	// slice is that of the last record since a flush, and open the times that can join it at once.
 	slice, open Span
 
 	late      operator.Emit[T]
 	originals originals[T]
-	// traces says that late records go to dead letters, and wasIdle that any may be late.
-	traces, wasIdle bool
-	original        []byte
+	// keepsOriginals says that late records go to dead letters, and wasIdle that any may be late.
+	keepsOriginals, wasIdle bool
+	original                []byte
 
 	// keys numbers each key and slice, in the order of their coming, and held is by that.
 	keys           *hot.Keys[K]
 	held           []held[A]
 	records, bytes int
-	// scale is nil if accumulators have one size.
-	scale   *encoding.Codec[A]
-	weighed []byte
-	horizon int64
+	// sizeCodec is nil if accumulators have one size.
+	sizeCodec *encoding.Codec[A]
+	measured  []byte
+	horizon   int64
 	// due is the horizon before which all that is held must leave.
 	due int64
 
 	// batchKeys are those of the batch under way. Slots are for a stretch of it.
 	batchKeys []K
-	slots     [weighEvery]hot.Slot
+	slots     [measureEvery]hot.Slot
 }
 
 type held[A any] struct {
@@ -88,38 +88,38 @@ type held[A any] struct {
 // combinerState is what a combiner keeps.
 type combinerState struct{ InBursts, WasIdle bool }
 
-func (d *design[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name string) dag.Keyed[K, partial[K, A]] {
+func (d *definition[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name string) dag.Keyed[K, partial[K, A]] {
 	step := dag.NewUnnamedStep(records.Job(), fmt.Sprintf("combiner of %s", name))
 	in, out := dag.Consume(step, records.Stream().Forward()), dag.Produce[partial[K, A]](step)
 	step.UsesClock = d.spec.ByClock || step.Timed && !d.spec.Kind.timed()
-	kept := dag.Keep[combinerState](step)
+	taskState := dag.NewTaskState[combinerState](step)
 	d.originals = newOriginals[T]()
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		b := &combiner[K, T, A]{
 			c: c, spec: d.spec, add: d.adder(c), ignores: d.fn.Ignores, out: out.Collect(c, true),
 			keys:    hot.NewKeys(hot.NewIndex(hot.FormOf(d.keyCodec)), d.keyCodec),
 			horizon: d.spec.horizonAt(c.Watermark()), due: task.MaxTime,
-			late: operator.Discarding[T](c, closed()), originals: d.originals, traces: d.spec.byEventTime() && c.HasDeadLetters(),
+			late: operator.Discarding[T](c, closed()), originals: d.originals, keepsOriginals: d.spec.byEventTime() && c.HasDeadLetters(),
 		}
 		b.addTo, _ = d.inPlace(c)
 		if acc := encoding.TraitsOf[A](); acc.References || acc.Text {
-			b.scale, _ = encoding.NewCodec[A]() // The aggregator's table has seen to the error.
+			b.sizeCodec, _ = encoding.NewCodec[A]() // The aggregator's table has seen to the error.
 		}
 		inBursts := !c.Restored.Reshaped
-		for _, former := range kept.Open(c, func() combinerState { return combinerState{b.bursts != nil, b.wasIdle} }) {
+		for _, former := range taskState.Open(c, func() combinerState { return combinerState{b.gapSlices != nil, b.wasIdle} }) {
 			inBursts, b.wasIdle = former.InBursts, former.WasIdle
 		}
 		if grid, ok := d.spec.Kind.Grid(); ok {
 			b.grid = grid
 		} else if gap := d.spec.Kind.size; d.spec.Kind.shape == Session && inBursts {
-			b.bursts, _ = Kind{shape: Tumbling, size: gap, slide: gap}.Grid()
+			b.gapSlices, _ = Kind{shape: Tumbling, size: gap, slide: gap}.Grid()
 		}
 		run := operator.Running(c, b.run)
 		in.Listen(c, operator.WithKeys(c, operator.Keying[K, T]{Codec: d.keyCodec, KeyOf: records.KeyOf()}, func(batch operator.Batch[T], keys []K) {
 			b.batchKeys = keys
 			run(batch)
 		}))
-		hooks := operator.Hooks{Flush: b.flush, Patience: d.spec.patience, Watermark: func(w int64) { b.advance(b.spec.horizonAt(w)) }}
+		hooks := operator.Hooks{Flush: b.flush, MaxFlushDelay: d.spec.maxFlushDelay, Watermark: func(w int64) { b.advance(b.spec.horizonAt(w)) }}
 		if d.spec.ByClock {
 			hooks.Tick, hooks.NextTimer = b.tick, func() int64 { return b.due }
 		}
@@ -128,9 +128,9 @@ func (d *design[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name string) d
 	return dag.KeyBy(out.Stream(), func(p partial[K, A]) K { return p.Key })
 }
 
-// patience returns how long a task may hold a partial. A final result of event time waits for
+// maxFlushDelay returns how long a task may hold a partial. A final result of event time waits for
 // the watermark, so it comes no later for that. Any other is late by little, and only under load.
-func (s Spec) patience(busy bool) time.Duration {
+func (s Spec) maxFlushDelay(busy bool) time.Duration {
 	const revisionShare, windowShare = 4, 256
 	most := time.Duration(math.MaxInt64)
 	if s.Policy == AtIntervals {
@@ -157,8 +157,8 @@ func (b *combiner[K, T, A]) run(batch operator.Batch[T]) error {
 		b.keys.FindAll(b.batchKeys[len(b.batchKeys)-len(rest):][:n], b.slice.Start, b.slots[:])
 		b.held = slices.Grow(b.held, b.keys.Len()-len(b.held))[:b.keys.Len()] // send has cleared them
 		b.fold(batch.Records, rest[:n])
-		if last := &rest[n-1]; b.due <= b.horizon || b.records%weighEvery == 0 || b.traces && b.wasIdle {
-			b.attend(last, &b.held[b.slots[n-1]], &batch.Records[last.Index])
+		if last := &rest[n-1]; b.due <= b.horizon || b.records%measureEvery == 0 || b.keepsOriginals && b.wasIdle {
+			b.flushIfDue(last, &b.held[b.slots[n-1]], &batch.Records[last.Index])
 		}
 		rest = rest[n:]
 	}
@@ -168,7 +168,7 @@ func (b *combiner[K, T, A]) run(batch operator.Batch[T]) error {
 // stretch returns how many records can be folded together, or 0 if the first is in no window.
 func (b *combiner[K, T, A]) stretch(selection []operator.Selected, first *T) int {
 	b.c.Cursor().Set(selection[0])
-	if b.records%weighEvery == 0 && (len(b.held) >= maxCombinedKeys || b.keys.KeyBytes() >= maxCombinedBytes) {
+	if b.records%measureEvery == 0 && (len(b.held) >= maxCombinedKeys || b.keys.KeyBytes() >= maxCombinedBytes) {
 		b.flush()
 	}
 	at := selection[0].At
@@ -178,10 +178,10 @@ func (b *combiner[K, T, A]) stretch(selection []operator.Selected, first *T) int
 	if !b.open.holds(at) && !b.enter(at, first) {
 		return 0
 	}
-	if !b.open.holds(at) || b.traces && b.wasIdle {
+	if !b.open.holds(at) || b.keepsOriginals && b.wasIdle {
 		return 1
 	}
-	selection = selection[:min(len(selection), weighEvery-b.records%weighEvery)]
+	selection = selection[:min(len(selection), measureEvery-b.records%measureEvery)]
 	for n, open := 1, b.open; n < len(selection) && !b.spec.ByClock; n++ {
 		if at := selection[n].At; at < open.Start || at >= open.End {
 			return n
@@ -221,42 +221,42 @@ func (b *combiner[K, T, A]) fold(records []T, stretch []operator.Selected) {
 			at = now
 		}
 		if h.records == 0 || at < h.latest {
-			b.redate(h, at)
+			b.updateTimes(h, at)
 		}
 		h.latest, h.records = max(h.latest, at), h.records+1
 	}
 }
 
-// attend follows a record after which all may have to leave.
-func (b *combiner[K, T, A]) attend(s *operator.Selected, h *held[A], record *T) {
+// flushIfDue follows a record after which all may have to leave.
+func (b *combiner[K, T, A]) flushIfDue(s *operator.Selected, h *held[A], record *T) {
 	b.c.Cursor().Set(*s)
-	if b.traces && (b.due <= b.horizon || b.wasIdle) {
+	if b.keepsOriginals && (b.due <= b.horizon || b.wasIdle) {
 		b.original = b.originals.append(b.original[:0], record)
 		b.send(h)
 		return
 	}
-	if b.due > b.horizon && b.scale != nil {
-		b.bytes += weighEvery * b.weigh(record)
+	if b.due > b.horizon && b.sizeCodec != nil {
+		b.bytes += measureEvery * b.measure(record)
 	}
 	if b.due <= b.horizon || b.records >= maxCombinedRecords || b.bytes >= maxCombinedBytes {
 		b.flush()
 	}
 }
 
-// weigh returns the most that a record can have added to an accumulator.
-func (b *combiner[K, T, A]) weigh(record *T) int {
+// measure returns the most that a record can have added to an accumulator.
+func (b *combiner[K, T, A]) measure(record *T) int {
 	var empty A
-	b.weighed = b.weighed[:0]
+	b.measured = b.measured[:0]
 	_ = operator.Safely(func() error { // The record has passed, and a partial that cannot be encoded fails later.
 		alone := b.add(empty, *record)
-		b.weighed = b.scale.Append(b.weighed, &alone)
+		b.measured = b.sizeCodec.Append(b.measured, &alone)
 		return nil
 	})
-	return len(b.weighed)
+	return len(b.measured)
 }
 
-// redate takes the time of a partial's first record, or of one that is out of order.
-func (b *combiner[K, T, A]) redate(h *held[A], at int64) {
+// updateTimes takes the time of a partial's first record, or of one that is out of order.
+func (b *combiner[K, T, A]) updateTimes(h *held[A], at int64) {
 	timed := b.spec.Kind.timed()
 	if h.records == 0 || at < h.earliest {
 		h.earliest = at
@@ -276,10 +276,10 @@ func (b *combiner[K, T, A]) move(at int64) {
 		b.slice = Span{task.MinTime, task.MaxTime}
 	case b.grid != nil:
 		b.slice = b.grid.slice(at)
-	case b.bursts != nil && at >= b.horizon:
-		b.slice = b.bursts.slice(at)
+	case b.gapSlices != nil && at >= b.horizon:
+		b.slice = b.gapSlices.slice(at)
 	default:
-		if b.bursts != nil {
+		if b.gapSlices != nil {
 			b.flush() // It may be late, so it must not join records that are not.
 		}
 		b.slice = Span{at, operator.Later(at, 1)}
@@ -316,7 +316,7 @@ func (b *combiner[K, T, A]) flush() { b.send(nil) }
 
 // send emits all that is held, and the original with the partial that is traced. It decodes
 // each key again, as the record that it came from may be gone.
-func (b *combiner[K, T, A]) send(traced *held[A]) {
+func (b *combiner[K, T, A]) send(withOriginal *held[A]) {
 	for i := range b.held {
 		h := &b.held[i]
 		if h.records == 0 {
@@ -328,7 +328,7 @@ func (b *combiner[K, T, A]) send(traced *held[A]) {
 			break
 		}
 		p.Records, p.Spread, p.Acc, p.Original = h.records, h.latest-h.earliest, h.acc, nil
-		if h == traced && h.records == 1 {
+		if h == withOriginal && h.records == 1 {
 			p.Original = b.original
 		}
 		b.out.Emit(h.latest)
@@ -340,6 +340,6 @@ func (b *combiner[K, T, A]) send(traced *held[A]) {
 	b.slice, b.open = Span{}, Span{}
 	b.records, b.bytes, b.due = 0, 0, task.MaxTime
 	if b.c.Idle() {
-		b.bursts, b.wasIdle = nil, true
+		b.gapSlices, b.wasIdle = nil, true
 	}
 }

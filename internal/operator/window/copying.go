@@ -20,7 +20,7 @@ type copying[T, A, R any] struct {
 	results *encoding.Codec[R]
 }
 
-func (d *design[K, T, A, R]) planCopies(step *dag.Step) {
+func (d *definition[K, T, A, R]) planCopies(step *dag.Step) {
 	record, acc := encoding.TraitsOf[T](), encoding.TraitsOf[A]()
 	growsLossy := acc.References && acc.Lossy
 	if record.Views && acc.Text || record.Lossy && d.fn.Collects {
@@ -55,7 +55,7 @@ func byValue[A, In any](fn func(A, In) A, inPlace func(*A, *In)) func(A, In) A {
 }
 
 // inPlace returns AddTo and MergeTo, unless something has to be copied, or undone after a failure.
-func (d *design[K, T, A, R]) inPlace(c *operator.Context) (addTo func(*A, *T), mergeTo func(into, from *A)) {
+func (d *definition[K, T, A, R]) inPlace(c *operator.Context) (addTo func(*A, *T), mergeTo func(into, from *A)) {
 	if copies := d.copying; c.HasDeadLetters() || encoding.CanKeep[A, T]() || copies.records != nil || copies.accumulators != nil || copies.alone != nil {
 		return nil, nil
 	}
@@ -63,7 +63,7 @@ func (d *design[K, T, A, R]) inPlace(c *operator.Context) (addTo func(*A, *T), m
 }
 
 // adder returns a task's Add, which takes its own copy of a record if it must.
-func (d *design[K, T, A, R]) adder(c *operator.Context) func(A, T) A {
+func (d *definition[K, T, A, R]) adder(c *operator.Context) func(A, T) A {
 	add, own := undoable(c, byValue(d.fn.Add, d.fn.AddTo)), newCopier(d.copying.records, c.Slab)
 	if own == nil {
 		return operator.Owning(add)
@@ -72,7 +72,7 @@ func (d *design[K, T, A, R]) adder(c *operator.Context) func(A, T) A {
 }
 
 // storingAdder is adder for accumulators that stay hot.
-func (d *design[K, T, A, R]) storingAdder(c *operator.Context) func(A, T) A {
+func (d *definition[K, T, A, R]) storingAdder(c *operator.Context) func(A, T) A {
 	add, alone := d.adder(c), newCopier(d.copying.alone, c.Slab)
 	if alone == nil {
 		return asStored(c, d.copying.accumulators, add)

@@ -21,11 +21,11 @@ func (k Kind) clamp(t int64) int64 {
 	return min(max(t, task.MinTime+margin), task.MaxTime-margin)
 }
 
-// floor rounds t down to a multiple of step, for negative times too.
-func floor(t, step int64) int64 {
-	rest := t % step
+// floor rounds t down to a multiple of unit, for negative times too.
+func floor(t, unit int64) int64 {
+	rest := t % unit
 	if rest < 0 {
-		rest += step
+		rest += unit
 	}
 	return t - rest
 }

@@ -8,7 +8,7 @@ import (
 // This file is the record path of an aggregator, which reads either records or partials.
 
 // numbering returns what gives an input the number of its first slot, if the layout has numbers.
-func (d *design[K, T, A, R]) numbering(c *operator.Context, byClock bool) func(at int64) int64 {
+func (d *definition[K, T, A, R]) numbering(c *operator.Context, byClock bool) func(at int64) int64 {
 	if !d.fixed() {
 		return nil
 	}
@@ -21,7 +21,7 @@ func (d *design[K, T, A, R]) numbering(c *operator.Context, byClock bool) func(a
 	}
 }
 
-func (d *design[K, T, A, R]) readRecords(step *dag.Step, keyed dag.Keyed[K, T]) (listen func(*core[A]), late dag.Stream[T]) {
+func (d *definition[K, T, A, R]) readRecords(step *dag.Step, keyed dag.Keyed[K, T]) (listen func(*core[A]), late dag.Stream[T]) {
 	in := dag.ConsumeKeyed(step, keyed)
 	d.keyCodec = in.Codec
 	lateOutput := dag.Produce[T](step)
@@ -68,7 +68,7 @@ func (d *design[K, T, A, R]) readRecords(step *dag.Step, keyed dag.Keyed[K, T]) 
 	}, lateOutput.Stream()
 }
 
-func (d *design[K, T, A, R]) readPartials(step *dag.Step, keyed dag.Keyed[K, partial[K, A]]) func(*core[A]) {
+func (d *definition[K, T, A, R]) readPartials(step *dag.Step, keyed dag.Keyed[K, partial[K, A]]) func(*core[A]) {
 	in := dag.ConsumeKeyed(step, keyed)
 	d.keyCodec = in.Codec
 	return func(a *core[A]) {

@@ -6,7 +6,7 @@ import (
 	"github.com/reprise-stream/reprise/internal/state/hot"
 )
 
-// A preview totals the open windows of a lane for revisions, and leaves the store
+// A preview totals the open windows of a sliceList for revisions, and leaves the store
 // as it is. It is the same queue of two stacks, on a copy of the list, so it costs
 // one pass over a key's slices however many windows it serves.
 type preview[A any] struct {
@@ -16,7 +16,7 @@ type preview[A any] struct {
 
 	// The indexes of the current window's first slice, and of the first after it.
 	head, upto int
-	// stored is the index of the lane's Pivot. The slices before it are totals.
+	// stored is the index of the list's Pivot. The slices before it are totals.
 	stored int
 	// front[i] is the total from slice i up to pivot, and back from there to upto.
 	front []A
@@ -25,16 +25,16 @@ type preview[A any] struct {
 }
 
 func (s *sliced[A]) revise(key hot.Slot, marks []int64) {
-	if !s.lanes.get(key, &s.lane) {
+	if !s.lists.get(key, &s.sliceList) {
 		return
 	}
 	p := &s.preview
 	*p = preview[A]{starts: p.starts[:0], accs: p.accs[:0], ends: p.ends[:0], front: p.front}
-	for start := s.lane.Head; start != none; start = s.slice.Next {
+	for start := s.sliceList.Head; start != none; start = s.slice.Next {
 		s.read(key, start, &s.slice)
 		p.starts, p.accs = append(p.starts, start), append(p.accs, s.slice.Acc)
 	}
-	p.stored, _ = slices.BinarySearch(p.starts, s.lane.Pivot)
+	p.stored, _ = slices.BinarySearch(p.starts, s.sliceList.Pivot)
 	p.pivot, p.upto = p.stored, p.stored
 	p.front = slices.Grow(p.front[:0], len(p.accs))[:len(p.accs)]
 	if s.grid == nil {

@@ -16,15 +16,15 @@ import (
 // too early it is set again, so timers cost per session and not per record.
 type sessions[A any] struct {
 	*core[A]
-	cells[visitor[A]]
-	gap     int64
-	visitor visitor[A]
-	acc     A
-	spare   pool[session[A]]
+	cells[keySessions[A]]
+	gap         int64
+	keySessions keySessions[A]
+	acc         A
+	spare       pool[session[A]]
 }
 
-// A visitor is the state of one key.
-type visitor[A any] struct {
+// A keySessions is the state of one key.
+type keySessions[A any] struct {
 	// Open is in order of time. Each starts after the one before it has ended.
 	Open []session[A]
 	// Stale holds the windows that were emitted and have since grown or merged.
@@ -47,15 +47,15 @@ type session[A any] struct {
 }
 
 func declareSessions[K, A any](step *dag.Step) func(*core[A]) layout {
-	table := dag.NewTable[K, visitor[A]](step, "sessions")
+	table := dag.NewTable[K, keySessions[A]](step, "sessions")
 	return func(core *core[A]) layout {
-		return &sessions[A]{core: core, cells: cells[visitor[A]]{column(core, table)}, gap: core.spec.Kind.size}
+		return &sessions[A]{core: core, cells: cells[keySessions[A]]{column(core, table)}, gap: core.spec.Kind.size}
 	}
 }
 
 func (s *sessions[A]) add(key hot.Slot, at int64) bool {
 	span := Span{s.spec.Kind.clamp(at - s.spread), s.spec.Kind.clamp(at) + s.gap}
-	v := &s.visitor
+	v := &s.keySessions
 	if !s.get(key, v) {
 		v.Closed, v.Timer = operator.Later(s.horizon, -s.gap-1), task.MaxTime
 	}
@@ -98,16 +98,16 @@ func (s *sessions[A]) join(touched []session[A], span Span) session[A] {
 		if old.Span == span {
 			joined.Shown = old.Shown
 		} else if old.Shown {
-			s.visitor.Stale = append(s.visitor.Stale, old.Span)
+			s.keySessions.Stale = append(s.keySessions.Stale, old.Span)
 		}
 	}
 	joined.Acc = s.acc
 	return joined
 }
 
-// save stores the visitor, with a timer no later than the next thing it has to do.
+// save stores the key's sessions, with a timer no later than the next thing it has to do.
 func (s *sessions[A]) save(key hot.Slot) {
-	v := &s.visitor
+	v := &s.keySessions
 	due := v.Closed + s.gap + 1
 	if len(v.Open) > 0 {
 		due = v.Open[0].End + 1
@@ -123,7 +123,7 @@ func (s *sessions[A]) save(key hot.Slot) {
 }
 
 func (s *sessions[A]) revise(key hot.Slot, _ []int64) {
-	v := &s.visitor
+	v := &s.keySessions
 	if !s.get(key, v) {
 		return
 	}
@@ -138,14 +138,14 @@ func (s *sessions[A]) revise(key hot.Slot, _ []int64) {
 }
 
 func (s *sessions[A]) retract(key hot.Slot) {
-	for _, stale := range s.visitor.Stale {
+	for _, stale := range s.keySessions.Stale {
 		s.emit(key, stale.End-1, stale, nil, Retracted)
 	}
-	s.visitor.Stale = s.visitor.Stale[:0]
+	s.keySessions.Stale = s.keySessions.Stale[:0]
 }
 
 func (s *sessions[A]) close(due int64, key hot.Slot) {
-	v := &s.visitor
+	v := &s.keySessions
 	if !s.get(key, v) {
 		return
 	}

@@ -26,13 +26,13 @@ import (
 // A timer has the key alone, and is due at a window's end. A mark is a slice's start.
 type sliced[A any] struct {
 	*core[A]
-	lanes  cells[lane[A]]
+	lists  cells[sliceList[A]]
 	slices cells[slice[A]]
 	// grid is nil if the windows slide.
 	grid *Grid
 	size int64
 
-	lane         lane[A]
+	sliceList    sliceList[A]
 	slice, other slice[A]
 	total        A
 	preview      preview[A]
@@ -41,8 +41,8 @@ type sliced[A any] struct {
 // none is the link to no slice.
 const none = task.MinTime
 
-// A lane is the list of one key. Slices are known by their start.
-type lane[A any] struct {
+// A sliceList is the list of one key. Slices are known by their start.
+type sliceList[A any] struct {
 	Head, Tail  int64
 	Pivot, Upto int64
 	// Ahead is the first slice from Upto on.
@@ -56,10 +56,10 @@ type slice[A any] struct {
 }
 
 func declareSliced[K, A any](step *dag.Step) func(*core[A]) *sliced[A] {
-	lanes, slices := dag.NewTable[K, lane[A]](step, "lanes"), dag.NewTable[K, slice[A]](step, "slices")
+	lists, slices := dag.NewTable[K, sliceList[A]](step, "lanes"), dag.NewTable[K, slice[A]](step, "slices")
 	return func(core *core[A]) *sliced[A] {
 		s := &sliced[A]{core: core, size: core.spec.Kind.size}
-		s.lanes.column, s.slices.column = column(core, lanes), dag.Column(core.c, slices)
+		s.lists.column, s.slices.column = column(core, lists), dag.Column(core.c, slices)
 		if grid, hops := core.spec.Kind.Grid(); hops {
 			s.grid = grid
 		} else {
@@ -114,7 +114,7 @@ func (s *sliced[A]) add(key hot.Slot, at int64) bool {
 	return true
 }
 
-func (s *sliced[A]) has(key hot.Slot) bool { return s.lanes.get(key, &s.lane) }
+func (s *sliced[A]) has(key hot.Slot) bool { return s.lists.get(key, &s.sliceList) }
 
 // adopt takes over an open slice from another layout. It must be later than the key's others.
 func (s *sliced[A]) adopt(key hot.Slot, start int64, acc A) {
@@ -127,9 +127,9 @@ func (s *sliced[A]) adopt(key hot.Slot, start int64, acc A) {
 
 // link puts s.slice into a key's list. It looks from the tail, where most belong.
 func (s *sliced[A]) link(key hot.Slot, start int64) {
-	l := &s.lane
-	if !s.lanes.get(key, l) {
-		*l = lane[A]{Head: none, Tail: none, Pivot: none, Upto: none, Ahead: none}
+	l := &s.sliceList
+	if !s.lists.get(key, l) {
+		*l = sliceList[A]{Head: none, Tail: none, Pivot: none, Upto: none, Ahead: none}
 	}
 	prev, next := l.Tail, none
 	for prev > start {
@@ -156,20 +156,20 @@ func (s *sliced[A]) link(key hot.Slot, start int64) {
 	if start >= l.Upto && (l.Ahead == none || start < l.Ahead) {
 		l.Ahead = start
 	}
-	s.lanes.put(key, l)
+	s.lists.put(key, l)
 }
 
 // amendTotals adds an input to the totals that cover its slice, s.slice. That is
 // needed only when it has missed some of its windows and is in time for others.
 func (s *sliced[A]) amendTotals(key hot.Slot, start int64) {
-	l := &s.lane
-	s.lanes.get(key, l)
+	l := &s.sliceList
+	s.lists.get(key, l)
 	if start >= l.Upto {
 		return
 	}
 	if start >= l.Pivot {
 		s.fold(&l.Back)
-		s.lanes.put(key, l)
+		s.lists.put(key, l)
 		return
 	}
 	for prev := s.slice.Prev; prev != none; prev = s.other.Prev {
@@ -180,8 +180,8 @@ func (s *sliced[A]) amendTotals(key hot.Slot, start int64) {
 }
 
 func (s *sliced[A]) close(end int64, key hot.Slot) {
-	l := &s.lane
-	if !s.lanes.get(key, l) {
+	l := &s.sliceList
+	if !s.lists.get(key, l) {
 		return
 	}
 	window := Span{end - s.size, end}
@@ -190,7 +190,7 @@ func (s *sliced[A]) close(end int64, key hot.Slot) {
 		if l.Head < l.Pivot {
 			s.extendBack(key, end)
 		} else {
-			s.turnOver(key, end)
+			s.flipStacks(key, end)
 		}
 		var empty A
 		s.read(key, l.Head, &s.slice)
@@ -205,15 +205,15 @@ func (s *sliced[A]) close(end int64, key hot.Slot) {
 		}
 	}
 	if l.Head == none {
-		s.lanes.delete(key)
+		s.lists.delete(key)
 	} else {
-		s.lanes.put(key, l)
+		s.lists.put(key, l)
 	}
 }
 
 // evict frees the slices that start before a time.
 func (s *sliced[A]) evict(key hot.Slot, before int64) {
-	l := &s.lane
+	l := &s.sliceList
 	head := l.Head
 	for l.Head != none && l.Head < before {
 		s.read(key, l.Head, &s.slice)
@@ -229,7 +229,7 @@ func (s *sliced[A]) evict(key hot.Slot, before int64) {
 
 // extendBack moves Upto on to a window's end.
 func (s *sliced[A]) extendBack(key hot.Slot, end int64) {
-	l := &s.lane
+	l := &s.sliceList
 	for ; l.Ahead != none && l.Ahead < end; l.Ahead = s.slice.Next {
 		s.read(key, l.Ahead, &s.slice)
 		l.Back = s.merge(l.Back, s.slice.Acc)
@@ -237,9 +237,9 @@ func (s *sliced[A]) extendBack(key hot.Slot, end int64) {
 	l.Upto = end
 }
 
-// turnOver moves Pivot and Upto on to a window's end, when no slice holds a total.
-func (s *sliced[A]) turnOver(key hot.Slot, end int64) {
-	l := &s.lane
+// flipStacks moves Pivot and Upto on to a window's end, when no slice holds a total.
+func (s *sliced[A]) flipStacks(key hot.Slot, end int64) {
+	l := &s.sliceList
 	for l.Ahead = l.Head; l.Ahead != none && l.Ahead < end; l.Ahead = s.slice.Next {
 		s.read(key, l.Ahead, &s.slice)
 	}

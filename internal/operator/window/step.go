@@ -75,7 +75,7 @@ func (k Kind) NeedsMerge() bool { return k.shape == Sliding || k.shape == Sessio
 func Aggregate[K, T, A, R, Out any](
 	in dag.Keyed[K, T], name string, spec Spec, fn Functions[T, A, R], fill Fill[K, R, Out],
 ) (results dag.Stream[Out], late dag.Stream[T]) {
-	d := &design[K, T, A, R]{spec: spec, fn: fn}
+	d := &definition[K, T, A, R]{spec: spec, fn: fn}
 	var partials dag.Keyed[K, partial[K, A]]
 	if d.combines() {
 		partials = d.addCombiner(in, name) // a step must follow those that it reads
@@ -107,8 +107,8 @@ func Aggregate[K, T, A, R, Out any](
 	return out.Stream(), late
 }
 
-// A design is what all tasks of a step share. It does not change once the job is built.
-type design[K, T, A, R any] struct {
+// A definition is what all tasks of a step share. It does not change once the job is built.
+type definition[K, T, A, R any] struct {
 	spec Spec
 	fn   Functions[T, A, R]
 
@@ -117,31 +117,31 @@ type design[K, T, A, R any] struct {
 	originals originals[T]
 
 	closings, revisions dag.Bundles
-	horizon             operator.Kept[int64]
+	horizon             operator.TaskState[int64]
 	openLayout          func(*core[A]) layout
 }
 
 // combines reports whether records can be folded ahead of the shuffle without a
 // change to the output. That needs the records themselves for a revision after each,
 // for the late output, and for windows that count them.
-func (d *design[K, T, A, R]) combines() bool {
+func (d *definition[K, T, A, R]) combines() bool {
 	s := d.spec
 	return d.fn.merges() && !d.fn.Collects && s.Policy != EveryRevision && !s.KeepLate && s.Kind.shape != Counting
 }
 
-func (d *design[K, T, A, R]) sliced() bool {
+func (d *definition[K, T, A, R]) sliced() bool {
 	shape := d.spec.Kind.shape
 	return shape == Sliding || shape == Hopping && d.fn.merges()
 }
 
-func (d *design[K, T, A, R]) fixed() bool {
+func (d *definition[K, T, A, R]) fixed() bool {
 	return d.spec.Kind.timed() && d.spec.Kind.shape != Session && !d.sliced()
 }
 
-func (d *design[K, T, A, R]) paned() bool { return d.sliced() && d.spec.Kind.shape == Hopping }
+func (d *definition[K, T, A, R]) paned() bool { return d.sliced() && d.spec.Kind.shape == Hopping }
 
 // stepKind leaves out the grace period and the policy, which an upgrade may change.
-func (d *design[K, T, A, R]) stepKind() string {
+func (d *definition[K, T, A, R]) stepKind() string {
 	kind := "window " + d.spec.Kind.String()
 	if d.sliced() {
 		kind += " in slices"
@@ -152,7 +152,7 @@ func (d *design[K, T, A, R]) stepKind() string {
 	return kind
 }
 
-func (d *design[K, T, A, R]) check(step *dag.Step) {
+func (d *definition[K, T, A, R]) check(step *dag.Step) {
 	s := d.spec
 	if err := cmp.Or(s.Kind.Check(), d.fn.Err); err != nil {
 		step.Errorf("%w", err)
@@ -177,9 +177,9 @@ func (d *design[K, T, A, R]) check(step *dag.Step) {
 	}
 }
 
-func (d *design[K, T, A, R]) declare(step *dag.Step) {
+func (d *definition[K, T, A, R]) declare(step *dag.Step) {
 	d.closings, d.revisions = dag.NewBundles[K](step, "closings"), dag.NewBundles[K](step, "revisions")
-	d.horizon = dag.Keep[int64](step)
+	d.horizon = dag.NewTaskState[int64](step)
 	d.planCopies(step)
 	switch {
 	case !d.spec.Kind.timed():

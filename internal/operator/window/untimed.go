@@ -9,11 +9,11 @@ import (
 // or a running aggregate for ever.
 type untimed[A any] struct {
 	*core[A]
-	tallies   *hot.Column[tally[A]]
-	amendment tally[A]
+	windows   *hot.Column[untimedWindow[A]]
+	amendment untimedWindow[A]
 }
 
-type tally[A any] struct {
+type untimedWindow[A any] struct {
 	// Latest dates the results, so that none is older than a rightly dated one that it replaces.
 	Latest int64
 	// Records is kept only for counting windows.
@@ -22,18 +22,18 @@ type tally[A any] struct {
 }
 
 func declareUntimed[K, A any](step *dag.Step) func(*core[A]) layout {
-	table := dag.NewTable[K, tally[A]](step, "windows")
+	table := dag.NewTable[K, untimedWindow[A]](step, "windows")
 	return func(core *core[A]) layout {
-		u := &untimed[A]{core: core, tallies: column(core, table)}
-		amendable(core, u.tallies, func(t, increment *tally[A]) {
-			*t = tally[A]{increment.Latest, increment.Records, core.merge(t.Acc, increment.Acc)}
+		u := &untimed[A]{core: core, windows: column(core, table)}
+		amendable(core, u.windows, func(t, increment *untimedWindow[A]) {
+			*t = untimedWindow[A]{increment.Latest, increment.Records, core.merge(t.Acc, increment.Acc)}
 		})
 		return u
 	}
 }
 
 func (u *untimed[A]) add(slot hot.Slot, at int64) bool {
-	t, found := u.tallies.Get(slot)
+	t, found := u.windows.Get(slot)
 	changed := u.fold(&t.Acc) || !found
 	if !found || at >= t.Latest || u.c.Misdated(t.Latest, at) {
 		t.Latest = at
@@ -41,15 +41,15 @@ func (u *untimed[A]) add(slot hot.Slot, at int64) bool {
 	if u.spec.Kind.shape == Counting {
 		t.Records++
 		if t.Records >= u.spec.Kind.size {
-			u.closeTally(slot, t)
+			u.closeWindow(slot, t)
 			return true
 		}
 	}
-	if u.increment != nil && u.tallies.Amends(slot) {
-		u.amendment = tally[A]{t.Latest, t.Records, *u.increment()}
-		u.tallies.Amend(slot, &u.amendment)
+	if u.increment != nil && u.windows.Amends(slot) {
+		u.amendment = untimedWindow[A]{t.Latest, t.Records, *u.increment()}
+		u.windows.Amend(slot, &u.amendment)
 	} else {
-		u.tallies.Changed(slot)
+		u.windows.Changed(slot)
 	}
 	if changed {
 		u.changed(slot, 0)
@@ -57,13 +57,13 @@ func (u *untimed[A]) add(slot hot.Slot, at int64) bool {
 	return true
 }
 
-func (u *untimed[A]) closeTally(slot hot.Slot, t *tally[A]) {
+func (u *untimed[A]) closeWindow(slot hot.Slot, t *untimedWindow[A]) {
 	u.emit(slot, t.Latest, noSpan, &t.Acc, Final)
-	u.tallies.Delete(slot)
+	u.windows.Delete(slot)
 }
 
 func (u *untimed[A]) revise(slot hot.Slot, _ []int64) {
-	if t, found := u.tallies.Get(slot); found {
+	if t, found := u.windows.Get(slot); found {
 		u.emit(slot, t.Latest, noSpan, &t.Acc, Revised)
 	}
 }
@@ -75,13 +75,13 @@ func (u *untimed[A]) finish() {
 	if u.spec.Kind.shape == Running && u.spec.Policy != FinalOnly {
 		return
 	}
-	for _, key := range u.tallies.Keys() {
+	for _, key := range u.windows.Keys() {
 		slot, ok := u.c.SlotOf(key)
 		if !ok || u.c.Failed() {
 			return
 		}
-		if t, found := u.tallies.Get(slot); found {
-			u.closeTally(slot, t)
+		if t, found := u.windows.Get(slot); found {
+			u.closeWindow(slot, t)
 		}
 	}
 }

@@ -179,8 +179,8 @@ func (c *Chunks[V]) Delete(slot Slot, number uint64, room *V, slab *encoding.Sla
 
 func (c *chunks) writeBack() {
 	for i, slot := range c.listed {
-		if i%state.Lookahead == 0 && c.table.Len() >= worthWarming {
-			c.warm(c.listed[i:])
+		if i%state.Lookahead == 0 && c.table.Len() >= worthPrefetching {
+			c.prefetchStored(c.listed[i:])
 		}
 		for list := &c.lists[slot]; list.len > 0; {
 			key := c.StoredKey(slot, list.first)
@@ -194,14 +194,14 @@ func (c *chunks) writeBack() {
 	}
 }
 
-func (c *chunks) warm(slots []Slot) {
+func (c *chunks) prefetchStored(slots []Slot) {
 	hints := c.set.hints[:0]
 	for _, slot := range slots[:min(len(slots), state.Lookahead)] {
 		if list := c.lists[slot]; list.len > 0 {
 			hints = append(hints, state.HintOf(c.StoredKey(slot, list.first)))
 		}
 	}
-	c.table.Warm(hints)
+	c.table.Prefetch(hints)
 }
 
 func (c *chunks) markUsed(used []bool) {

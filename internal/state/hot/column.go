@@ -31,7 +31,7 @@ type column struct {
 	typed interface {
 		member
 		drop(Slot)
-		weigh()
+		measure()
 		touch([]Slot)
 	}
 	flags []flags
@@ -42,10 +42,10 @@ type column struct {
 	// used says that some value has been hot.
 	used    bool
 	changed []Slot
-	// guessed is how much the first weighed of the changed values are thought to have grown.
-	weighed, guessed int
-	slab             encoding.Slab
-	encoded          []byte
+	// guessed is how much the first measured of the changed values are thought to have grown.
+	measured, guessed int
+	slab              encoding.Slab
+	encoded           []byte
 }
 
 type flags uint8
@@ -181,15 +181,15 @@ func (c *column) unload(slot Slot) {
 	}
 }
 
-// weighEvery is for how many changed values one is encoded early, to see how they grow.
-const weighEvery = 32
+// measureEvery is for how many changed values one is encoded early, to see how they grow.
+const measureEvery = 32
 
-func (c *Column[V]) weigh() {
+func (c *Column[V]) measure() {
 	defer c.failOnPanic()
-	for ; c.weighed+weighEvery <= len(c.changed); c.weighed += weighEvery {
-		if slot := c.changed[c.weighed]; c.flags[slot]&present != 0 {
+	for ; c.measured+measureEvery <= len(c.changed); c.measured += measureEvery {
+		if slot := c.changed[c.measured]; c.flags[slot]&present != 0 {
 			c.encoded = c.codec.Append(c.encoded[:0], c.at(slot))
-			grown := weighEvery * max(0, len(c.encoded)-c.size(slot))
+			grown := measureEvery * max(0, len(c.encoded)-c.size(slot))
 			c.guessed, c.set.heldBytes = c.guessed+grown, c.set.heldBytes+grown
 		}
 	}
@@ -205,7 +205,7 @@ func (c *column) failOnPanic() {
 func (c *Column[V]) writeBack() {
 	defer c.failOnPanic()
 	c.set.heldBytes -= c.guessed
-	c.weighed, c.guessed = 0, 0
+	c.measured, c.guessed = 0, 0
 	changed := slices.DeleteFunc(c.changed, func(slot Slot) bool {
 		unwritten := c.flags[slot]&(present|dirty) == present|dirty
 		c.flags[slot] &^= dirty
@@ -213,8 +213,8 @@ func (c *Column[V]) writeBack() {
 	})
 	c.changed = c.changed[:0]
 	for i, slot := range changed {
-		if i%state.Lookahead == 0 && c.table.Len() >= worthWarming {
-			c.table.Warm(c.set.hintsOf(changed[i:]))
+		if i%state.Lookahead == 0 && c.table.Len() >= worthPrefetching {
+			c.table.Prefetch(c.set.hintsOf(changed[i:]))
 		}
 		c.encoded = c.codec.Append(c.encoded[:0], c.at(slot))
 		c.table.Put(c.set.Stored(slot), c.encoded)
@@ -243,10 +243,10 @@ func (c *column) forgetUnused(used []bool) {
 		}
 	}
 	c.changed = slices.DeleteFunc(c.changed, func(slot Slot) bool { return c.flags[slot]&dirty == 0 })
-	if len(c.changed) < c.weighed { // Their share of the guess has gone with them.
-		kept := c.guessed * len(c.changed) / c.weighed
+	if len(c.changed) < c.measured { // Their share of the guess has gone with them.
+		kept := c.guessed * len(c.changed) / c.measured
 		c.set.heldBytes -= c.guessed - kept
-		c.weighed, c.guessed = len(c.changed), kept
+		c.measured, c.guessed = len(c.changed), kept
 	}
 }
 

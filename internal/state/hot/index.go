@@ -30,7 +30,7 @@ const NoNumber int64 = math.MinInt64
 // Keys is its typed side.
 type Index struct {
 	form Form
-	// buckets holds slots plus one, by probing in steps. It is at most a quarter full.
+	// buckets holds slots plus one, by open addressing. It is at most a quarter full.
 	buckets []Slot
 	shift   uint8
 	ids     []id
@@ -93,8 +93,8 @@ func (x *Index) Key(slot Slot) []byte {
 }
 
 // Ids that are close in time tend to be close in value. So a run of 16 shares a cache line of
-// buckets, and if that is taken they all move on by probeStep, to another.
-const runBits, probeStep = 4, 1<<4 + 1
+// buckets, and if that is taken they all move on by probeStride, to another.
+const runBits, probeStride = 4, 1<<4 + 1
 
 func (x *Index) home(k id) uint64 {
 	const golden, odd1, odd2 = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
@@ -107,7 +107,7 @@ func (k *id) is(other id) bool {
 }
 
 func (x *Index) findWords(k id) Slot {
-	for at, mask := x.home(k), uint64(len(x.buckets)-1); ; at = (at + probeStep) & mask {
+	for at, mask := x.home(k), uint64(len(x.buckets)-1); ; at = (at + probeStride) & mask {
 		if slot := x.buckets[at] - 1; slot == noSlot || x.ids[slot].is(k) {
 			return slot
 		}
@@ -147,7 +147,7 @@ func hashOf(text string, number int64) id {
 
 // findText takes the bytes with which a key's encoding ends, and their hash.
 func (x *Index) findText(text string, k id) Slot {
-	for at, mask := x.home(k), uint64(len(x.buckets)-1); ; at = (at + probeStep) & mask {
+	for at, mask := x.home(k), uint64(len(x.buckets)-1); ; at = (at + probeStride) & mask {
 		slot := x.buckets[at] - 1
 		if slot == noSlot {
 			return slot
@@ -208,8 +208,8 @@ func (x *Index) With(slot Slot, number int64) Slot {
 }
 
 func (x *Index) addEncoded(k id, encoded []byte) Slot {
-	if x.form.Everywhere {
-		return x.add(k, state.Everywhere, encoded)
+	if x.form.Broadcast {
+		return x.add(k, state.BroadcastGroup, encoded)
 	}
 	return x.add(k, state.GroupOf(encoded), encoded)
 }
@@ -238,7 +238,7 @@ func (x *Index) add(k id, group state.Group, encoded []byte) (slot Slot) {
 func (x *Index) place(slot Slot) {
 	at := x.home(x.ids[slot])
 	for x.buckets[at] != 0 {
-		at = (at + probeStep) & uint64(len(x.buckets)-1)
+		at = (at + probeStride) & uint64(len(x.buckets)-1)
 	}
 	x.buckets[at] = slot + 1
 }
@@ -293,7 +293,7 @@ func (x *Index) Reset() {
 		clear(x.buckets)
 	} else {
 		for i := range x.ids {
-			for at := x.home(x.ids[i]); x.buckets[at] != 0; at = (at + probeStep) & uint64(len(x.buckets)-1) {
+			for at := x.home(x.ids[i]); x.buckets[at] != 0; at = (at + probeStride) & uint64(len(x.buckets)-1) {
 				x.buckets[at] = 0
 			}
 		}

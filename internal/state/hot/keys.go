@@ -10,10 +10,10 @@ import (
 
 // A Form says how an Index tells keys of one type apart.
 type Form struct {
-	// Everywhere puts all keys in the group of broadcast state.
-	Everywhere bool
-	kind       formKind
-	wordBytes  int
+	// Broadcast puts all keys in the group of broadcast state.
+	Broadcast bool
+	kind      formKind
+	wordBytes int
 }
 
 type formKind uint8

@@ -55,10 +55,10 @@ func (c *Column[V]) touch(slots []Slot) {
 	f.Fetch()
 }
 
-// warm has the store read its entries for slots whose values are not hot.
-func (s *Set) warm(slots []Slot) {
+// prefetchStored has the store read its entries for slots whose values are not hot.
+func (s *Set) prefetchStored(slots []Slot) {
 	for _, c := range s.columns {
-		if c.table.Len() < worthWarming {
+		if c.table.Len() < worthPrefetching {
 			continue
 		}
 		hints := s.hints[:0]
@@ -67,10 +67,10 @@ func (s *Set) warm(slots []Slot) {
 				hints = append(hints, state.HintOf(s.Stored(slot)))
 			}
 			if len(hints) == state.Lookahead {
-				c.table.Warm(hints)
+				c.table.Prefetch(hints)
 				hints = hints[:0]
 			}
 		}
-		c.table.Warm(hints)
+		c.table.Prefetch(hints)
 	}
 }

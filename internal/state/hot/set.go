@@ -32,8 +32,8 @@ const (
 	// unpinEvery is after how many records values let go of the slabs that their text is in.
 	unpinEvery = 1 << 18
 
-	// worthWarming is how many entries a table needs to outgrow the processor's caches.
-	worthWarming = 1 << 12
+	// worthPrefetching is how many entries a table needs to outgrow the processor's caches.
+	worthPrefetching = 1 << 12
 
 	// indexBytes is what an Index takes for a slot.
 	indexBytes  = 64
@@ -66,9 +66,9 @@ type Set struct {
 	// keptKeys and keptBytes are what outlasted the last eviction. The limits are on top.
 	keptKeys, keptBytes int
 	// sweepAt is the number of keys at which to sweep next.
-	sweepAt int
-	records int
-	inHand  Slot
+	sweepAt  int
+	records  int
+	reserved Slot
 
 	budget   *state.Budget
 	charged  int
@@ -87,7 +87,7 @@ type member interface {
 
 // NewSet returns an empty set, which must be closed.
 func NewSet(config Config) *Set {
-	s := &Set{Index: NewIndex(config.Form), Config: config, slotBytes: indexBytes, inHand: noSlot, budget: state.BudgetOf(config.Store)}
+	s := &Set{Index: NewIndex(config.Form), Config: config, slotBytes: indexBytes, reserved: noSlot, budget: state.BudgetOf(config.Store)}
 	s.Keys = cmp.Or(s.Keys, defaultKeys)
 	s.Bytes = cmp.Or(s.Bytes, int(min(max(s.budget.Limit()/budgetShare, leastBytes), mostBytes)))
 	s.planSweep()
@@ -105,9 +105,9 @@ func (s *Set) MakeRoom() {
 
 // MakeRoomBeside is MakeRoom for someone who holds on to one slot.
 func (s *Set) MakeRoomBeside(slot Slot) {
-	s.inHand = slot
+	s.reserved = slot
 	s.MakeRoom()
-	s.inHand = noSlot
+	s.reserved = noSlot
 }
 
 func (s *Set) makeRoom() {
@@ -141,8 +141,8 @@ func (s *Set) clearUsed() {
 // sweep frees the slots that hold nothing.
 func (s *Set) sweep() {
 	s.clearUsed()
-	if s.inHand != noSlot {
-		s.used[s.inHand] = true
+	if s.reserved != noSlot {
+		s.used[s.reserved] = true
 	}
 	for _, m := range s.members {
 		m.markUsed(s.used)
@@ -203,8 +203,8 @@ func (s *Set) Begin(records int) {
 	for _, c := range s.columns {
 		if 2*len(c.changed) > s.Keys {
 			s.limitChanges(c)
-		} else if c.varies && c.weighed+weighEvery <= len(c.changed) {
-			c.typed.weigh()
+		} else if c.varies && c.measured+measureEvery <= len(c.changed) {
+			c.typed.measure()
 		}
 	}
 	s.MakeRoom()
@@ -225,7 +225,7 @@ func (s *Set) limitChanges(c *column) {
 // together; see state.Lookahead.
 func (s *Set) Admit() (added []Slot) {
 	if len(s.added) > 1 {
-		s.warm(s.added)
+		s.prefetchStored(s.added)
 	}
 	return s.added
 }

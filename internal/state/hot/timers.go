@@ -63,12 +63,12 @@ func NewTimers(set *Set, name string, suffix Suffix) *Timers {
 	return q
 }
 
-// Warms says that the keys of stored timers will be looked up in a table when they fire.
-func (q *Timers) Warms(table state.Table) {
+// PrefetchOnPop says that the keys of stored timers will be looked up in a table when they fire.
+func (q *Timers) PrefetchOnPop(table state.Table) {
 	if q.suffix == Marked {
-		q.singles.stored.Warms(table, keyed.NumberBytes)
+		q.singles.stored.PrefetchOnPop(table, keyed.NumberBytes)
 	} else {
-		q.singles.stored.Warms(table, 0)
+		q.singles.stored.PrefetchOnPop(table, 0)
 	}
 }
 
@@ -174,7 +174,7 @@ func (q *Timers) prefetch(upcoming []Timer) {
 	f.Fetch()
 	q.set.touchKeys(slots)
 	q.set.Touch(slots)
-	q.set.warm(slots)
+	q.set.prefetchStored(slots)
 }
 
 // lookAhead takes the first key group that has stored timers at the earliest time.

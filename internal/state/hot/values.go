@@ -20,11 +20,11 @@ type Values[V any] struct {
 type Undo interface {
 	// Recording reports whether there is a callback to undo.
 	Recording() bool
-	// Keep borrows a slot's encoded value.
-	Keep(of Restorer, slot Slot, former []byte, found bool)
+	// SaveFormer borrows a slot's encoded value.
+	SaveFormer(of Restorer, slot Slot, former []byte, found bool)
 }
 
-// A Restorer takes back what it has given to Undo.Keep.
+// A Restorer takes back what it has given to Undo.SaveFormer.
 type Restorer interface {
 	Restore(slot Slot, former []byte, found bool)
 }
@@ -69,7 +69,7 @@ func (v *Values[V]) encode(slot Slot) (data []byte, found bool) {
 func (v *Values[V]) willChange(slot Slot) {
 	if undo := v.column.set.Undo; undo.Recording() {
 		former, found := v.encode(slot)
-		undo.Keep(&v.column.column, slot, former, found)
+		undo.SaveFormer(&v.column.column, slot, former, found)
 	}
 }
 

@@ -49,7 +49,7 @@ func (l *loader) run(run state.Run) func(key, value []byte) error {
 func (l *loader) finish() error {
 	l.flush()
 	for _, timers := range l.queues {
-		timers.Settle()
+		timers.Flush()
 	}
 	return l.store.Err()
 }

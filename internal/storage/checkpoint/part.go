@@ -69,7 +69,7 @@ func (w *partWriter) add(run state.Run, key, value []byte) error {
 		b.buf = appendSized(append(b.buf, byte(run.Op), timers), []byte(run.Name))
 	}
 	if need := len(key) + len(value) + 2*binary.MaxVarintLen32; cap(b.buf)-len(b.buf) < need {
-		// The small steps of append would leave five times the buffer as garbage.
+		// The slow growth of append would leave five times the buffer as garbage.
 		b.buf = slices.Grow(b.buf, max(need, cap(b.buf)))
 	}
 	b.buf = appendSized(appendSized(b.buf, key), value)

@@ -73,7 +73,7 @@ func (r *Repository) SwapRecord(version uint64, data []byte) error {
 	if err != nil {
 		return err
 	}
-	r.unsure = nil
+	r.unconfirmed = nil
 	if newest != version {
 		return ErrConflict
 	}
@@ -87,8 +87,8 @@ func (r *Repository) SwapRecord(version uint64, data []byte) error {
 
 func (r *Repository) createRecord(version uint64, file []byte) error {
 	name := recordName(version)
-	repeated := string(r.unsure) == string(file)
-	r.unsure = file
+	repeated := string(r.unconfirmed) == string(file)
+	r.unconfirmed = file
 	err := r.objects.Create(name, file)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, newest, listErr := r.listRecords(); listErr == nil && newest > version {
@@ -108,7 +108,7 @@ func (r *Repository) createRecord(version uint64, file []byte) error {
 			return wrap("write the coordinator's record", err)
 		}
 	}
-	r.unsure = nil
+	r.unconfirmed = nil
 	return ErrConflict
 }
 

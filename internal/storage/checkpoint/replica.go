@@ -153,5 +153,5 @@ func (r *Replica) Close() error {
 	for _, s := range r.pending {
 		s.discarded.Store(true)
 	}
-	return r.settle()
+	return r.finishDeltas()
 }

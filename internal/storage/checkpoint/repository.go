@@ -30,8 +30,8 @@ type Repository struct {
 	backend state.Backend
 	layout  layout
 	shape   []byte // the layout, encoded
-	// unsure is the record file of a swap whose outcome is unknown.
-	unsure []byte
+	// unconfirmed is the record file of a swap whose outcome is unknown.
+	unconfirmed []byte
 
 	mu     sync.Mutex
 	recent []*manifest
@@ -92,10 +92,10 @@ func (r *Repository) putManifest(m *manifest) error {
 	return err
 }
 
-// Prune removes the files, of epochs up to settled, that no kept checkpoint needs.
+// Prune removes the files, of epochs up to decided, that no kept checkpoint needs.
 // The last completed checkpoint must be among the kept, and none that is pending
-// may be settled. Files with names that are not ours stay.
-func (r *Repository) Prune(keep []task.Epoch, settled task.Epoch) error {
+// may be decided. Files with names that are not ours stay.
+func (r *Repository) Prune(keep []task.Epoch, decided task.Epoch) error {
 	needed := map[string]bool{}
 	keep = slices.DeleteFunc(slices.Clone(keep), func(epoch task.Epoch) bool { return epoch == 0 })
 	for _, epoch := range keep {
@@ -118,7 +118,7 @@ func (r *Repository) Prune(keep []task.Epoch, settled task.Epoch) error {
 		return wrap("list old checkpoints", err)
 	}
 	for _, name := range names {
-		if epoch, _, ok := numberOf(epochPrefix, name); ok && task.Epoch(epoch) <= settled && !needed[name] {
+		if epoch, _, ok := numberOf(epochPrefix, name); ok && task.Epoch(epoch) <= decided && !needed[name] {
 			if err := r.objects.Delete(name); err != nil {
 				return wrap("remove an old checkpoint", err)
 			}
@@ -143,7 +143,7 @@ func (r *Repository) Check(epoch task.Epoch, dropSteps []string) error {
 }
 
 func (r *Repository) check(objects Objects, m *manifest, dropSteps []string) error {
-	if err := checkFit(&m.Layout, &r.layout, dropSteps); err != nil {
+	if err := checkCompatible(&m.Layout, &r.layout, dropSteps); err != nil {
 		return err
 	}
 	ignore := func(_, _ []byte) error { return nil }

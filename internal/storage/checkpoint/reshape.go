@@ -9,8 +9,8 @@ import (
 	"github.com/reprise-stream/reprise/internal/state"
 )
 
-// An heir takes over, from one former vertex, what now belongs to one task.
-type heir struct {
+// An reshaper takes over, from one former vertex, what now belongs to one task.
+type reshaper struct {
 	*Replica
 	parallelism int
 	steps       []step // those that fit, in the stored order
@@ -24,8 +24,8 @@ type heir struct {
 func (r *Replica) reshape(m *manifest) error {
 	r.restored.Reshaped, r.restored.Steps = true, map[string][][]byte{}
 	for v, former := range m.Layout.Vertices {
-		if h := r.heirOf(former); len(h.steps) > 0 {
-			if err := h.inherit(m, v); err != nil {
+		if h := r.reshaperOf(former); len(h.steps) > 0 {
+			if err := h.load(m, v); err != nil {
 				return err
 			}
 		}
@@ -33,9 +33,9 @@ func (r *Replica) reshape(m *manifest) error {
 	return nil
 }
 
-func (r *Replica) heirOf(former vertex) *heir {
+func (r *Replica) reshaperOf(former vertex) *reshaper {
 	job := &r.repository.layout
-	h := &heir{
+	h := &reshaper{
 		Replica: r, parallelism: job.Vertices[r.id.Vertex].Parallelism,
 		own: map[string]migration{}, tables: map[tableID]migration{},
 	}
@@ -45,7 +45,7 @@ func (r *Replica) heirOf(former vertex) *heir {
 			continue
 		}
 		// Check has made sure that what does not fit may be dropped.
-		if f, err := fitStep(&was, is); err == nil {
+		if f, err := planStep(&was, is); err == nil {
 			h.steps, h.own[was.Name] = append(h.steps, was), f.own
 			maps.Copy(h.tables, f.tables)
 		}
@@ -53,9 +53,9 @@ func (r *Replica) heirOf(former vertex) *heir {
 	return h
 }
 
-func (h *heir) inherit(m *manifest, vertex int) error {
+func (h *reshaper) load(m *manifest, vertex int) error {
 	formers := m.Layout.Vertices[vertex].Parallelism
-	first, last := h.forerunners(formers)
+	first, last := h.formerRange(formers)
 	for subtask := range formers {
 		history := m.history(taskID{vertex, subtask})
 		var former *head
@@ -77,15 +77,15 @@ func (h *heir) inherit(m *manifest, vertex int) error {
 	return nil
 }
 
-// forerunners returns the range of former subtasks that held this task's groups.
-func (h *heir) forerunners(formers int) (first, last int) {
+// formerRange returns the range of former subtasks that held this task's groups.
+func (h *reshaper) formerRange(formers int) (first, last int) {
 	firstGroup := func(subtask int) state.Group {
 		return state.Group((subtask*state.Groups + h.parallelism - 1) / h.parallelism)
 	}
 	return firstGroup(h.id.Subtask).Owner(formers), (firstGroup(h.id.Subtask+1) - 1).Owner(formers)
 }
 
-func (h *heir) takeHead(former *head) (err error) {
+func (h *reshaper) takeHead(former *head) (err error) {
 	h.engines = append(h.engines, former.Engine)
 	for _, s := range h.steps {
 		data, found := former.Steps[s.Name]
@@ -104,7 +104,7 @@ func (h *heir) takeHead(former *head) (err error) {
 
 // share takes this task's groups. Every former subtask has all of the broadcast
 // state, so that is taken from only one.
-func (h *heir) share(load *loader, withBroadcast bool) visitor {
+func (h *reshaper) share(load *loader, withBroadcast bool) visitor {
 	return func(run state.Run) func(key, value []byte) error {
 		migrate, wanted := h.tables[tableID{run.Name, run.Timers}]
 		if !wanted {
@@ -117,7 +117,7 @@ func (h *heir) share(load *loader, withBroadcast bool) visitor {
 			}
 			group := state.Group(binary.BigEndian.Uint16(key))
 			mine := withBroadcast
-			if group != state.Everywhere {
+			if group != state.BroadcastGroup {
 				mine = group.Owner(h.parallelism) == h.id.Subtask
 			}
 			if !mine {

@@ -20,7 +20,7 @@ func TestEveryKeyFindsItsTaskAtAnyParallelism(t *testing.T) {
 			objects := simFolder(t)
 			job := storetest.Restore(t, objects, memory(), tasks[0], 0, nil)
 			job.Change(rand.New(rand.NewPCG(1, 1)), 4*state.Groups, state.Groups)
-			everywhere := state.Everywhere.Append(nil)
+			everywhere := state.BroadcastGroup.Append(nil)
 			for _, replica := range job.Replicas {
 				replica.Store().Timers("step/small").Add(1<<40, everywhere)
 			}

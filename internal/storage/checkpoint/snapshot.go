@@ -61,7 +61,7 @@ func (s *Snapshot) Write() error {
 	if err != nil {
 		s.discarded.Store(true)
 	}
-	return errors.Join(err, r.settle())
+	return errors.Join(err, r.finishDeltas())
 }
 
 func (s *Snapshot) beginWrite() (base history, ok bool) {
@@ -121,7 +121,7 @@ func (s *Snapshot) Discard() {
 	s.replica.mu.Lock()
 	defer s.replica.mu.Unlock()
 	s.discarded.Store(true)
-	_ = s.replica.settle() // only closing can fail, which Close or Write does first
+	_ = s.replica.finishDeltas() // only closing can fail, which Close or Write does first
 }
 
 // Completed reports a completed checkpoint, and discards all earlier snapshots.
@@ -136,12 +136,12 @@ func (r *Replica) Completed(epoch task.Epoch) {
 			s.discarded.Store(true)
 		}
 	}
-	_ = r.settle() // as in Discard
+	_ = r.finishDeltas() // as in Discard
 }
 
-// settle tells the store what became of its deltas. It waits until nobody writes,
+// finishDeltas tells the store what became of its deltas. It waits until nobody writes,
 // because a delta reads the earlier ones that are not saved.
-func (r *Replica) settle() error {
+func (r *Replica) finishDeltas() error {
 	if r.writers > 0 {
 		return nil
 	}

@@ -5,7 +5,7 @@ import "os"
 // A log keeps this much room ahead of it: more as it grows, up to a limit.
 const leastRoom, mostRoom = 32 << 10, 512 << 10
 
-// A log's size is a few bytes short of whole pages, and changes in one step. No crash
+// A log's size is a few bytes short of whole pages, and changes atomically. No crash
 // leaves it another size, and whoever cuts it is unlikely to.
 const pageBytes, shortBytes = 4096, 3
 

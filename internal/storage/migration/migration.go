@@ -1,4 +1,4 @@
-// Package migration reads journals that cannot be replayed step by step, because the job
+// Package migration reads journals that cannot be replayed exactly, because the job
 // has changed or its replay has failed. Two things in them still bind the job: the pushes
 // that it acknowledged, and the marks of the output that it released.
 package migration
@@ -22,12 +22,12 @@ import (
 // A Result is what a view's abandoned journals hold.
 type Result struct {
 	plan.Migration
-	// Released says that a task which is no input has had its log secured. Chose says that such
+	// Released says that a task which is no input has had its log made stable. Chose says that such
 	// a task has made a choice which it need not make again: of a time, a number, an answer
 	// or an order of its inputs.
 	Released, Chose bool
-	// Misfit, unless empty, says why the job cannot compare its output with the marks.
-	Misfit string
+	// Mismatch, unless empty, says why the job cannot compare its output with the marks.
+	Mismatch string
 }
 
 // Read seals a view's abandoned journals, and returns their pushes in the types of a job.
@@ -175,16 +175,16 @@ func (r *reader) addMarks(data []byte, subtask, parallelism int) error {
 	marks, err := plan.ParseMarks(data)
 	for _, mark := range marks {
 		if mark.OfFailure() {
-			r.Misfit = fmt.Sprintf("a request to %q, which was answered as failed, might now succeed", mark.Step)
+			r.Mismatch = fmt.Sprintf("a request to %q, which was answered as failed, might now succeed", mark.Step)
 			continue
 		}
 		if sink := (plan.SinkTask{Step: mark.Step, Subtask: subtask}); mark.Position > r.Marks[sink].Position {
 			r.Marks[sink] = mark
 		}
 		if step, vertex := r.job.Step(mark.Step); step == nil || step.Boundary == 0 || step.Boundary == plan.Pushed {
-			r.Misfit = fmt.Sprintf("the job no longer has the sink %q", mark.Step)
+			r.Mismatch = fmt.Sprintf("the job no longer has the sink %q", mark.Step)
 		} else if now := r.job.Graph.Vertices[vertex].Parallelism; now != parallelism {
-			r.Misfit = fmt.Sprintf("sink %q had %d tasks and now has %d", mark.Step, parallelism, now)
+			r.Mismatch = fmt.Sprintf("sink %q had %d tasks and now has %d", mark.Step, parallelism, now)
 		}
 	}
 	return err

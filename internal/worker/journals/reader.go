@@ -99,8 +99,8 @@ func (r *Reader) End(g *Reading, err error, view *protocol.View) error {
 		return nil // They may have been pruned meanwhile.
 	case err != nil:
 		return err
-	case g.owed != nil && g.owed.Misfit != "":
-		return &task.DoubtError{Text: "the journals cannot be replayed, and " + g.owed.Misfit}
+	case g.owed != nil && g.owed.Mismatch != "":
+		return &task.DoubtError{Text: "the journals cannot be replayed, and " + g.owed.Mismatch}
 	case g.owed != nil:
 		g.owed.CatchUpTimeout = r.CatchUpTimeout
 		r.migration = &g.owed.Migration

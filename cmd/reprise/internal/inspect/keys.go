@@ -132,7 +132,7 @@ func readKey(stored []byte, candidates []*schema) (key json.RawMessage, suffix s
 	group, encoded := state.Group(binary.BigEndian.Uint16(stored)), stored[state.GroupBytes:]
 	for _, candidate := range candidates {
 		key, rest, ok := candidate.read(encoded)
-		if ok && (group == state.Everywhere || group == state.GroupOf(encoded[:len(encoded)-len(rest)])) {
+		if ok && (group == state.BroadcastGroup || group == state.GroupOf(encoded[:len(encoded)-len(rest)])) {
 			return key, hex.EncodeToString(rest)
 		}
 	}

@@ -16,12 +16,12 @@ type tableID struct {
 	timers bool
 }
 
-// A fit says how a step's stored state becomes that of its namesake in the job.
-type fit struct {
+// A stepMigration says how a step's stored state becomes that of its namesake in the job.
+type stepMigration struct {
 	own    migration
 	tables map[tableID]migration
-	// orphans are the stored tables that the step no longer has.
-	orphans []string
+	// removedTables are the stored tables that the step no longer has.
+	removedTables []string
 	// removed are the stored fields that the migrations leave out.
 	removed []removedField
 }
@@ -32,7 +32,7 @@ type removedField struct {
 }
 
 // plan returns a migration that leaves out removed fields, and notes those.
-func (f *fit) plan(holder string, from, to encoding.Schema) (migration, error) {
+func (f *stepMigration) plan(holder string, from, to encoding.Schema) (migration, error) {
 	migrate, err := encoding.ChunkMigration(from, to)
 	var refusal *encoding.RemovedError
 	if !errors.As(err, &refusal) {
@@ -58,39 +58,39 @@ func stateKind(s *step, name string) string {
 	return "value"
 }
 
-func fitStep(stored, wanted *step) (f fit, err error) {
+func planStep(stored, wanted *step) (f stepMigration, err error) {
 	if wanted == nil {
-		return fit{}, errors.New("the job no longer has it")
+		return stepMigration{}, errors.New("the job no longer has it")
 	}
 	if stored.Kind != wanted.Kind {
-		return fit{}, fmt.Errorf("it was %q and is now %q", stored.Kind, wanted.Kind)
+		return stepMigration{}, fmt.Errorf("it was %q and is now %q", stored.Kind, wanted.Kind)
 	}
 	if f.own, err = f.plan("its own state", stored.Own, wanted.Own); err != nil {
-		return fit{}, err
+		return stepMigration{}, err
 	}
 	f.tables = map[tableID]migration{}
 	for _, was := range stored.Tables {
 		i := slices.IndexFunc(wanted.Tables, func(t table) bool { return t.Name == was.Name && t.Timers == was.Timers })
 		if i < 0 {
-			f.orphans = append(f.orphans, was.Name)
+			f.removedTables = append(f.removedTables, was.Name)
 			continue
 		}
 		is := wanted.Tables[i]
 		if before, now := stateKind(stored, was.Name), stateKind(wanted, was.Name); before != now {
-			return fit{}, fmt.Errorf("state %q was a %s and is now a %s", was.Name, before, now)
+			return stepMigration{}, fmt.Errorf("state %q was a %s and is now a %s", was.Name, before, now)
 		}
 		if was.Key != is.Key {
-			return fit{}, fmt.Errorf("the key of state %q was %s and is now %s, but a key's type cannot change", was.Name, was.Key, is.Key)
+			return stepMigration{}, fmt.Errorf("the key of state %q was %s and is now %s, but a key's type cannot change", was.Name, was.Key, is.Key)
 		}
 		if f.tables[tableID{was.Name, was.Timers}], err = f.plan(fmt.Sprintf("state %q", was.Name), was.Value, is.Value); err != nil {
-			return fit{}, fmt.Errorf("state %q: %w", was.Name, err)
+			return stepMigration{}, fmt.Errorf("state %q: %w", was.Name, err)
 		}
 	}
 	return f, nil
 }
 
-// checkFit reports all state that a restore would lose without the user's word.
-func checkFit(stored, wanted *layout, dropSteps []string) error {
+// checkCompatible reports all state that a restore would lose without the user's word.
+func checkCompatible(stored, wanted *layout, dropSteps []string) error {
 	var problems []error
 	for _, v := range stored.Vertices {
 		for _, was := range v.Steps {
@@ -98,7 +98,7 @@ func checkFit(stored, wanted *layout, dropSteps []string) error {
 				continue
 			}
 			is, _ := wanted.find(was.Name)
-			f, err := fitStep(&was, is)
+			f, err := planStep(&was, is)
 			if err != nil {
 				problems = append(problems, &IncompatibleError{Step: was.Name, Reason: err.Error(), Drop: was.Name})
 			}
@@ -107,7 +107,7 @@ func checkFit(stored, wanted *layout, dropSteps []string) error {
 					problems = append(problems, &IncompatibleError{Step: was.Name, Reason: field.holder + ": " + field.String(), Drop: drop})
 				}
 			}
-			for _, name := range f.orphans {
+			for _, name := range f.removedTables {
 				if !slices.Contains(dropSteps, name) {
 					problems = append(problems, &IncompatibleError{Step: was.Name, Reason: fmt.Sprintf("it no longer has the state %q", name), Drop: name})
 				}

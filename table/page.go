@@ -7,9 +7,9 @@ import (
 	"github.com/reprise-stream/reprise/internal/state"
 )
 
-// A shortlist keeps the lowest entries that it is offered, as many as fit a page, in
+// A pageBuilder keeps the lowest entries that it is offered, as many as fit a page, in
 // the memory of about two pages.
-type shortlist[K any] struct {
+type pageBuilder[K any] struct {
 	compare    func(a, b K) int
 	limit      int
 	candidates []candidate[K]
@@ -24,7 +24,7 @@ type candidate[K any] struct {
 }
 
 // order tells apart by their bytes the keys that compare does not, so that pages lose none.
-func (s *shortlist[K]) order(a, b candidate[K]) int {
+func (s *pageBuilder[K]) order(a, b candidate[K]) int {
 	if order := s.compare(a.key, b.key); order != 0 {
 		return order
 	}
@@ -33,10 +33,10 @@ func (s *shortlist[K]) order(a, b candidate[K]) int {
 
 func withoutGroup(stored []byte) []byte { return stored[min(len(stored), state.GroupBytes):] }
 
-func (s *shortlist[K]) wants(c candidate[K]) bool { return s.next == nil || s.order(c, *s.next) < 0 }
+func (s *pageBuilder[K]) wants(c candidate[K]) bool { return s.next == nil || s.order(c, *s.next) < 0 }
 
 // offer borrows the entry.
-func (s *shortlist[K]) offer(key K, e entry) {
+func (s *pageBuilder[K]) offer(key K, e entry) {
 	if !s.wants(candidate[K]{key, e}) {
 		return
 	}
@@ -47,14 +47,14 @@ func (s *shortlist[K]) offer(key K, e entry) {
 	}
 }
 
-func (s *shortlist[K]) stopAt(c candidate[K]) {
+func (s *pageBuilder[K]) stopAt(c candidate[K]) {
 	if s.wants(c) {
 		s.next = &c
 	}
 }
 
 // trim sorts the candidates and cuts them to a page, which is empty if the first is too large.
-func (s *shortlist[K]) trim() {
+func (s *pageBuilder[K]) trim() {
 	slices.SortFunc(s.candidates, s.order)
 	s.bytes = 0
 	for i, c := range s.candidates {

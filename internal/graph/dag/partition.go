@@ -8,9 +8,9 @@ import (
 	"github.com/reprise-stream/reprise/internal/operator"
 )
 
-// DealByKey keeps a key's records together wherever they would be dealt to the reader's
+// PartitionByKey keeps a key's records together wherever they would be dealt to the reader's
 // tasks in turn. Those that can stay in their task still do.
-func (s Stream[T]) DealByKey(appendKey func(dst []byte, record *T) []byte) Stream[T] {
+func (s Stream[T]) PartitionByKey(appendKey func(dst []byte, record *T) []byte) Stream[T] {
 	router := func(channels int, cursor *operator.Cursor) func(operator.Batch[T], []int) {
 		var key []byte
 		return func(b operator.Batch[T], to []int) {

@@ -5,7 +5,7 @@ import "github.com/reprise-stream/reprise/internal/fetch"
 // A look-up of a key that is not in the processor's caches waits for memory twice: for the
 // index, and then for the cell. So whoever knows the next few keys has both fetched.
 
-// Lookahead is how many keys are worth warming together.
+// Lookahead is how many keys are worth prefetching together.
 const Lookahead = 32
 
 // A Hint stands for a key that is about to be used.
@@ -16,11 +16,11 @@ func HintOf(key []byte) Hint { return Hint(hashOf(key)) }
 
 const (
 	lineBytes = 64
-	// maxWarmBytes is how much of a cell is read. A processor follows a longer one by itself.
-	maxWarmBytes = 16 * lineBytes
+	// maxPrefetchBytes is how much of a cell is read. A processor follows a longer one by itself.
+	maxPrefetchBytes = 16 * lineBytes
 )
 
-func (t *table) Warm(hints []Hint) {
+func (t *table) Prefetch(hints []Hint) {
 	if t.index.depth == 0 {
 		return // so small a table stays in the caches
 	}
@@ -31,7 +31,7 @@ func (t *table) Warm(hints []Hint) {
 	for i, hint := range hints {
 		segment := x.segment(uint32(hint))
 		raw := a.bytes(segment)
-		segments[i] = view[uint64](raw, int(x.mask)+1)
+		segments[i] = sliceOf[uint64](raw, int(x.mask)+1)
 		memory.Add(&raw[uint32(hint)&x.mask*slotBytes])
 		memory.Add(&raw[(uint32(hint)+lineBytes/slotBytes-1)&x.mask*slotBytes])
 		memory.Add(&a.page(segment).depth)
@@ -48,11 +48,11 @@ func (t *table) Warm(hints []Hint) {
 			}
 		}
 	}
-	t.warmCells(cells)
+	t.prefetchCells(cells)
 }
 
-// warmCells may be called for frozen cells by any goroutine.
-func (t *table) warmCells(cells []ref) {
+// prefetchCells may be called for frozen cells by any goroutine.
+func (t *table) prefetchCells(cells []ref) {
 	var memory fetch.List
 	for _, cell := range cells {
 		memory.Add(&t.arena.bytes(cell)[t.bodyAt])
@@ -61,7 +61,7 @@ func (t *table) warmCells(cells []ref) {
 	for _, cell := range cells {
 		body := t.arena.bytes(cell)[t.bodyAt:]
 		key, value := readBody(body)
-		for last := min(len(key)+len(value)+1, maxWarmBytes); last > 0; last -= lineBytes {
+		for last := min(len(key)+len(value)+1, maxPrefetchBytes); last > 0; last -= lineBytes {
 			memory.Add(&body[last])
 		}
 	}

@@ -26,9 +26,9 @@ func TestDataThatWouldReadAsZeroIsRefusedWhereverAStepHoldsIt(t *testing.T) {
 		`state "step/rows" was a value and is now a list`:   {graph(before, before, plan.Table{Name: "step/rows/spans"}), "step"},
 	} {
 		var refusal *IncompatibleError
-		require.ErrorAs(t, checkFit(graph(before, before), test.graph, []string{"step:Card", "step:Total", "other:Acc.Total"}), &refusal)
+		require.ErrorAs(t, checkCompatible(graph(before, before), test.graph, []string{"step:Card", "step:Total", "other:Acc.Total"}), &refusal)
 		assert.Contains(t, refusal.Reason, reason)
 		assert.Equal(t, test.drop, refusal.Drop)
-		assert.NoError(t, checkFit(graph(before, before), test.graph, []string{test.drop}))
+		assert.NoError(t, checkCompatible(graph(before, before), test.graph, []string{test.drop}))
 	}
 }
