@@ -22,7 +22,7 @@ func (s storedCounters) open(c *operator.Context) groupCounters {
 	return groupCounters{dag.Entries(c, dag.Table[int64](s))}
 }
 
-// get returns the mark of a key's group, which starts at task.MinTime.
+// get returns the counter of a key's group, which starts at task.MinTime.
 func (m groupCounters) get(key []byte) (counter int64) {
 	if !m.table.Get(key[:state.GroupBytes], &counter) {
 		return task.MinTime
@@ -36,7 +36,7 @@ func (m groupCounters) raise(key []byte, counter int64) {
 	}
 }
 
-// next raises a mark by one, and returns it.
+// next raises a counter by one, and returns it.
 func (m groupCounters) next(key []byte) int64 {
 	counter := m.get(key) + 1
 	m.table.Put(key[:state.GroupBytes], &counter)

@@ -11,7 +11,7 @@ import (
 	"github.com/reprise-stream/reprise/task"
 )
 
-// A timestamped is a stored value with the time of the record that set it.
+// timestamped is a stored value with the time of the record that set it.
 type timestamped[V any] struct {
 	At    int64
 	Value V

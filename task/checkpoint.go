@@ -3,7 +3,6 @@ package task
 import (
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/reprise-stream/reprise/encoding"
 )
@@ -40,7 +39,7 @@ const (
 		", Inputs []{Position " + positionV1 + ", Progress " + progressV1 + "}, Edges []" + progressV1 + ", Outputs []" + positionV1 + "}"
 )
 
-var storedCodec = sync.OnceValues(encoding.NewCodec[stored])
+var storedCodec = encoding.LazyCodec[stored]()
 
 // align takes a barrier from a channel.
 func (t *Task) align(c *channel, epoch Epoch) {
@@ -78,9 +77,7 @@ func (t *Task) checkpoint(epoch Epoch) {
 		return // as is every checkpoint that a replay meets
 	}
 	t.setMuted(false)
-	engine, err := t.encodeEngine()
-	t.fail(err)
-	t.effects.Snapshot = &Snapshot{Epoch: epoch, Engine: engine, ChainSnapshot: chain, LogOffset: t.logOffset, Ended: t.chain.Ended() && !chain.Pending}
+	t.effects.Snapshot = &Snapshot{Epoch: epoch, Engine: t.encodeEngine(), ChainSnapshot: chain, LogOffset: t.logOffset, Ended: t.chain.Ended() && !chain.Pending}
 }
 
 // commit acts on a checkpoint that has completed since the last turn.
@@ -92,7 +89,7 @@ func (t *Task) commit() {
 	}
 }
 
-func (t *Task) encodeEngine() ([]byte, error) {
+func (t *Task) encodeEngine() []byte {
 	s := stored{Clock: t.clock, Counters: t.counters, Merged: t.gate.merged}
 	for i := range t.gate.channels {
 		s.Inputs = append(s.Inputs, t.gate.channels[i].channelState)
@@ -103,11 +100,7 @@ func (t *Task) encodeEngine() ([]byte, error) {
 	for i := range t.writers {
 		s.Outputs = append(s.Outputs, t.writers[i].position)
 	}
-	codec, err := storedCodec()
-	if err != nil {
-		return nil, err
-	}
-	return codec.Append([]byte{storedVersion}, &s), nil
+	return storedCodec().Append([]byte{storedVersion}, &s)
 }
 
 func decodeEngine(engine []byte) (s stored, err error) {
@@ -118,10 +111,7 @@ func decodeEngine(engine []byte) (s stored, err error) {
 	if version != 1 && version != storedVersion {
 		return s, fmt.Errorf("task snapshot version %d is unknown; this build reads up to %d", version, storedVersion)
 	}
-	codec, err := storedCodec()
-	if err != nil {
-		return s, err
-	}
+	codec := storedCodec()
 	if version == 1 {
 		migrate, err := encoding.Migration(storedV1, codec.Schema())
 		if err == nil {
@@ -131,10 +121,7 @@ func decodeEngine(engine []byte) (s stored, err error) {
 			return s, err
 		}
 	}
-	rest, err := codec.Decode(data, &s, nil)
-	if err == nil && len(rest) > 0 {
-		err = fmt.Errorf("%d stray bytes follow the task's snapshot", len(rest))
-	}
+	err = encoding.Whole(codec.Decode(data, &s, nil))
 	return s, err
 }
 

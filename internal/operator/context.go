@@ -37,7 +37,7 @@ type Hooks struct {
 	// Flush emits what is held back for batching. It precedes every snapshot,
 	// and the news that the chain is idle.
 	Flush func()
-	// MaxFlushDelay, if set, lets the task put Flush off. It is as in task.Chain.
+	// MaxFlushDelay, if set, lets the task put Flush off; see task.Chain.HoldFor.
 	MaxFlushDelay func(busy bool) time.Duration
 	// Loaded emits what is held back for a while, before a look-up learns that the step's
 	// output has loaded.

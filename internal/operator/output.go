@@ -26,7 +26,7 @@ type Output[T any] struct {
 	deliver Handler[T]
 }
 
-// A anyOutput is an Output of any type.
+// An anyOutput is an Output of any type.
 type anyOutput interface {
 	Pass()
 	release()

@@ -21,7 +21,7 @@ type TaskStateCodec interface {
 	restore(c *Context, former [][]byte) error
 }
 
-// TaskState is the TaskStateCodec of a step that holds one S for each task.
+// A TaskState is one S for each task of a step, which Flink calls operator state.
 type TaskState[S any] struct {
 	codec *encoding.Codec[storedTaskState[S]]
 }

@@ -115,7 +115,7 @@ func (l *leader) confirmLeadership() {
 
 func (l *leader) advance(now time.Duration) time.Duration {
 	n := l.node
-	if _, failure := l.Outcome(); errors.Is(failure, coordinator.ErrDeposed) {
+	if _, failure := l.Outcome(); errors.Is(failure, coordinator.ErrSuperseded) {
 		// The job goes on, under another.
 		if n.leadership.candidate != nil {
 			n.stepDown()
@@ -149,7 +149,7 @@ func (l *leader) perform(fx *coordinator.Effects) {
 	}
 	if prune := fx.Prune; prune != nil {
 		n.background(func() error {
-			return errors.Join(repository.Prune(prune.Keep, prune.Settled), journal.Prune(repository.Objects(), prune.View, prune.Journals))
+			return errors.Join(repository.Prune(prune.Keep, prune.Decided), journal.Prune(repository.Objects(), prune.View, prune.Journals))
 		}, l.Pruned)
 	}
 	if s := fx.Export; s != nil {
@@ -198,7 +198,7 @@ func (l *leader) spread() {
 func (l *leader) resign(cause error) error {
 	l.End(cause)
 	_, failure := l.Outcome()
-	if l.node.leadership.candidate != nil && errors.Is(failure, coordinator.ErrDeposed) {
+	if l.node.leadership.candidate != nil && errors.Is(failure, coordinator.ErrSuperseded) {
 		return cause
 	}
 	return failure

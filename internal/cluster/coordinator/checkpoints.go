@@ -73,7 +73,7 @@ func (c *Coordinator) checkpoint() {
 	c.export()
 	if c.unpruned && !c.pruning {
 		c.unpruned, c.pruning = false, true
-		c.effects.Prune = &Prune{Keep: c.needed(), Settled: c.stored.Decided, Journals: c.stored.Journals(), View: c.stored.Number}
+		c.effects.Prune = &Prune{Keep: c.needed(), Decided: c.stored.Decided, Journals: c.stored.Journals(), View: c.stored.Number}
 	}
 }
 

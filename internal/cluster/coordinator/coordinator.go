@@ -26,8 +26,8 @@ import (
 // retryDelay is the pause after the checkpoint store has failed.
 const retryDelay = 100 * time.Millisecond
 
-// ErrDeposed means that another coordinator has written the record.
-var ErrDeposed = errors.New("another coordinator has taken over the job's checkpoints")
+// ErrSuperseded means that another coordinator has written the record.
+var ErrSuperseded = errors.New("another coordinator has taken over the job's checkpoints")
 
 // Config describes a coordinator.
 type Config struct {
@@ -68,7 +68,7 @@ type Seal struct {
 // Prune says which checkpoints to keep, besides any after Decided.
 type Prune struct {
 	Keep    []task.Epoch
-	Settled task.Epoch
+	Decided task.Epoch
 	// Journals lists those to keep, besides any that begin after View.
 	Journals []journal.ID
 	View     uint64
@@ -181,7 +181,7 @@ func (c *Coordinator) Written(now time.Duration, err error) {
 	written := c.writing
 	c.now, c.writing = now, nil
 	switch {
-	case errors.Is(err, ErrDeposed):
+	case errors.Is(err, ErrSuperseded):
 		c.End(err)
 	case err != nil:
 		c.writeAgain = now + retryDelay

@@ -34,7 +34,7 @@ func (r *Record) read() (*protocol.View, error) {
 	return protocol.ParseRecord(data)
 }
 
-// Write stores a view, unless another coordinator has stored one: ErrDeposed.
+// Write stores a view, unless another coordinator has stored one: ErrSuperseded.
 func (r *Record) Write(v *protocol.View) error {
 	data := v.Record()
 	err := r.place.SwapRecord(r.version, data)
@@ -48,7 +48,7 @@ func (r *Record) Write(v *protocol.View) error {
 		}
 		if current == nil || current.Coordinator != v.Coordinator {
 			r.version = known
-			return ErrDeposed
+			return ErrSuperseded
 		}
 		err = r.place.SwapRecord(r.version, data)
 	}

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/reprise-stream/reprise/encoding"
 )
 
 // A Greeting opens a connection, from each side.
@@ -48,7 +50,7 @@ func (t JobSignature) Conflict(theirs JobSignature) error {
 
 const protocolVersion = 2
 
-var greetingCodec = codecOf[Greeting]()
+var greetingCodec = encoding.LazyCodec[Greeting]()
 
 // Bytes encodes the greeting, behind the version of the whole protocol.
 func (g *Greeting) Bytes() []byte { return greetingCodec().Append([]byte{protocolVersion}, g) }

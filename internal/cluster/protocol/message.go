@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/netio"
 )
@@ -109,7 +110,7 @@ type Echo struct {
 	Back    bool
 }
 
-var messageCodec = codecOf[Message]()
+var messageCodec = encoding.LazyCodec[Message]()
 
 // Append appends the message, as a head for a connection, to dst.
 func (m *Message) Append(dst []byte) []byte {

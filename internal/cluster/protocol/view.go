@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/reprise-stream/reprise/encoding"
@@ -123,7 +122,7 @@ func (v *View) Fits(tasks int) bool {
 
 const recordVersion = 2
 
-var viewCodec = codecOf[View]()
+var viewCodec = encoding.LazyCodec[View]()
 
 // Record returns the view as it is stored: a version byte, then its fields.
 func (v *View) Record() []byte { return viewCodec().Append([]byte{recordVersion}, v) }
@@ -142,25 +141,10 @@ func ParseRecord(record []byte) (*View, error) {
 	return decode(viewCodec, record[1:])
 }
 
-// codecOf is for this package's own types, so only a bug can make it fail.
-func codecOf[T any]() func() *encoding.Codec[T] {
-	return sync.OnceValue(func() *encoding.Codec[T] {
-		codec, err := encoding.NewCodec[T]()
-		if err != nil {
-			panic(err)
-		}
-		return codec
-	})
-}
-
 func decode[T any](codec func() *encoding.Codec[T], src []byte) (*T, error) {
 	value := new(T)
-	rest, err := codec().DecodeCopy(src, value, nil)
-	if err != nil {
+	if err := encoding.Whole(codec().DecodeCopy(src, value, nil)); err != nil {
 		return nil, err
-	}
-	if len(rest) > 0 {
-		return nil, fmt.Errorf("%d stray bytes follow a %T", len(rest), *value)
 	}
 	return value, nil
 }

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/storage/journal"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -26,7 +27,7 @@ type viewV1 struct {
 	Stopping, Final bool
 }
 
-var viewV1Codec = codecOf[viewV1]()
+var viewV1Codec = encoding.LazyCodec[viewV1]()
 
 func parseV1(src []byte) (*View, error) {
 	old, err := decode(viewV1Codec, src)

@@ -23,7 +23,7 @@ type sessions[A any] struct {
 	spare       pool[session[A]]
 }
 
-// A keySessions is the state of one key.
+// keySessions is the state of one key.
 type keySessions[A any] struct {
 	// Open is in order of time. Each starts after the one before it has ended.
 	Open []session[A]

@@ -9,7 +9,7 @@ import (
 	"github.com/reprise-stream/reprise/internal/state"
 )
 
-// An reshaper takes over, from one former vertex, what now belongs to one task.
+// A reshaper takes over, from one former vertex, what now belongs to one task.
 type reshaper struct {
 	*Replica
 	parallelism int

@@ -3,7 +3,6 @@ package inspect
 import (
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/reprise-stream/reprise/causallog"
@@ -86,14 +85,11 @@ const (
 	readAdvance
 )
 
-var readCodec = sync.OnceValues(encoding.NewCodec[read])
+var readCodec = encoding.LazyCodec[read]()
 
 func describeRead(data []byte) string {
 	var r read
-	codec, err := readCodec()
-	if err == nil {
-		_, err = codec.DecodeCopy(data, &r, nil)
-	}
+	_, err := readCodec().DecodeCopy(data, &r, nil)
 	switch {
 	case err != nil:
 	case r.Kind == readRecords:
