@@ -10,7 +10,7 @@ import (
 )
 
 // spiller holds the full chunks that the pool had no room for. The disk is never used
-// under a log's lock, so it holds up no task and no event loop.
+// under a log's lock, so appending and merging never wait for it.
 type spiller struct {
 	wanted atomic.Bool
 

@@ -9,7 +9,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -25,8 +24,10 @@ const (
 // Goroutines is the Runtime of a real process.
 type Goroutines struct {
 	began    time.Time
-	running  sync.WaitGroup
 	panicked func(error)
+	// running counts the goroutines, and one more until Wait. At 0 it stays, and ended is closed.
+	running atomic.Int64
+	ended   chan struct{}
 	// free is the processors less the spawned goroutines that are not waiting.
 	free atomic.Int64
 }
@@ -34,7 +35,8 @@ type Goroutines struct {
 // NewGoroutines returns a runtime that reports a panic or a Goexit in its work to panicked,
 // and does not let it reach the host program.
 func NewGoroutines(panicked func(error)) *Goroutines {
-	g := &Goroutines{began: time.Now(), panicked: panicked}
+	g := &Goroutines{began: time.Now(), panicked: panicked, ended: make(chan struct{})}
+	g.running.Store(1)
 	g.free.Store(int64(runtime.GOMAXPROCS(0)))
 	return g
 }
@@ -57,8 +59,13 @@ func (g *Goroutines) Go(work func()) { g.start(work, func() {}) }
 
 var errGoexit = errors.New("a function of the job ended its goroutine with runtime.Goexit, as t.Fatal does")
 
+// start drops work that comes after the end, as that of an event loop may.
 func (g *Goroutines) start(work, exited func()) {
-	g.running.Go(func() {
+	if !g.enter() {
+		return
+	}
+	go func() {
+		defer g.leave()
 		returned := false
 		defer func() {
 			if recovered := recover(); recovered != nil {
@@ -70,7 +77,22 @@ func (g *Goroutines) start(work, exited func()) {
 		}()
 		own(work)
 		returned = true
-	})
+	}()
+}
+
+func (g *Goroutines) enter() (entered bool) {
+	for n := g.running.Load(); n > 0; n = g.running.Load() {
+		if g.running.CompareAndSwap(n, n+1) {
+			return true
+		}
+	}
+	return false
+}
+
+func (g *Goroutines) leave() {
+	if g.running.Add(-1) == 0 {
+		close(g.ended)
+	}
 }
 
 // own marks the stack of every goroutine that a Goroutines starts.
@@ -137,5 +159,8 @@ func (g *Goroutines) sleep(wait time.Duration, timer *time.Timer, woken <-chan s
 	}
 }
 
-// Wait returns when all work has ended.
-func (g *Goroutines) Wait() { g.running.Wait() }
+// Wait returns when all work has ended. Call it once.
+func (g *Goroutines) Wait() {
+	g.leave()
+	<-g.ended
+}

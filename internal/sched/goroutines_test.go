@@ -50,3 +50,10 @@ func TestAStepThatEndsItsGoroutineIsReportedAndStillCloses(t *testing.T) {
 	assert.ErrorIs(t, reported, errGoexit)
 	assert.True(t, closed)
 }
+
+func TestWorkThatComesAfterTheEndIsDropped(t *testing.T) {
+	g := NewGoroutines(func(err error) { t.Error(err) })
+	g.Wait()
+	g.Go(func() { t.Error("it ran") })
+	assert.Zero(t, g.running.Load())
+}

@@ -161,6 +161,8 @@ func (h host) Wake() { h.wake() }
 func (r *runner) stop() {
 	r.locked(func() {
 		r.stopped = true
+		r.stopping.Store(true)
+		r.cancel() // here, so that no connector is closed while its context is live
 		for _, m := range r.mail {
 			m.Frames.Release()
 		}
@@ -168,8 +170,6 @@ func (r *runner) stop() {
 	})
 	r.set.account(r.reserved, -1)
 	r.cfg.Recoveries.Stopped(r.id)
-	r.stopping.Store(true)
-	r.cancel()
 	r.wake()
 }
 

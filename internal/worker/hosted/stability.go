@@ -108,7 +108,7 @@ func (s *Set) OnReplicated(from protocol.ID, m *protocol.Replicated) {
 	if r.holders == nil {
 		r.holders = map[protocol.ID]uint64{}
 	}
-	r.holders[from] = m.Ticket
+	r.holders[from] = max(r.holders[from], m.Ticket) // One of a former link may come late.
 	holders := 0
 	for id, ticket := range r.holders {
 		if holder := r.view.Member(id); holder == nil || holder.Draining {
