@@ -19,12 +19,12 @@ func check(_ context.Context, args []string) error {
 	if err := cli.Parse(flags, args); err != nil {
 		return err
 	}
-	if *query == "" || *output == "" || cli.Given(flags, "expected") == cli.Given(flags, "events") {
+	if *query == "" || *output == "" || flags.Changed("expected") == flags.Changed("events") {
 		return cli.Usagef("give --query, --output, and either --expected FILE or --events N")
 	}
 	var want result.Table
 	var err error
-	if cli.Given(flags, "expected") {
+	if flags.Changed("expected") {
 		want, err = result.ReadTable(*expected)
 	} else {
 		want, err = batchAnswer(*query, nexmark.DefaultSequence(*events))

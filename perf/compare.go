@@ -83,7 +83,7 @@ func parseComparison(env *compare.Env, args []string) (report string, chosen []s
 	flags.DurationVar(&env.Duration, "duration", time.Second, "make a run take about `TIME`")
 	flags.IntVar(&env.Workers, "workers", 2, "give each side `N` worker processes")
 	flags.BoolVar(&env.SharedJVMs, "shared-jvms", false, "keep Flink's JVMs from query to query, which takes half as long")
-	flags.Var((*cli.Repeated)(&env.Settings), "set", "change a setting of our engine, as `KEY=VALUE`; repeatable")
+	flags.StringArrayVar(&env.Settings, "set", nil, "change a setting of our engine, as `KEY=VALUE`; repeatable")
 	flags.StringVar(&env.Profile, "profile", "", "have solo, json and plain write CPU profiles of our workers to `DIR`")
 	if err := cli.Parse(flags, args); err != nil {
 		return "", nil, err
@@ -98,10 +98,10 @@ func parseComparison(env *compare.Env, args []string) (report string, chosen []s
 	case env.Workers < 2 || env.Workers > harness.MaxWorkers:
 		return "", nil, cli.Usagef("--workers is %d, not between 2, which standbys need, and %d", env.Workers, harness.MaxWorkers)
 	}
-	if _, err := cli.Configure(reprise.DefaultConfig(), env.Settings); err != nil {
+	if env.Config, err = cli.Configure(reprise.DefaultConfig(), env.Settings); err != nil {
 		return "", nil, err
 	}
-	if cli.Given(flags, "queries") {
+	if flags.Changed("queries") {
 		if env.Queries, err = pick("--queries", *queries, append(nexmark.Queries(), "synthetic")); err != nil {
 			return "", nil, err
 		}

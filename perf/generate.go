@@ -1,10 +1,8 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
-	"io"
 	"os"
 	"strings"
 
@@ -32,29 +30,15 @@ func generate(ctx context.Context, args []string) error {
 		return cli.Usagef("%w", err)
 	}
 	if *path == "" {
-		return writeEvents(ctx, os.Stdout, generator)
+		return generator.WriteLines(ctx, os.Stdout, 0, 1)
 	}
 	file, err := os.Create(*path)
 	if err != nil {
 		return err
 	}
 	if !strings.HasSuffix(*path, ".gz") {
-		return errors.Join(writeEvents(ctx, file, generator), file.Close())
+		return errors.Join(generator.WriteLines(ctx, file, 0, 1), file.Close())
 	}
 	packed := gzip.NewWriter(file)
-	return errors.Join(writeEvents(ctx, packed, generator), packed.Close(), file.Close())
-}
-
-func writeEvents(ctx context.Context, w io.Writer, generator *nexmark.Generator) error {
-	lines := bufio.NewWriterSize(w, 128<<10)
-	for event := range generator.All {
-		line, err := event.MarshalJSON()
-		if err == nil {
-			_, err = lines.Write(append(line, '\n'))
-		}
-		if err := errors.Join(err, ctx.Err()); err != nil {
-			return err
-		}
-	}
-	return lines.Flush()
+	return errors.Join(generator.WriteLines(ctx, packed, 0, 1), packed.Close(), file.Close())
 }

@@ -1,8 +1,12 @@
 package nexmark
 
 import (
+	"bufio"
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
+	"io"
 	"math"
 
 	"github.com/goccy/go-json"
@@ -34,6 +38,26 @@ func (e Event) tagged() any {
 			*Bid
 		}{tag{"bid"}, e.Bid}
 	}
+}
+
+// WriteLines writes one of so many shares of the events as JSON Lines. The shares take blocks
+// of events in turn, as the tasks of a generating source do.
+func (g *Generator) WriteLines(ctx context.Context, w io.Writer, share, shares int64) error {
+	var memory Arena
+	lines, events := bufio.NewWriterSize(w, 1<<20), g.sequence.Events
+	for first := share * blockEvents; first < events; first += shares * blockEvents {
+		memory.Reset()
+		for position := first; position < min(first+blockEvents, events); position++ {
+			line, err := g.Event(position, &memory).MarshalJSON()
+			if err == nil {
+				_, err = lines.Write(append(line, '\n'))
+			}
+			if err := errors.Join(err, ctx.Err()); err != nil {
+				return err
+			}
+		}
+	}
+	return lines.Flush()
 }
 
 // eventLine has the fields of every kind, so that one pass decodes any event.

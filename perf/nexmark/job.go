@@ -16,26 +16,24 @@ import (
 const LateCounter = "late-records"
 
 // queries holds query n at index n.
-var queries = []func(input, output){
+var queries = []func(input, Output){
 	write(q0), write(q1), write(q2), write(q3), write(q4), write(q5), write(q6), write(q7),
 	write(q8), write(q9), write(q10), write(q11), write(q12), write(q13), write(q14), write(q15),
 	write(q16), write(q17), write(q18), write(q19), write(q20), write(q21), write(q22), write(q23),
 }
 
-func write[Row any](query func(input) stream.Stream[Row]) func(input, output) {
-	return func(in input, out output) { deliver(query(in), out) }
+func write[Row any](query func(input) stream.Stream[Row]) func(input, Output) {
+	return func(in input, out Output) { deliver(query(in), out) }
 }
 
-func deliver[Row any](rows stream.Stream[Row], out output) {
+func deliver[Row any](rows stream.Stream[Row], out Output) {
 	switch {
-	case out.meter != nil && out.dir != "":
-		rows.To("rows", meteredSink[Row]{file.Sink[Row](out.dir), out.meter})
-	case out.meter != nil:
-		rows.To("rows", countingSink[Row]{out.meter})
-	case out.texts != nil:
-		stream.Map(rows, marshal[Row]).To("rows", out.texts)
+	case out.Meter != nil:
+		rows.To("rows", meteredSink[Row]{out.Meter, out.Dir})
+	case out.Texts != nil:
+		stream.Map(rows, marshal[Row]).To("rows", out.Texts)
 	default:
-		rows.To("rows", file.Sink[Row](out.dir))
+		rows.To("rows", file.Sink[Row](out.Dir))
 	}
 }
 
@@ -47,12 +45,12 @@ func marshal[Row any](row Row) []byte {
 	return text
 }
 
-// output is where a query's rows go: to a meter, to a sink of JSON texts, or to a folder.
+// An Output is where a query's rows go: to a meter, to a sink of JSON texts, or to a folder.
 // A meter can watch the folder's sink too.
-type output struct {
-	meter Meter
-	texts stream.Sink[[]byte]
-	dir   string
+type Output struct {
+	Meter Meter
+	Texts stream.Sink[[]byte]
+	Dir   string
 }
 
 // Queries returns the names of the queries, from "q0" to "q23".
@@ -65,25 +63,16 @@ func Queries() (names []string) {
 
 // NewJob returns the job that writes a query's rows into a folder.
 func NewJob(query string, events stream.Source[Event], dir string) (*stream.Job, error) {
-	return newJob(query, events, output{dir: dir})
+	return Build(query, events, Output{Dir: dir})
 }
 
 // NewCountedJob returns the job that only counts a query's rows.
 func NewCountedJob(query string, events stream.Source[Event], meter Meter) (*stream.Job, error) {
-	return newJob(query, events, output{meter: meter})
+	return Build(query, events, Output{Meter: meter})
 }
 
-// NewMeteredJob returns the job that writes a query's rows into a folder, and counts them.
-func NewMeteredJob(query string, events stream.Source[Event], dir string, meter Meter) (*stream.Job, error) {
-	return newJob(query, events, output{dir: dir, meter: meter})
-}
-
-// NewJSONJob returns the job that gives each of a query's rows to a sink, as JSON.
-func NewJSONJob(query string, events stream.Source[Event], sink stream.Sink[[]byte]) (*stream.Job, error) {
-	return newJob(query, events, output{texts: sink})
-}
-
-func newJob(query string, events stream.Source[Event], out output) (*stream.Job, error) {
+// Build returns the job that gives a query's rows to any output.
+func Build(query string, events stream.Source[Event], out Output) (*stream.Job, error) {
 	n := slices.Index(Queries(), query)
 	if n < 0 {
 		return nil, fmt.Errorf("there is no query %q, only q0 to q%d", query, len(queries)-1)

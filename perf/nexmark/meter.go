@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/reprise-stream/reprise/connector/file"
 	"github.com/reprise-stream/reprise/stream"
 )
 
@@ -16,69 +17,43 @@ type Meter interface {
 	Closed(rows int64)
 }
 
-type countingSink[Row any] struct{ meter Meter }
-
-func (s countingSink[Row]) Open(_ context.Context, instance stream.Instance) (stream.Writer[Row], error) {
-	s.meter.Opened(instance)
-	return &rowCounter[Row]{meter: s.meter}, nil
-}
-
-type rowCounter[Row any] struct {
-	meter Meter
-	rows  int64
-}
-
-func (c *rowCounter[Row]) Write(*Row, time.Time) error {
-	c.rows++
-	return nil
-}
-
-// Prepare returns a byte, since there is no commit without one.
-func (*rowCounter[Row]) Prepare(uint64) (stream.Prepared, error) {
-	return stream.Prepared{Data: []byte{0}}, nil
-}
-
-func (c *rowCounter[Row]) Commit(pending stream.Pending) error {
-	c.meter.Committed(pending.Subtask)
-	return nil
-}
-
-func (*rowCounter[Row]) Discard() error { return nil }
-
-func (c *rowCounter[Row]) Close() error {
-	c.meter.Closed(c.rows)
-	return nil
-}
-
-// A meteredSink tells a meter what another sink does.
+// A meteredSink counts rows for a meter. With a folder, it also commits them there.
 type meteredSink[Row any] struct {
-	sink  stream.Sink[Row]
 	meter Meter
+	dir   string
 }
 
-func (s meteredSink[Row]) Open(ctx context.Context, instance stream.Instance) (stream.Writer[Row], error) {
-	writer, err := s.sink.Open(ctx, instance)
-	if err != nil {
-		return nil, err
+func (s meteredSink[Row]) Open(ctx context.Context, instance stream.Instance) (_ stream.Writer[Row], err error) {
+	w := &meteredWriter[Row]{meter: s.meter}
+	if s.dir != "" {
+		if w.files, err = file.Sink[Row](s.dir).Open(ctx, instance); err != nil {
+			return nil, err
+		}
 	}
 	s.meter.Opened(instance)
-	return &meteredWriter[Row]{Writer: writer, meter: s.meter}, nil
+	return w, nil
 }
 
 type meteredWriter[Row any] struct {
-	stream.Writer[Row]
 	meter Meter
 	rows  int64
+	// files is nil if the rows are only counted.
+	files stream.Writer[Row]
 }
 
 func (w *meteredWriter[Row]) Write(row *Row, at time.Time) error {
 	w.rows++
-	return w.Writer.Write(row, at)
+	if w.files == nil {
+		return nil
+	}
+	return w.files.Write(row, at)
 }
 
-// Prepare puts a byte before the data, so that a checkpoint without rows is committed too.
-func (w *meteredWriter[Row]) Prepare(epoch uint64) (stream.Prepared, error) {
-	prepared, err := w.Writer.Prepare(epoch)
+// Prepare puts a byte before any data, since there is no commit without one.
+func (w *meteredWriter[Row]) Prepare(epoch uint64) (prepared stream.Prepared, err error) {
+	if w.files != nil {
+		prepared, err = w.files.Prepare(epoch)
+	}
 	prepared.Data = append([]byte{0}, prepared.Data...)
 	return prepared, err
 }
@@ -86,7 +61,7 @@ func (w *meteredWriter[Row]) Prepare(epoch uint64) (stream.Prepared, error) {
 func (w *meteredWriter[Row]) Commit(pending stream.Pending) error {
 	if len(pending.Data) > 1 {
 		pending.Data = pending.Data[1:]
-		if err := w.Writer.Commit(pending); err != nil {
+		if err := w.files.Commit(pending); err != nil {
 			return err
 		}
 	}
@@ -94,8 +69,17 @@ func (w *meteredWriter[Row]) Commit(pending stream.Pending) error {
 	return nil
 }
 
-func (w *meteredWriter[Row]) Close() error {
-	err := w.Writer.Close()
+func (w *meteredWriter[Row]) Discard() error {
+	if w.files == nil {
+		return nil
+	}
+	return w.files.Discard()
+}
+
+func (w *meteredWriter[Row]) Close() (err error) {
+	if w.files != nil {
+		err = w.files.Close()
+	}
 	w.meter.Closed(w.rows)
 	return err
 }

@@ -16,35 +16,18 @@ import (
 // PlainQueries returns the names of the queries that have a plain form.
 func PlainQueries() []string { return []string{"q1", "q5", "q8", "q11", "q17", "q20"} }
 
-// NewPlainJob is NewJob for a query's plain form.
-func NewPlainJob(query string, events stream.Source[Event], dir string) (*stream.Job, error) {
-	return newPlainJob(query, events, output{dir: dir})
+var plainQueries = map[string]func(input, Output){
+	"q1": write(plainQ1), "q5": write(plainQ5), "q8": write(plainQ8),
+	"q11": write(plainQ11), "q17": write(plainQ17), "q20": write(plainQ20),
 }
 
-// NewCountedPlainJob is NewCountedJob for a query's plain form.
-func NewCountedPlainJob(query string, events stream.Source[Event], meter Meter) (*stream.Job, error) {
-	return newPlainJob(query, events, output{meter: meter})
-}
-
-func newPlainJob(query string, source stream.Source[Event], out output) (*stream.Job, error) {
-	job := stream.NewJob("nexmark-plain-" + query)
-	events := stream.From(job, "events", source).EventTime(Event.Time, watermarkLag)
-	switch query {
-	case "q1":
-		deliver(plainQ1(events), out)
-	case "q5":
-		deliver(plainQ5(events), out)
-	case "q8":
-		deliver(plainQ8(events), out)
-	case "q11":
-		deliver(plainQ11(events), out)
-	case "q17":
-		deliver(plainQ17(events), out)
-	case "q20":
-		deliver(plainQ20(events), out)
-	default:
+// BuildPlain is Build for a query's plain form.
+func BuildPlain(query string, events stream.Source[Event], out Output) (*stream.Job, error) {
+	if plainQueries[query] == nil {
 		return nil, fmt.Errorf("%q has no plain form, only %v have", query, PlainQueries())
 	}
+	job := stream.NewJob("nexmark-plain-" + query)
+	plainQueries[query](input{job, stream.From(job, "events", events).EventTime(Event.Time, watermarkLag)}, out)
 	return job, nil
 }
 
@@ -66,93 +49,65 @@ type (
 	}
 )
 
-func plainPersons(events stream.Stream[Event]) stream.Stream[plainPerson] {
-	return stream.Map(events.Filter(func(e Event) bool { return e.Person != nil }), func(e Event) plainPerson {
+func plainPersons(in input) stream.Stream[plainPerson] {
+	return stream.Map(in.events.Filter(func(e Event) bool { return e.Person != nil }), func(e Event) plainPerson {
 		return plainPerson{e.Person.ID, e.Person.Name, e.Time()}
 	})
 }
 
-func plainAuctions(events stream.Stream[Event]) stream.Stream[plainAuction] {
-	return stream.Map(events.Filter(func(e Event) bool { return e.Auction != nil }), func(e Event) plainAuction {
+func plainAuctions(in input) stream.Stream[plainAuction] {
+	return stream.Map(in.events.Filter(func(e Event) bool { return e.Auction != nil }), func(e Event) plainAuction {
 		a := e.Auction
 		return plainAuction{a.ID, a.Seller, a.Category, a.InitialBid, a.Reserve, a.ItemName, a.Description, a.Extra, e.Time(), time.UnixMilli(a.Expires)}
 	})
 }
 
-func plainBids(events stream.Stream[Event]) stream.Stream[plainBid] {
-	return stream.Map(events.Filter(func(e Event) bool { return e.Bid != nil }), func(e Event) plainBid {
+func plainBids(in input) stream.Stream[plainBid] {
+	return stream.Map(in.events.Filter(func(e Event) bool { return e.Bid != nil }), func(e Event) plainBid {
 		b := e.Bid
 		return plainBid{b.Auction, b.Bidder, b.Price, b.Channel, b.URL, b.Extra, e.Time()}
 	})
 }
 
-func plainBidsByAuction(events stream.Stream[Event]) stream.Keyed[int64, plainBid] {
-	return stream.KeyBy(plainBids(events), func(b plainBid) int64 { return b.Auction })
+func plainBidsByAuction(in input) stream.Keyed[int64, plainBid] {
+	return stream.KeyBy(plainBids(in), func(b plainBid) int64 { return b.Auction })
 }
 
-type plainQ1Row struct {
-	Auction  int64  `json:"auction"`
-	Bidder   int64  `json:"bidder"`
-	Price    euros  `json:"price"`
-	DateTime int64  `json:"dateTime"`
-	Extra    string `json:"extra"`
-}
-
-func plainQ1(events stream.Stream[Event]) stream.Stream[plainQ1Row] {
-	return stream.Map(plainBids(events), func(b plainBid) plainQ1Row {
-		return plainQ1Row{b.Auction, b.Bidder, toEuros(b.Price), b.At.UnixMilli(), b.Extra}
+func plainQ1(in input) stream.Stream[euroBid] {
+	return stream.Map(plainBids(in), func(b plainBid) euroBid {
+		return euroBid{b.Auction, b.Bidder, toEuros(b.Price), b.At.UnixMilli(), b.Extra}
 	})
 }
 
-type plainQ5Row struct {
-	Auction int64 `json:"auction"`
-	Bids    int64 `json:"num"`
-	Start   int64 `json:"starttime"`
-	End     int64 `json:"endtime"`
-}
-
-func plainQ5(events stream.Stream[Event]) stream.Stream[plainQ5Row] {
+func plainQ5(in input) stream.Stream[q5Row] {
 	type count = stream.Result[int64, int64]
-	counts := stream.Count(plainBidsByAuction(events).Window(stream.Hopping(10*time.Second, 2*time.Second)), "bids-per-auction")
+	counts := stream.Count(plainBidsByAuction(in).Window(stream.Hopping(10*time.Second, 2*time.Second)), "bids-per-auction")
 	hottest := stream.Aggregate(counts.Window(stream.Tumbling(2*time.Second)), "hottest",
 		agg.Best(func(a, b count) int { return cmp.Compare(a.Value, b.Value) }))
-	return stream.FlatMap(hottest, func(r stream.Result[struct{}, []count], emit func(plainQ5Row)) {
+	return stream.FlatMap(hottest, func(r stream.Result[struct{}, []count], emit func(q5Row)) {
 		for _, c := range r.Value {
-			emit(plainQ5Row{c.Key, c.Value, c.Start.UnixMilli(), c.End.UnixMilli()})
+			emit(q5Row{c.Key, c.Value, spanOf(c.Start, c.End)})
 		}
 	})
 }
 
-type plainQ8Row struct {
-	ID    int64  `json:"id"`
-	Name  string `json:"name"`
-	Start int64  `json:"starttime"`
-}
-
-func plainQ8(events stream.Stream[Event]) stream.Stream[plainQ8Row] {
+func plainQ8(in input) stream.Stream[q8Row] {
 	const size = 10 * time.Second
 	sellers := stream.Join(
-		stream.KeyBy(plainPersons(events), func(p plainPerson) int64 { return p.ID }),
-		stream.KeyBy(plainAuctions(events), func(a plainAuction) int64 { return a.Seller }),
+		stream.KeyBy(plainPersons(in), func(p plainPerson) int64 { return p.ID }),
+		stream.KeyBy(plainAuctions(in), func(a plainAuction) int64 { return a.Seller }),
 		"new-sellers", stream.SameWindow(stream.Tumbling(size)),
-		func(p plainPerson, _ plainAuction) plainQ8Row {
-			return plainQ8Row{p.ID, p.Name, p.At.Truncate(size).UnixMilli()}
+		func(p plainPerson, _ plainAuction) q8Row {
+			return q8Row{p.ID, p.Name, p.At.Truncate(size).UnixMilli()}
 		})
-	return stream.Deduplicate(stream.KeyBy(sellers, func(row plainQ8Row) plainQ8Row { return row }), "once-each", stream.EventTTL(size))
+	return stream.Deduplicate(stream.KeyBy(sellers, func(row q8Row) q8Row { return row }), "once-each", stream.EventTTL(size))
 }
 
-type plainQ11Row struct {
-	Bidder int64 `json:"bidder"`
-	Bids   int64 `json:"bid_count"`
-	Start  int64 `json:"starttime"`
-	End    int64 `json:"endtime"`
-}
-
-func plainQ11(events stream.Stream[Event]) stream.Stream[plainQ11Row] {
-	byBidder := stream.KeyBy(plainBids(events), func(b plainBid) int64 { return b.Bidder })
+func plainQ11(in input) stream.Stream[bidderRow] {
+	byBidder := stream.KeyBy(plainBids(in), func(b plainBid) int64 { return b.Bidder })
 	counts := stream.Count(byBidder.Window(stream.Session(10*time.Second)), "bids-per-session")
-	return stream.Map(counts, func(r stream.Result[int64, int64]) plainQ11Row {
-		return plainQ11Row{r.Key, r.Value, r.Start.UnixMilli(), r.End.UnixMilli()}
+	return stream.Map(counts, func(r stream.Result[int64, int64]) bidderRow {
+		return bidderRow{r.Key, r.Value, spanOf(r.Start, r.End)}
 	})
 }
 
@@ -195,8 +150,8 @@ type plainQ17Row struct {
 	Op      string `json:"op"`
 }
 
-func plainQ17(events stream.Stream[Event]) stream.Stream[plainQ17Row] {
-	days := plainBidsByAuction(events).Window(stream.Days(time.UTC)).EmitEvery(250 * time.Millisecond)
+func plainQ17(in input) stream.Stream[plainQ17Row] {
+	days := plainBidsByAuction(in).Window(stream.Days(time.UTC)).EmitEvery(250 * time.Millisecond)
 	daily := stream.Aggregate(days, "daily-prices", agg.Aggregator[plainBid, plainPrices, plainPrices]{
 		Add: plainPrices.add, Merge: plainPrices.merge, Result: func(p plainPrices) plainPrices { return p },
 	})
@@ -225,9 +180,9 @@ type plainQ20Row struct {
 	AuctionExtra string `json:"auction_extra"`
 }
 
-func plainQ20(events stream.Stream[Event]) stream.Stream[plainQ20Row] {
-	auctions := plainAuctions(events).Filter(func(a plainAuction) bool { return a.Category == 10 })
-	return stream.Join(plainBidsByAuction(events), stream.KeyBy(auctions, func(a plainAuction) int64 { return a.ID }),
+func plainQ20(in input) stream.Stream[plainQ20Row] {
+	auctions := plainAuctions(in).Filter(func(a plainAuction) bool { return a.Category == 10 })
+	return stream.Join(plainBidsByAuction(in), stream.KeyBy(auctions, func(a plainAuction) int64 { return a.ID }),
 		"expanded-bids", stream.Forever(),
 		func(b plainBid, a plainAuction) plainQ20Row {
 			return plainQ20Row{

@@ -29,12 +29,16 @@ func TestAPlainFormGivesTheRowsOfTheTunedOne(t *testing.T) {
 			}
 			tuned := rowsOf(nexmark.NewJob)
 			require.NotEmpty(t, tuned)
-			require.NoError(t, result.Compare(rowsOf(nexmark.NewPlainJob), tuned))
+			require.NoError(t, result.Compare(rowsOf(newPlainJob), tuned))
 		})
 	}
 }
 
 func TestAQueryWithoutAPlainFormIsRefused(t *testing.T) {
-	_, err := nexmark.NewPlainJob("q2", generator(t, hardSequence).Source(nil), t.TempDir())
+	_, err := newPlainJob("q2", generator(t, hardSequence).Source(nil), t.TempDir())
 	require.ErrorContains(t, err, `"q2" has no plain form`)
+}
+
+func newPlainJob(query string, events stream.Source[nexmark.Event], dir string) (*stream.Job, error) {
+	return nexmark.BuildPlain(query, events, nexmark.Output{Dir: dir})
 }

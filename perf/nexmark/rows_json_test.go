@@ -46,7 +46,7 @@ func TestRowsThatAppendTheirOwnJSONKeepAnyTextAndMatchTheirTags(t *testing.T) {
 func marshalledRows(t *testing.T, query string, events []nexmark.Event) (rows []string) {
 	d := reprisetest.New(t)
 	in, out := reprisetest.NewInput[nexmark.Event](d), reprisetest.NewOutput[[]byte](d)
-	job, err := nexmark.NewJSONJob(query, in, out)
+	job, err := nexmark.Build(query, in, nexmark.Output{Texts: out})
 	require.NoError(t, err)
 	d.Start(job)
 	in.Send(events...)

@@ -5,13 +5,14 @@ package chaos
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/spf13/pflag"
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/internal/testutil/child"
@@ -33,21 +34,21 @@ type options struct {
 	faults, workers, rate int
 	seed                  uint64
 	gentle, verbose       bool
-	settings              cli.Repeated
+	settings              []string
 
 	// The harness sets these for the processes that it starts.
 	ip, dir, coordinator, counter string
 	worker                        int
 }
 
-func (f *options) parse(flags *flag.FlagSet, args []string) error {
+func (f *options) parse(flags *pflag.FlagSet, args []string) error {
 	flags.IntVar(&f.faults, "faults", 500, "send `N` SIGKILLs and SIGSTOPs; partitions come on top")
 	flags.IntVar(&f.workers, "workers", 4, "run `N` worker processes")
 	flags.IntVar(&f.rate, "rate", 1000, "feed the job `N` records a second")
 	flags.Uint64Var(&f.seed, "seed", 1, "draw the faults from seed `S`")
 	flags.BoolVar(&f.gentle, "gentle", false, "only kill, let the job heal in between, and fail if a recovery is not local")
 	flags.BoolVar(&f.verbose, "verbose", false, "show the faults and the engine's log")
-	flags.Var(&f.settings, "set", "change the setting `KEY=VALUE`; repeatable")
+	flags.StringArrayVar(&f.settings, "set", nil, "change the setting `KEY=VALUE`; repeatable")
 	if err := cli.Parse(flags, args); err != nil {
 		return err
 	}

@@ -27,8 +27,10 @@ func runHarness(ctx context.Context, f *options, args []string, network *netns.N
 	if err != nil {
 		return err
 	}
+	// The counter answers each request with the next number, from 1.
+	counter := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, s.calls.Add(1)) })
 	// A killed worker's connections are reset, but not those cut off as it died.
-	server := &http.Server{Handler: &s.counter, ReadHeaderTimeout: time.Second, IdleTimeout: time.Second}
+	server := &http.Server{Handler: counter, ReadHeaderTimeout: time.Second, IdleTimeout: time.Second}
 	go func() { _ = server.Serve(listener) }()
 	defer func() { err = errors.Join(err, server.Close()) }()
 	f.ip, f.counter = s.hosts[0].Address(), "http://"+listener.Addr().String()

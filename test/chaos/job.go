@@ -44,7 +44,7 @@ func (r row) after(previous row) row {
 func branches() [2]string { return [2]string{"left", "right"} }
 
 // newJob stamps the numbers that the feed in dir releases, and sends them down two
-// branches to folders in dir. The counter is the URL of a counter.
+// branches to folders in dir. The counter is the URL of the counting server.
 func newJob(dir, counter string) *stream.Job {
 	job := stream.NewJob("chaos")
 	last := stream.NewValueState[row]("last")

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -29,12 +30,13 @@ const (
 // A run feeds a running job, and injects faults into its workers.
 type run struct {
 	*options
-	feed    feed
-	counter counter
-	engine  *reprise.Execution
-	fleet   *child.Fleet
-	hosts   []*netns.Host
-	random  *rand.Rand
+	feed feed
+	// calls counts the requests that the counting server has answered.
+	calls  atomic.Int64
+	engine *reprise.Execution
+	fleet  *child.Fleet
+	hosts  []*netns.Host
+	random *rand.Rand
 
 	ended    chan error
 	began    time.Time
@@ -106,7 +108,7 @@ func (s *run) until(what string, holds func() bool) error {
 			return err
 		case now := <-time.After(pollInterval):
 			if now.After(deadline) {
-				return fmt.Errorf("the job did not %s within %v, having made %d calls for %d records", what, waitLimit, s.counter.Calls(), s.released)
+				return fmt.Errorf("the job did not %s within %v, having made %d calls for %d records", what, waitLimit, s.calls.Load(), s.released)
 			}
 			if err := s.tick(now); err != nil {
 				return err
@@ -130,7 +132,7 @@ func (s *run) tick(now time.Time) (err error) {
 	if s.gentle {
 		// Barriers queue behind records, and each record waits for its call. On a slow
 		// machine a backlog would keep the job from ever showing that it has healed.
-		s.released = min(s.released, s.counter.Calls()+longestBacklog)
+		s.released = min(s.released, s.calls.Load()+longestBacklog)
 	}
 	return errors.Join(err, s.feed.Release(s.released, false))
 }
@@ -202,7 +204,7 @@ func (s *run) check() error {
 	global := slices.DeleteFunc(slices.Clone(recoveries), func(r reprise.Recovery) bool { return !r.Global })
 	fmt.Printf("%d kills, %d stops and %d partitions in %v\n", s.kills, s.stops, s.cuts, time.Since(s.began).Round(time.Second))
 	fmt.Printf("%d local recoveries, %d global\n", len(recoveries)-len(global), len(global))
-	fmt.Printf("%d records, %d calls: %v\n", s.released, s.counter.Calls(), found)
+	fmt.Printf("%d records, %d calls: %v\n", s.released, s.calls.Load(), found)
 	var problems []error
 	if found != (defects{}) {
 		problems = append(problems, fmt.Errorf("the output is wrong: %v", found))

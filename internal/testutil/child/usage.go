@@ -26,14 +26,19 @@ func (p *Process) CPU() (time.Duration, error) {
 
 // MemoryBytes returns a field, such as VmHWM, of a living process's status in Linux's /proc.
 func MemoryBytes(pid int, field string) (int64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	kibibytes, err := ProcNumber(pid, "status", field)
+	return kibibytes << 10, err
+}
+
+// ProcNumber returns the number in a field of one of a living process's files in Linux's /proc.
+func ProcNumber(pid int, file, field string) (number int64, err error) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
 	if err != nil {
 		return 0, err
 	}
-	var kibibytes int64
-	_, rest, _ := strings.Cut(string(status), field+":")
-	if _, err := fmt.Sscan(rest, &kibibytes); err != nil {
+	_, rest, _ := strings.Cut(string(text), field+":")
+	if _, err := fmt.Sscan(rest, &number); err != nil {
 		return 0, fmt.Errorf("process %d has no %s, so it has ended", pid, field)
 	}
-	return kibibytes << 10, nil
+	return number, nil
 }

@@ -4,12 +4,13 @@ package cli
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"os/signal"
 	"strings"
 	"syscall"
+
+	"github.com/spf13/pflag"
 )
 
 // A Command is one word after "perf". Those without a summary are not listed.
@@ -23,7 +24,7 @@ func Main(commands ...Command) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	err := Dispatch(ctx, commands, os.Args[1:])
-	if err == nil || errors.Is(err, flag.ErrHelp) {
+	if err == nil || errors.Is(err, pflag.ErrHelp) {
 		return
 	}
 	fmt.Fprintln(os.Stderr, "perf:", Redact(err.Error()))

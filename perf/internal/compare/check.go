@@ -12,14 +12,10 @@ import (
 
 // Check compares Flink's output with ours, as Throughput does first, and times nothing.
 func Check(ctx context.Context, env *Env) error {
-	const heapMiB = 256
-	f, err := env.startFlink(ctx, dataStream, heap{mib: heapMiB})
-	if err != nil {
-		return err
-	}
+	f := &flink{Env: env, dialect: dataStream, heapMiB: 256}
 	defer f.stop()
-	return measureEach(env, "check", env.Chosen(nexmark.Queries()...), func(query string) (int, error) {
-		rows, err := env.checkOutput(ctx, f, env.checkedJob(query))
+	return measureEach(ctx, env, "check", env.Chosen(nexmark.Queries()...), func(ctx context.Context, query string) (int, error) {
+		rows, err := f.prepareAndCheck(ctx, env.checkedJob(query))
 		if err == nil {
 			env.Logf("check %-3s both sides give the same %d rows", query, rows)
 		}
@@ -34,12 +30,16 @@ func (env *Env) checkedJob(query string) Job {
 	return job
 }
 
-// checkOutput returns the number of rows in the final table that both sides agree on.
-func (env *Env) checkOutput(ctx context.Context, f *flink, job Job) (int, error) {
+// prepareAndCheck is how each query's comparison begins. It returns the number of rows in the
+// final table that both sides agree on.
+func (f *flink) prepareAndCheck(ctx context.Context, job Job) (int, error) {
+	if err := f.prepare(ctx); err != nil {
+		return 0, err
+	}
 	var tables []result.Table
-	for _, run := range []runner{env.runOurs, f.run} {
+	for _, run := range []runner{f.runOurs, f.run} {
 		var err error
-		if job.Output, err = env.Dir("output"); err != nil {
+		if job.Output, err = f.Dir("output"); err != nil {
 			return 0, err
 		}
 		if _, err := run(ctx, job); err != nil {

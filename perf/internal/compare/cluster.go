@@ -3,8 +3,8 @@ package compare
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -41,10 +41,10 @@ type Job struct {
 	// Touch is how many bytes of memory to touch for each event, just before a timed run.
 	Touch float64 `json:"-"`
 
-	// The rest is for our side alone. Profile is the start of the profiles' paths.
-	Settings    []string
-	Profile     string
-	Coordinator string
+	// The rest is for our side alone. Profiles go to ProfileDir, if that is set, and their names begin with Profile.
+	Settings            []string
+	ProfileDir, Profile string
+	Coordinator         string
 	// Plain runs the query's plain form in place of the tuned one.
 	Plain bool
 }
@@ -68,22 +68,18 @@ func (j Job) Generator() (*nexmark.Generator, error) {
 // Timed reports whether our sources wait for "go". Only a check of the output does without.
 func (j Job) Timed() bool { return j.Output == "" || j.Input != "" }
 
-func (j Job) line() string {
+func (j Job) asJSON() string {
 	text, _ := json.Marshal(j) // It holds only numbers and text.
-	return "job " + string(text)
-}
-
-// withState calls run with a folder for checkpoints that lasts as long as the call.
-func (env *Env) withState(job Job, run func(Job) (Run, error)) (_ Run, err error) {
-	if job.StateDir, err = env.Dir("state"); err != nil {
-		return Run{}, err
-	}
-	defer func() { _ = os.RemoveAll(job.StateDir) }()
-	return run(job)
+	return string(text)
 }
 
 // A runner runs a job on one side.
 type runner func(context.Context, Job) (Run, error)
+
+// side returns one side for Alternate.
+func side(ctx context.Context, run runner, job Job) func() (Run, error) {
+	return func() (Run, error) { return run(ctx, job) }
+}
 
 // A Run is what one job cost, in all the processes of its side.
 type Run struct {
@@ -145,7 +141,7 @@ func (c *cluster) all() Group {
 	return append(Group{c.coordinator}, c.workers...)
 }
 
-// broadcast sends each worker a line, and waits for its answer unless that is empty.
+// broadcast sends each worker a line, and passes over others until its answer, unless that is empty.
 func (c *cluster) broadcast(ctx context.Context, line, answer string) error {
 	for _, worker := range c.workers {
 		if err := worker.Send(line); err != nil {
@@ -153,7 +149,7 @@ func (c *cluster) broadcast(ctx context.Context, line, answer string) error {
 		}
 	}
 	for i := 0; answer != "" && i < len(c.workers); i++ {
-		if _, err := c.workers[i].Await(ctx, answer); err != nil {
+		if _, err := c.workers[i].next(ctx, answer, true); err != nil {
 			return err
 		}
 	}
@@ -203,15 +199,11 @@ func (c *cluster) time(ctx context.Context, job Job) (Run, error) {
 }
 
 // usage returns what the processes have used since their start.
-func (c *cluster) usage() (used Run, err error) {
-	if used.CPU, err = c.all().CPU(); err != nil {
-		return used, err
-	}
-	if used.Compiling, err = total(c.all(), (*Process).compiling); err != nil {
-		return used, err
-	}
-	used.PeakRSS, err = c.all().PeakRSS()
-	return used, err
+func (c *cluster) usage() (Run, error) {
+	cpu, cpuErr := Total(c.all(), (*Process).CPU)
+	compiling, compilingErr := Total(c.all(), (*Process).compiling)
+	peak, peakErr := Total(c.all(), (*Process).PeakRSS)
+	return Run{CPU: cpu, Compiling: compiling, PeakRSS: peak}, errors.Join(cpuErr, compilingErr, peakErr)
 }
 
 // outputLine is a process's line, or its end.

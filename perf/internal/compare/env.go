@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
@@ -33,8 +34,9 @@ type Env struct {
 	Duration time.Duration
 	// Workers is the number of worker processes on each side, with one task of each step in each.
 	Workers int
-	// Settings change our engine, each as KEY=VALUE.
+	// Settings change our engine, each as KEY=VALUE, and Config is what they make of the defaults.
 	Settings []string
+	Config   reprise.Config
 	// Profile, if set, is the folder for CPU profiles of our side.
 	Profile string
 	// SharedJVMs saves starting and warming new ones for each query.
@@ -69,9 +71,11 @@ func (env *Env) chosenOr(usual ...string) []string {
 
 // measureEach puts one measurement for each query into the report. It then calls each of
 // update, so that an interrupted run leaves the headline figures right.
-func measureEach[T any](env *Env, experiment string, queries []string, measure func(query string) (T, error), update ...func(*Report) error) error {
+func measureEach[T any](ctx context.Context, env *Env, experiment string, queries []string,
+	measure func(ctx context.Context, query string) (T, error), update ...func(*Report) error,
+) error {
 	for _, query := range queries {
-		measured, err := measure(query)
+		measured, err := measure(ctx, query)
 		if err != nil {
 			return fmt.Errorf("%s: %w", query, err)
 		}

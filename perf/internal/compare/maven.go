@@ -15,15 +15,19 @@ import (
 	"github.com/reprise-stream/reprise/internal/testutil/child"
 )
 
-// A Module is a built Maven module of perf/peers.
-type Module struct{ classpath string }
+// A JVM says how to start the programs of a Maven module of perf/peers.
+type JVM struct {
+	options []string
+	// Dir takes their temporary files.
+	Dir string
+}
 
-// Build compiles a module of perf/peers, unless it is newer than all sources there.
-// Maven fetches what the module depends on.
-func (env *Env) Build(ctx context.Context, module string) (Module, error) {
+// NewJVM compiles a module, unless it is newer than all sources in perf/peers. Maven fetches
+// what the module depends on.
+func (env *Env) NewJVM(ctx context.Context, module string) (JVM, error) {
 	peers, err := findPeers()
 	if err != nil {
-		return Module{}, err
+		return JVM{}, err
 	}
 	target := filepath.Join(peers, module, "target")
 	listing := filepath.Join(target, "classpath")
@@ -34,25 +38,32 @@ func (env *Env) Build(ctx context.Context, module string) (Module, error) {
 		maven := exec.CommandContext(ctx, "mvn", "--batch-mode", "--quiet", "--projects", module, "--also-make", "process-classes")
 		maven.Dir = peers
 		if output, err := maven.CombinedOutput(); err != nil {
-			return Module{}, fmt.Errorf("building perf/peers/%s, which needs Maven and a JDK of version 17 or later: %w\n%s", module, err, output)
+			return JVM{}, fmt.Errorf("building perf/peers/%s, which needs Maven and a JDK of version 17 or later: %w\n%s", module, err, output)
 		}
 	}
 	dependencies, err := os.ReadFile(listing)
 	if err != nil {
-		return Module{}, err
+		return JVM{}, err
 	}
-	return Module{filepath.Join(target, "classes") + string(os.PathListSeparator) + strings.TrimSpace(string(dependencies))}, nil
+	dir, err := env.Dir(module)
+	return JVM{Dir: dir, options: []string{
+		"-cp", filepath.Join(target, "classes") + string(os.PathListSeparator) + strings.TrimSpace(string(dependencies)),
+		"-XX:-UsePerfData", "-Djava.io.tmpdir=" + dir, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+		// The JVM's own warnings would otherwise go to standard output, among the answers.
+		"-Xlog:disable", "-Xlog:all=warning:stderr", "-XX:+DisplayVMOutputToStderr",
+	}}, err
 }
 
-// Java returns the command that runs a class of the module, with options for the JVM.
-func (m Module) Java(options []string, class string, args ...string) child.Command {
+// With returns a JVM that has more options.
+func (j JVM) With(options ...string) JVM { return JVM{slices.Concat(j.options, options), j.Dir} }
+
+// Run returns the command that runs a class of the module.
+func (j JVM) Run(class string, args ...string) child.Command {
 	java := "java"
 	if home := os.Getenv("JAVA_HOME"); home != "" { // Maven goes by this too.
 		java = filepath.Join(home, "bin", "java")
 	}
-	// The JVM's own warnings would otherwise go to standard output, among the answers.
-	quiet := []string{"-Xlog:disable", "-Xlog:all=warning:stderr", "-XX:+DisplayVMOutputToStderr", "-cp", m.classpath}
-	return child.Program(java, slices.Concat(quiet, options, []string{class}, args)...)
+	return child.Program(java, slices.Concat(j.options, []string{class}, args)...)
 }
 
 func findPeers() (string, error) {

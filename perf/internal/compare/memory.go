@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -64,48 +65,38 @@ func largerHeap(mib int) int {
 
 // timeRoomy takes the speed to keep from the throughput experiment, or else runs that.
 func (env *Env) timeRoomy(ctx context.Context, queries []string) (open []fitting, err error) {
-	comparisons, err := Items[comparison](env.Report, "throughput")
+	comparisons, err := env.compared()
 	if err != nil {
 		return nil, err
 	}
-	missing := *env
-	missing.Queries = nil
+	missing := slices.DeleteFunc(slices.Clone(queries), func(query string) bool { return comparisons[query].Events > 0 })
+	if err := env.throughput(ctx, missing); err != nil {
+		return nil, err
+	}
+	comparisons, err = env.compared()
 	for _, query := range queries {
-		r := comparisons[query]
-		if r.Workers != env.Workers || r.CheckpointEvery != env.job(query).CheckpointEvery.String() {
-			missing.Queries = append(missing.Queries, query)
-		}
-		job := env.job(query)
+		job, r := env.job(query), comparisons[query]
 		job.Events = r.Events
 		open = append(open, fitting{job, r.Flink, r.Ours})
 	}
-	if missing.Queries == nil {
-		return open, nil
-	}
-	if err := Throughput(ctx, &missing); err != nil {
-		return nil, err
-	}
-	return env.timeRoomy(ctx, queries)
+	return open, err
 }
 
 // tryHeap reports the queries that fit in a heap, and returns the others.
 func (env *Env) tryHeap(ctx context.Context, heapMiB int, open []fitting) (left []fitting, err error) {
-	var f *flink
-	defer func() { f.stop() }()
+	f := &flink{Env: env, dialect: dataStream, heapMiB: heapMiB}
+	defer f.stop()
 	for _, query := range open {
-		if f == nil {
-			if f, err = env.startFlink(ctx, dataStream, heap{mib: heapMiB}); err != nil {
-				return nil, err
-			}
+		if err := f.prepare(ctx); err != nil {
+			return nil, err
 		}
-		fit, err := env.fit(ctx, f, query, heapMiB)
+		fit, err := f.fit(ctx, query)
 		switch {
 		case errors.Is(err, errTooSmall) && heapMiB < env.roomyHeapMiB():
 			env.Logf("memory %-3s %v", query.job.Query, err)
 			left = append(left, query)
 			if !errors.Is(err, errSlow) {
 				f.stop()
-				f = nil
 			}
 			continue
 		case err != nil:
@@ -126,35 +117,33 @@ var (
 	errSlow = fmt.Errorf("%w to keep the speed", errTooSmall)
 )
 
-func (env *Env) fit(ctx context.Context, f *flink, query fitting, heapMiB int) (fit footprint, err error) {
-	job := query.job
+func (f *flink) fit(ctx context.Context, query fitting) (fit footprint, err error) {
+	job, heapMiB := query.job, f.heapMiB
 	// A heap that is nearly full can make a run endless.
 	runLimit := 10*time.Second + 10*time.Duration(query.roomy.WallSeconds.Max*float64(time.Second))
 	f.runLimit, f.overrun = runLimit, fmt.Errorf("%w: at %d MiB a run takes over %v", errTooSmall, heapMiB, runLimit.Round(time.Second))
 	// The job has run on a roomy heap. A full one fails it in many ways, such as by a late heartbeat.
-	tooSmall := func(err error) error {
+	cramped := func(ctx context.Context, job Job) (Run, error) {
+		run, err := f.run(ctx, job)
 		if err == nil || ctx.Err() != nil || errors.Is(err, errTooSmall) {
-			return err
+			return run, err
 		}
-		return fmt.Errorf("%w: at %d MiB the job fails: %.200s", errTooSmall, heapMiB, err.Error())
+		return run, fmt.Errorf("%w: at %d MiB the job fails: %.200s", errTooSmall, heapMiB, err.Error())
 	}
-	best, err := warm(ctx, f.run, job, func(float64) int64 { return job.Events })
+	best, err := warm(ctx, cramped, job, func(float64) int64 { return job.Events })
 	if err != nil {
-		return fit, tooSmall(err)
+		return fit, err
 	}
-	if share := best / query.roomy.PerWallSecond.Median; share < hopelessSpeed && heapMiB < env.roomyHeapMiB() {
+	if share := best / query.roomy.PerWallSecond.Median; share < hopelessSpeed && heapMiB < f.roomyHeapMiB() {
 		return fit, fmt.Errorf("%w: %d MiB give %.0f%% of it", errSlow, heapMiB, 100*share)
 	}
-	runs, err := Alternate(env.Runs, env.ours(ctx, job), func() (Run, error) {
-		run, err := f.run(ctx, job)
-		return run, tooSmall(err)
-	})
+	runs, err := Alternate(f.Runs, f.ours(ctx, job), side(ctx, cramped, job))
 	if err != nil {
 		return fit, err
 	}
 	fit = footprint{Events: job.Events, HeapMiB: heapMiB, Roomy: query.roomy, Ours: figuresOf(runs[0]), Flink: figuresOf(runs[1])}
 	fit.Ratio = fit.Flink.PeakRSS.Median / fit.Ours.PeakRSS.Median
-	if share := query.keptShare(fit); share < keptSpeed && heapMiB < env.roomyHeapMiB() {
+	if share := query.keptShare(fit); share < keptSpeed && heapMiB < f.roomyHeapMiB() {
 		return fit, fmt.Errorf("%w: %d MiB give %.0f%% of it", errSlow, heapMiB, 100*share)
 	}
 	return fit, nil

@@ -9,8 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"strconv"
-	"strings"
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/connector/file"
@@ -28,116 +26,87 @@ var NodeCommand = cli.Command{Name: nodeCommand, Run: runNode}
 // A node is a process of our side in "perf compare": the coordinator, or
 // a worker if it has a name. cluster.go has its protocol.
 type node struct {
-	name        string
-	job         Job
-	gate        *gate
-	stopProfile func() error
-	// ended delivers the job's outcome.
-	ended chan error
+	name string
+	job  Job
+	gate *gate
 }
 
+// runNode takes the job and the name.
 func runNode(ctx context.Context, args []string) error {
-	n := &node{name: strings.Join(args, " "), gate: newGate(), stopProfile: func() error { return nil }}
+	n := &node{gate: newGate()}
+	if len(args) != 2 || json.Unmarshal([]byte(args[0]), &n.job) != nil {
+		return errors.New("these processes are started by perf compare")
+	}
+	n.name = args[1]
 	// The live heap is a few MiB, so by default the collector would run all the time.
 	debug.SetGCPercent(400)
-	lines := make(chan string)
-	go func() {
-		for input := bufio.NewScanner(os.Stdin); input.Scan(); {
-			lines <- input.Text()
-		}
-		os.Exit(0) // The harness has gone, and no job may outlive it.
-	}()
-	for {
-		select {
-		case line := <-lines:
-			word, rest, _ := strings.Cut(line, " ")
-			if err := n.handle(ctx, word, rest); err != nil {
-				return err
-			}
-		case err := <-n.ended:
-			n.ended = nil
-			if err != nil {
-				return err
-			}
-		}
+	execution, err := n.start(ctx)
+	if err != nil {
+		return err
 	}
+	if n.name == "" {
+		fmt.Println("listening", execution.Engine().Addr())
+	}
+	over := make(chan error, 2)
+	go func() { over <- n.obey(execution) }()
+	go func() {
+		if err := execution.Wait(); err != nil {
+			over <- err
+		}
+	}()
+	return <-over
 }
 
-func (n *node) handle(ctx context.Context, word, rest string) (err error) {
-	switch word {
-	case "job":
-		if err := json.Unmarshal([]byte(rest), &n.job); err != nil {
-			return err
+// obey returns at the latest when the harness has gone, since no job may outlive that.
+func (n *node) obey(execution *reprise.Execution) (err error) {
+	stopProfile := func() error { return nil }
+	for orders := bufio.NewScanner(os.Stdin); err == nil && orders.Scan(); {
+		switch orders.Text() {
+		case "go":
+			stopProfile, err = profile.Start(n.job.ProfileDir, n.job.Profile+"-"+n.name)
+			n.gate.open()
+		case "finish":
+			if err = errors.Join(execution.Wait(), stopProfile()); err == nil {
+				fmt.Println("finished")
+			}
 		}
-		return n.start(ctx)
-	case "go":
-		if n.job.Profile != "" {
-			n.stopProfile, err = profile.Start(filepath.Dir(n.job.Profile), filepath.Base(n.job.Profile)+"-"+n.name)
-		}
-		n.gate.open()
-	case "finish":
-		if n.ended != nil {
-			err, n.ended = <-n.ended, nil
-		}
-		if err = errors.Join(err, n.stopProfile()); err == nil {
-			fmt.Println("finished")
-		}
-	case "digest", "generate":
-		events, err := strconv.ParseInt(rest, 10, 64)
-		if err != nil {
-			return err
-		}
-		return checkGenerator(word, events)
-	default:
-		return fmt.Errorf("there is no command %q", word)
 	}
 	return err
 }
 
-func (n *node) start(ctx context.Context) error {
+func (n *node) start(ctx context.Context) (*reprise.Execution, error) {
 	cfg, err := cli.Configure(reprise.DefaultConfig(), n.job.Settings)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	cfg.Name, cfg.Listen, cfg.Coordinator, cfg.CoordinatorOnly = n.name, "127.0.0.1:0", n.job.Coordinator, n.name == ""
 	cfg.Workers, cfg.Parallelism, cfg.StateDir = n.job.Workers, n.job.Parallelism, n.job.StateDir
 	cfg.CheckpointInterval = n.job.CheckpointEvery
 	job, err := n.build()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	execution, err := reprise.Start(ctx, job, cfg)
-	if err != nil {
-		return err
-	}
-	if cfg.CoordinatorOnly {
-		fmt.Println("listening", execution.Engine().Addr())
-	}
-	ended := make(chan error, 1)
-	go func() { ended <- execution.Wait() }()
-	n.ended = ended
-	return nil
+	return reprise.Start(ctx, job, cfg)
 }
 
 func (n *node) build() (*stream.Job, error) {
-	job, meter := n.job, lineMeter{n.gate}
-	if job.Input != "" {
-		// Whole files go to tasks by a hash of their paths, which may leave a task without any.
-		events := file.Source[nexmark.Event](filepath.Join(job.Input, "*.jsonl"), file.Stripes(job.Parallelism))
-		return nexmark.NewMeteredJob(job.Query, gatedSource{events, n.gate}, job.Output, meter)
-	}
+	job := n.job
 	generator, err := job.Generator()
 	if err != nil {
 		return nil, err
 	}
-	switch events := generator.SourceFor(job.Parallelism); {
-	case !job.Timed():
-		return nexmark.NewJob(job.Query, events, job.Output)
-	case job.Plain:
-		return nexmark.NewCountedPlainJob(job.Query, gatedSource{events, n.gate}, meter)
-	default:
-		return nexmark.NewCountedJob(job.Query, gatedSource{events, n.gate}, meter)
+	events, out := generator.SourceFor(job.Parallelism), nexmark.Output{Dir: job.Output}
+	if job.Input != "" {
+		// Whole files go to tasks by a hash of their paths, which may leave a task without any.
+		events = file.Source[nexmark.Event](filepath.Join(job.Input, "*.jsonl"), file.Stripes(job.Parallelism))
 	}
+	if job.Timed() {
+		events, out.Meter = gatedSource{events, n.gate}, lineMeter{n.gate}
+	}
+	if job.Plain {
+		return nexmark.BuildPlain(job.Query, events, out)
+	}
+	return nexmark.Build(job.Query, events, out)
 }
 
 // lineMeter tells the harness what the sink does.

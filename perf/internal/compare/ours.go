@@ -3,50 +3,52 @@ package compare
 import (
 	"context"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/testutil/child"
 )
 
 // runOurs runs a job in new processes: Go needs no warming up.
-func (env *Env) runOurs(ctx context.Context, job Job) (Run, error) {
-	return env.withState(job, func(job Job) (run Run, err error) {
-		var c cluster
-		defer func() { c.all().Kill() }()
-		if c.coordinator, err = env.Start("coordinator", child.Self(nodeCommand)); err != nil {
+func (env *Env) runOurs(ctx context.Context, job Job) (run Run, err error) {
+	if job.StateDir, err = env.Dir("state"); err != nil {
+		return run, err
+	}
+	var c cluster
+	defer func() {
+		c.all().Kill()
+		_ = os.RemoveAll(job.StateDir)
+	}()
+	if c.coordinator, err = env.Start("coordinator", child.Self(nodeCommand, job.asJSON(), "")); err != nil {
+		return run, err
+	}
+	if job.Coordinator, err = c.coordinator.Expect(ctx, "listening"); err != nil {
+		return run, err
+	}
+	for i := range job.Workers {
+		name := fmt.Sprint("worker", i)
+		worker, err := env.Start(name, child.Self(nodeCommand, job.asJSON(), name))
+		if err != nil {
 			return run, err
 		}
-		if job.Coordinator, err = c.coordinator.Ask(ctx, job.line(), "listening"); err != nil {
+		c.workers = append(c.workers, worker)
+	}
+	if job.Timed() {
+		if run, err = c.time(ctx, job); err != nil {
 			return run, err
 		}
-		for i := range job.Workers {
-			name := fmt.Sprint("worker", i)
-			worker, err := env.Start(name, child.Self(nodeCommand, name))
-			if err != nil {
-				return run, err
-			}
-			c.workers = append(c.workers, worker)
-		}
-		if err := c.broadcast(ctx, job.line(), ""); err != nil {
-			return run, err
-		}
-		if job.Timed() {
-			if run, err = c.time(ctx, job); err != nil {
-				return run, err
-			}
-			// The last one is the checkpoint that ends the job.
-			run.Checkpoints--
-		}
-		if _, err := c.coordinator.Ask(ctx, "finish", "finished"); err != nil {
-			return run, err
-		}
-		return run, c.broadcast(ctx, "finish", "finished")
-	})
+		// The last one is the checkpoint that ends the job.
+		run.Checkpoints--
+	}
+	if _, err := c.coordinator.Ask(ctx, "finish", "finished"); err != nil {
+		return run, err
+	}
+	return run, c.broadcast(ctx, "finish", "finished")
 }
 
-// ours returns one side for Alternate.
+// ours returns our side for Alternate.
 func (env *Env) ours(ctx context.Context, job Job) func() (Run, error) {
-	return func() (Run, error) { return env.runOurs(ctx, job) }
+	return side(ctx, env.runOurs, job)
 }
 
 // sized returns a job with as many events as our side gets through in about the given time.

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -43,10 +44,7 @@ type loss struct {
 
 // Overhead measures what logs and standbys cost against our own failover=full.
 func Overhead(ctx context.Context, env *Env) error {
-	measured := slices.DeleteFunc(slices.Clone(protections), func(p protection) bool { return env.Workers < p.fewestWorkers })
-	return measureEach(env, "overhead", env.Chosen(nexmark.Queries()...), func(query string) (overhead, error) {
-		return env.overhead(ctx, query, measured)
-	}, judgeOverhead)
+	return measureEach(ctx, env, "overhead", env.Chosen(nexmark.Queries()...), env.overhead, judgeOverhead)
 }
 
 func (j Job) with(settings ...string) Job {
@@ -54,7 +52,8 @@ func (j Job) with(settings ...string) Job {
 	return j
 }
 
-func (env *Env) overhead(ctx context.Context, query string, measured []protection) (o overhead, err error) {
+func (env *Env) overhead(ctx context.Context, query string) (o overhead, err error) {
+	measured := slices.DeleteFunc(slices.Clone(protections), func(p protection) bool { return env.Workers < p.fewestWorkers })
 	// The shorter two adjacent runs are, the more alike is the machine that they find.
 	const runsPerDuration, checkpointsPerRun = 5, 3
 	length, job := env.Duration/runsPerDuration, env.job(query)
@@ -86,40 +85,30 @@ func judgeOverhead(report *Report) error {
 		return err
 	}
 	for _, p := range protections {
-		if verdict, measured := p.judge(overheads); measured {
-			if err := report.Judge("overhead_"+p.name, verdict); err != nil {
-				return err
-			}
-		}
+		err = errors.Join(err, p.judge(report, overheads))
 	}
-	return nil
+	return err
 }
 
-func (p protection) judge(overheads map[string]overhead) (v Verdict, measured bool) {
-	var shares []float64
+func (p protection) judge(report *Report, overheads map[string]overhead) error {
+	h := headline{faults: notes{}}
 	var errorOfSum float64
-	var faults shortfalls
 	for query, o := range inOrder(overheads) {
 		if lost, found := o.Losses[p.name]; found {
-			shares, errorOfSum = append(shares, lost.Share), math.Hypot(errorOfSum, lost.Uncertainty)
-			faults.note(p.worstTarget > 0 && lost.Share > p.worstTarget, fmt.Sprint("over ", p.worstTarget), query)
-			faults.noteRuns(query, o.Rollback, lost.Figures)
+			h.add(query, lost.Share, o.Rollback, lost.Figures)
+			h.faults.add(p.worstTarget > 0 && lost.Share > p.worstTarget, fmt.Sprint("Over ", p.worstTarget), query)
+			errorOfSum = math.Hypot(errorOfSum, lost.Uncertainty)
 		}
 	}
-	if len(shares) == 0 {
-		return v, false
-	}
-	faults.noteCoverage(len(shares), queryCount)
-	v.Value, v.Uncertainty = Mean(shares), errorOfSum/float64(len(shares))
+	v := Verdict{Value: Mean(h.values), Uncertainty: errorOfSum / float64(len(h.values))}
 	var targets []string
 	if p.meanTarget > 0 {
 		targets = append(targets, fmt.Sprint(p.meanTarget, " or less"))
-		faults.note(v.Uncertainty >= p.meanTarget, "too noisy", "the uncertainty is not below the target")
+		h.faults.add(v.Uncertainty >= p.meanTarget, "Too noisy", "the uncertainty is not below the target")
 	}
 	if p.worstTarget > 0 {
 		targets = append(targets, fmt.Sprint("no query over ", p.worstTarget))
 	}
-	v.Target, v.Note = strings.Join(targets, "; "), faults.String()
-	v.Met = faults.none() && (p.meanTarget == 0 || v.Value <= p.meanTarget)
-	return v, true
+	v.Target, v.Met = strings.Join(targets, "; "), p.meanTarget == 0 || v.Value <= p.meanTarget
+	return h.judge(report, "overhead_"+p.name, queryCount, v)
 }

@@ -12,6 +12,7 @@ type pairing struct {
 	// Ratio is of events per CPU second, over the base's. Uncertainty is that of its median.
 	Ratio       Sample  `json:"ratio"`
 	Uncertainty float64 `json:"uncertainty"`
+	runs        []Run
 }
 
 // runPairs runs each side next to the base: before it in one round, and after it in the next.
@@ -47,7 +48,7 @@ func runPairs(rounds int, base func() (Run, error), sides ...func() (Run, error)
 	pairings := make([]pairing, len(sides))
 	for side := range sides {
 		ratio := Summarize(ratios[side])
-		pairings[side] = pairing{figuresOf(runs[side]), ratio, ratio.uncertainty()}
+		pairings[side] = pairing{figuresOf(runs[side]), ratio, ratio.uncertainty(), runs[side]}
 	}
 	return baseRuns, pairings, nil
 }

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"context"
+	"slices"
 
 	"github.com/reprise-stream/reprise/perf/nexmark"
 )
@@ -17,14 +18,7 @@ type forms struct {
 
 // Plain measures how much of a tuned query's throughput a newcomer's form of it gets.
 func Plain(ctx context.Context, env *Env) error {
-	return measureEach(env, "plain", env.Chosen(nexmark.PlainQueries()...), func(query string) (forms, error) {
-		f, err := env.timeForms(ctx, query)
-		if err == nil {
-			env.Logf("plain %-3s %5.2f ± %.2f of the tuned form: %s against %s",
-				query, f.Plain.Ratio.Median, f.Plain.Uncertainty, f.Plain.Figures.summary(), f.Tuned.summary())
-		}
-		return f, err
-	}, judgePlain)
+	return measureEach(ctx, env, "plain", env.Chosen(nexmark.PlainQueries()...), env.timeForms, judgePlain)
 }
 
 func (env *Env) timeForms(ctx context.Context, query string) (forms, error) {
@@ -35,19 +29,17 @@ func (env *Env) timeForms(ctx context.Context, query string) (forms, error) {
 	}
 	plain := tuned
 	plain.Plain = true
-	var plainRuns []Run
-	tunedRuns, pairings, err := runPairs(env.Runs, env.ours(ctx, tuned), func() (Run, error) {
-		run, err := env.runOurs(ctx, plain)
-		plainRuns = append(plainRuns, run)
-		return run, err
-	})
+	tunedRuns, pairings, err := runPairs(env.Runs, env.ours(ctx, tuned), env.ours(ctx, plain))
 	if err != nil {
 		return forms{}, err
 	}
-	if err := env.profileAlone(ctx, "plain-"+query, plain, env.runOurs); err != nil {
-		return forms{}, err
+	f := forms{tuned.Events, figuresOf(tunedRuns), pairings[0]}
+	if err := checkRows(query, slices.Concat(f.Plain.runs, tunedRuns)); err != nil {
+		return f, err
 	}
-	return forms{tuned.Events, figuresOf(tunedRuns), pairings[0]}, checkRows(query, append(plainRuns, tunedRuns...))
+	env.Logf("plain %-3s %5.2f ± %.2f of the tuned form: %s against %s",
+		query, f.Plain.Ratio.Median, f.Plain.Uncertainty, f.Plain.Figures.summary(), f.Tuned.summary())
+	return f, env.profileAlone(ctx, "plain-"+query, plain, env.runOurs)
 }
 
 func judgePlain(report *Report) error {

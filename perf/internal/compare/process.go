@@ -62,11 +62,6 @@ func (p *Process) Expect(ctx context.Context, word string) (string, error) {
 	return p.next(ctx, word, false)
 }
 
-// Await is like Expect, but passes over other lines.
-func (p *Process) Await(ctx context.Context, word string) (string, error) {
-	return p.next(ctx, word, true)
-}
-
 func (p *Process) next(ctx context.Context, word string, skipOthers bool) (string, error) {
 	for deadline := time.After(answerTime); ; {
 		select {
@@ -129,13 +124,7 @@ func (p *Process) compiling() (used time.Duration, err error) {
 
 // PeakRSS returns the most memory that the living child has had resident, in
 // bytes, since its start or the last ResetPeakRSS.
-func (p *Process) PeakRSS() (int64, error) {
-	peak, err := child.MemoryBytes(p.PID(), "VmHWM")
-	if err != nil {
-		return 0, p.failure(err.Error())
-	}
-	return peak, nil
-}
+func (p *Process) PeakRSS() (int64, error) { return child.MemoryBytes(p.PID(), "VmHWM") }
 
 // ResetPeakRSS lowers the peak to what is resident now.
 func (p *Process) ResetPeakRSS() error {
@@ -145,20 +134,18 @@ func (p *Process) ResetPeakRSS() error {
 // A Group is all the processes of one side.
 type Group []*Process
 
-// CPU adds up the processes' processor time.
-func (g Group) CPU() (time.Duration, error) { return total(g, (*Process).CPU) }
-
-// PeakRSS adds up the processes' peaks.
-func (g Group) PeakRSS() (int64, error) { return total(g, (*Process).PeakRSS) }
-
-// Kill ends every process.
+// Kill ends every process, all at once.
 func (g Group) Kill() {
+	for _, p := range g { // Process.Kill alone would wait for each before the next.
+		_ = p.Signal(syscall.SIGKILL)
+	}
 	for _, p := range g {
 		p.Kill()
 	}
 }
 
-func total[T ~int64](g Group, figure func(*Process) (T, error)) (sum T, err error) {
+// Total adds up a figure of each process.
+func Total[T ~int64](g Group, figure func(*Process) (T, error)) (sum T, err error) {
 	for _, p := range g {
 		one, err := figure(p)
 		if err != nil {

@@ -55,7 +55,7 @@ func SampleOf[T any](runs []T, figure func(T) float64) Sample {
 	return Summarize(values)
 }
 
-// Mean returns the arithmetic mean of at least one value.
+// Mean returns the arithmetic mean, or 0 of no values.
 func Mean(values []float64) (mean float64) {
 	for _, value := range values {
 		mean += value / float64(len(values))

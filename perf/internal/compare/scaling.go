@@ -24,7 +24,7 @@ type scaling struct {
 // Scaling shows how our time and memory grow at ten times the events, keys and
 // channels. Unless asked it runs two queries with windows, whose keys come and go.
 func Scaling(ctx context.Context, env *Env) error {
-	return measureEach(env, "scaling", env.chosenOr("q5", "q11"), func(query string) (scaling, error) { return env.scale(ctx, query) })
+	return measureEach(ctx, env, "scaling", env.chosenOr("q5", "q11"), env.scale)
 }
 
 func (env *Env) scale(ctx context.Context, query string) (s scaling, err error) {

@@ -3,8 +3,6 @@ package compare
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"github.com/reprise-stream/reprise/perf/nexmark"
 )
@@ -12,29 +10,23 @@ import (
 // Solo times our side alone, for tuning, and writes the profiles of its last run.
 // Where the report has a query's comparison, it repeats that with the same events.
 func Solo(ctx context.Context, env *Env) error {
-	comparisons, err := Items[comparison](env.Report, "throughput")
-	if err != nil {
-		return err
-	}
-	return measureEach(env, "solo", env.Chosen(nexmark.Queries()...), func(query string) (Figures, error) {
-		return env.solo(ctx, query, comparisons[query])
-	})
+	return measureEach(ctx, env, "solo", env.Chosen(nexmark.Queries()...), env.solo)
 }
 
-func (env *Env) solo(ctx context.Context, query string, earlier comparison) (_ Figures, err error) {
+func (env *Env) solo(ctx context.Context, query string) (Figures, error) {
+	comparisons, err := env.compared()
+	if err != nil {
+		return Figures{}, err
+	}
 	job := env.job(query)
-	compared := earlier.Workers == job.Workers && earlier.CheckpointEvery == job.CheckpointEvery.String()
+	earlier, compared := comparisons[query]
 	job.Events, job.Touch = earlier.Events, earlier.Touched
 	if !compared {
 		if job, err = env.sized(ctx, job, env.Duration); err != nil {
 			return Figures{}, err
 		}
 	}
-	if env.Profile != "" {
-		if job.Profile, err = env.profilePath(query); err != nil {
-			return Figures{}, err
-		}
-	}
+	job.ProfileDir, job.Profile = env.Profile, query
 	runs, err := Alternate(env.Runs, env.ours(ctx, job))
 	if err != nil {
 		return Figures{}, err
@@ -49,20 +41,9 @@ func (env *Env) solo(ctx context.Context, query string, earlier comparison) (_ F
 
 // profileAlone profiles a job, if that was asked for. Profiling takes time too, so it gets a run of its own.
 func (env *Env) profileAlone(ctx context.Context, name string, job Job, run runner) (err error) {
-	if env.Profile == "" {
-		return nil
+	if env.Profile != "" {
+		job.ProfileDir, job.Profile = env.Profile, name
+		_, err = run(ctx, job)
 	}
-	if job.Profile, err = env.profilePath(name); err != nil {
-		return err
-	}
-	_, err = run(ctx, job)
 	return err
-}
-
-// profilePath creates the folder for profiles, and returns how the paths of a job's begin.
-func (env *Env) profilePath(name string) (string, error) {
-	if err := os.MkdirAll(env.Profile, 0o777); err != nil {
-		return "", fmt.Errorf("--profile: %w", err)
-	}
-	return filepath.Join(env.Profile, name), nil
 }

@@ -2,7 +2,6 @@ package compare
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/reprise-stream/reprise/perf/nexmark"
@@ -14,17 +13,10 @@ func SQL(ctx context.Context, env *Env) error {
 	if err != nil {
 		return err
 	}
-	queries := env.Chosen(nexmark.Queries()...)
-	if len(queries) == 0 {
-		return nil
-	}
-	f, err := env.startFlink(ctx, flinkSQL, heap{env.roomyHeapMiB(), true})
-	if err != nil {
-		return err
-	}
+	f := env.roomyFlink(flinkSQL, false)
 	defer f.stop()
-	err = measureEach(env, "sql", queries, func(query string) (comparison, error) {
-		r, err := env.compareQuery(ctx, f, query)
+	return measureEach(ctx, env, "sql", env.Chosen(nexmark.Queries()...), func(ctx context.Context, query string) (comparison, error) {
+		r, err := f.compareQuery(ctx, query)
 		if err != nil {
 			return r, err
 		}
@@ -32,11 +24,7 @@ func SQL(ctx context.Context, env *Env) error {
 		if stream, found := streams[query]; found {
 			against = fmt.Sprintf("; SQL does %.2f of what DataStream did", r.Flink.PerCPUSecond.Median/stream.Flink.PerCPUSecond.Median)
 		}
-		env.Logf("sql %-3s %5.2f times Flink SQL's: %s against %s%s", query, r.CPURatio, r.Ours.summary(), r.Flink.summary(), against)
+		env.Logf("sql %-3s %5.2f times Flink SQL's: %s%s", query, r.CPURatio, r.summary(), against)
 		return r, nil
-	})
-	if err != nil || len(streams) == 0 {
-		return err
-	}
-	return errors.Join(judgeThroughput(env.Report), plotThroughput(ctx, env.Report))
+	}, judgeThroughput, func(r *Report) error { return plotThroughput(ctx, r) })
 }

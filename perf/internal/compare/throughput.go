@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
 	"github.com/reprise-stream/reprise/perf/internal/chart"
 	"github.com/reprise-stream/reprise/perf/nexmark"
@@ -47,42 +47,44 @@ type comparison struct {
 
 // Throughput times each query on our side and on Flink.
 func Throughput(ctx context.Context, env *Env) error {
-	var f *flink
-	defer func() { f.stop() }()
-	return measureEach(env, "throughput", env.Chosen(nexmark.Queries()...), func(query string) (r comparison, err error) {
-		first := f == nil
-		f, err = env.flinkForNextQuery(ctx, f)
-		if err == nil && first {
-			err = env.checkGenerators(ctx, f)
+	return env.throughput(ctx, env.Chosen(nexmark.Queries()...))
+}
+
+func (env *Env) throughput(ctx context.Context, queries []string) error {
+	f := env.roomyFlink(dataStream, !env.SharedJVMs)
+	defer f.stop()
+	return measureEach(ctx, env, "throughput", queries, func(ctx context.Context, query string) (comparison, error) {
+		r, err := f.compareQuery(ctx, query)
+		if err == nil && query == queries[0] {
+			err = f.checkGenerators(ctx)
 		}
-		if err != nil {
-			return r, err
-		}
-		if r, err = env.compareQuery(ctx, f, query); err == nil {
-			env.Logf("throughput %-3s %5.2f times Flink's: %s against %s, %d events", query, r.CPURatio, r.Ours.summary(), r.Flink.summary(), r.Events)
+		if err == nil {
+			env.Logf("throughput %-3s %5.2f times Flink's: %s, %d events", query, r.CPURatio, r.summary(), r.Events)
 		}
 		return r, err
 	}, judgeThroughput, func(r *Report) error { return plotThroughput(ctx, r) })
 }
+
+func (r comparison) summary() string { return r.Ours.summary() + " against " + r.Flink.summary() }
 
 func (f Figures) summary() string {
 	return fmt.Sprintf("%5.2f M/CPU s (spread %2.0f%%, %.1f s, %.0f checkpoints)",
 		f.PerCPUSecond.Median/1e6, 100*f.PerCPUSecond.Spread, f.WallSeconds.Median, f.Checkpoints.Median)
 }
 
-func (env *Env) compareQuery(ctx context.Context, f *flink, query string) (r comparison, err error) {
-	if r.CheckedRows, err = env.checkOutput(ctx, f, env.checkedJob(query)); err != nil {
+func (f *flink) compareQuery(ctx context.Context, query string) (r comparison, err error) {
+	if r.CheckedRows, err = f.prepareAndCheck(ctx, f.checkedJob(query)); err != nil {
 		return r, err
 	}
-	job, err := env.sized(ctx, env.job(query), env.Duration)
+	job, err := f.sized(ctx, f.job(query), f.Duration)
 	if err != nil {
 		return r, err
 	}
 	// Both sides get the same events: enough for the two runs to take twice the
 	// duration, and for the faster to pass a few checkpoints.
-	ourRate := float64(job.Events) / env.Duration.Seconds()
+	ourRate := float64(job.Events) / f.Duration.Seconds()
 	resize := func(theirRate float64) int64 {
-		return max(eventsIn(2*env.Duration, 1/(1/ourRate+1/theirRate)), eventsIn(env.Duration*6/10, max(ourRate, theirRate)))
+		return max(eventsIn(2*f.Duration, 1/(1/ourRate+1/theirRate)), eventsIn(f.Duration*6/10, max(ourRate, theirRate)))
 	}
 	// The first run is short, since a cold JVM is many times slower than we are.
 	touch := job.Touch
@@ -92,19 +94,27 @@ func (env *Env) compareQuery(ctx context.Context, f *flink, query string) (r com
 		return r, err
 	}
 	job.Events, job.Touch = resize(theirRate), touch
-	if err := f.awaitIdle(ctx); err != nil {
+	if err := f.timeBoth(ctx, job, f.runOurs, f.run, &r); err != nil {
 		return r, err
 	}
-	runs, err := Alternate(env.Runs, env.ours(ctx, job), f.side(ctx, job))
-	if err != nil {
-		return r, err
-	}
-	if err := checkRows(query, slices.Concat(runs...)); err != nil {
-		return r, err
-	}
-	r.record(job, runs[0], runs[1])
-	r.Generators, err = env.timeGenerators(ctx, f)
+	r.Generators, err = f.timeGenerators(ctx)
 	return r, err
+}
+
+// timeBoth runs a job on both sides in turns, and enters their figures in a comparison.
+func (f *flink) timeBoth(ctx context.Context, job Job, ours, theirs runner, r *comparison) error {
+	if err := f.awaitIdle(ctx); err != nil {
+		return err
+	}
+	runs, err := Alternate(f.Runs, side(ctx, ours, job), side(ctx, theirs, job))
+	if err != nil {
+		return err
+	}
+	r.Events, r.Workers, r.CheckpointEvery = job.Events, job.Workers, job.CheckpointEvery.String()
+	r.Touched, r.Ours, r.Flink = job.Touch, figuresOf(runs[0]), figuresOf(runs[1])
+	r.CPURatio = r.Ours.PerCPUSecond.Median / r.Flink.PerCPUSecond.Median
+	r.WallRatio = r.Ours.PerWallSecond.Median / r.Flink.PerWallSecond.Median
+	return checkRows(job.Query, slices.Concat(runs...))
 }
 
 // checkRows makes sure that timed runs have done the same work.
@@ -124,11 +134,13 @@ func checkRows(query string, runs []Run) error {
 	return nil
 }
 
-func (r *comparison) record(job Job, ours, theirs []Run) {
-	r.Events, r.Workers, r.CheckpointEvery = job.Events, job.Workers, job.CheckpointEvery.String()
-	r.Touched, r.Ours, r.Flink = job.Touch, figuresOf(ours), figuresOf(theirs)
-	r.CPURatio = r.Ours.PerCPUSecond.Median / r.Flink.PerCPUSecond.Median
-	r.WallRatio = r.Ours.PerWallSecond.Median / r.Flink.PerWallSecond.Median
+// compared returns the report's comparisons that had this run's workers and checkpoint interval.
+func (env *Env) compared() (map[string]comparison, error) {
+	comparisons, err := Items[comparison](env.Report, "throughput")
+	maps.DeleteFunc(comparisons, func(query string, r comparison) bool {
+		return r.Workers != env.Workers || r.CheckpointEvery != env.job(query).CheckpointEvery.String()
+	})
+	return comparisons, err
 }
 
 // againstFlinksBest returns each query's comparison with the faster of Flink's two dialects.
@@ -168,46 +180,33 @@ func judgeThroughput(report *Report) error {
 	if err != nil {
 		return err
 	}
-	var byCPU, byWall []float64
-	var faults shortfalls
+	h := headline{faults: notes{}}
+	var byWall []float64
 	for query, r := range inOrder(comparisons) {
-		byCPU, byWall = append(byCPU, r.CPURatio), append(byWall, r.WallRatio)
-		faults.note(r.CPURatio < leastRatioTarget, "under 1.3", query)
-		faults.note(r.CPURatio < statefulRatioTarget && slices.Contains(stateful, query), "under 3", query)
-		faults.noteRuns(query, r.Ours, r.Flink)
+		h.add(query, r.CPURatio, r.Ours, r.Flink)
+		h.faults.add(r.CPURatio < leastRatioTarget, "Under 1.3", query)
+		h.faults.add(r.CPURatio < statefulRatioTarget && slices.Contains(stateful, query), "Under 3", query)
+		byWall = append(byWall, r.WallRatio)
 	}
-	faults.noteCoverage(len(byCPU), queryCount)
-	mean := GeometricMean(byCPU)
-	return errors.Join(judgeEngines(report, comparisons), report.Judge("throughput_vs_flink", Verdict{
-		Value: mean, Target: "2.2 or more; q4, q5 and q6 at 3 or more; no query under 1.3", Met: mean >= meanRatioTarget && faults.none(),
-		Note: strings.TrimSpace(fmt.Sprintf("Per wall second it is %.2f. %s", GeometricMean(byWall), faults.String())),
-	}))
+	verdict := h.atLeast(meanRatioTarget, fmt.Sprintf("Per wall second it is %.2f.", GeometricMean(byWall)))
+	verdict.Target += "; q4, q5 and q6 at 3 or more; no query under 1.3"
+	return errors.Join(judgeEngines(report, comparisons), h.judge(report, "throughput_vs_flink", queryCount, verdict))
 }
 
 // judgeEngines compares what is left of each side's cost without its generator.
 func judgeEngines(report *Report, comparisons map[string]comparison) error {
-	var ratios []float64
-	var faults, remarks shortfalls
+	h, remarks := headline{faults: notes{}}, notes{}
 	for query, r := range inOrder(comparisons) {
 		if r.Generators.Ours.Median <= 0 || r.Generators.Flink.Median <= 0 {
 			continue
 		}
 		ours, oursRaised := engineNanoseconds(r.Ours, r.Generators.Ours)
 		theirs, theirsRaised := engineNanoseconds(r.Flink, r.Generators.Flink)
-		ratios = append(ratios, theirs/ours)
-		remarks.note(oursRaised, "our remainder counts as a tenth of the generator", query)
-		remarks.note(theirsRaised, "Flink's remainder counts as a tenth of the generator", query)
-		faults.noteRuns(query, r.Ours, r.Flink)
+		h.add(query, theirs/ours, r.Ours, r.Flink)
+		remarks.add(oursRaised, "Our remainder counts as a tenth of the generator", query)
+		remarks.add(theirsRaised, "Flink's remainder counts as a tenth of the generator", query)
 	}
-	if len(ratios) == 0 {
-		return nil
-	}
-	faults.noteCoverage(len(ratios), queryCount)
-	mean := GeometricMean(ratios)
-	return report.Judge("engine_vs_flink", Verdict{
-		Value: mean, Target: "1.8 or more", Met: mean >= engineRatioTarget && faults.none(),
-		Note: strings.TrimSpace(remarks.String() + " " + faults.String()),
-	})
+	return h.judge(report, "engine_vs_flink", queryCount, h.atLeast(engineRatioTarget, remarks.String()))
 }
 
 // engineNanoseconds returns what an event costs besides being made. Less than a tenth of the

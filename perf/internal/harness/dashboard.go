@@ -17,16 +17,8 @@ import (
 	"github.com/reprise-stream/reprise/metrics"
 )
 
-// A dashboard is the server behind --listen. Without that flag it is nil, and does nothing.
-type dashboard struct {
-	listener net.Listener
-	server   http.Server
-}
-
-func openDashboard(addr string) (*dashboard, error) {
-	if addr == "" {
-		return nil, nil
-	}
+// listen opens the port for a dashboard.
+func listen(addr string) (net.Listener, error) {
 	host, port, err := net.SplitHostPort(addr)
 	if err != nil {
 		return nil, cli.Usagef("--listen %s: write it as HOST:PORT, such as 127.0.0.1:8080", addr)
@@ -35,27 +27,13 @@ func openDashboard(addr string) (*dashboard, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--listen: %w", err)
 	}
-	return &dashboard{listener, http.Server{ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}}, nil
+	return listener, nil
 }
 
-func (d *dashboard) addr() string {
-	if d == nil {
-		return ""
-	}
-	return d.listener.Addr().String()
-}
-
-func (d *dashboard) serve(pages http.Handler) {
-	if d != nil {
-		d.server.Handler = pages
-		go func() { _ = d.server.Serve(d.listener) }()
-	}
-}
-
-func (d *dashboard) close() {
-	if d != nil {
-		_, _ = d.server.Close(), d.listener.Close()
-	}
+// servePages returns when the listener is closed.
+func servePages(listener net.Listener, pages http.Handler) {
+	server := http.Server{Handler: pages, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	_ = server.Serve(listener)
 }
 
 func pagesOf(engine *reprise.Engine) http.Handler {

@@ -2,7 +2,6 @@ package harness
 
 import (
 	"cmp"
-	"flag"
 	"log/slog"
 	"math"
 	"os"
@@ -10,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/spf13/pflag"
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/internal/testutil/cli"
@@ -28,7 +29,7 @@ type runFlags struct {
 	workers, parallelism      int
 	rate                      float64
 	state, store              string
-	settings, kills, drains   cli.Repeated
+	settings, kills, drains   []string
 	etcd, listen              string
 	stopAt                    time.Duration
 	savepoint, restore        string
@@ -36,7 +37,7 @@ type runFlags struct {
 	verbose, hasEvents, stops bool
 }
 
-func (f *runFlags) parse(flags *flag.FlagSet, args []string) error {
+func (f *runFlags) parse(flags *pflag.FlagSet, args []string) error {
 	flags.StringVar(&f.query, "query", "", "run `QUERY`, q0 to q23")
 	flags.StringVar(&f.input, "input", "", "read the events in `FILE`")
 	flags.Int64Var(&f.events, "events", 0, "generate `N` events instead")
@@ -46,9 +47,9 @@ func (f *runFlags) parse(flags *flag.FlagSet, args []string) error {
 	flags.Float64Var(&f.rate, "rate", 0, "play the input at `N` events a second; 0 is as fast as it goes")
 	flags.StringVar(&f.state, "state", "", "keep checkpoints in `DIR`, and resume from them")
 	flags.StringVar(&f.store, "store", "memory", "keep keyed state in `STORE`: memory or pebble")
-	flags.Var(&f.settings, "set", "change a setting of the engine, as `KEY=VALUE`; repeatable")
-	flags.Var(&f.kills, "kill", "SIGKILL `WORKERS@TIME`, as in worker1@2s, worker0+worker2@2s or coordinator@2s; repeatable")
-	flags.Var(&f.drains, "drain", "SIGTERM `WORKERS@TIME`, which hand over their tasks and end; repeatable")
+	flags.StringArrayVar(&f.settings, "set", nil, "change a setting of the engine, as `KEY=VALUE`; repeatable")
+	flags.StringArrayVar(&f.kills, "kill", nil, "SIGKILL `WORKERS@TIME`, as in worker1@2s, worker0+worker2@2s or coordinator@2s; repeatable")
+	flags.StringArrayVar(&f.drains, "drain", nil, "SIGTERM `WORKERS@TIME`, which hand over their tasks and end; repeatable")
 	flags.StringVar(&f.etcd, "etcd", "", "elect the coordinator among the workers, through the etcd at `URL`; commas part several")
 	flags.StringVar(&f.listen, "listen", "", "serve the dashboard at / and metrics at /metrics, on `ADDR`")
 	flags.DurationVar(&f.stopAt, "stop-at", 0, "stop with a savepoint, `TIME` after the first event")
@@ -60,7 +61,7 @@ func (f *runFlags) parse(flags *flag.FlagSet, args []string) error {
 	if err := cli.Parse(flags, args); err != nil {
 		return err
 	}
-	f.query, f.hasEvents, f.stops = strings.ToLower(f.query), cli.Given(flags, "events"), cli.Given(flags, "stop-at")
+	f.query, f.hasEvents, f.stops = strings.ToLower(f.query), flags.Changed("events"), flags.Changed("stop-at")
 	return f.check()
 }
 

@@ -7,9 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
+	"net/http"
 	"os"
 	"slices"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
@@ -47,7 +51,7 @@ func Run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	measured.summarize(os.Stdout)
+	measured.summarize()
 	return writeReport(h.report, measured)
 }
 
@@ -62,6 +66,7 @@ type harness struct {
 
 	pace    *pace.Pace
 	fleet   *child.Fleet
+	pages   http.Handler
 	running runningJob
 	// elected is that job, if it is wholly in the workers.
 	elected *electedJob
@@ -93,16 +98,19 @@ func (h *harness) measure(ctx context.Context) (_ *Report, err error) {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, h.pace.Close()) }()
-	board, err := openDashboard(h.listen)
-	if err != nil {
+	var dashboard net.Listener
+	if h.listen != "" {
+		if dashboard, err = listen(h.listen); err != nil {
+			return nil, err
+		}
+		defer func() { _ = dashboard.Close() }()
+	}
+	if err := h.start(ctx, temporary); err != nil {
 		return nil, err
 	}
-	defer board.close()
-	if err := h.start(ctx, board, temporary); err != nil {
-		return nil, err
-	}
-	if board != nil {
-		fmt.Fprintf(os.Stderr, "the dashboard is at http://%s/\n", board.addr())
+	if dashboard != nil {
+		go servePages(dashboard, h.pages)
+		fmt.Fprintf(os.Stderr, "the dashboard is at http://%s/\n", dashboard.Addr())
 	}
 
 	err = h.supervise(ctx)
@@ -119,7 +127,7 @@ func (h *harness) measure(ctx context.Context) (_ *Report, err error) {
 	return r, nil
 }
 
-func (h *harness) start(ctx context.Context, board *dashboard, temporary bool) error {
+func (h *harness) start(ctx context.Context, temporary bool) error {
 	job, err := h.job(h.pace.Wait)
 	if err != nil {
 		return err
@@ -131,18 +139,17 @@ func (h *harness) start(ctx context.Context, board *dashboard, temporary bool) e
 		if h.elected, err = newElectedJob(ctx, h.workers, h.etcd, h.cfg.StateDir, temporary); err != nil {
 			return err
 		}
-		h.running, place = h.elected, h.elected.place
+		h.running, h.pages, place = h.elected, proxyTo(h.elected.dashboards), h.elected.place
 	} else {
 		h.cfg.CoordinatorOnly = h.workers > 0
 		execution, err := reprise.Start(ctx, job, h.cfg)
 		if err != nil {
 			return err
 		}
-		h.running = execution
+		h.running, h.pages = execution, pagesOf(execution.Engine())
 		place = func(_ int, cmd *child.Command) {
 			cmd.Args = append(cmd.Args, "--coordinator", execution.Engine().Addr())
 		}
-		board.serve(pagesOf(execution.Engine()))
 	}
 	h.fleet, err = child.StartFleet(h.workers, func(worker int) child.Command {
 		cmd := child.Self(workerCommand, "--name", workerName(worker), "--checkpoints", h.cfg.StateDir)
@@ -155,7 +162,6 @@ func (h *harness) start(ctx context.Context, board *dashboard, temporary bool) e
 	}
 	if h.elected != nil {
 		h.elected.fleet = h.fleet
-		board.serve(proxyTo(h.elected.dashboards))
 	}
 	return nil
 }
@@ -240,5 +246,5 @@ func (h *harness) showProgress() {
 		return
 	}
 	fmt.Fprintf(os.Stderr, "%5.1f s %12d events, %s, %s\n", time.Since(first).Seconds(), s.Records,
-		count(s.Checkpoints, "checkpoint", "checkpoints"), count(int64(len(s.Recoveries)), "recovery", "recoveries"))
+		english.Plural(int(s.Checkpoints), "checkpoint", ""), english.Plural(len(s.Recoveries), "recovery", "recoveries"))
 }

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/reprise-stream/reprise/internal/testutil/cli"
 	"github.com/reprise-stream/reprise/perf/nexmark"
@@ -101,35 +101,26 @@ func writeReport(path string, r *Report) (err error) {
 	return nil
 }
 
-func (r *Report) summarize(w io.Writer) {
-	var text strings.Builder
-	fmt.Fprintf(&text, "%s: %d events in %.2f s, with %.2f s of CPU\n", r.Query, r.Events, r.StreamSeconds, r.CPUSeconds)
-	fmt.Fprintf(&text, "%s, %d bytes of determinants, %d bytes spilled\n",
-		count(r.Checkpoints, "checkpoint", "checkpoints"), r.DeterminantBytes, r.SpilledBytes)
+func (r *Report) summarize() {
+	fmt.Printf("%s: %d events in %.2f s, with %.2f s of CPU\n", r.Query, r.Events, r.StreamSeconds, r.CPUSeconds)
+	fmt.Printf("%s, %d bytes of determinants, %d bytes spilled\n",
+		english.Plural(int(r.Checkpoints), "checkpoint", ""), r.DeterminantBytes, r.SpilledBytes)
 	if r.Handovers > 0 || r.Coordinators > 1 {
-		fmt.Fprintf(&text, "%s handed over, %s\n", count(r.Handovers, "task", "tasks"), count(int64(r.Coordinators), "coordinator", "coordinators"))
+		fmt.Printf("%s handed over, %s\n", english.Plural(int(r.Handovers), "task", ""), english.Plural(r.Coordinators, "coordinator", ""))
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Counters)) {
-		fmt.Fprintf(&text, "%s: %d\n", name, r.Counters[name])
+		fmt.Printf("%s: %d\n", name, r.Counters[name])
 	}
 	if r.Counters[nexmark.LateCounter] > 0 {
-		text.WriteString("Rows may be wrong: the input is more than 4 s out of order.\n")
+		fmt.Println("Rows may be wrong: the input is more than 4 s out of order.")
 	}
 	for _, each := range r.Recoveries {
-		fmt.Fprintf(&text, "%s recovery (%s): %d of %d tasks restarted, live after %.1f ms\n",
+		fmt.Printf("%s recovery (%s): %d of %d tasks restarted, live after %.1f ms\n",
 			each.Kind, each.Cause, each.TasksRestarted, each.TasksTotal, each.GapMillis)
-		fmt.Fprintf(&text, "  detect %.1f ms, restore %.1f ms, replay %.1f ms, catch-up %.1f ms\n",
+		fmt.Printf("  detect %.1f ms, restore %.1f ms, replay %.1f ms, catch-up %.1f ms\n",
 			each.DetectMillis, each.RestoreMillis, each.ReplayMillis, each.CatchUpMillis)
 	}
 	if r.Savepoint != "" {
-		fmt.Fprintf(&text, "stopped; go on with --restore %s\n", r.Savepoint)
+		fmt.Printf("stopped; go on with --restore %s\n", r.Savepoint)
 	}
-	_, _ = io.WriteString(w, text.String())
-}
-
-func count(n int64, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprint(n, " ", many)
 }

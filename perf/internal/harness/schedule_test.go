@@ -7,12 +7,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/reprise-stream/reprise/internal/testutil/cli"
 )
 
 func TestActionsAreScheduledInOrderOfTime(t *testing.T) {
-	f := runFlags{workers: 3, kills: cli.Repeated{"worker1@3s", "worker0+worker2@250ms"}, drains: cli.Repeated{"coordinator+worker1@2s"}, stops: true, stopAt: time.Second}
+	f := runFlags{workers: 3, kills: []string{"worker1@3s", "worker0+worker2@250ms"}, drains: []string{"coordinator+worker1@2s"}, stops: true, stopAt: time.Second}
 	actions, err := f.schedule()
 	require.NoError(t, err)
 	assert.Equal(t, []action{

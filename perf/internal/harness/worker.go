@@ -106,16 +106,14 @@ func startJob(ctx context.Context, f *runFlags, cfg reprise.Config, statuses *st
 	if err != nil {
 		return nil, err
 	}
-	var board *dashboard
-	if statuses != nil && f.listen != "" {
-		if board, err = openDashboard("127.0.0.1:0"); err != nil {
-			return nil, err
-		}
-		statuses.dashboard = board.addr()
-	}
 	execution, err := reprise.Start(ctx, job, cfg)
-	if err == nil && board != nil {
-		board.serve(pagesOf(execution.Engine()))
+	if err != nil || statuses == nil || f.listen == "" {
+		return execution, err
+	}
+	listener, err := listen("127.0.0.1:0")
+	if err == nil {
+		statuses.dashboard = listener.Addr().String()
+		go servePages(listener, pagesOf(execution.Engine()))
 	}
 	return execution, err
 }

@@ -27,6 +27,9 @@ type Table map[string]int
 // Add counts a row.
 func (t Table) Add(row Row) { t[canonical(row)]++ }
 
+// AddLine counts the row in a line of JSON.
+func (t Table) AddLine(line []byte) error { return appendTo(t).line(line) }
+
 // Len returns the number of rows, repeats included.
 func (t Table) Len() (n int) {
 	for _, count := range t {
@@ -55,28 +58,31 @@ func ReadOutput(query, dir string) (Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	var fold folder = appended{}
+	table, latest := Table{}, map[string]Row{}
+	apply := appendTo(table)
 	switch {
 	case query == "q12":
-		fold = &bidderTotals{totals: map[int64]int64{}, seen: map[[2]int64]bool{}}
+		apply = addUpBids(latest)
 	case keys[query] != nil:
-		fold = revised{key: keys[query], rows: map[string]Row{}}
+		apply = revise(latest, keys[query])
 	}
 	for _, entry := range entries {
 		if strings.HasSuffix(entry.Name(), ".jsonl") {
-			if err := eachRow(filepath.Join(dir, entry.Name()), fold.apply); err != nil {
+			if err := eachRow(filepath.Join(dir, entry.Name()), apply); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return fold.table(), nil
+	for _, row := range latest {
+		table.Add(row)
+	}
+	return table, nil
 }
 
 // ReadTable returns the rows of one file, which is unpacked if it ends in .gz.
 func ReadTable(path string) (Table, error) {
-	rows := appended{}
-	err := eachRow(path, rows.apply)
-	return rows.table(), err
+	table := Table{}
+	return table, eachRow(path, appendTo(table))
 }
 
 // Check returns an error unless a query's output folder holds the wanted table.
@@ -127,7 +133,7 @@ func canonical(row Row) string {
 	return string(text)
 }
 
-func eachRow(path string, visit func(Row) error) error {
+func eachRow(path string, apply fold) error {
 	f, err := os.Open(path)
 	if err != nil {
 		return err
@@ -148,7 +154,7 @@ func eachRow(path string, visit func(Row) error) error {
 		case errors.Is(err, io.EOF):
 			err = errors.New("the last line is cut short")
 		case err == nil:
-			err = visitLine(line, visit)
+			err = apply.line(line)
 		}
 		if err != nil {
 			return fmt.Errorf("%s:%d: %w", path, number, err)
@@ -156,12 +162,12 @@ func eachRow(path string, visit func(Row) error) error {
 	}
 }
 
-func visitLine(line []byte, visit func(Row) error) error {
+func (apply fold) line(line []byte) error {
 	var row Row
 	decoder := json.NewDecoder(bytes.NewReader(line))
 	decoder.UseNumber()
 	if err := decoder.Decode(&row); err != nil {
 		return err
 	}
-	return visit(row)
+	return apply(row)
 }

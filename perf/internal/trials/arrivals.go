@@ -3,7 +3,9 @@ package trials
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 )
@@ -62,25 +64,15 @@ func (l *arrivalLog) collect(ctx context.Context, e engine, a *answer, from, to 
 	rows := a.before(to) - a.before(from)
 	waited := await(ctx, e, fmt.Sprint(rows, " rows"), func() bool { return l.holds(rows, to) })
 	l.mu.Lock()
-	var taken, later []arrival
-	for _, each := range l.arrivals {
-		if each.cause < to {
-			taken = append(taken, each)
-		} else {
-			later = append(later, each)
-		}
-	}
-	l.arrivals = later
+	taken := slices.DeleteFunc(slices.Clone(l.arrivals), func(each arrival) bool { return each.cause >= to })
+	l.arrivals = slices.DeleteFunc(l.arrivals, func(each arrival) bool { return each.cause < to })
 	err := l.err
 	l.mu.Unlock()
 	if err == nil {
 		err = a.check(taken, from, to)
 	}
-	switch {
-	case waited != nil && err != nil:
-		return nil, fmt.Errorf("%w\n%w", waited, err)
-	case err != nil:
-		return nil, fmt.Errorf("the output of %s on %s is wrong: %w", a.Query, e.name(), err)
+	if err != nil {
+		err = fmt.Errorf("the output of %s on %s is wrong: %w", a.Query, e.name(), err)
 	}
-	return taken, waited
+	return taken, errors.Join(waited, err)
 }

@@ -12,7 +12,6 @@ import (
 
 // A broker is a Kafka broker on loopback, with the client that feeds it.
 type broker struct {
-	*peer
 	addr     string
 	producer *kgo.Client
 }
@@ -27,24 +26,16 @@ func (b *bench) launchBroker(ctx context.Context) (*broker, error) {
 	if err != nil {
 		return nil, err
 	}
+	p, err := b.launch("kafka", java.Run("reprise.peers.broker.Main", ports...))
+	if err != nil {
+		return nil, err
+	}
+	if _, err := p.driver.Expect(ctx, "listening"); err != nil {
+		return nil, err
+	}
 	k := &broker{addr: "127.0.0.1:" + ports[0]}
-	if k.producer, err = kgo.NewClient(kgo.SeedBrokers(k.addr), kgo.ProducerLinger(0), kgo.MaxBufferedRecords(1<<20), kgo.ProducerBatchCompression(kgo.NoCompression())); err != nil {
-		return nil, err
-	}
-	if k.peer, err = b.launch("kafka", java.run("reprise.peers.broker.Main", ports...)); err != nil {
-		k.producer.Close()
-		return nil, err
-	}
-	if _, err := k.driver.Expect(ctx, "listening"); err != nil {
-		k.close()
-		return nil, err
-	}
-	return k, nil
-}
-
-func (k *broker) close() {
-	k.producer.Close()
-	k.peer.close()
+	k.producer, err = kgo.NewClient(kgo.SeedBrokers(k.addr), kgo.ProducerLinger(0), kgo.MaxBufferedRecords(1<<20), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	return k, err
 }
 
 // create makes topics of one partition. They keep their records, which are dated long ago.
@@ -74,26 +65,17 @@ func (k *broker) feed(ctx context.Context, topic string, messages []message, due
 	return sent.Err()
 }
 
-// watch adds a topic's rows to a log as they are committed, until stop is called.
-func (k *broker) watch(topic string, l *arrivalLog) (stop func(), err error) {
+// watch adds a topic's rows to a log as they are committed, until the context ends.
+func (k *broker) watch(ctx context.Context, topic string, l *arrivalLog) {
 	consumer, err := kgo.NewClient(kgo.SeedBrokers(k.addr), kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	if err != nil {
-		return nil, err
+		l.fail(err)
+		return
 	}
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		for {
-			fetches, at := consumer.PollFetches(context.Background()), time.Now()
-			if fetches.IsClientClosed() {
-				return
-			}
-			l.fail(fetches.Err())
-			fetches.EachRecord(func(r *kgo.Record) { l.add(0, string(r.Value), at) })
-		}
-	}()
-	return func() {
-		consumer.Close()
-		<-stopped
-	}, nil
+	defer consumer.Close()
+	for ctx.Err() == nil {
+		fetches, at := consumer.PollFetches(ctx), time.Now()
+		l.fail(fetches.Err())
+		fetches.EachRecord(func(r *kgo.Record) { l.add(0, string(r.Value), at) })
+	}
 }

@@ -19,29 +19,23 @@ type commitItem struct {
 
 // commitLatency times results from Kafka to Kafka, until a read_committed consumer has them.
 func (b *bench) commitLatency(ctx context.Context) error {
-	queries := b.Chosen("q1", "q5", "q8")
-	if len(queries) == 0 {
-		return nil
-	}
 	kafka, err := b.launchBroker(ctx)
 	if err != nil {
 		return err
 	}
-	defer kafka.close()
+	defer kafka.producer.Close()
 	flink, err := b.launchFlink(ctx)
 	if err != nil {
 		return err
 	}
-	defer flink.close()
 	streams, err := b.launchStreams(ctx)
 	if err != nil {
 		return err
 	}
-	defer streams.close()
 	if err := flink.addWorkers(ctx, 1); err != nil {
 		return err
 	}
-	for _, query := range queries {
+	for _, query := range b.Chosen(b.queries...) {
 		w := workload{Query: query, Rate: 20_000, EventRate: 500}
 		runs, err := b.timeCommits(ctx, kafka, w, b.newOurs("sink.commit=immediate"), flink, streams)
 		if err != nil {
@@ -73,13 +67,21 @@ func (b *bench) timeCommits(ctx context.Context, kafka *broker, w workload, engi
 	if err != nil {
 		return nil, err
 	}
+	ctx, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
 	var sides []func() (timeline, error)
 	for _, e := range engines {
-		c := &roundTrip{engine: e, kafka: kafka, answer: a, generator: generator, quiet: b.AwaitQuiet, arrivalLog: arrivalLog{workload: w}}
-		closeTrip, failure := c.open(ctx)
-		defer func() { err = errors.Join(err, closeTrip()) }()
-		if failure != nil {
-			return nil, failure
+		prefix := e.name() + "-" + w.Query
+		spec := jobSpec{workload: w, Parallelism: 1, Workers: 2, Broker: kafka.addr, Input: prefix + "-events", Output: prefix + "-rows"}
+		if err := kafka.create(ctx, spec.Input, spec.Output); err != nil {
+			return nil, err
+		}
+		c := &roundTrip{engine: e, kafka: kafka, answer: a, generator: generator, quiet: b.AwaitQuiet, input: spec.Input}
+		c.workload = w
+		go kafka.watch(ctx, spec.Output, &c.arrivalLog)
+		defer func() { err = errors.Join(err, e.stop(ctx)) }()
+		if err := e.start(ctx, spec); err != nil {
+			return nil, err
 		}
 		for _, speed := range warmUpSpeeds {
 			if _, err := c.play(ctx, b.durations(stretchDurations), speed); err != nil {
@@ -108,25 +110,6 @@ type roundTrip struct {
 	input     string
 	// next is the first position that has not been sent.
 	next int64
-}
-
-// open returns how to close the round trip, even if it fails.
-func (c *roundTrip) open(ctx context.Context) (func() error, error) {
-	prefix := c.name() + "-" + c.Query
-	o := jobSpec{workload: c.workload, Parallelism: 1, Workers: 2, Broker: c.kafka.addr, Input: prefix + "-events", Output: prefix + "-rows"}
-	c.input = o.Input
-	nothing := func() error { return nil }
-	if err := c.kafka.create(ctx, o.Input, o.Output); err != nil {
-		return nothing, err
-	}
-	stopWatching, err := c.kafka.watch(o.Output, &c.arrivalLog)
-	if err != nil {
-		return nothing, err
-	}
-	return func() error {
-		stopWatching()
-		return c.stop(ctx)
-	}, c.start(ctx, o)
 }
 
 // play sends a length of the input, at a multiple of its rate, and waits for its rows.

@@ -3,6 +3,7 @@ package trials
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,16 +23,11 @@ type failoverItem struct {
 
 // failover kills one worker of each side, and compares the silences.
 func (b *bench) failover(ctx context.Context) error {
-	queries := b.Chosen("q3", "q8", synthetic)
-	if len(queries) == 0 {
-		return nil
-	}
 	flink, err := b.launchFlink(ctx)
 	if err != nil {
 		return err
 	}
-	defer flink.close()
-	for _, query := range queries {
+	for _, query := range b.Chosen(b.queries...) {
 		w, k := workload{Query: query, Rate: b.scaled(500_000), EventRate: 1000}, plan{b.Workers, [][]int{{0}}}
 		if query == synthetic {
 			w, k.parallelism = b.syntheticWorkload(), syntheticParallelism
@@ -47,14 +43,12 @@ func (b *bench) failover(ctx context.Context) error {
 		}
 		item := failoverItem{workload: w, Ours: recoveriesOf(w, runs[0]), Flink: recoveriesOf(w, runs[1])}
 		item.Ratio = item.Flink.Silence.Median / item.Ours.Silence.Median
-		if err := compare.Put(b.Report, "failover", query, item); err != nil {
-			return err
-		}
 		path := b.Report.Beside("failover-" + query + ".svg")
-		if err := plotOutages(ctx, path, query+": latency through a SIGKILL", panel{"Reprise", medianRun(runs[0])}, panel{"Flink", medianRun(runs[1])}); err != nil {
-			return err
-		}
-		if err := judgeLeast(b, "failover", "failover_vs_flink", 20, func(i failoverItem) float64 { return i.Ratio }); err != nil {
+		if err := errors.Join(
+			compare.Put(b.Report, "failover", query, item),
+			plotOutages(ctx, path, query+": latency through a SIGKILL", panel{"Reprise", medianRun(runs[0])}, panel{"Flink", medianRun(runs[1])}),
+			judgeLeast(b, "failover", "failover_vs_flink", 20, func(i failoverItem) float64 { return i.Ratio }),
+		); err != nil {
 			return err
 		}
 	}
@@ -80,9 +74,12 @@ func judgeLeast[T any](b *bench, experiment, key string, target float64, ratio f
 		notes = append(notes, fmt.Sprintf("%s %.1f", name, ratio(items[name])))
 	}
 	least := slices.Min(ratios)
-	doubt := b.tooShort()
-	if len(items) < workloads {
-		doubt += fmt.Sprintf(" Only %d of %d queries.", len(items), workloads)
+	doubt := ""
+	if b.Runs < compare.FairRuns || b.Duration < time.Second {
+		doubt = " Fewer than five runs, or a duration under a second."
+	}
+	if len(items) < len(b.queries) {
+		doubt += fmt.Sprintf(" Only %d of %d queries.", len(items), len(b.queries))
 	}
 	return b.Report.Judge(key, compare.Verdict{
 		Value: least, Target: fmt.Sprint(target, " or more"), Met: least >= target && doubt == "",
@@ -90,22 +87,8 @@ func judgeLeast[T any](b *bench, experiment, key string, target float64, ratio f
 	})
 }
 
-// workloads is how many failover has, and latency too.
-const workloads = 3
-
-// tooShort says why these runs cannot meet a target, or else nothing.
-func (b *bench) tooShort() string {
-	if b.Runs < compare.FairRuns || b.Duration < time.Second {
-		return " Fewer than five runs, or a duration under a second."
-	}
-	return ""
-}
-
 // kills is the paper's experiment with three failures, one after another and all at once.
 func (b *bench) kills(ctx context.Context, e engine) error {
-	if len(b.Chosen(synthetic)) == 0 {
-		return nil
-	}
 	w := b.syntheticWorkload()
 	a, err := b.solveOutage(w)
 	if err != nil {
@@ -131,11 +114,14 @@ func (b *bench) kills(ctx context.Context, e engine) error {
 		panel{"Staggered", medianRun(runs[0])}, panel{"Concurrent", medianRun(runs[1])})
 }
 
+func (b *bench) killsOfOurs(ctx context.Context) error {
+	return b.kills(ctx, b.newOurs("causal.depth=full"))
+}
+
 func (b *bench) killsOfFlink(ctx context.Context) error {
 	flink, err := b.launchFlink(ctx)
 	if err != nil {
 		return err
 	}
-	defer flink.close()
 	return b.kills(ctx, flink)
 }

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"os"
 	"slices"
-	"syscall"
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/connector/kafka"
@@ -107,24 +106,12 @@ func (o *ours) stop(context.Context) (err error) {
 
 // killAmong sends SIGKILL to some of a group's processes, and takes them out of it.
 func killAmong(group *compare.Group, pids []int) error {
-	var victims, others compare.Group
-	for _, p := range *group {
-		if slices.Contains(pids, p.PID()) {
-			victims = append(victims, p)
-		} else {
-			others = append(others, p)
-		}
-	}
+	victims := slices.DeleteFunc(slices.Clone(*group), func(p *compare.Process) bool { return !slices.Contains(pids, p.PID()) })
 	if len(victims) != len(pids) {
 		return fmt.Errorf("the processes %v are not as many living workers", pids)
 	}
-	for _, p := range victims { // Kill would wait for each before the next.
-		if err := p.Signal(syscall.SIGKILL); err != nil {
-			return err
-		}
-	}
 	victims.Kill()
-	*group = others
+	*group = slices.DeleteFunc(*group, func(p *compare.Process) bool { return slices.Contains(victims, p) })
 	return nil
 }
 
@@ -161,19 +148,12 @@ func (o jobSpec) job() (*stream.Job, error) {
 		return syntheticJob(o), nil
 	}
 	if brokers := []string{o.Broker}; o.Broker != "" {
-		return nexmark.NewJSONJob(o.Query, kafka.Source[nexmark.Event](brokers, o.Input), kafka.SinkOf(brokers, o.Output, kafka.Values(kafka.Bytes())))
+		sink := kafka.SinkOf(brokers, o.Output, kafka.Values(kafka.Bytes()))
+		return nexmark.Build(o.Query, kafka.Source[nexmark.Event](brokers, o.Input), nexmark.Output{Texts: sink})
 	}
 	generator, err := nexmark.NewGenerator(o.sequence(0))
 	if err != nil {
 		return nil, err
 	}
-	return nexmark.NewJSONJob(o.Query, scheduled[nexmark.Event]{o, func() func(int64, bool) nexmark.Event {
-		var memory nexmark.Arena
-		return func(position int64, fresh bool) nexmark.Event {
-			if fresh {
-				memory.Reset()
-			}
-			return generator.Event(position, &memory)
-		}
-	}}, probeSink(o.Probe))
+	return nexmark.Build(o.Query, scheduled(o, generator.Event), nexmark.Output{Texts: probeSink(o.Probe)})
 }

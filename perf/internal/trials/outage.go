@@ -42,7 +42,7 @@ type outage struct {
 // solveOutage covers the time that a slow recovery takes. A run that needs more ends
 // its input there, and still waits for every row.
 func (b *bench) solveOutage(w workload) (*answer, error) {
-	length := b.durations(8) + 8*b.cfg.CheckpointInterval
+	length := b.durations(8) + 8*b.Config.CheckpointInterval
 	if w.Query == synthetic {
 		length += 2 * time.Minute
 	} else {
@@ -56,7 +56,7 @@ func (b *bench) solveOutage(w workload) (*answer, error) {
 func (b *bench) outages(ctx context.Context, e engine, a *answer, k plan) func() (outage, error) {
 	round := 0.0
 	return func() (o outage, err error) {
-		delay := time.Duration((round + 0.5) / float64(b.Runs) * float64(b.cfg.CheckpointInterval))
+		delay := time.Duration((round + 0.5) / float64(b.Runs) * float64(b.Config.CheckpointInterval))
 		round++
 		if p, isPeer := e.(*peer); isPeer {
 			if err := p.prepare(ctx, a, k.workers()); err != nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -54,16 +53,13 @@ func (p *peer) addWorkers(ctx context.Context, workers int) error {
 }
 
 func (p *peer) start(ctx context.Context, o jobSpec) error {
-	return p.tell(ctx, "start "+o.forJava(p.cfg.CheckpointInterval))
+	return p.tell(ctx, "start "+o.forJava(p.Config.CheckpointInterval))
 }
 
 func (p *peer) stop(ctx context.Context) error { return p.tell(ctx, "stop") }
 
 func (p *peer) tell(ctx context.Context, command string) error {
-	if err := p.driver.Send(command); err != nil {
-		return err
-	}
-	_, err := p.driver.Expect(ctx, "done")
+	_, err := p.driver.Ask(ctx, command, "done")
 	return err
 }
 
@@ -78,39 +74,20 @@ func (p *peer) failure() error {
 
 func (p *peer) kill(pids ...int) error { return killAmong(&p.workers, pids) }
 
-func (p *peer) close() {
-	p.workers.Kill()
-	p.driver.Kill()
+func (b *bench) newJVM(ctx context.Context, module string, options ...string) (compare.JVM, error) {
+	java, err := b.NewJVM(ctx, module)
+	return java.With(options...).With("-XX:+UseG1GC", "-Djava.net.preferIPv4Stack=true"), err
 }
 
-// A jvm says how to start the processes of a module.
-type jvm struct {
-	compare.Module
-	options []string
-	// dir takes their temporary files.
-	dir string
-}
-
-func (j jvm) run(class string, args ...string) child.Command {
-	return j.Java(j.options, class, args...)
-}
-
-func (b *bench) newJVM(ctx context.Context, module string, options ...string) (j jvm, err error) {
-	if j.Module, err = b.Build(ctx, module); err != nil {
-		return j, err
+// launch starts a peer that lasts as long as the experiment.
+func (b *bench) launch(title string, command child.Command) (*peer, error) {
+	driver, err := b.Start(title, command)
+	if err != nil {
+		return nil, err
 	}
-	j.dir, err = b.Dir(module)
-	j.options = slices.Concat(options, []string{
-		"-XX:+UseG1GC", "-XX:-UsePerfData", "-Djava.io.tmpdir=" + j.dir,
-		"-Djava.net.preferIPv4Stack=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
-	})
-	return j, err
-}
-
-func (b *bench) launch(title string, driver child.Command) (_ *peer, err error) {
-	p := &peer{bench: b, title: title, cold: true}
-	p.driver, err = b.Start(title, driver)
-	return p, err
+	p := &peer{bench: b, title: title, driver: driver, cold: true}
+	b.peers = append(b.peers, p)
+	return p, nil
 }
 
 // freePorts returns ports of the loopback address that were free a moment ago.

@@ -9,6 +9,8 @@ import (
 	"github.com/reprise-stream/reprise/internal/testutil/child"
 )
 
+// The peers take their checkpoint interval, failure time-out and flush delay from our settings.
+
 // launchFlink starts a job manager. Its task managers are added as they are needed.
 func (b *bench) launchFlink(ctx context.Context) (*peer, error) {
 	// The synthetic job keeps 300 MB in each, and for a moment twice that while it restores.
@@ -20,30 +22,26 @@ func (b *bench) launchFlink(ctx context.Context) (*peer, error) {
 	}
 	settings := []string{
 		"taskmanager.numberOfTaskSlots=1", "pipeline.object-reuse=true", "state.backend.type=hashmap",
-		"execution.checkpointing.dir=" + (&url.URL{Scheme: "file", Path: filepath.Join(java.dir, "checkpoints")}).String(),
-		fmt.Sprintf("execution.buffer-timeout.interval=%dms", max(1, b.cfg.FlushDelay.Milliseconds())),
+		"execution.checkpointing.dir=" + (&url.URL{Scheme: "file", Path: filepath.Join(java.Dir, "checkpoints")}).String(),
+		fmt.Sprintf("execution.buffer-timeout.interval=%dms", max(1, b.Config.FlushDelay.Milliseconds())),
 
 		"restart-strategy.type=fixed-delay", "restart-strategy.fixed-delay.delay=0ms", "restart-strategy.fixed-delay.attempts=100000",
 		"execution.state-recovery.from-local=true", "execution.checkpointing.local-backup.enabled=true",
 		// One heartbeat that cannot be delivered then shows a death, as a refused dial does for us.
-		fmt.Sprintf("heartbeat.timeout=%dms", b.cfg.FailureTimeout.Milliseconds()),
-		fmt.Sprintf("heartbeat.interval=%dms", max(1, min(50, b.cfg.FailureTimeout.Milliseconds()/5))),
+		fmt.Sprintf("heartbeat.timeout=%dms", b.Config.FailureTimeout.Milliseconds()),
+		fmt.Sprintf("heartbeat.interval=%dms", max(1, min(50, b.Config.FailureTimeout.Milliseconds()/5))),
 		"heartbeat.rpc-failure-threshold=1",
 		"slotmanager.requirement-check.delay=0ms", "taskmanager.network.request-backoff.initial=5",
 	}
-	p, err := b.launch("flink", java.run("reprise.peers.cluster.Master", settings...))
+	p, err := b.launch("flink", java.Run("reprise.peers.cluster.Master", settings...))
 	if err != nil {
 		return nil, err
 	}
 	port, err := p.driver.Expect(ctx, "listening")
-	if err != nil {
-		p.close()
-		return nil, err
-	}
 	p.newWorker = func() child.Command {
-		return java.run("reprise.peers.flink.TaskManager", append(settings, "jobmanager.rpc.port="+port)...)
+		return java.Run("reprise.peers.flink.TaskManager", append(settings, "jobmanager.rpc.port="+port)...)
 	}
-	return p, nil
+	return p, err
 }
 
 func (b *bench) launchStreams(ctx context.Context) (*peer, error) {
@@ -51,7 +49,7 @@ func (b *bench) launchStreams(ctx context.Context) (*peer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.launch("kstreams", java.run("reprise.peers.kstreams.Main"))
+	return b.launch("kstreams", java.Run("reprise.peers.kstreams.Main"))
 }
 
 // launchJet starts a cluster whose first member is the driver.
@@ -67,18 +65,14 @@ func (b *bench) launchJet(ctx context.Context) (*peer, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, err := b.launch("jet", java.run("reprise.peers.jet.Main", ports...))
+	p, err := b.launch("jet", java.Run("reprise.peers.jet.Main", ports...))
 	if err != nil {
 		return nil, err
 	}
-	p.newWorker = func() child.Command { return java.run("reprise.peers.jet.Member", ports...) }
+	p.newWorker = func() child.Command { return java.Run("reprise.peers.jet.Member", ports...) }
 	// The others would each found a cluster if the first were not yet listening.
-	if err = p.addWorkers(ctx, 0); err == nil {
-		err = p.addWorkers(ctx, b.Workers-1)
-	}
-	if err != nil {
-		p.close()
+	if err := p.addWorkers(ctx, 0); err != nil {
 		return nil, err
 	}
-	return p, nil
+	return p, p.addWorkers(ctx, b.Workers-1)
 }

@@ -1,7 +1,6 @@
 package trials
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"math"
@@ -10,31 +9,26 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/testutil/numbers"
+	"github.com/reprise-stream/reprise/perf/nexmark"
 	"github.com/reprise-stream/reprise/stream"
 )
 
 // shortestWait keeps a source from waking for every event. The peers' sources have the same.
 const shortestWait = 500 * time.Microsecond
 
-// A scheduled source has no end, and gives each position when it is due. Its splits
-// take the positions in turn. Negative ones, from -Keys on, are due at once.
-type scheduled[T any] struct {
-	jobSpec
-	// newMaker returns what makes one split's records. When fresh is set, it may
-	// reuse the memory of those before.
-	newMaker func() func(position int64, fresh bool) T
-}
-
-func (s scheduled[T]) Open(ctx context.Context, instance stream.Instance) (stream.Reader[T], error) {
-	return numbers.Source[T]{SplitCount: s.Parallelism, NewRead: func(stream.Instance, int) numbers.Read[T] {
-		return (&scheduledSplit[T]{jobSpec: s.jobSpec, record: s.newMaker()}).read
-	}}.Open(ctx, instance)
+// scheduled returns a source that has no end, and gives each position when it is due. Its
+// splits take the positions in turn. Negative ones, from -Keys on, are due at once.
+func scheduled[T any](spec jobSpec, record func(position int64, memory *nexmark.Arena) T) stream.Source[T] {
+	return numbers.Source[T]{SplitCount: spec.Parallelism, NewRead: func(stream.Instance, int) numbers.Read[T] {
+		return (&scheduledSplit[T]{jobSpec: spec, record: record}).read
+	}}
 }
 
 // A scheduledSplit makes number n the record of position n-Keys.
 type scheduledSplit[T any] struct {
 	jobSpec
-	record func(position int64, fresh bool) T
+	record func(position int64, memory *nexmark.Arena) T
+	memory nexmark.Arena
 	origin time.Time
 }
 
@@ -55,7 +49,10 @@ func (s *scheduledSplit[T]) read(at *numbers.Cursor[T], batch *stream.Batch[T]) 
 	if batch.Replay() {
 		limit = math.MaxInt64
 	}
-	at.Fill(batch, limit, func(n int64) T { return s.record(n-s.Keys, batch.Len() == 0) })
+	if batch.Len() == 0 {
+		s.memory.Reset()
+	}
+	at.Fill(batch, limit, func(n int64) T { return s.record(n-s.Keys, &s.memory) })
 	batch.RetryAfter(max(wait, shortestWait))
 	return nil
 }

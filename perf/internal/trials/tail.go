@@ -2,7 +2,6 @@ package trials
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/reprise-stream/reprise/perf/internal/compare"
@@ -11,9 +10,6 @@ import (
 // tail compares the latency of q5 with Hazelcast Jet's. 500 windows close in a second,
 // so that the default runs have 10,000 between them.
 func (b *bench) tail(ctx context.Context) error {
-	if len(b.Chosen("q5")) == 0 {
-		return nil
-	}
 	w, start, end, warmUp := workload{Query: "q5", Rate: b.scaled(250_000), EventRate: 250}, b.durations(0.5), b.durations(4.5), b.durations(10)
 	a, err := w.solve(warmUp)
 	if err != nil {
@@ -23,7 +19,6 @@ func (b *bench) tail(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer jet.close()
 	if err := jet.warm(ctx, a, b.Workers, warmUp); err != nil {
 		return err
 	}
@@ -43,17 +38,13 @@ func (b *bench) tail(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	item := struct {
+	type item struct {
 		workload
 		Ours latencies `json:"reprise"`
 		Jet  latencies `json:"jet"`
-	}{w, latenciesOf(runs[0]), latenciesOf(runs[1])}
-	if err := compare.Put(b.Report, "tail", w.Query, item); err != nil {
+	}
+	if err := compare.Put(b.Report, "tail", w.Query, item{w, latenciesOf(runs[0]), latenciesOf(runs[1])}); err != nil {
 		return err
 	}
-	ratio := item.Jet.P9999 / item.Ours.P9999
-	return b.Report.Judge("tail_vs_jet", compare.Verdict{
-		Value: ratio, Target: "1 or more", Met: ratio >= 1 && b.tooShort() == "",
-		Note: fmt.Sprintf("%.1f ms against our %.1f ms, in %d rows.", item.Jet.P9999, item.Ours.P9999, item.Ours.Rows) + b.tooShort(),
-	})
+	return judgeLeast(b, "tail", "tail_vs_jet", 1, func(i item) float64 { return i.Jet.P9999 / i.Ours.P9999 })
 }

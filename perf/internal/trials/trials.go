@@ -8,43 +8,47 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/reprise-stream/reprise"
-	"github.com/reprise-stream/reprise/internal/testutil/cli"
+	"github.com/reprise-stream/reprise/internal/backoff"
 	"github.com/reprise-stream/reprise/perf/internal/compare"
 )
 
 // Experiments returns this package's experiments.
 func Experiments() []compare.Experiment {
-	named := func(name string, run func(*bench, context.Context) error) compare.Experiment {
-		return compare.Experiment{Name: name, Run: func(ctx context.Context, env *compare.Env) error {
-			cfg, err := cli.Configure(reprise.DefaultConfig(), env.Settings)
-			if err != nil {
-				return err
-			}
-			return run(&bench{env, cfg}, ctx)
-		}}
-	}
-	slow := named("kills-flink", (*bench).killsOfFlink)
-	slow.OnRequest = true
-	tail := named("tail", (*bench).tail)
-	tail.Part = "latency"
 	return []compare.Experiment{
-		named("failover", (*bench).failover),
-		named("latency", (*bench).commitLatency),
-		tail,
-		named("encoding", (*bench).encoding),
-		named("spill", (*bench).spill),
-		named("granularity", (*bench).granularity),
-		named("kills", func(b *bench, ctx context.Context) error { return b.kills(ctx, b.newOurs("causal.depth=full")) }),
-		slow,
+		{Name: "failover", Run: onBench((*bench).failover, "q3", "q8", synthetic)},
+		{Name: "latency", Run: onBench((*bench).commitLatency, "q1", "q5", "q8")},
+		{Name: "tail", Run: onBench((*bench).tail, "q5"), Part: "latency"},
+		{Name: "encoding", Run: onBench((*bench).encoding, synthetic)},
+		{Name: "spill", Run: onBench((*bench).spill, "q18")},
+		{Name: "granularity", Run: onBench((*bench).granularity, "q12")},
+		{Name: "kills", Run: onBench((*bench).killsOfOurs, synthetic)},
+		{Name: "kills-flink", Run: onBench((*bench).killsOfFlink, synthetic), OnRequest: true},
 	}
 }
 
-// A bench is an Env with our engine's settings, from which the peers take their
-// checkpoint interval and failure time-out.
+// A bench is the Env of one experiment.
 type bench struct {
 	*compare.Env
-	cfg reprise.Config
+	// queries are all that the experiment has.
+	queries []string
+	// peers are killed when it ends.
+	peers []*peer
+}
+
+// onBench runs an experiment unless none of its queries was asked for.
+func onBench(run func(*bench, context.Context) error, queries ...string) func(context.Context, *compare.Env) error {
+	return func(ctx context.Context, env *compare.Env) error {
+		if len(env.Chosen(queries...)) == 0 {
+			return nil
+		}
+		b := &bench{Env: env, queries: queries}
+		defer func() {
+			for _, p := range b.peers {
+				append(p.workers, p.driver).Kill()
+			}
+		}()
+		return run(b, ctx)
+	}
 }
 
 // durations returns a multiple of --duration, in which all parts of a run are measured.
@@ -83,12 +87,8 @@ func await(ctx context.Context, e engine, what string, holds func() bool) error 
 }
 
 func sleepUntil(ctx context.Context, t time.Time) error {
-	select {
-	case <-time.After(time.Until(t)):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	backoff.Sleep(ctx, time.Until(t))
+	return context.Cause(ctx)
 }
 
 func millis(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }

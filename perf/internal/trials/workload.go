@@ -141,15 +141,9 @@ func (a *answer) check(arrivals []arrival, from, to int64) error {
 		want[row.text]++
 	}
 	for _, each := range arrivals {
-		var columns map[string]json.RawMessage
-		if err := json.Unmarshal([]byte(each.row), &columns); err != nil {
+		if err := got.AddLine([]byte(each.row)); err != nil {
 			return err
 		}
-		row := result.Row{}
-		for name, value := range columns {
-			row[name] = value
-		}
-		got.Add(row)
 	}
 	if want.Len() == 0 {
 		return fmt.Errorf("%s has no rows in so short a run; raise --duration", a.Query)
