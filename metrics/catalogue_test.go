@@ -40,7 +40,7 @@ func everything(t *testing.T) *prometheus.Registry {
 func series(t *testing.T) map[string][]string {
 	families, err := everything(t).Gather()
 	require.NoError(t, err)
-	require.Len(t, families, len(newCatalogue().all), "the test's job lacks a metric")
+	require.Len(t, families, len(newCatalogue()), "the test's job lacks a metric")
 	all := map[string][]string{}
 	for _, family := range families {
 		for _, metric := range family.GetMetric() {

@@ -34,7 +34,7 @@ func Handler(engine *reprise.Engine) http.Handler {
 
 type collector struct {
 	engine    *reprise.Engine
-	catalogue *catalogue
+	catalogue catalogue
 
 	// mu is held for a whole scrape, so that totals see statuses in their order.
 	mu     sync.Mutex
@@ -42,7 +42,7 @@ type collector struct {
 }
 
 func (c *collector) Describe(descs chan<- *prometheus.Desc) {
-	for _, family := range c.catalogue.all {
+	for _, family := range c.catalogue {
 		descs <- family.desc
 	}
 }

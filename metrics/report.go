@@ -12,12 +12,12 @@ import (
 
 // A report sends one job's samples to a scrape.
 type report struct {
-	*catalogue
-	samples chan<- prometheus.Metric
-	jobName string
+	catalogue catalogue
+	samples   chan<- prometheus.Metric
+	jobName   string
 }
 
-func (r report) send(f family, value float64, labels ...string) {
+func (r report) send(name string, value float64, labels ...string) {
 	labels = append([]string{r.jobName}, labels...)
 	for i, label := range labels {
 		// Prometheus refuses other bytes. Quoted, names that differ only in those still differ.
@@ -25,6 +25,7 @@ func (r report) send(f family, value float64, labels ...string) {
 			labels[i] = strconv.Quote(label)
 		}
 	}
+	f := r.catalogue[name]
 	sample, err := prometheus.NewConstMetric(f.desc, f.kind, value, labels...)
 	if err != nil {
 		sample = prometheus.NewInvalidMetric(f.desc, err)
@@ -35,9 +36,9 @@ func (r report) send(f family, value float64, labels ...string) {
 func (r report) local(l reprise.LocalStatus) {
 	current := localState(l)
 	for _, state := range []string{"joining", "member", "draining", "ended", "failed"} {
-		r.send(r.localState, flag(state == current), state)
+		r.send("local_state", flag(state == current), state)
 	}
-	r.send(r.localCoordinator, flag(l.Coordinates && !l.Ended))
+	r.send("local_coordinator", flag(l.Coordinates && !l.Ended))
 }
 
 func localState(l reprise.LocalStatus) string {
@@ -55,19 +56,19 @@ func localState(l reprise.LocalStatus) string {
 }
 
 func (r report) job(s reprise.Status, t *totals) {
-	r.send(r.running, flag(s.Running))
-	r.send(r.problems, float64(len(s.Problems)))
-	r.send(r.term, float64(s.Term))
-	r.send(r.parallelism, float64(s.Parallelism))
-	r.send(r.workers, float64(len(s.Workers)))
-	r.send(r.handovers, float64(s.Handovers))
-	r.send(r.spilled, float64(s.SpilledBytes))
-	r.send(r.determinants, float64(s.DeterminantBytes))
+	r.send("running", flag(s.Running))
+	r.send("problems", float64(len(s.Problems)))
+	r.send("coordinator_term", float64(s.Term))
+	r.send("parallelism", float64(s.Parallelism))
+	r.send("workers", float64(len(s.Workers)))
+	r.send("handovers_total", float64(s.Handovers))
+	r.send("spilled_bytes_total", float64(s.SpilledBytes))
+	r.send("determinant_bytes_total", float64(s.DeterminantBytes))
 	if t.counts != nil {
-		r.send(r.records, float64(t.records))
+		r.send("records_read_total", float64(t.records))
 	}
 	for name, count := range t.counts {
-		r.send(r.counts, float64(count), name)
+		r.send("counts_total", float64(count), name)
 	}
 	r.checkpointing(s)
 	r.recovering(s.Recoveries, t)
@@ -76,21 +77,21 @@ func (r report) job(s reprise.Status, t *totals) {
 }
 
 func (r report) checkpointing(s reprise.Status) {
-	r.send(r.checkpoints, float64(s.Checkpoints))
-	r.send(r.failedCheckpoints, float64(s.FailedCheckpoints))
+	r.send("checkpoints_completed_total", float64(s.Checkpoints))
+	r.send("checkpoints_failed_total", float64(s.FailedCheckpoints))
 	if len(s.RecentCheckpoints) == 0 {
 		return
 	}
 	last := s.RecentCheckpoints[len(s.RecentCheckpoints)-1]
-	r.send(r.checkpointAt, timestamp(last.Began.Add(last.Duration)))
-	r.send(r.checkpointLatency, last.Latency.Seconds())
-	r.send(r.checkpointDuration, last.Duration.Seconds())
-	r.send(r.checkpointNew, float64(last.Bytes))
+	r.send("last_checkpoint_timestamp_seconds", timestamp(last.Began.Add(last.Duration)))
+	r.send("last_checkpoint_latency_seconds", last.Latency.Seconds())
+	r.send("last_checkpoint_duration_seconds", last.Duration.Seconds())
+	r.send("last_checkpoint_written_bytes", float64(last.Bytes))
 }
 
 func (r report) recovering(recoveries []reprise.Recovery, t *totals) {
-	r.send(r.recoveries, float64(t.local), "local")
-	r.send(r.recoveries, float64(t.global), "global")
+	r.send("recoveries_total", float64(t.local), "local")
+	r.send("recoveries_total", float64(t.global), "global")
 	if len(recoveries) == 0 {
 		return
 	}
@@ -103,24 +104,24 @@ func (r report) recovering(recoveries []reprise.Recovery, t *totals) {
 		latest[scope] = recovery.Began
 	}
 	for scope, began := range latest {
-		r.send(r.recoveryAt, timestamp(began), scope)
+		r.send("last_recovery_timestamp_seconds", timestamp(began), scope)
 	}
 	last := recoveries[len(recoveries)-1]
-	r.send(r.recoveryStage, last.Detect.Seconds(), "detect")
-	r.send(r.recoveryStage, last.Restore.Seconds(), "restore")
-	r.send(r.recoveryStage, last.Replay.Seconds(), "replay")
-	r.send(r.recoveryStage, last.CatchUp.Seconds(), "catch_up")
+	r.send("last_recovery_stage_seconds", last.Detect.Seconds(), "detect")
+	r.send("last_recovery_stage_seconds", last.Restore.Seconds(), "restore")
+	r.send("last_recovery_stage_seconds", last.Replay.Seconds(), "replay")
+	r.send("last_recovery_stage_seconds", last.CatchUp.Seconds(), "catch_up")
 }
 
 func (r report) pools(workers []reprise.WorkerStatus) {
 	names := distinct{}
 	for _, w := range workers {
 		name := names.of(w.Name)
-		r.send(r.poolSize, float64(w.Pool.Size), name, w.Zone)
-		r.send(r.poolUsed, float64(w.Pool.Inflight), name, w.Zone, "inflight")
-		r.send(r.poolUsed, float64(w.Pool.Receive), name, w.Zone, "receive")
-		r.send(r.poolUsed, float64(w.Pool.Prefetch), name, w.Zone, "prefetch")
-		r.send(r.poolUsed, float64(w.Pool.Causal), name, w.Zone, "causal")
+		r.send("pool_size_bytes", float64(w.Pool.Size), name, w.Zone)
+		r.send("pool_used_bytes", float64(w.Pool.Inflight), name, w.Zone, "inflight")
+		r.send("pool_used_bytes", float64(w.Pool.Receive), name, w.Zone, "receive")
+		r.send("pool_used_bytes", float64(w.Pool.Prefetch), name, w.Zone, "prefetch")
+		r.send("pool_used_bytes", float64(w.Pool.Causal), name, w.Zone, "causal")
 	}
 }
 
@@ -131,14 +132,14 @@ func (r report) tasks(chains []reprise.ChainStatus) {
 		name := names.of(chain.Name)
 		for i, t := range chain.Tasks {
 			number := strconv.Itoa(i)
-			r.send(r.taskLive, flag(t.Live), name, number)
-			r.send(r.taskStandbys, float64(len(t.Standbys)), name, number)
-			r.send(r.taskIn, float64(t.RecordsIn), name, number)
-			r.send(r.taskOut, float64(t.RecordsOut), name, number)
-			r.send(r.taskBusy, t.Busy, name, number)
-			r.send(r.taskBackpressure, t.Backpressure, name, number)
+			r.send("task_live", flag(t.Live), name, number)
+			r.send("task_standbys", float64(len(t.Standbys)), name, number)
+			r.send("task_records_in_total", float64(t.RecordsIn), name, number)
+			r.send("task_records_out_total", float64(t.RecordsOut), name, number)
+			r.send("task_busy_ratio", t.Busy, name, number)
+			r.send("task_backpressure_ratio", t.Backpressure, name, number)
 			if !t.Watermark.IsZero() {
-				r.send(r.taskWatermark, timestamp(t.Watermark), name, number)
+				r.send("task_watermark_timestamp_seconds", timestamp(t.Watermark), name, number)
 			}
 		}
 	}
