@@ -14,8 +14,6 @@
 package determinism
 
 import (
-	"reflect"
-
 	"golang.org/x/tools/go/analysis"
 )
 
@@ -26,32 +24,19 @@ var Analyzer = &analysis.Analyzer{
 
 It checks the functions given to packages stream, table and agg, and what they call.
 To accept a finding, write above its line: //reprisevet:ignore RULE REASON`,
-	Requires: []*analysis.Analyzer{tracer},
-	Run: func(pass *analysis.Pass) (any, error) {
-		for _, finding := range pass.ResultOf[tracer].([]analysis.Diagnostic) {
-			pass.Report(finding)
-		}
-		return nil, nil
-	},
+	FactTypes: []analysis.Fact{new(summary)},
+	Run:       run,
 }
 
-// tracer does the work. It is apart so that tests can state findings without also
-// spelling out every fact.
-var tracer = &analysis.Analyzer{
-	Name:       "reprisetrace",
-	Doc:        "summarise what functions do that a replay could not repeat",
-	FactTypes:  []analysis.Fact{new(summary)},
-	ResultType: reflect.TypeFor[[]analysis.Diagnostic](),
-	Run:        func(pass *analysis.Pass) (any, error) { return trace(pass), nil },
-}
-
-func trace(pass *analysis.Pass) []analysis.Diagnostic {
+func run(pass *analysis.Pass) (any, error) {
 	if isStandard(pass) || isTrusted(pass.Pkg.Path()) || isEngine(pass.Pkg.Path()) {
-		return nil
+		return nil, nil
 	}
 	c := newChecker(pass)
 	c.scanAll()
-	findings := c.findings()
+	for _, finding := range c.findings() {
+		pass.Report(finding)
+	}
 	c.exportSummaries()
-	return findings
+	return nil, nil
 }
