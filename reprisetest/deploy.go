@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/graph/topology"
 	"github.com/reprise-stream/reprise/replay"
 	"github.com/reprise-stream/reprise/task"
@@ -25,9 +26,12 @@ type link struct {
 
 // deploy builds the job's tasks. After a rescaling they share out what former held.
 func (d *Driver) deploy(former *savepoint) {
-	if !d.compile() {
+	graph, err := (*dag.Job)(d.job).Compile(d.parallelism)
+	if err != nil {
+		d.fail(err)
 		return
 	}
+	d.graph = graph
 	d.vertices = make([][]*runner, len(d.graph.Vertices))
 	tasks := topology.New(d.graph).Tasks
 	for _, t := range tasks {

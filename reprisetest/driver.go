@@ -13,6 +13,7 @@
 package reprisetest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -21,7 +22,6 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/bufpool"
-	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/stream"
@@ -108,15 +108,6 @@ func (d *Driver) Start(job *stream.Job) {
 	})
 }
 
-func (d *Driver) compile() bool {
-	graph, err := (*dag.Job)(d.job).Compile(d.parallelism)
-	d.fail(err)
-	if err == nil {
-		d.graph = graph
-	}
-	return err == nil
-}
-
 // act is the frame of every method that moves the job: do something, then run until idle.
 func (d *Driver) act(action func()) {
 	if d.t != nil {
@@ -129,21 +120,12 @@ func (d *Driver) act(action func()) {
 		action()
 		d.runUntilIdle()
 	}
-	d.report()
-}
-
-func (d *Driver) report() {
 	if d.err != nil && d.t != nil && !d.mayFail {
-		d.t.Helper()
 		d.t.Fatalf("reprisetest: %v", d.Err())
 	}
 }
 
-func (d *Driver) fail(err error) {
-	if d.err == nil {
-		d.err = err
-	}
-}
+func (d *Driver) fail(err error) { d.err = cmp.Or(d.err, err) }
 
 // Err returns the error that ended the job, or nil.
 func (d *Driver) Err() error {
@@ -201,12 +183,7 @@ func (d *Driver) Finish() {
 }
 
 func (d *Driver) ended() bool {
-	for _, r := range d.runners {
-		if !r.task.Status().Ended {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(d.runners, func(r *runner) bool { return !r.task.Status().Ended })
 }
 
 // Close gives back all that the job holds. What it has output can still be read.

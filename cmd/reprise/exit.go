@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -77,12 +76,4 @@ func (a *app) report(ctx context.Context, command *cobra.Command, err error) int
 	}
 	_ = p.flush() // There is nowhere left to complain.
 	return code
-}
-
-// explain adds advice to one kind of error.
-func explain(err, kind error, advice string) error {
-	if errors.Is(err, kind) {
-		return fmt.Errorf("%w; %s", err, advice)
-	}
-	return err
 }

@@ -53,7 +53,11 @@ func (p *place) read(ctx context.Context, where, unit string, do func(source *in
 	defer progress.stop()
 	source := inspect.New(objects, limits.StateMemory)
 	source.Progress = func(done, all int) { progress.say(fmt.Sprintf("%d of %s", done, counted(all, unit))) }
-	return exit(exitFailed, explain(do(source, progress.stop), inspect.ErrTooLarge, "raise --memory"))
+	err = do(source, progress.stop)
+	if errors.Is(err, inspect.ErrTooLarge) {
+		err = fmt.Errorf("%w; raise --memory", err)
+	}
+	return exit(exitFailed, err)
 }
 
 // store returns nil for a folder.

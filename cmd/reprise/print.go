@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -25,11 +26,7 @@ type printer struct {
 
 func newPrinter(to io.Writer) *printer { return &printer{to: bufio.NewWriter(to)} }
 
-func (p *printer) note(err error) {
-	if p.err == nil {
-		p.err = err
-	}
-}
+func (p *printer) note(err error) { p.err = cmp.Or(p.err, err) }
 
 func (p *printer) flush() error {
 	p.note(p.to.Flush())

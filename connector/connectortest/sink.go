@@ -30,9 +30,9 @@ type Target[T any] struct {
 // record that differs from all others, and always the same one.
 func Sink[T any](t *testing.T, record func(n int) T, newTarget func(t testing.TB) Target[T], options ...Option) {
 	t.Helper()
-	for _, immediate := range []bool{false, true} {
-		mode := sinkMode[T]{apply(options), record, newTarget, immediate}
-		t.Run(mode.name(), func(t *testing.T) {
+	for _, name := range []string{"checkpoint", "immediate"} {
+		mode := sinkMode[T]{apply(options), record, newTarget, name == "immediate"}
+		t.Run(name, func(t *testing.T) {
 			checks := mode.checks(t)
 			if checks == nil {
 				t.Skip("the sink commits only at checkpoints")
@@ -47,13 +47,6 @@ type sinkMode[T any] struct {
 	record    func(int) T
 	newTarget func(testing.TB) Target[T]
 	immediate bool
-}
-
-func (m sinkMode[T]) name() string {
-	if m.immediate {
-		return "immediate"
-	}
-	return "checkpoint"
 }
 
 // checks opens the sink once, to see of which kind it is.

@@ -36,12 +36,12 @@ func (c Client) Status(ctx context.Context, job string) (Status, error) {
 
 // Savepoint returns when the savepoint is written.
 func (c Client) Savepoint(ctx context.Context, request Savepoint) (Savepoint, error) {
-	return post(ctx, c, SavepointPath, request)
+	return call[Savepoint](ctx, c, http.MethodPost, SavepointPath, request)
 }
 
 // Rescale returns when the new tasks run.
 func (c Client) Rescale(ctx context.Context, request Rescale) (Rescale, error) {
-	return post(ctx, c, RescalePath, request)
+	return call[Rescale](ctx, c, http.MethodPost, RescalePath, request)
 }
 
 // Drain returns when the process has handed its tasks over.
@@ -49,15 +49,11 @@ func (c Client) Drain(ctx context.Context) (Jobs, error) {
 	return call[Jobs](ctx, c, http.MethodPost, DrainPath, nil)
 }
 
-func post[T Savepoint | Rescale](ctx context.Context, c Client, path string, request T) (T, error) {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return request, err
+func call[T any](ctx context.Context, c Client, method, path string, content any) (answer T, err error) {
+	var body []byte
+	if content != nil {
+		body, _ = json.Marshal(content) // Requests hold only text and numbers.
 	}
-	return call[T](ctx, c, http.MethodPost, path, body)
-}
-
-func call[T any](ctx context.Context, c Client, method, path string, body []byte) (answer T, err error) {
 	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+path, bytes.NewReader(body))
 	if err != nil {
 		return answer, err

@@ -151,18 +151,6 @@ func (c *Cluster) Await(what string, holds func() bool) {
 	}
 }
 
-// count counts among the running processes.
-func (c *Cluster) count(matches func(*process) bool) (n int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, p := range c.running() {
-		if matches(p) {
-			n++
-		}
-	}
-	return n
-}
-
 // Finish ends the input, waits for every worker to end, and checks the output. It returns
 // how many numbers there were.
 func (c *Cluster) Finish() int64 {
@@ -171,9 +159,9 @@ func (c *Cluster) Finish() int64 {
 	require.Empty(c.t, c.unexpectedEnd())
 	c.mu.Lock()
 	c.feedState.Final = true
-	numbers := c.feedState.Limit
+	numbers, running := c.feedState.Limit, c.running()
 	c.mu.Unlock()
-	c.Await("the job to end", func() bool { return c.count(func(*process) bool { return true }) == 0 })
+	c.Await("the job to end", func() bool { return !slices.ContainsFunc(running, func(p *process) bool { return !p.Ended() }) })
 	require.Positive(c.t, numbers)
 	require.NoError(c.t, checkRows(c.target.committed(), numbers))
 	return numbers

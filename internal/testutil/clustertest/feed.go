@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/reprise-stream/reprise/internal/backoff"
 	"github.com/reprise-stream/reprise/internal/testutil/numbers"
 	"github.com/reprise-stream/reprise/stream"
 )
@@ -47,10 +48,8 @@ func (f *feed) follow(updates io.Reader) {
 
 func (f *feed) Open(ctx context.Context, instance stream.Instance) (stream.Reader[int64], error) {
 	for o := f.last.Load(); o.Hold; o = f.last.Load() {
-		select {
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, o.Tick) {
 			return nil, ctx.Err()
-		case <-time.After(o.Tick):
 		}
 	}
 	return numbers.Source[int64]{SplitCount: feedSplits, NewRead: func(stream.Instance, int) numbers.Read[int64] { return f.read }}.Open(ctx, instance)

@@ -46,3 +46,15 @@ func (c *Cluster) Hold() (release func()) {
 	c.Await("the workers to hold their sources", func() bool { return c.count(func(p *process) bool { return !p.report.Held }) == 0 })
 	return func() { set(false) }
 }
+
+// count counts among the running processes.
+func (c *Cluster) count(matches func(*process) bool) (n int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range c.running() {
+		if matches(p) {
+			n++
+		}
+	}
+	return n
+}

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/reprise-stream/reprise/causallog"
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/graph/plan"
@@ -112,10 +114,7 @@ func describeRead(data []byte) string {
 }
 
 func (r read) describeRecords() string {
-	text := fmt.Sprintf("read %d records from split %d", r.Count, r.Split)
-	if r.Count == 1 {
-		text = fmt.Sprintf("read 1 record from split %d", r.Split)
-	}
+	text := fmt.Sprintf("read %s from split %d", english.Plural(r.Count, "record", ""), r.Split)
 	if len(r.Logged) > 0 {
 		text += fmt.Sprintf(", pushed as %d bytes", len(r.Logged))
 	}

@@ -47,8 +47,14 @@ func (s *Source) Keys(ctx context.Context, q Query, visit func(Entry) error) err
 	chosen := func(step plan.Step) bool { return q.Step == "" || step.Name == q.Step }
 	wanted := func(v plan.Vertex) bool { return slices.ContainsFunc(v.Steps, chosen) }
 	return s.follow(q.Checkpoint, func(c choice) (bool, error) {
-		if vertices := c.Vertices(); q.Step != "" && !slices.ContainsFunc(vertices, wanted) {
-			return false, fmt.Errorf("there is no step %q, only %q", q.Step, stepNames(vertices))
+		var names []string
+		for _, vertex := range c.Vertices() {
+			for _, step := range vertex.Steps {
+				names = append(names, step.Name)
+			}
+		}
+		if q.Step != "" && !slices.Contains(names, q.Step) {
+			return false, fmt.Errorf("there is no step %q, only %q", q.Step, names)
 		}
 		err := s.eachTask(ctx, c, wanted, func(t loadedTask) (err error) {
 			for _, step := range t.vertex.Steps {
@@ -63,15 +69,6 @@ func (s *Source) Keys(ctx context.Context, q Query, visit func(Entry) error) err
 		})
 		return !visited, err
 	})
-}
-
-func stepNames(vertices []plan.Vertex) (names []string) {
-	for _, vertex := range vertices {
-		for _, step := range vertex.Steps {
-			names = append(names, step.Name)
-		}
-	}
-	return names
 }
 
 func (t loadedTask) entries(step plan.Step, values bool, visit func(Entry) error) (err error) {
