@@ -64,7 +64,7 @@ func medianRun(runs []outage) outage {
 // judgeLeast makes a headline of the least ratio among an experiment's items.
 func judgeLeast[T any](b *bench, experiment, key string, target float64, ratio func(T) float64) error {
 	items, err := compare.Items[T](b.Report, experiment)
-	if err != nil {
+	if err != nil || len(items) == 0 {
 		return err
 	}
 	var ratios []float64
