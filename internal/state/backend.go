@@ -1,7 +1,20 @@
 package state
 
+import (
+	"fmt"
+)
+
 // MaxEntryBytes limits the length of a key and its value together.
 const MaxEntryBytes = 100 << 20
+
+// CheckSize refuses an entry of the named table that is over MaxEntryBytes.
+func CheckSize(name string, key, value []byte) error {
+	if size := len(key) + len(value); size > MaxEntryBytes {
+		return fmt.Errorf("state %q: a key and its value take %d bytes, over the limit of %d; spread the value over more keys",
+			name, size, MaxEntryBytes)
+	}
+	return nil
+}
 
 // A Backend makes the stores of a worker. It is safe for concurrent use.
 type Backend interface {
@@ -15,6 +28,25 @@ func MemoryBackend(budget *Budget) Backend { return memoryBackend{budget} }
 type memoryBackend struct{ budget *Budget }
 
 func (b memoryBackend) Open() (Tracked, error) { return NewMemory(b.budget), nil }
+
+// A Driver stands for a kind of store in a configuration. It has no methods, so
+// users can pass one on without anything here being promised to them.
+type Driver struct{ start StartFunc }
+
+// A StartFunc makes one worker's backend, which may keep files in scratchDir; that
+// is empty if the user chose none. Stores that are open at stop stay usable.
+type StartFunc func(scratchDir string, memoryBytes int64) (backend Backend, stop func() error, err error)
+
+// NewDriver wraps a StartFunc.
+func NewDriver(start StartFunc) *Driver { return &Driver{start} }
+
+// Start makes a worker's backend. A nil or zero Driver is the default store.
+func Start(d *Driver, scratchDir string, memoryBytes int64) (backend Backend, stop func() error, err error) {
+	if d == nil || d.start == nil {
+		return MemoryBackend(NewBudget(memoryBytes)), func() error { return nil }, nil
+	}
+	return d.start(scratchDir, memoryBytes)
+}
 
 // A Tracked store can tell what changed in it, which is all that checkpoints
 // need. The goroutine that uses the Store calls these methods.

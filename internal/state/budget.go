@@ -1,6 +1,7 @@
 package state
 
 import (
+	"fmt"
 	"math"
 	"sync/atomic"
 
@@ -29,7 +30,7 @@ func budgetWithin(limitBytes uint64, poolBytes int64) int64 {
 }
 
 // A Budget limits the memory of all the stores of one worker. It is safe for
-// concurrent use. A nil Budget has no limit.
+// concurrent use.
 type Budget struct {
 	limitBytes int64
 	usedBytes  atomic.Int64
@@ -39,34 +40,29 @@ type Budget struct {
 func NewBudget(bytes int64) *Budget { return &Budget{limitBytes: bytes} }
 
 // Used returns the bytes that stores hold now.
-func (b *Budget) Used() int64 {
-	if b == nil {
-		return 0
-	}
-	return b.usedBytes.Load()
-}
+func (b *Budget) Used() int64 { return b.usedBytes.Load() }
 
-// BudgetOf returns the budget that a store draws on, or nil.
+// BudgetOf returns the budget that a store draws on, or else one without a limit.
 func BudgetOf(store Store) *Budget {
 	if memory, ok := store.(*Memory); ok {
 		return memory.arena.budget
 	}
-	return nil
+	return NewBudget(math.MaxInt64)
 }
 
 // Limit returns the budget's size.
-func (b *Budget) Limit() int64 {
-	if b == nil {
-		return math.MaxInt64
-	}
-	return b.limitBytes
+func (b *Budget) Limit() int64 { return b.limitBytes }
+
+// A BudgetError says that keyed state outgrew its memory. A restart cannot cure it.
+type BudgetError struct{ LimitBytes int64 }
+
+func (e *BudgetError) Error() string {
+	return fmt.Sprintf("keyed state needs more than the %d bytes that state.memory allows one worker; "+
+		"raise state.memory, add workers, or keep the state on disk with store/pebble", e.LimitBytes)
 }
 
 // Take draws on the budget, or else returns a *BudgetError.
 func (b *Budget) Take(bytes int) error {
-	if b == nil {
-		return nil
-	}
 	if b.usedBytes.Add(int64(bytes)) > b.limitBytes {
 		b.Give(bytes)
 		return &BudgetError{LimitBytes: b.limitBytes}
@@ -75,8 +71,4 @@ func (b *Budget) Take(bytes int) error {
 }
 
 // Give undoes Take.
-func (b *Budget) Give(bytes int) {
-	if b != nil {
-		b.usedBytes.Add(-int64(bytes))
-	}
-}
+func (b *Budget) Give(bytes int) { b.usedBytes.Add(-int64(bytes)) }

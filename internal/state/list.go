@@ -15,11 +15,10 @@ func (d *directory) double(a *arena, fill func(grown, old []ref)) bool {
 		grown.refs = make([]ref, n)
 	} else {
 		grown.block = a.alloc(orderFor(n * refUnit))
-		if grown.block != 0 {
-			grown.refs = sliceOf[ref](a.bytes(grown.block), n)
-		} else {
+		if grown.block == 0 {
 			return false
 		}
+		grown.refs = sliceOf[ref](a.bytes(grown.block), n)
 	}
 	fill(grown.refs, d.refs)
 	d.release(a)

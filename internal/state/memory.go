@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"errors"
 	"math"
 )
@@ -30,10 +31,10 @@ type Memory struct {
 	sweeper sweeper
 }
 
-// NewMemory returns an empty store that draws on the budget.
+// NewMemory returns an empty store that draws on the budget. Nil means no limit.
 func NewMemory(budget *Budget) *Memory {
 	m := &Memory{named: map[string]*table{}}
-	m.arena.budget = budget
+	m.arena.budget = cmp.Or(budget, NewBudget(math.MaxInt64))
 	m.arena.reclaim = func() { m.collect(math.MaxInt) }
 	return m
 }

@@ -3,7 +3,9 @@
 package state
 
 import (
+	"bytes"
 	"encoding/binary"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 )
@@ -57,6 +59,17 @@ type Table interface {
 	// Prefetch says that up to Lookahead keys are about to be used. It changes nothing, and
 	// what Get has lent stays valid.
 	Prefetch(hints []Hint)
+}
+
+// SortedKeys returns a copy of a table's keys, in an order that is the same after a restore.
+func SortedKeys(table Table) [][]byte {
+	keys := make([][]byte, 0, table.Len())
+	table.Scan(func(key, _ []byte) bool {
+		keys = append(keys, bytes.Clone(key))
+		return true
+	})
+	slices.SortFunc(keys, bytes.Compare)
+	return keys
 }
 
 // Timers is a set of (time, key) pairs, ordered by time and then by key bytes.

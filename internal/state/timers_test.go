@@ -123,26 +123,3 @@ func TestTimersFireInOrderAndOnceWhereverTheyAreKept(t *testing.T) {
 		})
 	}
 }
-
-func TestAWriterLeavesWhatDirectWritesWould(t *testing.T) {
-	random, table, want := rand.New(rand.NewPCG(1, 2)), tracked(t, nil).Table("t"), map[string]string{}
-	writer := state.NewWriter(table)
-	for range 30_000 {
-		k := key(random.IntN(1 << random.IntN(14)))
-		if random.IntN(4) == 0 {
-			writer.Delete(k)
-			delete(want, string(k))
-			continue
-		}
-		value := fmt.Sprintf("%*d", []int{1, 300, 20_000}[random.IntN(201)/100], random.Int())
-		writer.Put(k, []byte(value))
-		want[string(k)] = value
-	}
-	writer.Flush()
-	got := map[string]string{}
-	table.Scan(func(key, value []byte) bool {
-		got[string(key)] = string(value)
-		return true
-	})
-	require.Equal(t, want, got)
-}

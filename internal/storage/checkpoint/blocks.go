@@ -95,6 +95,17 @@ func (w *blockWriter) block(payload []byte) error {
 
 func (w *blockWriter) finish() error { return w.block(nil) }
 
+// A DamagedError says that a file is missing or does not hold what was written.
+// A failure to reach the file is another error, since trying again may cure that.
+type DamagedError struct {
+	File   string
+	Reason string
+}
+
+func (e *DamagedError) Error() string {
+	return fmt.Sprintf("checkpoint file %s is damaged: %s", e.File, e.Reason)
+}
+
 // A blockReader reads a file, and hands out nothing that it has not checked.
 type blockReader struct {
 	file   io.Closer
@@ -182,6 +193,14 @@ func singleBlock(kind magic, payload []byte) ([]byte, error) {
 	w := newBlockWriter(&file, kind)
 	err := errors.Join(w.block(payload), w.finish())
 	return file.Bytes(), err
+}
+
+func putSingleBlock(objects Objects, name string, kind magic, payload []byte) error {
+	file, err := singleBlock(kind, payload)
+	if err != nil {
+		return err
+	}
+	return Put(objects, name, file)
 }
 
 func readSingleBlock(objects Objects, name string, kind magic) ([]byte, error) {

@@ -8,6 +8,18 @@ import (
 	"github.com/reprise-stream/reprise/encoding"
 )
 
+// An IncompatibleError says that a step's stored state does not fit the job.
+type IncompatibleError struct {
+	Step   string
+	Reason string
+	// Drop is what restore.drop-steps must name to go on without that state.
+	Drop string
+}
+
+func (e *IncompatibleError) Error() string {
+	return fmt.Sprintf("cannot restore step %q: %s; to go on without that state, add %q to restore.drop-steps", e.Step, e.Reason, e.Drop)
+}
+
 // A migration rewrites a stored value. It is nil if the value stays as it is.
 type migration func(dst, src []byte) ([]byte, error)
 
@@ -18,29 +30,24 @@ type tableID struct {
 
 // A stepMigration says how a step's stored state becomes that of its namesake in the job.
 type stepMigration struct {
+	step   string
 	own    migration
 	tables map[tableID]migration
-	// removedTables are the stored tables that the step no longer has.
-	removedTables []string
-	// removed are the stored fields that the migrations leave out.
-	removed []removedField
-}
-
-type removedField struct {
-	encoding.RemovedField
-	holder string // what holds it, for messages
+	// losses are the stored fields and tables that it leaves out.
+	losses []*IncompatibleError
 }
 
 // plan returns a migration that leaves out removed fields, and notes those.
 func (f *stepMigration) plan(holder string, from, to encoding.Schema) (migration, error) {
 	migrate, err := encoding.ChunkMigration(from, to)
-	var refusal *encoding.RemovedError
-	if !errors.As(err, &refusal) {
+	refusal, loses := errors.AsType[*encoding.RemovedError](err)
+	if !loses {
 		return migrate, err
 	}
 	var paths []string
 	for _, field := range refusal.Fields {
-		paths, f.removed = append(paths, field.Path), append(f.removed, removedField{field, holder})
+		paths = append(paths, field.Path)
+		f.losses = append(f.losses, &IncompatibleError{Step: f.step, Reason: holder + ": " + field.String(), Drop: f.step + ":" + field.Path})
 	}
 	return encoding.ChunkMigration(from, to, paths...)
 }
@@ -65,14 +72,14 @@ func planStep(stored, wanted *step) (f stepMigration, err error) {
 	if stored.Kind != wanted.Kind {
 		return stepMigration{}, fmt.Errorf("it was %q and is now %q", stored.Kind, wanted.Kind)
 	}
+	f = stepMigration{step: stored.Name, tables: map[tableID]migration{}}
 	if f.own, err = f.plan("its own state", stored.Own, wanted.Own); err != nil {
 		return stepMigration{}, err
 	}
-	f.tables = map[tableID]migration{}
 	for _, was := range stored.Tables {
 		i := slices.IndexFunc(wanted.Tables, func(t table) bool { return t.Name == was.Name && t.Timers == was.Timers })
 		if i < 0 {
-			f.removedTables = append(f.removedTables, was.Name)
+			f.losses = append(f.losses, &IncompatibleError{Step: f.step, Reason: fmt.Sprintf("it no longer has the state %q", was.Name), Drop: was.Name})
 			continue
 		}
 		is := wanted.Tables[i]
@@ -102,14 +109,9 @@ func checkCompatible(stored, wanted *layout, dropSteps []string) error {
 			if err != nil {
 				problems = append(problems, &IncompatibleError{Step: was.Name, Reason: err.Error(), Drop: was.Name})
 			}
-			for _, field := range f.removed {
-				if drop := was.Name + ":" + field.Path; !slices.Contains(dropSteps, drop) {
-					problems = append(problems, &IncompatibleError{Step: was.Name, Reason: field.holder + ": " + field.String(), Drop: drop})
-				}
-			}
-			for _, name := range f.removedTables {
-				if !slices.Contains(dropSteps, name) {
-					problems = append(problems, &IncompatibleError{Step: was.Name, Reason: fmt.Sprintf("it no longer has the state %q", name), Drop: name})
+			for _, loss := range f.losses {
+				if !slices.Contains(dropSteps, loss.Drop) {
+					problems = append(problems, loss)
 				}
 			}
 		}

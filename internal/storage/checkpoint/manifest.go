@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -39,6 +40,20 @@ type partRef struct {
 	Bytes int64
 	// Sum is the checksum of the whole file.
 	Sum uint32
+}
+
+// Descriptions are stored with the codec for records. The fields of these types,
+// and their order, are part of the file formats.
+var (
+	manifestCodec = encoding.LazyCodec[manifest]()
+	layoutCodec   = encoding.LazyCodec[layout]()
+	historyCodec  = encoding.LazyCodec[history]()
+)
+
+// decode returns a value that shares no memory with data.
+func decode[T any](codec *encoding.Codec[T], data []byte) (*T, error) {
+	value := new(T)
+	return value, encoding.Whole(codec.DecodeCopy(data, value, nil))
 }
 
 func (h *history) own() partRef { return h.Parts[len(h.Parts)-1] }
@@ -79,10 +94,6 @@ func (m *manifest) validate() error {
 		return errors.New("it has more snapshots than tasks")
 	}
 	return nil
-}
-
-func (m *manifest) file() ([]byte, error) {
-	return singleBlock(manifestMagic, manifestCodec().Append(nil, m))
 }
 
 func readManifest(objects Objects, name string) (*manifest, error) {

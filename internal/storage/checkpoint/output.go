@@ -28,15 +28,7 @@ func outputName(after task.Epoch, owner string, position uint64, suffix string) 
 // PutHeld implements plan.OutputStore.
 func (r *Repository) PutHeld(after task.Epoch, owner string, end uint64, records []byte) (string, error) {
 	name := outputName(after, owner, end, heldSuffix)
-	return name, putHeld(r.objects, name, records)
-}
-
-func putHeld(objects Objects, name string, records []byte) error {
-	file, err := singleBlock(heldMagic, records)
-	if err != nil {
-		return err
-	}
-	return Put(objects, name, file)
+	return name, putSingleBlock(r.objects, name, heldMagic, records)
 }
 
 // Held implements plan.OutputStore.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -24,6 +25,9 @@ type head struct {
 	Engine []byte
 	Steps  map[string][]byte
 }
+
+// The fields of a head, and their order, are part of the file format.
+var headCodec = encoding.LazyCodec[head]()
 
 // runBytes is the size at which a run goes on in a new block.
 const runBytes = 64 << 10
@@ -97,8 +101,11 @@ func cutSized(src []byte) (data, rest []byte, ok bool) {
 	return src[n : n+int(size)], src[n+int(size):], true
 }
 
-// A visitor returns what takes the changes of a run, or nil to skip them.
-type visitor func(run state.Run) func(key, value []byte) error
+// A change is one entry of a run. It borrows its key and its value.
+type change struct{ key, value []byte }
+
+// A visitor takes the changes of a run, up to state.Lookahead at a time. It may overwrite the slice.
+type visitor func(run state.Run, changes []change) error
 
 var errBadRun = errors.New("a run of changes is malformed")
 
@@ -151,18 +158,20 @@ func readRun(payload []byte, visit visitor) error {
 		return errBadRun
 	}
 	run := state.Run{Name: string(name), Timers: payload[1] == 1, Op: state.Op(payload[0])}
-	take := visit(run)
-	for take != nil && len(rest) > 0 {
+	changes := make([]change, 0, state.Lookahead)
+	for len(rest) > 0 {
 		var key, value []byte
-		key, rest, ok = cutSized(rest)
-		if ok {
-			value, rest, ok = cutSized(rest)
-		}
+		key, rest, _ = cutSized(rest) // A failure leaves no rest, so the next one fails too.
+		value, rest, ok = cutSized(rest)
 		if !ok || run.Timers && len(key) < state.TimeBytes {
 			return errBadRun
 		}
-		if err := take(key, value); err != nil {
-			return err
+		changes = append(changes, change{key, value})
+		if len(changes) == state.Lookahead || len(rest) == 0 {
+			if err := visit(run, changes); err != nil {
+				return err
+			}
+			changes = changes[:0]
 		}
 	}
 	return nil
@@ -178,4 +187,36 @@ func readHistory(objects Objects, h *history, above task.Epoch, visit visitor) (
 		}
 	}
 	return last, nil
+}
+
+// loadInto returns the visitor that makes the changes in a store.
+func loadInto(store state.Store) visitor {
+	var hints [state.Lookahead]state.Hint
+	return func(run state.Run, changes []change) error {
+		if run.Timers {
+			timers := store.Timers(run.Name)
+			for _, c := range changes {
+				if run.Op == state.Delete {
+					timers.Remove(state.SplitTimerKey(c.key))
+				} else {
+					timers.Add(state.SplitTimerKey(c.key))
+				}
+			}
+			timers.Flush()
+			return store.Err()
+		}
+		table := store.Table(run.Name)
+		for i, c := range changes {
+			hints[i] = state.HintOf(c.key)
+		}
+		table.Prefetch(hints[:len(changes)])
+		for _, c := range changes {
+			if run.Op == state.Delete {
+				table.Delete(c.key)
+			} else {
+				table.Put(c.key, c.value)
+			}
+		}
+		return store.Err()
+	}
 }

@@ -1,13 +1,16 @@
 package checkpoint
 
 import (
+	"fmt"
 	"io"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprise-stream/reprise/internal/state"
+	"github.com/reprise-stream/reprise/internal/storage/disk"
 )
 
 func TestALargePartIsWrittenThroughASmallBuffer(t *testing.T) {
@@ -22,4 +25,36 @@ func TestALargePartIsWrittenThroughASmallBuffer(t *testing.T) {
 		}
 	}
 	assert.Less(t, allocatedBytes, 4*runBytes)
+}
+
+func TestLoadingAPartLeavesWhatDirectWritesWould(t *testing.T) {
+	random, objects, want := rand.New(rand.NewPCG(1, 2)), Folder(disk.OS, t.TempDir()), map[string]string{}
+	ref, err := writePart(objects, &head{Epoch: 1}, func(w *partWriter) error {
+		run := state.Run{Name: "t", Op: state.Put}
+		for range 30_000 {
+			key, value := fmt.Sprint(random.IntN(1<<random.IntN(14))), ""
+			if random.IntN(40) == 0 {
+				run.Op = []state.Op{state.Delete, state.Put, state.Put, state.Repeat}[random.IntN(4)]
+			}
+			if run.Op == state.Delete {
+				delete(want, key)
+			} else {
+				value = fmt.Sprintf("%*d", []int{1, 300, 20_000}[random.IntN(201)/100], random.Int())
+				want[key] = value
+			}
+			require.NoError(t, w.add(run, []byte(key), []byte(value)))
+		}
+		return nil
+	})
+	require.NoError(t, err)
+
+	store, got := state.NewMemory(nil), map[string]string{}
+	t.Cleanup(func() { require.NoError(t, store.Close()) })
+	_, err = readPart(objects, taskID{}, ref, loadInto(store))
+	require.NoError(t, err)
+	store.Table("t").Scan(func(key, value []byte) bool {
+		got[string(key)] = string(value)
+		return true
+	})
+	require.Equal(t, want, got)
 }

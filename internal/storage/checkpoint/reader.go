@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/reprise-stream/reprise/internal/graph/plan"
@@ -105,9 +104,8 @@ func (r *Reader) Own(step string) ([]byte, error) {
 // Load checks a task's files, puts its keyed state into an empty store, and returns its
 // steps' own bytes by name.
 func (r *Reader) Load(vertex, subtask int, store state.Store) (own map[string][]byte, err error) {
-	load := loader{store: store}
-	last, err := readHistory(r.objects, r.manifest.history(taskID{vertex, subtask}), 0, load.run)
-	if err = cmp.Or(err, load.finish()); err != nil {
+	last, err := readHistory(r.objects, r.manifest.history(taskID{vertex, subtask}), 0, loadInto(store))
+	if err != nil {
 		return nil, err
 	}
 	return last.Steps, nil

@@ -5,12 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+
+	"github.com/reprise-stream/reprise/internal/cluster/registry"
 )
 
 // The record is a series of numbered files, of which the highest counts. Creating
 // the next number is the compare-and-swap. Older files are deleted, which lets a
 // writer that is far behind create a number again; so a writer has won only if it
 // then finds no higher one.
+
+// ErrConflict says that another coordinator has changed the record.
+var ErrConflict = registry.ErrConflict
 
 // ReadRecord returns the coordinator's record, or version 0 if there is none.
 func (r *Repository) ReadRecord() (version uint64, data []byte, err error) {

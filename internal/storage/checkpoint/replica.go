@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -106,15 +107,15 @@ func (r *Replica) follow(h *history) error {
 		have = 0
 	}
 	r.store.Track(false)
-	load := loader{store: r.store}
-	last, err := readHistory(r.repository.objects, h, have, func(run state.Run) func(key, value []byte) error {
+	load := loadInto(r.store)
+	last, err := readHistory(r.repository.objects, h, have, func(run state.Run, changes []change) error {
 		if run.Op == state.Repeat && have > 0 {
 			return nil
 		}
 		r.exact = false
-		return load.run(run)
+		return load(run, changes)
 	})
-	if err = errors.Join(err, load.finish()); err != nil {
+	if err = cmp.Or(err, r.store.Err()); err != nil {
 		r.store.Track(true)
 		return err
 	}

@@ -82,10 +82,7 @@ func (r *Repository) seal(epoch task.Epoch, receipts [][]byte) error {
 }
 
 func (r *Repository) putManifest(m *manifest) error {
-	file, err := m.file()
-	if err == nil {
-		err = Put(r.objects, manifestName(m.Epoch), file)
-	}
+	err := putSingleBlock(r.objects, manifestName(m.Epoch), manifestMagic, manifestCodec().Append(nil, m))
 	if err == nil {
 		r.remember(m)
 	}
@@ -146,9 +143,8 @@ func (r *Repository) check(objects Objects, m *manifest, dropSteps []string) err
 	if err := checkCompatible(&m.Layout, &r.layout, dropSteps); err != nil {
 		return err
 	}
-	ignore := func(_, _ []byte) error { return nil }
 	for i := range m.Tasks {
-		last, err := readHistory(objects, &m.Tasks[i], 0, func(state.Run) func(_, _ []byte) error { return ignore })
+		last, err := readHistory(objects, &m.Tasks[i], 0, func(state.Run, []change) error { return nil })
 		if err == nil {
 			err = visitHeld(objects, last, func(string, []byte) error { return nil })
 		}

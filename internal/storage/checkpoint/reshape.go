@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"cmp"
 	"encoding/binary"
 	"fmt"
 	"maps"
@@ -61,9 +60,7 @@ func (h *reshaper) load(m *manifest, vertex int) error {
 		var former *head
 		var err error
 		if len(h.tables) > 0 && first <= subtask && subtask <= last {
-			load := loader{store: h.store}
-			former, err = readHistory(h.repository.objects, history, 0, h.share(&load, subtask == first))
-			err = cmp.Or(err, load.finish())
+			former, err = readHistory(h.repository.objects, history, 0, h.share(subtask == first))
 		} else {
 			former, err = readPart(h.repository.objects, history.Task, history.own(), nil)
 		}
@@ -104,32 +101,35 @@ func (h *reshaper) takeHead(former *head) (err error) {
 
 // share takes this task's groups. Every former subtask has all of the broadcast
 // state, so that is taken from only one.
-func (h *reshaper) share(load *loader, withBroadcast bool) visitor {
-	return func(run state.Run) func(key, value []byte) error {
+func (h *reshaper) share(withBroadcast bool) visitor {
+	load := loadInto(h.store)
+	return func(run state.Run, changes []change) (err error) {
 		migrate, wanted := h.tables[tableID{run.Name, run.Timers}]
 		if !wanted {
 			return nil
 		}
-		apply := load.run(run)
-		return func(key, value []byte) (err error) {
-			if len(key) < state.GroupBytes {
+		taken, migrated := changes[:0], h.scratch[:0]
+		for _, c := range changes {
+			if len(c.key) < state.GroupBytes {
 				return errBadRun
 			}
-			group := state.Group(binary.BigEndian.Uint16(key))
 			mine := withBroadcast
-			if group != state.BroadcastGroup {
+			if group := state.Group(binary.BigEndian.Uint16(c.key)); group != state.BroadcastGroup {
 				mine = group.Owner(h.parallelism) == h.id.Subtask
 			}
 			if !mine {
-				return nil
+				continue
 			}
 			if migrate != nil && run.Op != state.Delete && !run.Timers {
-				if h.scratch, err = migrate(h.scratch[:0], value); err != nil {
+				start := len(migrated)
+				if migrated, err = migrate(migrated, c.value); err != nil {
 					return fmt.Errorf("restore state %q: %w", run.Name, err)
 				}
-				value = h.scratch
+				c.value = migrated[start:]
 			}
-			return apply(key, value)
+			taken = append(taken, c)
 		}
+		h.scratch = migrated
+		return load(run, taken)
 	}
 }

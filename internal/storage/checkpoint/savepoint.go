@@ -84,7 +84,7 @@ func (r *Repository) Export(epoch task.Epoch, to Objects) error {
 	if m, err = copyParts(r.objects, m, to, epoch); err != nil {
 		return wrap("write the savepoint", err)
 	}
-	file, err := m.file()
+	file, err := singleBlock(manifestMagic, manifestCodec().Append(nil, m))
 	if err != nil {
 		return err
 	}
@@ -114,15 +114,18 @@ func copyParts(from Objects, m *manifest, to Objects, as task.Epoch) (*manifest,
 		h := &m.Tasks[i]
 		last, err := readPart(from, h.Task, h.own(), nil)
 		if err == nil {
-			err = visitHeld(from, last, func(name string, records []byte) error { return putHeld(to, name, records) })
+			err = visitHeld(from, last, func(name string, records []byte) error { return putSingleBlock(to, name, heldMagic, records) })
 		}
 		if err != nil {
 			return nil, err
 		}
 		last.Epoch = as
 		ref, err := writePart(to, last, func(w *partWriter) error {
-			_, err := readHistory(from, h, 0, func(run state.Run) func(key, value []byte) error {
-				return func(key, value []byte) error { return w.add(run, key, value) }
+			_, err := readHistory(from, h, 0, func(run state.Run, changes []change) (err error) {
+				for i := 0; i < len(changes) && err == nil; i++ {
+					err = w.add(run, changes[i].key, changes[i].value)
+				}
+				return err
 			})
 			return err
 		})

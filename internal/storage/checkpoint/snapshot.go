@@ -9,6 +9,9 @@ import (
 	"github.com/reprise-stream/reprise/task"
 )
 
+// ErrDiscarded says that a snapshot was given up before it was written.
+var ErrDiscarded = errors.New("the snapshot was discarded")
+
 // A Snapshot is one task's state at a barrier, on its way into a checkpoint. Its
 // methods may be called from any goroutine.
 //

@@ -155,8 +155,7 @@ func (r *reader) migrationOf(input protocol.Input) (func(dst, src []byte) ([]byt
 	}
 	from := cmp.Or(input.Schema, step.Records)
 	rewrite, err := encoding.Migration(from, step.Records)
-	var removed *encoding.RemovedError
-	if errors.As(err, &removed) {
+	if removed, ok := errors.AsType[*encoding.RemovedError](err); ok {
 		var paths []string
 		for _, field := range removed.Fields {
 			if r.mayDrop(input.Step, field.Path) {

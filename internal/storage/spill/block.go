@@ -114,47 +114,37 @@ func (c *blockCodec) decode(plain, stored []byte) error {
 		return fmt.Errorf("block has %d bytes stored as %d, but %d stored as %d were expected",
 			plainBytes, payloadBytes, len(plain), len(payload))
 	}
-	return c.decompress(plain, payload, Compression(stored[5]))
+	decoded, err := c.decompress(plain, payload, Compression(stored[5]))
+	if err == nil && len(decoded) != len(plain) {
+		return errBlockLength
+	}
+	copy(plain, decoded)
+	return err
 }
 
 var errBlockLength = errors.New("payload differs in length from what the header says")
 
-func (c *blockCodec) decompress(plain, payload []byte, compression Compression) error {
+// decompress uses the memory of room, unless the payload needs none or the decoder wants more.
+func (c *blockCodec) decompress(room, payload []byte, compression Compression) (plain []byte, err error) {
 	switch compression {
 	case NoCompression:
-		if len(payload) != len(plain) {
-			return errBlockLength
-		}
-		copy(plain, payload)
-		return nil
+		return payload, nil
 	case S2:
-		if n, err := s2.DecodedLen(payload); err != nil || n != len(plain) {
-			return errBlockLength
+		if n, err := s2.DecodedLen(payload); err != nil || n != len(room) {
+			return nil, errBlockLength
 		}
-		_, err := s2.Decode(plain, payload)
-		return err
+		return s2.Decode(room, payload)
 	case Zstd:
 		if c.zstdDecoder == nil {
-			decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true),
+			c.zstdDecoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true),
 				zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(maxBlockBytes))
 			if err != nil {
-				return err
+				return nil, err
 			}
-			c.zstdDecoder = decoder
 		}
-		decoded, err := c.zstdDecoder.DecodeAll(payload, plain[:0:len(plain)])
-		if err != nil {
-			return err
-		}
-		if len(decoded) != len(plain) {
-			return errBlockLength
-		}
-		if len(plain) > 0 && &decoded[0] != &plain[0] {
-			copy(plain, decoded) // the decoder wanted room to spare, and made its own
-		}
-		return nil
+		return c.zstdDecoder.DecodeAll(payload, room[:0:len(room)])
 	}
-	return fmt.Errorf("unknown %s", compression)
+	return nil, fmt.Errorf("unknown %s", compression)
 }
 
 func (c *blockCodec) close() {
