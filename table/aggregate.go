@@ -29,8 +29,8 @@ func Aggregate[K, G comparable, V, A, R any](t Table[K, V], name string, group f
 	if a.Err != nil {
 		step.Errorf("%w", a.Err)
 	}
-	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		rows, totals := stored.open(c), dag.Values(c, totals)
+	return stored.keptBy(func(c *operator.Context, rows *rows[G, R]) {
+		totals := dag.Values(c, totals)
 		owns, ownResult := totals.NeedsOwn(encoding.TraitsOf[V]()), encoding.NewCopier[R]()
 		a := a
 		a.Add, a.Subtract = operator.Owning(a.Add), operator.Owning(a.Subtract)
@@ -63,9 +63,7 @@ func Aggregate[K, G comparable, V, A, R any](t Table[K, V], name string, group f
 			}
 			rows.set(at, key, result)
 		})
-		return rows.hooks(), nil
-	}
-	return stored.table()
+	})
 }
 
 // Fold is [Aggregate] with a total that starts as the zero A, and is its own result.

@@ -42,12 +42,3 @@ func (m groupCounters) next(key []byte) int64 {
 	m.table.Put(key[:state.GroupBytes], &counter)
 	return counter
 }
-
-// read is get for a query, which has only the store.
-func (s storedCounters) read(store state.Store, key []byte) (int64, error) {
-	value, found := store.Table(s.Name).Get(key[:min(len(key), state.GroupBytes)])
-	if !found {
-		return task.MinTime, nil
-	}
-	return decode(s.Codec, value)
-}

@@ -139,8 +139,8 @@ func resolve[K comparable, L, R, Out any](revisions dag.Stream[revision[K, L]], 
 	answerIn := dag.ConsumeKeyed(step, dag.KeyBy(answers, func(a foreignAnswer[K, R]) K { return a.Asker.Key }))
 	lefts, early := dag.NewTable[K, asking[L]](step, "left"), dag.NewTable[K, timestamped[stream.Maybe[R]]](step, "early answers")
 	stored, numbers := storeRows[K, Out](step), newCounters(step, "numbers")
-	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		rows, lefts, early, numbers := stored.open(c), dag.Values(c, lefts), dag.Entries(c, early), numbers.open(c)
+	return stored.keptBy(func(c *operator.Context, rows *rows[K, Out]) {
+		lefts, early, numbers := dag.Values(c, lefts), dag.Entries(c, early), numbers.open(c)
 		p, l, r := new(pair[L, R]), new(asking[L]), new(timestamped[stream.Maybe[R]])
 		var earlyKey []byte
 		revisionIn.Handle(c, func(at int64, key *operator.Key[K], rev *revision[K, L]) {
@@ -169,7 +169,5 @@ func resolve[K comparable, L, R, Out any](revisions dag.Stream[revision[K, L]], 
 				rows.set(c.Latest(l.At, at), key, join.try(c, p))
 			}
 		})
-		return rows.hooks(), nil
-	}
-	return stored.table()
+	})
 }

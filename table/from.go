@@ -8,13 +8,10 @@ import (
 	"github.com/reprise-stream/reprise/task"
 )
 
-func outdated() operator.Reason {
-	return operator.Reason{Counter: "outdated-records", Text: "it is older than its key's row or delete"}
-}
-
-func misdated() operator.Reason {
-	return operator.Reason{Counter: "misdated-records", Text: "it is dated more than a day ahead of the clock, and its key has a new record that is not"}
-}
+var (
+	outdated = operator.Reason{Counter: "outdated-records", Text: "it is older than its key's row or delete"}
+	misdated = operator.Reason{Counter: "misdated-records", Text: "it is dated more than a day ahead of the clock, and its key has a new record that is not"}
+)
 
 // From returns the table of each key's latest record by event time. An older record
 // changes nothing, and adds to the counter "outdated-records". Among records of one
@@ -50,12 +47,12 @@ func valueOfChange[K comparable, V any](change *Change[K, V]) stream.Maybe[V] {
 func latest[K comparable, T, V any](records dag.Keyed[K, T], name string, valueOf func(*T) stream.Maybe[V], opts []Option) Table[K, V] {
 	step := dag.NewStep(records.Job(), name, "table")
 	o := accept(step, opts, "Grace", "Late")
-	grace, _ := o.find("Grace")
+	grace := o["Grace"].duration
 	in, stored, lateOut := dag.ConsumeKeyed(step, records), storeRows[K, V](step), lateOutput[T](step, o)
-	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		rows, late := stored.open(c), lateOut.Divert(c, window.Late("it may be older than a delete that has been forgotten"))
-		horizon := func() int64 { return operator.Later(c.Watermark(), -int64(grace.duration)) }
-		older, wrong := operator.NewDiscarder(c, outdated()), operator.NewDiscarder(c, misdated())
+	return stored.keptBy(func(c *operator.Context, rows *rows[K, V]) {
+		late := lateOut.Divert(c, window.Late("it may be older than a delete that has been forgotten"))
+		horizon := func() int64 { return operator.Later(c.Watermark(), -int64(grace)) }
+		older, wrong := operator.NewDiscarder(c, outdated), operator.NewDiscarder(c, misdated)
 		in.Handle(c, func(at int64, key *operator.Key[K], record *T) {
 			value := valueOf(record)
 			switch since, exact := rows.find(at, key); {
@@ -80,7 +77,6 @@ func latest[K comparable, T, V any](records dag.Keyed[K, T], name string, valueO
 				late(at, record)
 			}
 		})
-		return operator.Hooks{Watermark: func(int64) { rows.deletes.forget(horizon()) }}, nil
-	}
-	return stored.table()
+		rows.onWatermark = func(int64) { rows.forgetDeletes(horizon()) }
+	})
 }

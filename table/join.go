@@ -70,9 +70,8 @@ func joinTables[K comparable, L, R, Out any](left Table[K, L], right Table[K, R]
 	step := dag.NewStep(left.updates.Job(), name, kind+" join of tables")
 	leftIn, rightIn := dag.ConsumeKeyed(step, left.byKey()), dag.ConsumeKeyed(step, right.byKey())
 	lefts, rights := dag.NewTable[K, timestamped[L]](step, "left"), dag.NewTable[K, timestamped[R]](step, "right")
-	stored := storeRows[K, Out](step)
-	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		rows, lefts, rights := stored.open(c), dag.Values(c, lefts), dag.Values(c, rights)
+	return storeRows[K, Out](step).keptBy(func(c *operator.Context, rows *rows[K, Out]) {
+		lefts, rights := dag.Values(c, lefts), dag.Values(c, rights)
 		p, l, r := new(pair[L, R]), new(timestamped[L]), new(timestamped[R])
 		leftIn.Handle(c, func(at int64, key *operator.Key[K], u *update[K, L]) {
 			save(lefts, key.Slot, l, at, &u.New)
@@ -84,7 +83,5 @@ func joinTables[K comparable, L, R, Out any](left Table[K, L], right Table[K, R]
 			p.Right, at = u.New, c.Latest(load(lefts, key.Slot, l, &p.Left), at)
 			rows.set(at, key, join.try(c, p))
 		})
-		return rows.hooks(), nil
-	}
-	return stored.table()
+	})
 }

@@ -1,6 +1,8 @@
 package table
 
 import (
+	"slices"
+
 	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/state"
@@ -30,16 +32,8 @@ func LeftLookup[K comparable, T, V, Out any](records stream.Keyed[K, T], t Table
 }
 
 func lookup[K comparable, T, V, Out any](records dag.Keyed[K, T], t Table[K, V], name string, join joiner[T, V, Out], opts []Option) stream.Stream[Out] {
-	_, afterLoad := options(opts).find("AfterLoad")
-	_, noWait := options(opts).find("NoWait")
-	switch {
-	case afterLoad:
-		t.updates = untilIdle(t.updates, name)
-	case noWait:
-		t.updates = atOnce(t.updates)
-	default:
-		t.updates = untilLoaded(t.updates)
-	}
+	afterLoad, noWait := slices.Contains(opts, AfterLoad()), slices.Contains(opts, NoWait())
+	t.updates = endWatermark(t.updates, name, afterLoad, noWait)
 	kind := "look-up"
 	if t.broadcast {
 		kind = "broadcast look-up"
@@ -87,6 +81,36 @@ func lookup[K comparable, T, V, Out any](records dag.Keyed[K, T], t Table[K, V],
 		}}, nil
 	}
 	return stream.Stream[Out](out.Stream())
+}
+
+// endWatermark puts the watermark of a look-up's table at the end of time. A step has one
+// watermark, the least of its inputs', so that leaves the stream's.
+//
+// The table has loaded when its sources have given their backlog, or with afterLoad when it
+// ends or first goes idle, or with noWait at once.
+func endWatermark[T any](s dag.Stream[T], name string, afterLoad, noWait bool) dag.Stream[T] {
+	var step *dag.Step
+	switch {
+	case afterLoad: // The step has a name so that it does not start over after a rescale.
+		step = dag.NewStep(s.Job(), name+".load", "load")
+	case noWait:
+		step = dag.NewUnnamedStep(s.Job(), "fixed watermark")
+	default:
+		step = dag.NewUnnamedStep(s.Job(), "load")
+	}
+	in, out := dag.Consume(step, s), dag.Produce[T](step)
+	step.LoadsByWatermark = afterLoad || noWait
+	step.TrackLoading()
+	step.Open = func(c *operator.Context) (operator.Hooks, error) {
+		in.Handle(c, out.Open(c))
+		return operator.Hooks{Hold: func() int64 {
+			if afterLoad && !c.Idle() {
+				return task.MinTime
+			}
+			return task.MaxTime
+		}}, nil
+	}
+	return out.Stream()
 }
 
 // enricher returns the function that joins a record to the row that find gives it.

@@ -40,33 +40,23 @@ func AfterLoad() Option { return Option{name: "AfterLoad"} }
 // so that they may miss their rows. It suits a table whose source never catches up.
 func NoWait() Option { return Option{name: "NoWait"} }
 
-// options are those that a step was given.
-type options []Option
-
-func accept(step *dag.Step, given []Option, names ...string) options {
+// accept checks a step's options, and returns them by name. Of two with one name the last counts.
+func accept(step *dag.Step, given []Option, names ...string) map[string]Option {
+	byName := map[string]Option{}
 	for _, option := range given {
 		if !slices.Contains(names, option.name) {
 			step.Errorf("it does not take the option %s", option.name)
 		} else if option.duration < 0 {
 			step.Errorf("%s of %v is negative", option.name, option.duration)
 		}
+		byName[option.name] = option
 	}
-	return given
-}
-
-func (o options) find(name string) (Option, bool) {
-	for _, option := range slices.Backward(o) {
-		if option.name == name {
-			return option, true
-		}
-	}
-	return Option{}, false
+	return byName
 }
 
 // lateOutput adds a step's output for late records, and hands it to the Late option.
-func lateOutput[T any](step *dag.Step, o options) dag.Output[T] {
+func lateOutput[T any](step *dag.Step, options map[string]Option) dag.Output[T] {
 	out := dag.Produce[T](step)
-	option, _ := o.find("Late")
-	dag.SetSide(step, "Late", option.late, stream.Stream[T](out.Stream()))
+	dag.SetSide(step, "Late", options["Late"].late, stream.Stream[T](out.Stream()))
 	return out
 }

@@ -15,17 +15,14 @@ func FromResults[K comparable, V any](results stream.Stream[stream.Result[K, V]]
 	byKey := dag.KeyBy(dag.Stream[stream.Result[K, V]](results), func(r stream.Result[K, V]) K { return r.Key })
 	step := dag.NewStep(byKey.Job(), name, "table of results")
 	in, stored := dag.ConsumeKeyed(step, byKey), storeRows[K, V](step)
-	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		rows := stored.open(c)
+	return stored.keptBy(func(c *operator.Context, rows *rows[K, V]) {
 		in.Handle(c, func(at int64, key *operator.Key[K], r *stream.Result[K, V]) {
 			// The session that replaces a retracted one follows it.
 			if !r.Retracted {
 				rows.set(at, key, some(r.Value))
 			}
 		})
-		return rows.hooks(), nil
-	}
-	return stored.table()
+	})
 }
 
 // A WindowKey is the key of one window's row.
@@ -43,8 +40,8 @@ func FromWindows[K comparable, V any](results stream.Stream[stream.Result[K, V]]
 	step := dag.NewStep(byWindow.Job(), name, "table of windows")
 	in, stored := dag.ConsumeKeyed(step, byWindow), storeRows[WindowKey[K], V](step)
 	openRetention := newRetention[WindowKey[K]](step, opts)
-	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		rows, retention, expired := stored.open(c), openRetention(c), operator.NewKey(in.Codec)
+	return stored.keptBy(func(c *operator.Context, rows *rows[WindowKey[K], V]) {
+		retention, expired := openRetention(c), operator.NewKey(in.Codec)
 		keys := hot.NewKeys(c.Hot.Index, in.Codec)
 		in.Handle(c, func(at int64, key *operator.Key[WindowKey[K]], r *stream.Result[K, V]) {
 			retention.track(key.Bytes, r.Window, !r.Retracted)
@@ -66,12 +63,11 @@ func FromWindows[K comparable, V any](results stream.Stream[stream.Result[K, V]]
 			}
 			rows.set(max(operator.Later(end, retention.period), c.Sent()), expired, stream.Maybe[V]{})
 		}
-		return operator.Hooks{Watermark: func(w int64) {
+		rows.onWatermark = func(w int64) {
 			retention.expire(w, drop)
-			rows.deletes.forget(w)
-		}}, nil
-	}
-	return stored.table()
+			rows.forgetDeletes(w)
+		}
+	})
 }
 
 // A retention carries out the Retain option.
@@ -82,7 +78,7 @@ type retention struct {
 }
 
 func newRetention[K any](step *dag.Step, opts []Option) func(*operator.Context) retention {
-	option, on := accept(step, opts, "Retain").find("Retain")
+	option, on := accept(step, opts, "Retain")["Retain"]
 	if on && !step.Timed {
 		step.Errorf("Retain needs results with event time")
 	}

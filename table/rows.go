@@ -6,6 +6,7 @@ import (
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/stream"
 	"github.com/reprise-stream/reprise/task"
@@ -40,10 +41,12 @@ func save[V any](t *hot.Values[timestamped[V]], key hot.Slot, scratch *timestamp
 
 // storedRows is the result of a step that makes a table, as the step declares it.
 type storedRows[K comparable, V any] struct {
-	step        *dag.Step
-	rows        dag.Table[timestamped[V]]
-	out         dag.Output[update[K, V]]
-	openDeletes func(*operator.Context) tombstones
+	step      *dag.Step
+	rows      dag.Table[timestamped[V]]
+	out       dag.Output[update[K, V]]
+	deletes   dag.Table[int64]
+	expiry    dag.Timers
+	forgotten storedCounters
 	// ordered says that the table has its one OrderedView.
 	ordered bool
 }
@@ -52,11 +55,21 @@ func storeRows[K comparable, V any](step *dag.Step) *storedRows[K, V] {
 	step.UsesClock = step.UsesClock || step.Timed
 	return &storedRows[K, V]{
 		step: step, rows: dag.NewTable[K, timestamped[V]](step, "rows"), out: dag.Produce[update[K, V]](step),
-		openDeletes: newTombstones[K](step),
+		deletes: dag.NewTable[K, int64](step, "deletes"), expiry: dag.NewTimers[K](step, "expiry"), forgotten: newCounters(step, "forgotten"),
 	}
 }
 
-func (s *storedRows[K, V]) table() Table[K, V] {
+// keptBy completes the step. Each of its tasks calls listen, to handle the inputs that change the rows.
+func (s *storedRows[K, V]) keptBy(listen func(c *operator.Context, rows *rows[K, V])) Table[K, V] {
+	s.step.Open = func(c *operator.Context) (operator.Hooks, error) {
+		r := &rows[K, V]{
+			c: c, table: dag.Values(c, s.rows), timed: s.step.Timed, emit: s.out.Open(c),
+			deletes: dag.Entries(c, s.deletes), expiry: s.expiry.Open(c), forgotten: s.forgotten.open(c),
+		}
+		r.onWatermark = r.forgetDeletes
+		listen(c, r)
+		return operator.Hooks{Watermark: r.onWatermark}, nil
+	}
 	return Table[K, V]{updates: s.out.Stream(), stored: s}
 }
 
@@ -64,23 +77,24 @@ func (s *storedRows[K, V]) table() Table[K, V] {
 // fall, across deletes too, but after a wrong date. So a table made from its changes
 // takes them all.
 type rows[K comparable, V any] struct {
-	c       *operator.Context
-	table   *hot.Values[timestamped[V]]
-	deletes tombstones
-	timed   bool
-	emit    operator.Emit[update[K, V]]
+	c     *operator.Context
+	table *hot.Values[timestamped[V]]
+	timed bool
+	emit  operator.Emit[update[K, V]]
+	// onWatermark is forgetDeletes, unless the step has more to do.
+	onWatermark func(w int64)
+
+	// deletes has the tombstones: the times at which keys without a row were deleted.
+	deletes *operator.Table[int64]
+	expiry  state.Timers
+	// forgotten is the time of the latest delete that has no tombstone any more.
+	forgotten groupCounters
 
 	// What find has found: the row, or else the time of the key's tombstone.
 	update    update[K, V]
 	tombstone stream.Maybe[int64]
 	scratch   timestamped[V]
 }
-
-func (s *storedRows[K, V]) open(c *operator.Context) *rows[K, V] {
-	return &rows[K, V]{c: c, table: dag.Values(c, s.rows), deletes: s.openDeletes(c), timed: s.step.Timed, emit: s.out.Open(c)}
-}
-
-func (r *rows[K, V]) hooks() operator.Hooks { return operator.Hooks{Watermark: r.deletes.forget} }
 
 // set stores or deletes a row and emits the update, at a later time if it must.
 func (r *rows[K, V]) set(at int64, key *operator.Key[K], value stream.Maybe[V]) {
@@ -97,14 +111,14 @@ func (r *rows[K, V]) find(at int64, key *operator.Key[K]) (since int64, exact bo
 	if r.update.Old.OK {
 		return since, true
 	}
-	r.tombstone.Value, r.tombstone.OK = r.deletes.find(key.Bytes)
+	r.tombstone.OK = r.deletes.Len() > 0 && r.deletes.Get(key.Bytes, &r.tombstone.Value)
 	if r.tombstone.OK {
 		return r.tombstone.Value, true
 	}
 	if at >= r.c.Watermark() {
 		return task.MinTime, false // all that is forgotten lies behind the watermark
 	}
-	return r.deletes.forgotten.get(key.Bytes), false
+	return r.forgotten.get(key.Bytes), false
 }
 
 // replace must follow a find of the same key.
@@ -113,13 +127,22 @@ func (r *rows[K, V]) replace(at int64, key *operator.Key[K], value stream.Maybe[
 	r.update.Key, r.update.New = key.Canonical(), value
 	save(r.table, key.Slot, &r.scratch, at, &r.update.New) // first, as a user's encoder may panic
 	if r.tombstone.OK {
-		r.deletes.remove(key.Bytes, r.tombstone.Value)
+		r.deletes.Delete(key.Bytes)
+		r.expiry.Remove(r.tombstone.Value, key.Bytes)
 	}
 	if !value.OK && r.timed {
-		r.deletes.add(key.Bytes, at)
+		r.deletes.Put(key.Bytes, &at)
+		r.expiry.Add(at, key.Bytes)
 	}
 	if r.update.Old.OK || value.OK {
 		r.emit(at, &r.update)
+	}
+}
+
+func (r *rows[K, V]) forgetDeletes(upTo int64) {
+	for at, key, found := r.expiry.Pop(upTo); found; at, key, found = r.expiry.Pop(upTo) {
+		r.deletes.Delete(key)
+		r.forgotten.raise(key, at)
 	}
 }
 

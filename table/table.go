@@ -116,12 +116,9 @@ func apply[K, V, W any](fn func(K, V) (W, bool), key *K, from *stream.Maybe[V], 
 func (t Table[K, V]) Store(name string) Table[K, V] {
 	step := dag.NewStep(t.updates.Job(), name, "stored table")
 	in, stored := dag.ConsumeKeyed(step, t.byKey()), storeRows[K, V](step)
-	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		rows := stored.open(c)
+	return stored.keptBy(func(c *operator.Context, rows *rows[K, V]) {
 		in.Handle(c, func(at int64, key *operator.Key[K], u *update[K, V]) { rows.set(at, key, u.New) })
-		return rows.hooks(), nil
-	}
-	return stored.table()
+	})
 }
 
 // Broadcast returns the same table, marked so that [Lookup] and [LeftLookup] copy it

@@ -89,8 +89,9 @@ func storeHistory[K, V any](step *dag.Step, length time.Duration) storedHistory[
 	}
 }
 
-func (s storedHistory[V]) timesIn(store state.Store) *keyed.Times {
-	return keyed.NewTimes(store.Table(s.times.Name), math.MaxUint64)
+// timesIn opens a table of times for a task or for a query, which has only the store.
+func timesIn(store state.Store, table dag.Table[keyed.TimesValue]) *keyed.Times {
+	return keyed.NewTimes(store.Table(table.Name), math.MaxUint64)
 }
 
 // A history is one task's versions. For each key it holds the one in force at the
@@ -109,7 +110,7 @@ type history[V any] struct {
 
 func (s storedHistory[V]) open(c *operator.Context) *history[V] {
 	return &history[V]{
-		c: c, length: s.length, times: s.timesIn(c.Store), values: dag.Entries(c, s.values),
+		c: c, length: s.length, times: timesIn(c.Store, s.times), values: dag.Entries(c, s.values),
 		expiry: s.expiry.Open(c), forgotten: s.forgotten.open(c),
 	}
 }

@@ -106,11 +106,15 @@ type VersionedView[K comparable, V any] struct {
 func (t Versioned[K, V]) View() *VersionedView[K, V] {
 	h := t.stored
 	answer := func(store state.Store, q *query) (reply, error) {
-		if since, found := h.timesIn(store).Floor(q.Key, q.At); found {
+		if since, found := timesIn(store, h.times).Floor(q.Key, q.At); found {
 			value, _ := store.Table(h.values.Name).Get(keyed.With(nil, q.Key, since))
 			return reply{Entries: []entry{{Value: value}}, At: since}, nil
 		}
-		forgotten, err := h.forgotten.read(store, q.Key)
+		counter, found := store.Table(h.forgotten.Name).Get(q.Key[:min(len(q.Key), state.GroupBytes)])
+		if !found {
+			return reply{}, nil
+		}
+		forgotten, err := decode(h.forgotten.Codec, counter)
 		return reply{Forgotten: q.At < forgotten}, err
 	}
 	return &VersionedView[K, V]{service: serve[K](t.step, h.values.Name, answer), values: h.values.Codec}

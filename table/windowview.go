@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"math"
 	"time"
 
 	"github.com/reprise-stream/reprise/encoding"
@@ -47,7 +46,7 @@ func ViewWindows[K comparable, V any](results stream.Stream[stream.Result[K, V]]
 	in, openRetention := dag.ConsumeKeyed(step, byKey), newRetention[K](step, opts)
 	s := windowStore[V]{dag.NewTable[K, keyed.TimesValue](step, "times"), dag.NewTable[K, storedWindow[V]](step, "windows")}
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
-		ends, windows, retention, old := s.endsIn(c.Store), dag.Entries(c, s.windows), openRetention(c), new(storedWindow[V])
+		ends, windows, retention, old := timesIn(c.Store, s.ends), dag.Entries(c, s.windows), openRetention(c), new(storedWindow[V])
 		var windowKey []byte
 		drop := func(end int64, key []byte) {
 			windowKey = keyed.With(windowKey, key, end)
@@ -82,13 +81,9 @@ type windowStore[V any] struct {
 	windows dag.Table[storedWindow[V]] // by key and end
 }
 
-func (s windowStore[V]) endsIn(store state.Store) *keyed.Times {
-	return keyed.NewTimes(store.Table(s.ends.Name), math.MaxUint64)
-}
-
 func (s windowStore[V]) answer(store state.Store, q *query) (r reply, _ error) {
 	size := 0
-	for _, end := range s.endsIn(store).Between(nil, q.Key, operator.Later(q.At, 1), task.MaxTime) {
+	for _, end := range timesIn(store, s.ends).Between(nil, q.Key, operator.Later(q.At, 1), task.MaxTime) {
 		key := keyed.With(nil, q.Key, end)
 		value, _ := store.Table(s.windows.Name).Get(key)
 		w, err := decode(s.windows.Codec, value)
