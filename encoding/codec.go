@@ -65,7 +65,7 @@ func newCodec[T any](key bool) (*Codec[T], error) {
 	if err != nil {
 		return nil, fmt.Errorf("encoding: type %s: %w", t, err)
 	}
-	program, err := record.Compile(s, record.Options{View: reflect.TypeFor[View](), Key: key})
+	program, err := record.Compile(s, reflect.TypeFor[View](), key)
 	if err != nil {
 		return nil, fmt.Errorf("encoding: %w", err)
 	}

@@ -1,6 +1,7 @@
 package encoding
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,15 @@ import (
 	"github.com/reprise-stream/reprise/encoding/internal/migrate"
 	"github.com/reprise-stream/reprise/encoding/internal/shape"
 )
+
+// A Schema describes the bytes that a [Codec] writes, as in
+//
+//	{Card string, Amounts []int64, Last *{At time, Place string}}
+//
+// It holds the names and kinds of fields, and no names of Go types or packages.
+// Codecs with equal schemas can read each other's bytes, and a type's schema
+// stays the same in later versions of Reprise. The zero Schema means none.
+type Schema string
 
 // Migration returns a function that rewrites a value stored under one schema as
 // a value of another, or nil if the schemas are equal. The function appends to
@@ -37,7 +47,7 @@ func migration(from, to Schema, drop []string, several bool) (func(dst, src []by
 		return nil, nil
 	}
 	if from == "" || to == "" {
-		return nil, fmt.Errorf("encoding: %s cannot become %s", from.orNone(), to.orNone())
+		return nil, fmt.Errorf("encoding: %s cannot become %s", cmp.Or(from, "no type"), cmp.Or(to, "no type"))
 	}
 	stored, err := shape.Parse(string(from))
 	if err != nil {
@@ -98,11 +108,4 @@ func (e *RemovedError) Error() string {
 // String says how to keep the field's values.
 func (f RemovedField) String() string {
 	return fmt.Sprintf("field %s is gone; if it was renamed, tag the new field reprise:%q", f.Path, f.Name)
-}
-
-func (s Schema) orNone() string {
-	if s == "" {
-		return "no type"
-	}
-	return string(s)
 }

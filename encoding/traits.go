@@ -3,6 +3,7 @@ package encoding
 import (
 	"reflect"
 
+	"github.com/reprise-stream/reprise/encoding/internal/record"
 	"github.com/reprise-stream/reprise/encoding/internal/shape"
 )
 
@@ -52,6 +53,13 @@ func (t *Traits) add(of reflect.Type) {
 		t.References, t.Text = true, true
 	}
 }
+
+// NewCopier returns a function that gives a value its own copy of all the slices, maps and
+// pointers in it, or nil if a T has none. One goroutine at a time may use it.
+//
+// Fields that a [Codec] skips stay shared, and so do pointers to what it cannot encode. The
+// function panics on a cyclic value, and if a [Marshaler] fails.
+func NewCopier[T any]() func(value *T) { return record.Copier[T]() }
 
 // CanKeep reports whether an A can hold a slice, map or pointer that leads into the memory
 // which a T refers to.

@@ -60,23 +60,18 @@ type Program struct {
 	pointerFree bool // a value may live in a Slab
 }
 
-// Options vary how a type is compiled.
-type Options struct {
-	View reflect.Type // the string type that borrows its input
-	Key  bool         // write equal floats and equal instants alike
-}
-
 // Compile plans the code for a shape that was derived from a Go type.
-func Compile(s *shape.Shape, options Options) (*Program, error) {
+func Compile(s *shape.Shape, view reflect.Type, key bool) (*Program, error) {
 	if binary.NativeEndian.Uint16([]byte{1, 0}) != 1 {
 		return nil, errors.New("big-endian processors are not supported")
 	}
-	c := compiler{Options: options, programs: map[*shape.Shape]*Program{}}
+	c := compiler{view: view, key: key, programs: map[*shape.Shape]*Program{}}
 	return c.program(s), nil
 }
 
 type compiler struct {
-	Options
+	view     reflect.Type // the string type that borrows its input
+	key      bool         // write equal floats and equal instants alike
 	programs map[*shape.Shape]*Program
 }
 
@@ -116,18 +111,14 @@ func (c *compiler) emit(ops []op, s *shape.Shape, offset uintptr, path string) [
 		o.code = choose(o.elem.plain, opCopy, opArray)
 	case shape.Bool:
 		o.code = opBool
-	case shape.Float32:
-		o.code = choose(c.Key, opKeyFloat32, opCopy)
-	case shape.Float64:
-		o.code = choose(c.Key, opKeyFloat64, opCopy)
-	case shape.Complex64:
-		o.code = choose(c.Key, opKeyFloat32, opCopy)
-	case shape.Complex128:
-		o.code = choose(c.Key, opKeyFloat64, opCopy)
+	case shape.Float32, shape.Complex64:
+		o.code = choose(c.key, opKeyFloat32, opCopy)
+	case shape.Float64, shape.Complex128:
+		o.code = choose(c.key, opKeyFloat64, opCopy)
 	case shape.Time:
-		o.code = choose(c.Key, opKeyTime, opTime)
+		o.code = choose(c.key, opKeyTime, opTime)
 	case shape.String:
-		o.code = choose(s.Go == c.View, opView, opString)
+		o.code = choose(s.Go == c.view, opView, opString)
 	case shape.Optional:
 		o.code = opOptional
 	case shape.Slice:

@@ -1,6 +1,7 @@
 package shape
 
 import (
+	"cmp"
 	"encoding"
 	"errors"
 	"fmt"
@@ -100,35 +101,25 @@ func (d *deriver) derive(t reflect.Type) (*Shape, error) {
 	d.known[t] = s
 	switch kind {
 	case Struct:
-		err = d.deriveFields(s)
-	case Pointer:
+		for f := range t.Fields() {
+			if err := d.deriveField(s, f); err != nil {
+				return nil, Within(f.Name, err)
+			}
+		}
+	case Array:
+		s.Len = t.Len()
+	case Map:
+		if s.Key, err = d.derive(t.Key()); err != nil {
+			return nil, Within(KeySegment, err)
+		}
+	}
+	if kind > Custom && kind != Struct {
 		s.Elem, err = d.derive(t.Elem())
-	case Array, Slice, Map:
-		err = d.deriveElements(s)
 	}
-	return s, err
-}
-
-func (d *deriver) deriveElements(s *Shape) (err error) {
-	if s.Kind == Array {
-		s.Len = s.Go.Len()
+	if kind == Pointer {
+		return s, err // A path does not show it.
 	}
-	if s.Kind == Map {
-		if s.Key, err = d.derive(s.Go.Key()); err != nil {
-			return Within(KeySegment, err)
-		}
-	}
-	s.Elem, err = d.derive(s.Go.Elem())
-	return Within(ElemSegment, err)
-}
-
-func (d *deriver) deriveFields(s *Shape) error {
-	for f := range s.Go.Fields() {
-		if err := d.deriveField(s, f); err != nil {
-			return Within(f.Name, err)
-		}
-	}
-	return nil
+	return s, Within(ElemSegment, err)
 }
 
 func (d *deriver) deriveField(s *Shape, f reflect.StructField) error {
@@ -140,9 +131,7 @@ func (d *deriver) deriveField(s *Shape, f reflect.StructField) error {
 		return nil
 	}
 	name, option, _ := strings.Cut(tag, ",")
-	if name == "" {
-		name = f.Name
-	}
+	name = cmp.Or(name, f.Name)
 	switch {
 	case option != "" && option != "omitzero":
 		return fmt.Errorf("tag %q has an unknown option; the only one is omitzero", tag)
@@ -189,38 +178,20 @@ func kindOf(t reflect.Type) (Kind, error) {
 	case IsTime(t):
 		return Time, nil
 	}
-	switch t.Kind() {
-	case reflect.Bool:
-		return Bool, nil
-	case reflect.Int, reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64:
-		return sized(Int8, t), nil
-	case reflect.Uint, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64, reflect.Uintptr:
-		return sized(Uint8, t), nil
-	case reflect.Float32, reflect.Float64:
-		return sized(Float32, t), nil
-	case reflect.Complex64, reflect.Complex128:
-		return sized(Complex64, t), nil
-	case reflect.String:
-		return String, nil
-	case reflect.Array:
-		return Array, nil
-	case reflect.Slice:
-		return Slice, nil
-	case reflect.Map:
-		return Map, nil
-	case reflect.Pointer:
-		return Pointer, nil
-	case reflect.Struct:
-		return Struct, nil
+	kind, ok := kinds[t.Kind()]
+	if !ok {
+		return 0, fmt.Errorf(`%s cannot be encoded; use a concrete type, or skip the field with the tag reprise:"-"`, t)
 	}
-	return 0, fmt.Errorf(`%s cannot be encoded; use a concrete type, or skip the field with the tag reprise:"-"`, t)
+	if (kind == Int64 || kind == Uint64) && t.Size() == 4 {
+		kind-- // An int, uint or uintptr is as wide as the processor.
+	}
+	return kind, nil
 }
 
-// sized returns the first kind from narrowest on that is as wide as t.
-func sized(narrowest Kind, t reflect.Type) Kind {
-	kind := narrowest
-	for leaves[kind].min < int(t.Size()) {
-		kind++
-	}
-	return kind
+var kinds = map[reflect.Kind]Kind{
+	reflect.Bool: Bool, reflect.String: String,
+	reflect.Int8: Int8, reflect.Int16: Int16, reflect.Int32: Int32, reflect.Int64: Int64, reflect.Int: Int64,
+	reflect.Uint8: Uint8, reflect.Uint16: Uint16, reflect.Uint32: Uint32, reflect.Uint64: Uint64, reflect.Uint: Uint64, reflect.Uintptr: Uint64,
+	reflect.Float32: Float32, reflect.Float64: Float64, reflect.Complex64: Complex64, reflect.Complex128: Complex128,
+	reflect.Array: Array, reflect.Slice: Slice, reflect.Map: Map, reflect.Pointer: Pointer, reflect.Struct: Struct,
 }

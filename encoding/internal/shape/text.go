@@ -1,7 +1,6 @@
 package shape
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -114,20 +113,30 @@ func Parse(text string) (*Shape, error) {
 		return nil, fmt.Errorf("it is longer than %d bytes", maxTextBytes)
 	}
 	p := parser{rest: text}
-	s, err := p.parse(0)
-	if err == nil && p.rest != "" {
-		err = errors.New("expected the end")
+	s := p.parse(0)
+	if p.rest != "" {
+		p.fail("expected the end")
 	}
-	if err != nil {
-		return nil, fmt.Errorf("at byte %d: %w", len(text)-len(p.rest), err)
+	if p.err != nil {
+		return nil, fmt.Errorf("at byte %d: %w", len(text)-p.unread, p.err)
 	}
 	return s, measure(p.all)
 }
 
+// A parser finds no more text after a fault, so that its caller checks once.
 type parser struct {
 	rest     string
 	labelled []*Shape
 	all      []*Shape
+	// err is the first fault, and unread how much text followed it.
+	err    error
+	unread int
+}
+
+func (p *parser) fail(format string, args ...any) {
+	if p.err == nil {
+		p.err, p.unread, p.rest = fmt.Errorf(format, args...), len(p.rest), ""
+	}
 }
 
 func (p *parser) accept(token string) (found bool) {
@@ -135,11 +144,10 @@ func (p *parser) accept(token string) (found bool) {
 	return found
 }
 
-func (p *parser) expect(token string) error {
+func (p *parser) expect(token string) {
 	if !p.accept(token) {
-		return fmt.Errorf("expected %q", token)
+		p.fail("expected %q", token)
 	}
-	return nil
 }
 
 func (p *parser) name() string {
@@ -148,43 +156,30 @@ func (p *parser) name() string {
 	return name
 }
 
-func (p *parser) number() (int, error) {
+func (p *parser) number() int {
 	n, err := strconv.Atoi(p.name())
 	if err != nil || n < 0 {
-		return 0, errors.New("expected a number")
+		p.fail("expected a number")
 	}
-	return n, nil
+	return n
 }
 
-func (p *parser) parse(depth int) (*Shape, error) {
+func (p *parser) parse(depth int) *Shape {
 	if depth > maxTextDepth {
-		return nil, fmt.Errorf("types are nested more than %d deep", maxTextDepth)
+		p.fail("types are nested more than %d deep", maxTextDepth)
 	}
 	s := new(Shape)
 	if p.accept("#") {
-		label, err := p.number()
-		if err != nil {
-			return nil, err
-		}
-		switch defines := p.accept("="); {
+		switch label, defines := p.number(), p.accept("="); {
 		case defines && label == len(p.labelled)+1:
 			p.labelled = append(p.labelled, s)
 		case !defines && 1 <= label && label <= len(p.labelled):
-			return p.labelled[label-1], nil
+			return p.labelled[label-1]
 		default:
-			return nil, fmt.Errorf("label #%d is out of order", label)
+			p.fail("label #%d is out of order", label)
 		}
 	}
 	p.all = append(p.all, s)
-	err := p.parseHead(s, depth+1)
-	if err == nil && s.Kind > Custom && s.Kind != Struct {
-		s.Elem, err = p.parse(depth + 1)
-	}
-	return s, err
-}
-
-// parseHead reads all of a shape but its Elem.
-func (p *parser) parseHead(s *Shape, depth int) (err error) {
 	switch {
 	case p.accept("*"):
 		s.Kind = Pointer
@@ -193,57 +188,47 @@ func (p *parser) parseHead(s *Shape, depth int) (err error) {
 	case p.accept("[]"):
 		s.Kind = Slice
 	case p.accept("["):
-		s.Kind = Array
-		if s.Len, err = p.number(); err != nil {
-			return err
-		}
-		return p.expect("]")
+		s.Kind, s.Len = Array, p.number()
+		p.expect("]")
 	case p.accept("map["):
-		s.Kind = Map
-		if s.Key, err = p.parse(depth); err != nil {
-			return err
-		}
-		return p.expect("]")
+		s.Kind, s.Key = Map, p.parse(depth+1)
+		p.expect("]")
 	case p.accept("{"):
-		s.Kind = Struct
-		return p.parseFields(s, depth)
+		s.Kind, s.Fields = Struct, p.fields(depth+1)
 	default:
-		return p.parseLeaf(s)
+		s.Kind = p.leaf()
 	}
-	return nil
+	if s.Kind > Custom && s.Kind != Struct {
+		s.Elem = p.parse(depth + 1)
+	}
+	return s
 }
 
-func (p *parser) parseLeaf(s *Shape) error {
+func (p *parser) leaf() Kind {
 	name := p.name()
-	for kind := Bool; kind <= Custom; kind++ {
-		if leaves[kind].name == name {
-			s.Kind = kind
-			return nil
+	for kind, leaf := range leaves {
+		if leaf.name == name {
+			return Kind(kind)
 		}
 	}
-	return fmt.Errorf("unknown type %.40q", name)
+	p.fail("unknown type %.40q", name)
+	return Bool
 }
 
-func (p *parser) parseFields(s *Shape, depth int) error {
+func (p *parser) fields(depth int) (fields []Field) {
 	seen := map[string]bool{}
-	for !p.accept("}") {
-		if len(s.Fields) > 0 {
-			if err := p.expect(", "); err != nil {
-				return err
-			}
+	for p.err == nil && !p.accept("}") {
+		if len(fields) > 0 {
+			p.expect(", ")
 		}
 		name := p.name()
 		if name == "" || seen[name] || !p.accept(" ") {
-			return errors.New("expected the name of a new field, and a space")
+			p.fail("expected the name of a new field, and a space")
 		}
 		seen[name] = true
-		field, err := p.parse(depth)
-		if err != nil {
-			return err
-		}
-		s.Fields = append(s.Fields, Field{Name: name, Shape: field})
+		fields = append(fields, Field{Name: name, Shape: p.parse(depth)})
 	}
-	return nil
+	return fields
 }
 
 // nameLength returns the length of the name that text starts with.
