@@ -5,13 +5,9 @@ package postgres
 
 import (
 	"bytes"
-	"database/sql/driver"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
-	"reflect"
 	"strconv"
-	"time"
 )
 
 // A form is what a column's texts stand for, where that matters to their spelling.
@@ -28,25 +24,6 @@ const (
 
 // verbatim is a byte that no text has.
 const verbatim = 0
-
-// formOf is for types that have a formatter. That of an array is that of its elements.
-func formOf(t reflect.Type) form {
-	switch {
-	case t == reflect.TypeFor[time.Duration]():
-		return durationForm
-	case t == reflect.TypeFor[json.RawMessage]():
-		return jsonForm
-	case reflect.PointerTo(t).Implements(reflect.TypeFor[driver.Valuer]()):
-		return valuerForm
-	case ownFormatter(t) != nil:
-		return plainForm
-	case basicFormatter(t) == nil:
-		return formOf(innerType(t))
-	case t.Kind() == reflect.Slice || t.Kind() == reflect.Array:
-		return bytesForm
-	}
-	return plainForm
-}
 
 // A conversion appends the text that a column reads as the value of a row's text.
 type conversion func(dst, text []byte) []byte

@@ -27,43 +27,50 @@ var errNull = errors.New("the value is NULL")
 // maxDepth is how many pointers, slices and Maybes may be around a value.
 const maxDepth = 8
 
-func formatterOf(t reflect.Type) (formatter, error) { return nestedFormatter(t, 0) }
+// A valueType is how the values of one Go type are written.
+type valueType struct {
+	format formatter
+	// The form of an array is that of its elements.
+	form  form
+	array bool
+}
 
-func nestedFormatter(t reflect.Type, depth int) (formatter, error) {
-	if format := ownFormatter(t); format != nil {
-		return format, nil
+func valueTypeOf(t reflect.Type, depth int) (valueType, error) {
+	if format, form := ownFormatter(t); format != nil {
+		return valueType{format: format, form: form}, nil
 	}
-	if format := basicFormatter(t); format != nil {
-		return format, nil
+	if format, form := basicFormatter(t); format != nil {
+		return valueType{format: format, form: form}, nil
 	}
 	inner := innerType(t)
 	if inner == nil || depth == maxDepth {
-		return nil, fmt.Errorf("%v has no column type", t)
+		return valueType{}, fmt.Errorf("%v has no column type", t)
 	}
-	format, err := nestedFormatter(inner, depth+1)
-	switch {
+	v, err := valueTypeOf(inner, depth+1)
+	switch format := v.format; {
 	case err != nil:
-		return nil, err
+		return v, err
 	case t.Kind() == reflect.Pointer:
-		return func(dst []byte, a address) ([]byte, error) {
+		v.format = func(dst []byte, a address) ([]byte, error) {
 			if target, ok := a.follow(); ok {
 				return format(dst, target)
 			}
 			return nil, errNull
-		}, nil
+		}
+	case t.Kind() == reflect.Slice && v.array:
+		return v, fmt.Errorf("%v has more than one dimension", t)
 	case t.Kind() == reflect.Slice:
-		if isArray(inner) {
-			return nil, fmt.Errorf("%v has more than one dimension", t)
+		v.format, v.array = arrayFormatter(inner.Size(), format), true
+	default:
+		value, ok := fieldOf(t, "Value").Offset, fieldOf(t, "OK").Offset
+		v.format = func(dst []byte, a address) ([]byte, error) {
+			if *at[bool](a.plus(ok)) {
+				return format(dst, a.plus(value))
+			}
+			return nil, errNull
 		}
-		return arrayFormatter(inner.Size(), format), nil
 	}
-	value, ok := fieldOf(t, "Value").Offset, fieldOf(t, "OK").Offset
-	return func(dst []byte, a address) ([]byte, error) {
-		if *at[bool](a.plus(ok)) {
-			return format(dst, a.plus(value))
-		}
-		return nil, errNull
-	}, nil
+	return v, nil
 }
 
 // innerType returns what a pointer, a slice or a Maybe holds, or nil.
@@ -77,14 +84,6 @@ func innerType(t reflect.Type) reflect.Type {
 	return nil
 }
 
-// isArray is for types that have a formatter.
-func isArray(t reflect.Type) bool {
-	if ownFormatter(t) != nil || basicFormatter(t) != nil {
-		return false
-	}
-	return t.Kind() == reflect.Slice || isArray(innerType(t))
-}
-
 // plainStruct reports whether a type is a set of columns, not the value of one. A
 // struct that embeds a time, say, is plain although it has that field's methods.
 func plainStruct(t reflect.Type) bool {
@@ -92,24 +91,25 @@ func plainStruct(t reflect.Type) bool {
 		return false
 	}
 	for field := range t.Fields() {
-		if field.Anonymous && t.NumField() > 1 && ownFormatter(field.Type) != nil {
+		if own, _ := ownFormatter(field.Type); own != nil && field.Anonymous && t.NumField() > 1 {
 			return true
 		}
 	}
-	return ownFormatter(t) == nil
+	own, _ := ownFormatter(t)
+	return own == nil
 }
 
 // ownFormatter is for the types that have a text of their own. For others it is nil.
-func ownFormatter(t reflect.Type) formatter {
+func ownFormatter(t reflect.Type) (formatter, form) {
 	switch pointer := reflect.PointerTo(t); {
 	case t == reflect.TypeFor[time.Time]():
-		return func(dst []byte, a address) ([]byte, error) { return appendTime(dst, *at[time.Time](a)) }
+		return func(dst []byte, a address) ([]byte, error) { return appendTime(dst, *at[time.Time](a)) }, plainForm
 	case t == reflect.TypeFor[time.Duration]():
 		return func(dst []byte, a address) ([]byte, error) {
 			return append(strconv.AppendInt(dst, at[time.Duration](a).Microseconds(), 10), " microseconds"...), nil
-		}
+		}, durationForm
 	case t == reflect.TypeFor[json.RawMessage]():
-		return jsonFormatter(t)
+		return jsonFormatter(t), jsonForm
 	case pointer.Implements(reflect.TypeFor[driver.Valuer]()):
 		return func(dst []byte, a address) ([]byte, error) {
 			value, err := a.boxed(t).Interface().(driver.Valuer).Value()
@@ -117,7 +117,7 @@ func ownFormatter(t reflect.Type) formatter {
 				return nil, err
 			}
 			return appendDriverValue(dst, value)
-		}
+		}, valuerForm
 	case pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]()):
 		return func(dst []byte, a address) ([]byte, error) {
 			text, err := a.boxed(t).Interface().(encoding.TextMarshaler).MarshalText()
@@ -125,13 +125,13 @@ func ownFormatter(t reflect.Type) formatter {
 				return nil, err
 			}
 			return appendText(dst, text)
-		}
+		}, plainForm
 	}
-	return nil
+	return nil, plainForm
 }
 
 // basicFormatter is for booleans, numbers, strings and bytes. For others it is nil.
-func basicFormatter(t reflect.Type) formatter {
+func basicFormatter(t reflect.Type) (formatter, form) {
 	switch kind := t.Kind(); {
 	case kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
 		return func(dst []byte, a address) ([]byte, error) {
@@ -139,10 +139,10 @@ func basicFormatter(t reflect.Type) formatter {
 				return appendBytes(dst, data), nil
 			}
 			return nil, errNull
-		}
+		}, bytesForm
 	case kind == reflect.Array && t.Elem().Kind() == reflect.Uint8:
 		n := t.Len()
-		return func(dst []byte, a address) ([]byte, error) { return appendBytes(dst, a.bytes(n)), nil }
+		return func(dst []byte, a address) ([]byte, error) { return appendBytes(dst, a.bytes(n)), nil }, bytesForm
 	}
 	return map[reflect.Kind]formatter{
 		reflect.Bool:   func(dst []byte, a address) ([]byte, error) { return strconv.AppendBool(dst, *at[bool](a)), nil },
@@ -156,7 +156,7 @@ func basicFormatter(t reflect.Type) formatter {
 		reflect.Int16: signed[int16], reflect.Uint16: unsigned[uint16],
 		reflect.Int32: signed[int32], reflect.Uint32: unsigned[uint32],
 		reflect.Int64: signed[int64], reflect.Uint64: unsigned[uint64],
-	}[t.Kind()]
+	}[t.Kind()], plainForm
 }
 
 func signed[N int | int8 | int16 | int32 | int64](dst []byte, a address) ([]byte, error) {
@@ -250,16 +250,10 @@ func jsonFormatter(t reflect.Type) formatter {
 	}
 }
 
+// hasEscapedZero is not misled by an escaped backslash that u0000 follows.
 func hasEscapedZero(text []byte) bool {
-	for i := 0; i < len(text); i++ {
-		if text[i] == '\\' {
-			i++
-			if bytes.HasPrefix(text[i:], []byte("u0000")) {
-				return true
-			}
-		}
-	}
-	return false
+	zero := []byte(`\u0000`)
+	return bytes.Contains(text, zero) && bytes.Contains(bytes.ReplaceAll(text, []byte(`\\`), nil), zero)
 }
 
 func nullIfZero(t reflect.Type, format formatter) formatter {

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -27,11 +28,10 @@ type layout struct {
 type column struct {
 	name string
 	// field is the Go name, for errors.
-	field      string
-	offset     uintptr
-	format     formatter
-	form       form
-	array, key bool
+	field  string
+	offset uintptr
+	valueType
+	key bool
 	// yields says that the column gives way to a key column with its name.
 	yields bool
 }
@@ -87,13 +87,11 @@ func (l *layout) addPart(part reflect.StructField, name string, r role) error {
 		}
 		return fmt.Errorf("%v gives no columns; fields must be exported", part.Type)
 	}
-	format, err := formatterOf(part.Type)
+	v, err := valueTypeOf(part.Type, 0)
 	if err != nil {
 		return fmt.Errorf("column %q: %w; make it a field of a struct, with the tag `db:\",json\"`", name, err)
 	}
-	l.columns = append(l.columns, column{
-		name: name, field: part.Name, offset: part.Offset, format: format, form: formOf(part.Type), array: isArray(part.Type), key: r == asKey,
-	})
+	l.columns = append(l.columns, column{name: name, field: part.Name, offset: part.Offset, valueType: v, key: r == asKey})
 	return nil
 }
 
@@ -119,9 +117,7 @@ func (l *layout) addFields(parent reflect.StructField, r role) error {
 
 func (l *layout) addField(field reflect.StructField, name, tag string, r role) (err error) {
 	words := strings.Split(tag, ",")
-	if words[0] != "" {
-		name = words[0]
-	}
+	name = cmp.Or(words[0], name)
 	for _, word := range words[1:] {
 		if !slices.Contains([]string{"key", "json", "nullzero", "deleted"}, word) {
 			return fmt.Errorf("its tag has %q, which is none of key, json, nullzero and deleted", word)
@@ -142,11 +138,8 @@ func (l *layout) addField(field reflect.StructField, name, tag string, r role) (
 	c.key = r == asKey || r == asTagged && l.upserts && has("key")
 	if has("json") {
 		c.format, c.form = jsonFormatter(field.Type), jsonForm
-	} else {
-		if c.format, err = formatterOf(field.Type); err != nil {
-			return fmt.Errorf("%w; tag it `db:\",json\"`, or leave it out with `db:\"-\"`", err)
-		}
-		c.form, c.array = formOf(field.Type), isArray(field.Type)
+	} else if c.valueType, err = valueTypeOf(field.Type, 0); err != nil {
+		return fmt.Errorf("%w; tag it `db:\",json\"`, or leave it out with `db:\"-\"`", err)
 	}
 	if has("nullzero") {
 		c.format = nullIfZero(field.Type, c.format)
@@ -167,19 +160,11 @@ func (l *layout) finish(edits []edit) error {
 			l.columns = slices.Delete(l.columns, i, i+1)
 		}
 	}
-	var keys, others []column
-	for _, c := range l.columns {
-		if c.key {
-			keys = append(keys, c)
-		}
-	}
-	for _, c := range l.columns {
+	keys := slices.DeleteFunc(slices.Clone(l.columns), func(c column) bool { return !c.key })
+	others := slices.DeleteFunc(l.columns, func(c column) bool {
 		// A table's value often holds its key too.
-		repeated := c.yields && slices.ContainsFunc(keys, func(key column) bool { return key.name == c.name })
-		if !c.key && !repeated {
-			others = append(others, c)
-		}
-	}
+		return c.key || c.yields && slices.ContainsFunc(keys, func(key column) bool { return key.name == c.name })
+	})
 	l.columns, l.keys = slices.Concat(keys, others), len(keys)
 	switch {
 	case len(l.columns) == 0:
