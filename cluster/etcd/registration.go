@@ -11,8 +11,11 @@ import (
 	"sync"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/reprise-stream/reprise/internal/backoff"
 )
 
 const (
@@ -29,10 +32,9 @@ type registration struct {
 	servers *servers
 	folder  string
 	logger  *slog.Logger
-	// announcements go to the goroutine of keepAlive, which owns what follows.
-	announcements chan announcement
-	keeper        sync.WaitGroup
+	keeper  sync.WaitGroup
 
+	mu         sync.Mutex // guards the rest, and is held across requests
 	key, value string
 	// former is the key that etcd has for this process, if that is no longer the right one.
 	former string
@@ -42,31 +44,32 @@ type registration struct {
 	renewer renewer
 }
 
-type announcement struct {
-	key, value string
-	done       chan error
-}
-
 func newRegistration(ctx context.Context, servers *servers, folder string, logger *slog.Logger) *registration {
-	r := &registration{servers: servers, folder: folder, logger: logger, announcements: make(chan announcement)}
+	r := &registration{servers: servers, folder: folder, logger: logger}
 	r.ctx, r.stop = context.WithCancel(ctx)
 	r.keeper.Go(r.keepAlive)
 	return r
 }
 
+// Announce takes a new lease for a new key. So if a write of the old key arrives late,
+// nobody keeps it alive.
 func (r *registration) Announce(id uint64, name, addr string) error {
-	// The value is for people who look into etcd.
-	value, err := json.Marshal(map[string]string{"name": name, "addr": addr})
-	if err != nil {
-		return err
-	}
-	a := announcement{key: fmt.Sprintf("%s%016x", r.folder, id), value: string(value), done: make(chan error, 1)}
-	select {
-	case r.announcements <- a:
-		return <-a.done
-	case <-r.ctx.Done():
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ctx.Err() != nil {
 		return context.Cause(r.ctx)
 	}
+	key := fmt.Sprintf("%s%016x", r.folder, id)
+	if key != r.key {
+		if r.stored {
+			r.former = r.key
+		}
+		r.lease = 0
+	}
+	// The value is for people who look into etcd. Strings always marshal.
+	value, _ := json.Marshal(map[string]string{"name": name, "addr": addr})
+	r.key, r.value, r.stored = key, string(value), false
+	return r.refresh()
 }
 
 func (r *registration) Present() (ids []uint64, err error) {
@@ -86,37 +89,17 @@ func (r *registration) Present() (ids []uint64, err error) {
 }
 
 func (r *registration) keepAlive() {
-	defer r.renewer.close()
-	period := r.servers.Lease / renewalsPerLease
-	for failing := false; ; {
-		select {
-		case <-r.ctx.Done():
-			return
-		case a := <-r.announcements:
-			a.done <- r.register(a)
-		case <-time.After(period):
-			err := r.refresh()
-			if err != nil && !failing && r.ctx.Err() == nil {
-				r.logger.Warn("this worker cannot renew its lease", "error", err)
-			} else if err == nil && failing {
-				r.logger.Info("this worker has a lease again")
-			}
-			failing = err != nil
+	for failing := false; backoff.Sleep(r.ctx, r.servers.Lease/renewalsPerLease); {
+		r.mu.Lock()
+		err := r.refresh()
+		r.mu.Unlock()
+		if err != nil && !failing && r.ctx.Err() == nil {
+			r.logger.Warn("this worker cannot renew its lease", "error", err)
+		} else if err == nil && failing {
+			r.logger.Info("this worker has a lease again")
 		}
+		failing = err != nil
 	}
-}
-
-// register takes a new lease for a new key. So if a write of the old key arrives late,
-// nobody keeps it alive.
-func (r *registration) register(a announcement) error {
-	if a.key != r.key {
-		if r.stored {
-			r.former = r.key
-		}
-		r.lease = 0
-	}
-	r.key, r.value, r.stored = a.key, a.value, false
-	return r.refresh()
 }
 
 func (r *registration) refresh() error {
@@ -161,6 +144,9 @@ func (r *registration) store(ctx context.Context, client *clientv3.Client) error
 func (r *registration) deregister() {
 	r.stop()
 	r.keeper.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.renewer.close()
 	if r.lease == 0 {
 		return
 	}
@@ -170,4 +156,45 @@ func (r *registration) deregister() {
 		_, err := client.Revoke(ctx, r.lease)
 		return err
 	})
+}
+
+// A renewer keeps one stream open. The client's KeepAlive never leaves a member that hangs,
+// and its KeepAliveOnce logs in anew each time, which costs the server a password hash.
+type renewer struct {
+	client *clientv3.Client
+	stream etcdserverpb.Lease_LeaseKeepAliveClient
+	end    context.CancelFunc
+}
+
+func (r *renewer) renew(ctx context.Context, client *clientv3.Client, lease clientv3.LeaseID) error {
+	var life context.Context
+	if r.client != client {
+		r.close()
+		life, r.end = context.WithCancel(context.WithoutCancel(ctx))
+	}
+	defer context.AfterFunc(ctx, r.end)()
+	if r.client != client {
+		stream, err := etcdserverpb.NewLeaseClient(client.ActiveConnection()).LeaseKeepAlive(life)
+		if err != nil {
+			return err
+		}
+		r.client, r.stream = client, stream
+	}
+	_ = r.stream.Send(&etcdserverpb.LeaseKeepAliveRequest{ID: int64(lease)}) // Recv tells the cause.
+	answer, err := r.stream.Recv()
+	if err != nil {
+		r.close()
+		return rpctypes.Error(err)
+	}
+	if answer.TTL <= 0 {
+		return rpctypes.ErrLeaseNotFound
+	}
+	return nil
+}
+
+func (r *renewer) close() {
+	if r.end != nil {
+		r.end()
+	}
+	*r = renewer{}
 }
