@@ -135,20 +135,15 @@ func (f *blockReader) advance() error {
 	}
 	stripes := int64(len(f.queues))
 	if q := f.queues[b.index%stripes]; q != nil && q.wanted == b.index && q.bytes < maxQueueBytes {
-		b.text = append(f.buffer(), b.text...)
+		var buffer []byte
+		if last := len(f.spare) - 1; last >= 0 {
+			buffer, f.spare = f.spare[last], f.spare[:last]
+		}
+		b.text = append(buffer, b.text...)
 		q.waiting, q.bytes = append(q.waiting, b), q.bytes+len(b.text)
 		q.wanted, q.from = b.index+stripes, b.blockStart
 	}
 	return nil
-}
-
-func (f *blockReader) buffer() []byte {
-	if len(f.spare) == 0 {
-		return nil
-	}
-	last := f.spare[len(f.spare)-1]
-	f.spare = f.spare[:len(f.spare)-1]
-	return last
 }
 
 // recycle takes back the memory of a block that was taken.

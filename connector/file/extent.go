@@ -1,7 +1,6 @@
 package file
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -144,27 +143,18 @@ func (v section) check() error {
 
 // differsFrom reports whether two sections of one extent can both be read, and are not equal.
 func (v section) differsFrom(other section) bool {
-	a, err := v.open()
+	sum, err := v.hash()
+	otherSum, otherErr := other.hash()
+	return err == nil && otherErr == nil && sum != otherSum
+}
+
+func (v section) hash() (xxh3.Uint128, error) {
+	raw, err := v.open()
 	if err != nil {
-		return false
+		return xxh3.Uint128{}, err
 	}
-	defer a.close()
-	b, err := other.open()
-	if err != nil {
-		return false
-	}
-	defer b.close()
-	left, right := make([]byte, readBytes), make([]byte, readBytes)
-	for rest := v.limit.size; rest > 0; rest -= readBytes {
-		n := min(rest, readBytes)
-		_, errLeft := io.ReadFull(a, left[:n])
-		_, errRight := io.ReadFull(b, right[:n])
-		if errLeft != nil || errRight != nil {
-			return false
-		}
-		if !bytes.Equal(left[:n], right[:n]) {
-			return true
-		}
-	}
-	return false
+	defer raw.close()
+	hasher := xxh3.New()
+	_, err = io.CopyN(hasher, raw, v.limit.size)
+	return hasher.Sum128(), err
 }

@@ -115,8 +115,11 @@ func (s *stripe[T]) nextBlock() error {
 	used := 0
 	if s.resuming {
 		short := int64(len(b.text)) < s.at.used
-		if short && !s.blocks.whole() {
-			return s.awaitLineEnd()
+		if short && !s.blocks.whole() { // The position is within the line that the extent withholds.
+			if s.blocks.ended {
+				return io.EOF
+			}
+			return errNotYet
 		}
 		if b.blockStart != s.at.blockStart || short || xxh3.Hash(b.text[:s.at.used]) != s.at.sum {
 			return stream.Permanent(fmt.Errorf("%s has changed since the checkpoint that had read it beyond line %d", s.blocks.path, s.at.lines))
@@ -126,14 +129,6 @@ func (s *stripe[T]) nextBlock() error {
 	}
 	s.rows = rowCursor{block: b, used: used, line: b.lines + countLines(b.text[:used], b.newline) + 1}
 	return nil
-}
-
-// awaitLineEnd is for a position within the line that the extent withholds.
-func (s *stripe[T]) awaitLineEnd() error {
-	if s.blocks.ended {
-		return io.EOF
-	}
-	return errNotYet
 }
 
 // finish ends the split, unless its file is expected to give more.

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/zeebo/xxh3"
-	"golang.org/x/text/encoding"
 )
 
 // quietTime is how long a file must stay as it is before it counts as finished.
@@ -22,7 +21,7 @@ type observedFile struct {
 	// tentative says that the first record has no line end yet.
 	tentative bool
 	info      fs.FileInfo
-	charset   encoding.Encoding
+	dialect   dialect
 	// held is set if the file is reached by a descriptor, not by its path.
 	held *os.File
 	// These are when it was first seen, when it last changed, and when it was last seen.
@@ -69,7 +68,7 @@ func (s *observedFile) identify(dialectOf func(path string) (dialect, error), wh
 	if err != nil {
 		return unknown, err
 	}
-	s.charset = d.charset
+	s.dialect = d
 	raw, err := section{path: s.path, held: s.held}.open()
 	if err != nil {
 		return unknown, classify(err)
@@ -113,7 +112,7 @@ func (s *observedFile) identify(dialectOf func(path string) (dialect, error), wh
 // unfinished reports whether a compressed file is growing, or stops in the middle.
 func (s *observedFile) unfinished() bool {
 	if s.whole && !s.complete && !s.cutShort {
-		t, err := openText(s.section(s.extent), s.charset)
+		t, err := openText(s.section(s.extent), s.dialect.charset)
 		if err != nil {
 			return true
 		}
@@ -154,8 +153,8 @@ func (s *observedFile) continues(e extent) bool {
 }
 
 // endOf returns a stripe's position after all of an extent.
-func (s *observedFile) endOf(e extent, d dialect, stripe, stripes int) (at position, _ error) {
-	scanner, err := openScanner(s.section(e), d, blockStart{})
+func (s *observedFile) endOf(e extent, stripe, stripes int) (at position, _ error) {
+	scanner, err := openScanner(s.section(e), s.dialect, blockStart{})
 	if err != nil {
 		return position{}, err
 	}

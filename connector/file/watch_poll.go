@@ -373,11 +373,8 @@ func (p *poll) advance(f *followedSplit, owned bool) error {
 	case old.packed && !f.at.done && !s.whole: // Each new extent is unpacked from the start.
 	default:
 		if f.at.done && f.at.used == 0 { // It was adopted without a position.
-			d, err := p.dialectOf(s.path)
-			if err != nil {
-				return err
-			}
-			if f.at, err = s.endOf(old, d, f.stripe, p.stripes); err != nil {
+			var err error
+			if f.at, err = s.endOf(old, f.stripe, p.stripes); err != nil {
 				return err
 			}
 		}

@@ -5,8 +5,10 @@ package kafka
 // one that is slow, nor see the end of one whose last offsets are aborted or compacted.
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -54,12 +56,8 @@ func (f *fetch) send(ctx context.Context, client *kgo.Client, decompressor kgo.D
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
-	answers := make([]fetched, len(f.wants))
 	if err != nil {
-		for i := range answers {
-			answers[i].err = err
-		}
-		return answers
+		return slices.Repeat([]fetched{{err: err}}, len(f.wants))
 	}
 	// An answer names a topic or gives its id, by version.
 	parts := make(map[fetchPartition]*kmsg.FetchResponseTopicPartition)
@@ -68,12 +66,10 @@ func (f *fetch) send(ctx context.Context, client *kgo.Client, decompressor kgo.D
 			parts[fetchPartition{partitionID: partitionID{topic.Topic, part.Partition}, topicID: topic.TopicID}] = &topic.Partitions[i]
 		}
 	}
+	answers := make([]fetched, len(f.wants))
 	for i, w := range f.wants {
-		part := parts[fetchPartition{partitionID: partitionID{number: w.number}, topicID: w.topicID}]
-		if part == nil {
-			part = parts[fetchPartition{partitionID: w.partitionID}]
-		}
-		answers[i] = f.unpack(w, part, decompressor)
+		byID, byName := fetchPartition{partitionID: partitionID{number: w.number}, topicID: w.topicID}, fetchPartition{partitionID: w.partitionID}
+		answers[i] = f.unpack(w, cmp.Or(parts[byID], parts[byName]), decompressor)
 	}
 	return answers
 }

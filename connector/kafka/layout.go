@@ -51,11 +51,7 @@ func Keyed[K, V any](keyOf func(V) K, key Format[K], value Format[V]) Layout[V] 
 	layout := Values(value)
 	layout.encode = func(dst []byte, record *V, at time.Time) ([]byte, error) {
 		k := keyOf(*record)
-		dst, err := appendField(appendStart(dst, at), "key", key, &k)
-		if err != nil {
-			return dst, err
-		}
-		return appendField(dst, "value", value, record)
+		return appendPair(dst, at, key, &k, value, record)
 	}
 	return layout.limitedTo(true, keyOf != nil && key.Encode != nil && value.Encode != nil)
 }

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -121,10 +122,7 @@ func atLeast(least, d time.Duration) error {
 // TLS encrypts the connections. A nil config trusts the system's authorities.
 func TLS(settings *tls.Config) Option {
 	return Option{"TLS", either, func(c *config) error {
-		c.tls = settings.Clone()
-		if settings == nil {
-			c.tls = &tls.Config{MinVersion: tls.VersionTLS12}
-		}
+		c.tls = cmp.Or(settings.Clone(), &tls.Config{MinVersion: tls.VersionTLS12})
 		return nil
 	}}
 }

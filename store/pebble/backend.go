@@ -9,6 +9,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/reprise-stream/reprise/internal/state"
 )
@@ -70,7 +71,7 @@ func (b *backend) openDatabase() (err error) {
 		return err
 	}
 	options := &pebble.Options{
-		FS:                 newDisposableFS(),
+		FS:                 disposableFS{vfs.Default},
 		DisableWAL:         true,
 		FormatMajorVersion: pebble.FormatNewest,
 		// Pebble takes the memtables out of the cache's size.

@@ -67,8 +67,6 @@ func removeOrphans(parent string) {
 // fatal, so a full disk would end the host's process.
 type disposableFS struct{ vfs.FS }
 
-func newDisposableFS() vfs.FS { return disposableFS{vfs.Default} }
-
 func (d disposableFS) Unwrap() vfs.FS { return d.FS }
 
 func (d disposableFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {

@@ -65,11 +65,7 @@ func New(options Options) (*reprise.CheckpointStore, error) {
 		return nil, fmt.Errorf("store/s3: %w", err)
 	}
 	return checkpoint.NewDriver(path.Join(options.Endpoint, options.Bucket, options.Prefix), func(ctx context.Context) (checkpoint.Objects, func(), error) {
-		objects, disconnect, err := connect(ctx, endpoint, options)
-		if err != nil {
-			return nil, nil, fmt.Errorf("store/s3: %w", err)
-		}
-		return objects, disconnect, nil
+		return connect(ctx, endpoint, options)
 	}), nil
 }
 
@@ -103,11 +99,11 @@ func (o Options) check() (*url.URL, error) {
 // maxNameBytes is above the length of any checkpoint file's name.
 const maxNameBytes = 64
 
-func connect(ctx context.Context, endpoint *url.URL, o Options) (*objects, func(), error) {
+func connect(ctx context.Context, endpoint *url.URL, o Options) (checkpoint.Objects, func(), error) {
 	secure := endpoint.Scheme == "https"
 	own, err := minio.DefaultTransport(secure)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, fmt.Errorf("store/s3: %w", err)
 	}
 	if o.Transport == nil {
 		o.Transport = own
@@ -117,7 +113,7 @@ func connect(ctx context.Context, endpoint *url.URL, o Options) (*objects, func(
 		Creds: o.Credentials, Secure: secure, Region: o.Region, Transport: o.Transport, MaxRetries: 1,
 	})
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, fmt.Errorf("store/s3: %w", err)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	connected := &objects{

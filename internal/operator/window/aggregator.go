@@ -18,8 +18,6 @@ type layout interface {
 	revise(slot hot.Slot, marks []int64)
 	// close handles a timer of core.closings that the horizon has reached.
 	close(due int64, slot hot.Slot)
-	// finish runs at the end of input, after the last timer.
-	finish()
 }
 
 // A core is what a layout has of its aggregator, without the users' other types.
@@ -116,8 +114,8 @@ func (a *core[A]) watermark(w int64) {
 	if w == task.MaxTime || a.spec.Policy != AtIntervals { // as it may have been before an upgrade
 		a.reviseDue(task.MaxTime)
 	}
-	if w == task.MaxTime {
-		a.layout.finish()
+	if u, ok := a.layout.(*untimed[A]); ok && w == task.MaxTime {
+		u.finish() // No timer closes its windows.
 	}
 }
 
@@ -154,21 +152,16 @@ func (a *core[A]) hold() int64 {
 const maxHeartbeat = int64(time.Minute)
 
 func (a *core[A]) nextTimer() int64 {
-	next := task.MaxTime
-	if due, found := a.revisions.Next(); found {
-		next = due
-	}
+	next, _ := a.revisions.Next()
 	if !a.spec.ByClock {
 		return next
 	}
-	if due, found := a.closings.Next(); found {
-		next = min(next, due)
-	}
+	closing, _ := a.closings.Next()
 	beat := a.spec.Kind.slide
 	if beat == 0 {
 		beat = min(a.spec.Kind.size, maxHeartbeat)
 	}
-	return min(next, nextMultiple(a.c.Env.Now(), beat))
+	return min(next, closing, nextMultiple(a.c.Env.Now(), beat))
 }
 
 func nextMultiple(t, unit int64) int64 { return operator.Later(floor(t, unit), unit) }

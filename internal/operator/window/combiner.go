@@ -59,7 +59,7 @@ type combiner[K, T, A any] struct {
 	slice, open Span
 
 	late      operator.Emit[T]
-	originals originals[T]
+	originals *encoding.Codec[T]
 	// keepsOriginals says that late records go to dead letters, and wasIdle that any may be late.
 	keepsOriginals, wasIdle bool
 	original                []byte
@@ -93,7 +93,7 @@ func (d *definition[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name strin
 	in, out := dag.Consume(step, records.Stream().Forward()), dag.Produce[partial[K, A]](step)
 	step.UsesClock = d.spec.ByClock || step.Timed && !d.spec.Kind.timed()
 	taskState := dag.NewTaskState[combinerState](step)
-	d.originals = newOriginals[T]()
+	d.originals, _ = encoding.NewCodec[T]()
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		b := &combiner[K, T, A]{
 			c: c, spec: d.spec, add: d.adder(c), ignores: d.fn.Ignores, out: out.Collect(c, true),
@@ -231,7 +231,7 @@ func (b *combiner[K, T, A]) fold(records []T, stretch []operator.Selected) {
 func (b *combiner[K, T, A]) flushIfDue(s *operator.Selected, h *held[A], record *T) {
 	b.c.Cursor().Set(*s)
 	if b.keepsOriginals && (b.due <= b.horizon || b.wasIdle) {
-		b.original = b.originals.append(b.original[:0], record)
+		b.original = appendOriginal(b.original[:0], b.originals, record)
 		b.send(h)
 		return
 	}

@@ -76,5 +76,3 @@ func (f *fixed[A]) close(end int64, slot hot.Slot) {
 		f.windows.Delete(slot)
 	}
 }
-
-func (f *fixed[A]) finish() {}

@@ -30,30 +30,23 @@ func Refuse[T any](c *operator.Context, at int64, record *T, late operator.Emit[
 		fmt.Errorf("its windows, around %s, would reach beyond the years that can be held", operator.Time(at).Format(time.RFC3339)))
 }
 
-// An originals carries single records along with their partials, for dead letters to
-// show. It has no codec if they cannot be encoded, and then carries their text.
-type originals[T any] struct{ codec *encoding.Codec[T] }
-
-func newOriginals[T any]() originals[T] {
-	codec, _ := encoding.NewCodec[T]()
-	return originals[T]{codec}
-}
-
-func (o originals[T]) append(dst []byte, record *T) []byte {
-	if o.codec == nil {
+// appendOriginal encodes a record that travels with its partial, for dead letters to show.
+// The codec is nil if records cannot be encoded, and then their text travels.
+func appendOriginal[T any](dst []byte, codec *encoding.Codec[T], record *T) []byte {
+	if codec == nil {
 		return append(dst, operator.Describe(record)...)
 	}
-	return o.codec.Append(dst, record)
+	return codec.Append(dst, record)
 }
 
 // describeLate returns the record that a partial was made of, or else what is known of them.
-func describeLate[K, T, A any](o originals[T], at int64, p *partial[K, A]) string {
-	if p.Original != nil && o.codec == nil {
+func describeLate[K, T, A any](codec *encoding.Codec[T], at int64, p *partial[K, A]) string {
+	if p.Original != nil && codec == nil {
 		return string(p.Original)
 	}
 	if p.Original != nil {
 		var record T
-		if _, err := o.codec.Decode(p.Original, &record, nil); err == nil {
+		if _, err := codec.Decode(p.Original, &record, nil); err == nil {
 			return operator.Describe(&record)
 		}
 	}

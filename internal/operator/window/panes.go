@@ -25,6 +25,7 @@ type panes[A any] struct {
 	grid  *Grid
 	spare pool[pane[A]]
 	total A
+	ends  []int64
 }
 
 type pane[A any] struct {
@@ -111,13 +112,9 @@ func (p *panes[A]) revise(key hot.Slot, marks []int64) {
 		p.many.revise(key, marks)
 		return
 	}
-	done, kind := p.horizon, p.spec.Kind
-	for _, mark := range marks {
-		end, open := p.grid.firstOpen(p.grid.slice(mark), done)
-		for ; open && end-kind.size <= mark; end += kind.slide {
-			p.result(key, *list, end, Revised)
-			done = end
-		}
+	p.ends = p.many.hoppingEnds(p.ends[:0], marks)
+	for _, end := range p.ends {
+		p.result(key, *list, end, Revised)
 	}
 }
 
@@ -145,5 +142,3 @@ func (p *panes[A]) close(end int64, key hot.Slot) {
 	}
 	p.closings.Add(hot.Timer{At: next, Slot: key})
 }
-
-func (p *panes[A]) finish() {}

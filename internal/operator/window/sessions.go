@@ -164,5 +164,3 @@ func (s *sessions[A]) close(due int64, key hot.Slot) {
 	v.Timer = task.MaxTime
 	s.save(key)
 }
-
-func (s *sessions[A]) finish() {}

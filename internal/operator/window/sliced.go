@@ -252,5 +252,3 @@ func (s *sliced[A]) flipStacks(key hot.Slot, end int64) {
 	var empty A
 	l.Pivot, l.Upto, l.Back = end, end, empty
 }
-
-func (s *sliced[A]) finish() {}

@@ -114,7 +114,7 @@ type definition[K, T, A, R any] struct {
 
 	keyCodec  *encoding.Codec[K]
 	copying   copying[T, A, R]
-	originals originals[T]
+	originals *encoding.Codec[T] // as appendOriginal takes it
 
 	closings, revisions dag.Bundles
 	horizon             operator.TaskState[int64]

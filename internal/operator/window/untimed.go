@@ -70,7 +70,7 @@ func (u *untimed[A]) revise(slot hot.Slot, _ []int64) {
 
 func (u *untimed[A]) close(int64, hot.Slot) {}
 
-// finish leaves alone a running aggregate whose revisions have said all there is.
+// finish ends the input. It leaves alone a running aggregate whose revisions have said all there is.
 func (u *untimed[A]) finish() {
 	if u.spec.Kind.shape == Running && u.spec.Policy != FinalOnly {
 		return

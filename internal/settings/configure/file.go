@@ -66,8 +66,10 @@ func (l *loader) applyFile(path string) {
 			// All that was below it has become a comment.
 		case flinks:
 			l.skipFlinks(place, e.key)
+		case counterparts[e.key] != "":
+			l.refuse(place, fmt.Errorf("%q is a setting of Flink; did you mean %q?", e.key, counterparts[e.key]))
 		default:
-			l.refuse(place, l.unknownInFile(e.key))
+			l.refuse(place, l.names.Unknown(e.key))
 		}
 	}
 }
@@ -107,11 +109,4 @@ func (l *loader) applyEntry(place string, name keyname.Name, e entry) {
 func (l *loader) isSection(key string) bool {
 	section := keyname.Fold(key) + "."
 	return slices.ContainsFunc(l.names, func(name keyname.Name) bool { return strings.HasPrefix(keyname.Fold(name.Spelling), section) })
-}
-
-func (l *loader) unknownInFile(key string) error {
-	if ours := counterpart(key); ours != "" {
-		return fmt.Errorf("%q is a setting of Flink; did you mean %q?", key, ours)
-	}
-	return l.names.Unknown(key)
 }

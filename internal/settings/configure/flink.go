@@ -76,7 +76,7 @@ func (l *loader) skipFlinks(place, key string) {
 	if !mistyped && isUnder(key, "causal.", "inflight.", "taskmanager.inflight.", "taskmanager.network.netty.determinant") {
 		_, mistyped = l.names.Similar(key)
 	}
-	switch ours := counterpart(key); {
+	switch ours := counterparts[key]; {
 	case mistyped:
 		l.refuse(place, l.names.Unknown(key))
 	case ours != "":
@@ -86,26 +86,17 @@ func (l *loader) skipFlinks(place, key string) {
 	}
 }
 
-// counterpart returns the setting that does what one of Flink does. It is only a hint:
+// counterparts has the settings that do what those of Flink do. They are only hints:
 // the values, or what follows from them, differ.
-func counterpart(flinks string) string {
-	switch flinks {
-	case "parallelism.default":
-		return "parallelism"
-	case "execution.checkpointing.interval":
-		return "checkpoint.interval"
-	case "execution.checkpointing.timeout":
-		return "checkpoint.timeout"
-	case "execution.checkpointing.mode":
-		return "guarantee"
-	case "state.checkpoints.dir", "execution.checkpointing.dir":
-		return "state.dir"
-	case "execution.savepoint.path", "execution.state-recovery.path":
-		return "restore.from"
-	case "heartbeat.timeout":
-		return "failure.timeout"
-	case "io.tmp.dirs":
-		return "spill.dir"
-	}
-	return ""
+var counterparts = map[string]string{
+	"parallelism.default":              "parallelism",
+	"execution.checkpointing.interval": "checkpoint.interval",
+	"execution.checkpointing.timeout":  "checkpoint.timeout",
+	"execution.checkpointing.mode":     "guarantee",
+	"execution.checkpointing.dir":      "state.dir",
+	"state.checkpoints.dir":            "state.dir",
+	"execution.savepoint.path":         "restore.from",
+	"execution.state-recovery.path":    "restore.from",
+	"heartbeat.timeout":                "failure.timeout",
+	"io.tmp.dirs":                      "spill.dir",
 }
