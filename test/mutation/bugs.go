@@ -56,7 +56,7 @@ func Bugs() []Bug {
 			{"causallog/share.go", "past.Or(s.cfg.Past(task))", "if $BUG { past.AddInt(task) } else { $OLD }"},
 		}},
 		{Name: "output committed before its checkpoint is complete", Edits: []Edit{
-			{"task/checkpoint.go", "engine, err := t.encodeEngine()\n", "if $BUG { t.chain.Completed(epoch) }\n$OLD"},
+			{"task/checkpoint.go", "t.setMuted(false)\n", "if $BUG { t.chain.Completed(epoch) }\n$OLD"},
 		}},
 		{Name: "a view shown before it is stored", Edits: []Edit{
 			{"internal/cluster/coordinator/coordinator.go", "*protocol.View { return c.stored }", "*protocol.View {\nif $BUG && c.writing != nil { return c.writing }\nreturn c.stored\n}"},
