@@ -150,6 +150,10 @@ type Config struct {
 	// (causal.encoding, hierarchical)
 	CausalEncoding CausalEncoding
 
+	// CPUShare caps the share of the cores that the tasks, checkpoints and standbys of all
+	// the engine's jobs take together, from 0.01 to 1. (cpu.share, 1)
+	CPUShare float64
+
 	// Name identifies this worker in logs and reports. Empty means its address.
 	// (worker.name)
 	Name string

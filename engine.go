@@ -48,11 +48,13 @@ const maxJobs = 1024
 // An Engine is this process as a worker: it has one name and one port, and runs any
 // number of jobs. It is safe for concurrent use.
 type Engine struct {
-	cfg  settings.Settings
-	port *runner.Port
+	cfg        settings.Settings
+	port       *runner.Port
+	processors *sched.Processors
 	// single says that the engine ends with its one job.
-	single    bool
-	closePort func() error
+	single bool
+	// release gives back what the jobs share.
+	release func() error
 
 	// starting is held while a job starts, which can take long.
 	starting sync.Mutex
@@ -63,17 +65,20 @@ type Engine struct {
 }
 
 // Open returns an engine without jobs. Of the Config it uses what belongs to the whole
-// process: Name, Zone, Listen, Advertise, ClusterName, the TLS files and Insecure.
+// process: CPUShare, Name, Zone, Listen, Advertise, ClusterName, the TLS files and Insecure.
 func Open(cfg Config) (*Engine, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
 	e := &Engine{cfg: settings.Settings(cfg)}
 	var err error
-	if e.port, err = runner.OpenPort(e.cfg); err != nil {
+	if e.processors, err = sched.NewProcessors(cfg.CPUShare); err != nil {
 		return nil, err
 	}
-	e.closePort = sync.OnceValue(e.port.Close)
+	if e.port, err = runner.OpenPort(e.cfg); err != nil {
+		return nil, errors.Join(err, e.processors.Close())
+	}
+	e.release = sync.OnceValue(func() error { return errors.Join(e.port.Close(), e.processors.Close()) })
 	return e, nil
 }
 
@@ -116,7 +121,7 @@ func (e *Engine) start(ctx context.Context, job *stream.Job, cfg settings.Settin
 		return nil, err
 	}
 	var err error
-	if x.runner, err = runner.Start(ctx, x.job, cfg, e.port); err != nil {
+	if x.runner, err = runner.Start(ctx, x.job, cfg, e.port, e.processors); err != nil {
 		return nil, err
 	}
 	e.mu.Lock()
@@ -216,7 +221,7 @@ func (e *Engine) Close() error {
 		for _, x := range jobs {
 			err = errors.Join(err, x.awaitClosed())
 		}
-		return errors.Join(err, e.closePort())
+		return errors.Join(err, e.release())
 	}
 	if sched.Inside() {
 		go finish() //nolint:errcheck // Wait returns each job's error, and the next Close the port's.

@@ -41,7 +41,7 @@ func (x *Execution) supervise(ctx context.Context) {
 	x.outcome, x.closeErr = x.runner.Node.Outcome(), x.runner.Release()
 	x.cancelled = ctx.Err() != nil && errors.Is(x.outcome, context.Cause(ctx))
 	if x.engine.single {
-		x.closeErr = errors.Join(x.closeErr, x.engine.closePort())
+		x.closeErr = errors.Join(x.closeErr, x.engine.release())
 	}
 	close(x.ended)
 }

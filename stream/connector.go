@@ -29,6 +29,16 @@ type Instance struct {
 	// Known tells a source how far its splits have come, as restored and as read since.
 	// Only Open and Splits may call it. It is nil for a sink.
 	Known func() []Progress
+
+	yield func()
+}
+
+// Yield lets the host program's goroutines run. Any goroutine may call it, and one that
+// computes for long, as in compressing, should about every 200 µs.
+func (i Instance) Yield() {
+	if i.yield != nil {
+		i.yield()
+	}
 }
 
 // Owns reports whether this task is responsible for a split's Slot, or for what
@@ -59,6 +69,6 @@ func instanceOf(c *operator.Context) Instance {
 	return Instance{
 		Job: c.Job, FormerJob: c.FormerJob, Step: c.Name(), Subtask: c.Subtask, Parallelism: c.Parallelism,
 		Incarnation: c.Incarnation, Restored: uint64(c.Restored.Epoch),
-		Logger: c.Logger.With("step", c.Name()), Wake: c.Env.Wake, Elapsed: c.Env.Elapsed,
+		Logger: c.Logger.With("step", c.Name()), Wake: c.Env.Wake, Elapsed: c.Env.Elapsed, yield: c.Yield,
 	}
 }

@@ -104,9 +104,15 @@ func Each[T any](c *Context, handle Emit[T]) Handler[T] {
 	})
 }
 
-// Forward hands on records that may be more than a batch of the chain takes.
+// Forward hands on records that may be more than a batch of the chain takes. Where they are
+// slow, it makes the batches short enough for the host program to run between them.
 func Forward[T any](c *Context, b Batch[T], handle Handler[T]) {
-	inPieces(b, c.chain.batchRecords, handle)
+	for rest := b.Selection; len(rest) > 0; {
+		n := min(c.Yielder.Batch(c.chain.batchRecords), len(rest))
+		handle(Batch[T]{b.Records, rest[:n]})
+		c.Yielder.Worked(n)
+		rest = rest[n:]
+	}
 }
 
 // inPieces hands on a batch as several of at most a size.

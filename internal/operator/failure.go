@@ -98,7 +98,7 @@ func (c *Context) RejectAt(place, subject string, cause error) {
 // Try runs a user's code outside the handling of a record: for a timer or a
 // window, say. An error or a panic is treated as by Reject, and Try returns false.
 func (c *Context) Try(subject func() string, run func() error) (ok bool) {
-	if c.chain.stopped() {
+	if c.Stopped() {
 		return false
 	}
 	returned := false
@@ -153,8 +153,12 @@ func (c *chain) fail(err error) {
 	}
 }
 
-// Stopped is Failed for a loop that can run long. It also fails a task that is to stop.
-func (c *Context) Stopped() bool { return c.chain.stopped() }
+// Stopped is Failed for a loop that can run long. It also fails a task that is to stop,
+// and now and then lets the host program run.
+func (c *Context) Stopped() bool {
+	c.Yielder.Worked(1)
+	return c.chain.stopped()
+}
 
 // stopped fails a task that is to stop, so that a long turn does not hold its closing up.
 func (c *chain) stopped() bool {

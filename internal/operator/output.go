@@ -4,6 +4,7 @@ import (
 	"reflect"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/sched"
 )
 
 // maxBatchBytes keeps a batch of very large structs from taking hundreds of times their memory.
@@ -23,6 +24,7 @@ type Output[T any] struct {
 	// used is how many records may still refer to memory.
 	used    int
 	cursor  *Cursor
+	yielder *sched.Yielder
 	deliver Handler[T]
 }
 
@@ -35,7 +37,7 @@ type anyOutput interface {
 // NewOutput returns the Output of a port. Unless the step guarantees that what its records
 // refer to is theirs alone, such records go on one by one, before it can change that.
 func NewOutput[T any](c *Context, port int, owned bool) *Output[T] {
-	o := &Output[T]{records: make([]T, 1), limit: batchLimit[T](c), cursor: c.Cursor(), deliver: Readers[T](c, port)}
+	o := &Output[T]{records: make([]T, 1), limit: batchLimit[T](c), cursor: c.Cursor(), yielder: c.Yielder, deliver: Readers[T](c, port)}
 	if c.interleaves || !owned && encoding.TraitsOf[T]().References {
 		o.limit = 1
 	}
@@ -60,6 +62,7 @@ func (o *Output[T]) makeRoom() {
 		o.records = append(o.records, make([]T, min(n, o.limit-n))...)
 	} else {
 		o.Pass()
+		o.yielder.Worked(n) // One record or watermark can make any number.
 	}
 }
 

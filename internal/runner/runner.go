@@ -41,8 +41,9 @@ type Runner struct {
 const storeGrace, workGrace = time.Second, 3 * time.Second
 
 // Start takes settings that have passed Validate. The end of ctx interrupts only the start.
-func Start(ctx context.Context, job *dag.Job, cfg settings.Settings, port *Port) (*Runner, error) {
+func Start(ctx context.Context, job *dag.Job, cfg settings.Settings, port *Port, processors *sched.Processors) (*Runner, error) {
 	r := &Runner{Stuck: make(chan struct{}), job: job, cfg: cfg, logger: loggerOf(cfg).With("job", job.Name())}
+	r.runtime = sched.NewGoroutines(processors, func(err error) { r.Node.Stop(err) })
 	if err := r.open(ctx, port); err != nil {
 		return nil, errors.Join(err, r.Release())
 	}
@@ -95,7 +96,6 @@ func (r *Runner) open(ctx context.Context, port *Port) error {
 		return err
 	}
 
-	r.runtime = sched.NewGoroutines(func(err error) { r.Node.Stop(err) })
 	node := worker.Config{
 		Topology: topology.New(graph), Compile: r.job.Compile, Settings: cfg, Runtime: r.runtime,
 		Repository: checkpoint.NewRepository(objects, graph, backend),

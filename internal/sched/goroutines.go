@@ -13,31 +13,21 @@ import (
 	"time"
 )
 
-// These bound how long a busy task keeps an event loop, or the host program, from a
-// processor. Without yields Go would take 10 ms or more to preempt it. While tasks leave
-// a processor free, a yield would mostly wake that one's thread for nothing.
-const (
-	yieldWhenCrowded = 50 * time.Microsecond
-	yieldOtherwise   = 2 * time.Millisecond
-)
-
 // Goroutines is the Runtime of a real process.
 type Goroutines struct {
+	*Processors
 	began    time.Time
 	panicked func(error)
 	// running counts the goroutines, and one more until Wait. At 0 it stays, and ended is closed.
 	running atomic.Int64
 	ended   chan struct{}
-	// free is the processors less the spawned goroutines that are not waiting.
-	free atomic.Int64
 }
 
 // NewGoroutines returns a runtime that reports a panic or a Goexit in its work to panicked,
-// and does not let it reach the host program.
-func NewGoroutines(panicked func(error)) *Goroutines {
-	g := &Goroutines{began: time.Now(), panicked: panicked, ended: make(chan struct{})}
+// and does not let it reach the host program. Without processors, nothing yields.
+func NewGoroutines(processors *Processors, panicked func(error)) *Goroutines {
+	g := &Goroutines{Processors: processors, began: time.Now(), panicked: panicked, ended: make(chan struct{})}
 	g.running.Store(1)
-	g.free.Store(int64(runtime.GOMAXPROCS(0)))
 	return g
 }
 
@@ -127,35 +117,20 @@ func (g *Goroutines) Spawn(turn func() time.Duration) (wake func()) {
 func (g *Goroutines) loop(turn func() time.Duration, woken <-chan struct{}) {
 	timer := time.NewTimer(Forever)
 	defer timer.Stop()
-	g.free.Add(-1)
-	defer g.free.Add(1)
-	for yielded := g.Elapsed(); ; {
+	for {
 		switch wait := turn(); wait {
 		case Done:
 			return
 		case Again:
-			if busy := g.Elapsed() - yielded; busy < yieldWhenCrowded || busy < yieldOtherwise && g.free.Load() > 0 {
-				continue
-			}
-			runtime.Gosched()
+		case Forever:
+			<-woken
 		default:
-			g.sleep(wait, timer, woken)
+			timer.Reset(wait)
+			select {
+			case <-woken:
+			case <-timer.C:
+			}
 		}
-		yielded = g.Elapsed()
-	}
-}
-
-func (g *Goroutines) sleep(wait time.Duration, timer *time.Timer, woken <-chan struct{}) {
-	g.free.Add(1)
-	defer g.free.Add(-1)
-	if wait == Forever {
-		<-woken
-		return
-	}
-	timer.Reset(wait)
-	select {
-	case <-woken:
-	case <-timer.C:
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 func TestAStepRunsAgainAfterAWakeOrItsWait(t *testing.T) {
-	g := NewGoroutines(func(err error) { t.Error(err) })
+	g := NewGoroutines(nil, func(err error) { t.Error(err) })
 	waits, stepped := []time.Duration{Again, time.Millisecond, Forever, time.Hour, Done}, make(chan time.Duration)
 	wake := g.Spawn(func() (wait time.Duration) {
 		wait, waits = waits[0], waits[1:]
@@ -30,7 +30,7 @@ func TestAStepRunsAgainAfterAWakeOrItsWait(t *testing.T) {
 
 func TestAPanicIsReportedAndGoesNoFurther(t *testing.T) {
 	var reported error
-	g := NewGoroutines(func(err error) { reported = err })
+	g := NewGoroutines(nil, func(err error) { reported = err })
 	g.Go(func() { panic("out of cheese") })
 	g.Wait()
 	assert.ErrorContains(t, reported, "out of cheese")
@@ -38,7 +38,7 @@ func TestAPanicIsReportedAndGoesNoFurther(t *testing.T) {
 
 func TestAStepThatEndsItsGoroutineIsReportedAndStillCloses(t *testing.T) {
 	var reported error
-	g, closed := NewGoroutines(func(err error) { reported = err }), false
+	g, closed := NewGoroutines(nil, func(err error) { reported = err }), false
 	g.Spawn(func() time.Duration {
 		if reported == nil {
 			runtime.Goexit()
@@ -52,7 +52,7 @@ func TestAStepThatEndsItsGoroutineIsReportedAndStillCloses(t *testing.T) {
 }
 
 func TestWorkThatComesAfterTheEndIsDropped(t *testing.T) {
-	g := NewGoroutines(func(err error) { t.Error(err) })
+	g := NewGoroutines(nil, func(err error) { t.Error(err) })
 	g.Wait()
 	g.Go(func() { t.Error("it ran") })
 	assert.Zero(t, g.running.Load())

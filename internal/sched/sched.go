@@ -17,6 +17,9 @@ type Runtime interface {
 	Spawn(turn func() time.Duration) (wake func())
 	// Go runs blocking work in the background.
 	Go(work func())
+	// NewYielder is for a goroutine that computes for long, and Yield for work that has none.
+	NewYielder() *Yielder
+	Yield()
 }
 
 // What a turn of Spawn returns, besides a positive wait.

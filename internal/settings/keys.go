@@ -68,7 +68,7 @@ func (s *Settings) table() []setting {
 		row("inflight.type", choice(&s.InflightType, Spillable, InMemory), inflight+"type"),
 		row("spill.dir", text(&s.SpillDir)),
 		row("inflight.spill.policy", choice(&s.SpillPolicy, SpillOnAvailability, SpillEagerly), inflight+"spill.policy"),
-		row("inflight.spill.trigger", fraction(&s.SpillTrigger, 1),
+		row("inflight.spill.trigger", fraction(&s.SpillTrigger, 0, 1),
 			inflight+"spill.availability-trigger", "taskmanager.infight.spill.availability-trigger"),
 		row("inflight.spill.poll", duration(&s.SpillPoll, time.Millisecond, time.Hour), inflight+"spill.sleep"),
 		row("inflight.spill.compression", choice(&s.SpillCompression, SpillUncompressed, SpillS2, SpillZstd)),
@@ -79,11 +79,13 @@ func (s *Settings) table() []setting {
 			sender+"buffers-per-gate", sender+"floating-buffers-per-gate"),
 
 		row("causal.depth", count(&s.CausalDepth, -1, 64).reading("full", "-1"), "setDeterminantSharingDepth"),
-		row("causal.memory-steal", fraction(&s.CausalSteal, 0.9), netty+"determinantMemorySteal"),
+		row("causal.memory-steal", fraction(&s.CausalSteal, 0, 0.9), netty+"determinantMemorySteal"),
 		row("causal.buffer-size", size(&s.CausalBufferSize, 64, 16<<20), netty+"determinantBufferSize"),
 		row("causal.buffers-per-job", count(&s.CausalBuffers, 1, million), netty+"determinantBuffersPerJob"),
 		row("causal.prune", toggle(&s.CausalPrune), netty+"enableDeltaSharingOptimizations"),
 		row("causal.encoding", choice(&s.CausalEncoding, HierarchicalDeltas, FlatDeltas), netty+"determinantDeltaEncodingStrategy"),
+
+		row("cpu.share", fraction(&s.CPUShare, 0.01, 1)),
 
 		row("worker.name", text(&s.Name)),
 		row("worker.zone", text(&s.Zone)),

@@ -65,6 +65,8 @@ type Settings struct {
 	CausalPrune      bool
 	CausalEncoding   CausalEncoding
 
+	CPUShare float64
+
 	Name            string
 	Zone            string
 	Listen          string
@@ -119,6 +121,7 @@ func Default() Settings {
 		CausalBuffers:      100,
 		CausalPrune:        true,
 		CausalEncoding:     HierarchicalDeltas,
+		CPUShare:           1,
 		ClusterName:        "reprise",
 	}
 }

@@ -138,7 +138,7 @@ func (s Settings) CheckSameProcess(job Settings) error {
 	ours, theirs := s.table(), job.table()
 	for i, row := range ours {
 		switch row.key {
-		case "worker.name", "worker.zone", "cluster.listen", "cluster.advertise", "cluster.name", "cluster.insecure", "tls.cert", "tls.key", "tls.ca":
+		case "cpu.share", "worker.name", "worker.zone", "cluster.listen", "cluster.advertise", "cluster.name", "cluster.insecure", "tls.cert", "tls.key", "tls.ca":
 			if row.format() != theirs[i].format() {
 				problems = append(problems, fmt.Errorf("%s: it holds for all jobs of an engine, and this one was opened with %q", row.key, row.format()))
 			}

@@ -65,8 +65,8 @@ func count(field *int, least, most int) value {
 	}, strconv.Itoa)
 }
 
-func fraction(field *float64, most float64) value {
-	return bounded(field, 0, most, "a fraction such as 0.25 or 25%", func(text string) (float64, bool) {
+func fraction(field *float64, least, most float64) value {
+	return bounded(field, least, most, "a fraction such as 0.25 or 25%", func(text string) (float64, bool) {
 		text, percent := strings.CutSuffix(text, "%")
 		f, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
 		if percent {

@@ -32,7 +32,7 @@ func startNode(t *testing.T, onLog func(*Node), out chan<- int) (*Node, *host.In
 	graph, err := compile(2)
 	require.NoError(t, err)
 	var node *Node
-	runtime, s := sched.NewGoroutines(func(err error) { t.Error(err) }), settings.Default()
+	runtime, s := sched.NewGoroutines(nil, func(err error) { t.Error(err) }), settings.Default()
 	s.SinkCommit = settings.CommitImmediately
 	node, err = New(Config{
 		Topology: topology.New(graph), Compile: compile, Settings: s, Runtime: runtime, Leader: &LeaderConfig{Workers: 1},

@@ -54,6 +54,10 @@ func (p *process) Wall() int64            { return int64(startOfTime + p.w.now +
 func (p *process) Elapsed() time.Duration { return p.w.now - p.began + 1 }
 func (p *process) Entropy() uint64        { return p.w.random.Uint64() }
 
+// A turn takes no time here, so nothing yields.
+func (*process) NewYielder() *sched.Yielder { return nil }
+func (*process) Yield()                     {}
+
 func (p *process) Go(work func()) {
 	p.w.after(p.w.upTo(pick(p.w.random, 20*time.Microsecond, 200*time.Microsecond, p.w.DiskDelay)), p, work)
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -114,6 +115,9 @@ type Context struct {
 	Notify func(step string, notice Notice)
 	// Inbox is nil unless a Pushed step can get records.
 	Inbox Inbox
+	// Yielder, if set, is that of the task's goroutine, and Yield serves any other.
+	Yielder *sched.Yielder
+	Yield   func()
 	// Store already holds the restored keyed state.
 	Store    state.Store
 	Sizes    Sizes

@@ -29,13 +29,14 @@ func (s *Set) newRunner(id int, view *protocol.View, g *Generation, state *repli
 		set: s, cfg: &s.cfg, generation: g, id: replay.Incarnation{Task: id, Number: a.Incarnation}, info: &job.Topology.Tasks[id],
 		recovery: job.recovery(id, &s.cfg.Settings, alone), journalled: job.Journalled.ContainsInt(id),
 		state: state, inbox: calls.Inbox{Task: id, Incarnation: a.Incarnation}, view: view, lastSnapshot: view.Completed,
+		yielder: s.cfg.Runtime.NewYielder(),
 	}
 	r.report = protocol.TaskReport{Task: id, Incarnation: a.Incarnation, Gauges: protocol.Gauges{Watermark: task.MinTime}}
 	r.lifetime, r.cancel = context.WithCancel(context.Background())
 	r.initChannels()
 	r.othersMoved.Store(true)
 	r.locked(func() {
-		r.wake = s.cfg.Runtime.Spawn(r.turn)
+		r.wake = s.cfg.Runtime.Spawn(r.run)
 		r.postOrders()
 	})
 	s.cfg.Recoveries.Assigned(r.id, replay.Needs{
@@ -118,7 +119,7 @@ func (r *runner) taskConfig(from *start) task.Config {
 			return vertex.Open(plan.Context{
 				Env: env, Lifetime: r.lifetime, Stopping: &r.stopping, Subtask: r.info.Subtask, Parallelism: vertex.Parallelism,
 				Incarnation: r.id.Number, Generation: view.Generation, Lineage: fmt.Sprintf("%016x-%d", view.Run, view.OutputCommit.History),
-				Store: stored.Store(), Restored: restored, Sizes: r.cfg.Sizes,
+				Store: stored.Store(), Restored: restored, Sizes: r.cfg.Sizes, Yielder: r.yielder, Yield: r.cfg.Runtime.Yield,
 				Immediate: s.SinkCommit == settings.CommitImmediately, AcceptDoubt: s.InDoubt == settings.ContinueInDoubt, Inbox: &r.inbox, Notify: r.cfg.Notices.Notify,
 				Output: job.Repository, HeldBytes: from.heldBytes, Migration: from.migration, FormerJob: r.cfg.FormerJob,
 				Logger: slog.New(lastWarning{r.cfg.Logger.Handler(), &r.warning}).With("task", r.info.Name),

@@ -48,7 +48,8 @@ type runner struct {
 	reporting
 
 	// These belong to the runner's goroutine.
-	task *task.Task
+	task    *task.Task
+	yielder *sched.Yielder
 	// spare is the other of two mailboxes.
 	spare []task.Mail
 	// lastSnapshot is the last that it took, or the one that it started from.
@@ -86,6 +87,17 @@ func (r *runner) follow(view *protocol.View) {
 	r.pauseForSuccessor()
 	r.releaseAnswers()
 	r.acknowledge()
+}
+
+// run is the runner's goroutine, for one turn.
+func (r *runner) run() time.Duration {
+	r.yielder.Begin()
+	wait := r.turn()
+	r.yielder.Offer()
+	if wait != sched.Again {
+		r.yielder.Rest()
+	}
+	return wait
 }
 
 // turn brings the task its mail, lets it take a turn, and performs the effects.

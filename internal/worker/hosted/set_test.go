@@ -100,7 +100,7 @@ func (c chain) Apply([]byte) bool {
 func newRig(t *testing.T) *rig {
 	pool, err := bufpool.New(bufpool.Config{Bytes: 1 << 16, BufferBytes: 1024, CausalFraction: 0.5, CausalBuffers: 8})
 	require.NoError(t, err)
-	r := &rig{Runtime: sched.NewGoroutines(nil), t: t, onPush: func() {}}
+	r := &rig{Runtime: sched.NewGoroutines(nil, nil), t: t, onPush: func() {}}
 	graph := &plan.Graph{Vertices: []plan.Vertex{{Name: "input", Parallelism: 1, Open: func(c plan.Context) (task.Chain, error) {
 		return chain{rig: r, inbox: c.Inbox}, nil
 	}}}}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -17,6 +18,8 @@ type replica struct {
 	job    *Job
 	name   string
 	stored *checkpoint.Replica
+	// yielder belongs to the queued work.
+	yielder *sched.Yielder
 
 	// standsBy is true until it is promoted or closed, and due while a load is queued.
 	standsBy, due atomic.Bool
@@ -32,7 +35,8 @@ type replica struct {
 
 func newReplica(cfg *Config, job *Job, id int) *replica {
 	t := &job.Topology.Tasks[id]
-	s := &replica{cfg: cfg, job: job, name: t.Name, stored: job.Repository.Replica(t.Vertex, t.Subtask)}
+	s := &replica{cfg: cfg, job: job, name: t.Name, yielder: cfg.Runtime.NewYielder()}
+	s.stored = job.Repository.Pausing(s.yielder.Offer).Replica(t.Vertex, t.Subtask)
 	s.standsBy.Store(true)
 	return s
 }
@@ -46,7 +50,9 @@ func (s *replica) do(work func()) {
 		s.working = true
 		s.cfg.Runtime.Go(func() {
 			for work := s.next(); work != nil; work = s.next() {
+				s.yielder.Begin()
 				work()
+				s.yielder.Rest()
 			}
 		})
 	}

@@ -52,7 +52,7 @@ func newLogs(t *testing.T) *causallog.Store {
 
 func newRig(t *testing.T) *rig {
 	r := &rig{logs: newLogs(t), objects: checkpoint.Folder(disk.OS, t.TempDir()), view: peertest.View(1, 1), events: make(chan uint64, 8)}
-	runtime := sched.NewGoroutines(func(err error) { t.Error(err) })
+	runtime := sched.NewGoroutines(nil, func(err error) { t.Error(err) })
 	r.Writer = journals.NewWriter(journals.Config{
 		ID: r.view.Journal(r.view.Members[0]), Logs: r.logs, Objects: r.objects, Records: r, Runtime: runtime,
 		Logger: slog.New(slog.DiscardHandler), FencedPause: time.Hour, Begun: func() {}, Sealed: func() { r.events <- 0 },

@@ -32,7 +32,7 @@ type side struct {
 func newSide(t *testing.T) *side {
 	pool, err := bufpool.New(bufpool.Config{Bytes: 4096, BufferBytes: 64, CausalFraction: 0.5, CausalBuffers: 2})
 	require.NoError(t, err)
-	s := &side{disk: disk.NewSim(1).Process(), runtime: sched.NewGoroutines(func(err error) { t.Error(err) })}
+	s := &side{disk: disk.NewSim(1).Process(), runtime: sched.NewGoroutines(nil, func(err error) { t.Error(err) })}
 	s.Replicas = logs.New(logs.Config{
 		Config: causallog.Config{
 			Pool: pool, Scratch: func() (spill.File, error) { return s.disk.Scratch() }, Parallelism: []int{1}, Depth: 1,

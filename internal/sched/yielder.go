@@ -1,0 +1,130 @@
+package sched
+
+import "time"
+
+// Go preempts a goroutine only after 10 ms, which is more than a host program's whole budget
+// for a request. So the engine's work yields by itself.
+const (
+	// slice is how long a goroutine works between two yields.
+	slice = 150 * time.Microsecond
+	// longSlice takes its place while the engine leaves a processor free. The host has that
+	// one, and a yield would mostly move the work to its thread.
+	longSlice = 2 * time.Millisecond
+	// firstStride and longestStride are in units of work.
+	firstStride, longestStride = 64, 4096
+)
+
+// A Yielder cuts one goroutine's work into slices. It reads the clock only once for a stride
+// of work, whose length it fits to the work's cost. A nil Yielder never yields.
+type Yielder struct {
+	processors   *Processors
+	stride, left int
+	working      bool
+	// These are readings of the clock: when the slice began, and the stride.
+	sliceBegan, strideBegan time.Duration
+	// chargedAt and chargedTime are the clock and the process's time at the last charge.
+	chargedAt, chargedTime time.Duration
+	restedAt               time.Duration
+}
+
+// NewYielder returns one that is resting.
+func (p *Processors) NewYielder() *Yielder {
+	if p == nil {
+		return nil
+	}
+	return &Yielder{processors: p, stride: firstStride, left: firstStride}
+}
+
+// Begin precedes work. It may be repeated.
+func (y *Yielder) Begin() {
+	if y == nil || y.working {
+		return
+	}
+	y.working = true
+	y.processors.free.Add(-1)
+	// A goroutine that finds its next work waiting has not left the processor.
+	if now := y.processors.now(); now-y.restedAt > slice/10 {
+		y.beginSlice(now)
+	}
+}
+
+// Rest precedes a wait for more work.
+func (y *Yielder) Rest() {
+	if y == nil || !y.working {
+		return
+	}
+	y.working, y.restedAt = false, y.processors.now()
+	y.processors.free.Add(1)
+	y.charge(y.restedAt)
+}
+
+// Worked counts units of work, such as records, and yields if the slice is over.
+func (y *Yielder) Worked(units int) {
+	if y == nil {
+		return
+	}
+	y.left -= units
+	if y.left <= 0 {
+		y.endStride()
+	}
+}
+
+// Batch returns how many units, up to a limit, fit into a slice or two.
+func (y *Yielder) Batch(limit int) int {
+	if y == nil {
+		return limit
+	}
+	return min(limit, 2*y.stride)
+}
+
+func (y *Yielder) endStride() {
+	now, done := y.processors.now(), y.stride-y.left
+	fitting := time.Duration(done) * slice / max(now-y.strideBegan, 1)
+	// One stride may have been held up by the system, or have had little to do.
+	y.stride = max(min(int(fitting), 2*y.stride, longestStride), y.stride/4, 1)
+	y.left, y.strideBegan = y.stride, now
+	y.offer(now)
+}
+
+// Offer yields if the slice is over. It reads the clock.
+func (y *Yielder) Offer() {
+	if y != nil {
+		y.offer(y.processors.now())
+	}
+}
+
+func (y *Yielder) offer(now time.Duration) {
+	p, worked := y.processors, now-y.sliceBegan
+	if worked < slice*3/4 {
+		return
+	}
+	if ahead := y.charge(now); ahead >= leastPause {
+		p.free.Add(1)
+		time.Sleep(ahead)
+		p.free.Add(-1)
+	} else if worked >= longSlice || p.free.Load() <= 0 {
+		p.poller.yield()
+	} else {
+		return
+	}
+	y.beginSlice(p.now())
+}
+
+func (y *Yielder) beginSlice(now time.Duration) {
+	y.sliceBegan, y.strideBegan, y.left = now, now, y.stride
+	if y.processors.cores > 0 {
+		y.chargedAt, y.chargedTime = now, processTime()
+	}
+}
+
+// charge goes by the clock, since Go does not tell a goroutine's processor time. That of the
+// process bounds it, so that waiting for a disk or a call costs little.
+func (y *Yielder) charge(now time.Duration) (ahead time.Duration) {
+	if y.processors.cores == 0 {
+		return 0
+	}
+	used := processTime()
+	work := min(now-y.chargedAt, used-y.chargedTime)
+	y.chargedAt, y.chargedTime = now, used
+	return y.processors.charge(now, work)
+}
