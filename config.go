@@ -64,8 +64,8 @@ type Config struct {
 	// or to commit their output. Zero ends them at once, as a failure would. (close.timeout, 3s)
 	CloseTimeout time.Duration
 
-	// FailureTimeout is how long a worker may be silent before it counts as
-	// dead. (failure.timeout, 5s)
+	// FailureTimeout is the longest that a worker may be silent. One that no other hears counts
+	// as dead sooner, after a tenth of this or half a second at least. (failure.timeout, 5s)
 	FailureTimeout time.Duration
 	// RestartLimit is how often one task may restart after failures of its
 	// connectors, with no progress between them. (restart.limit, 10)

@@ -116,7 +116,8 @@ type TaskStatus struct {
 	Watermark time.Time
 }
 
-// A Checkpoint is one that has completed.
+// A Checkpoint is one that has completed. One that finds nothing changed stores nothing,
+// and has the ID of the one before.
 type Checkpoint struct {
 	ID    uint64
 	Began time.Time

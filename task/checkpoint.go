@@ -72,6 +72,11 @@ func (t *Task) checkpoint(epoch Epoch) {
 			e.writers[j].barrier(epoch, e.progress)
 		}
 	}
+	t.status.Unchanged = 0
+	if !t.changed && t.status.Committed >= t.epoch && !chain.Pending && !chain.Calling {
+		t.status.Unchanged = epoch
+	}
+	t.changed = false
 	t.epoch, t.random.seeded, t.status.WantsCheckpoint = epoch, false, false
 	if epoch <= t.aborted {
 		return // as is every checkpoint that a replay meets

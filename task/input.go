@@ -14,6 +14,7 @@ var errBadElement = errors.New("an element is cut short or too large")
 func (t *Task) consume(index int) {
 	c := &t.gate.channels[index]
 	frame, _ := c.peek()
+	t.changed = t.changed || frame.Kind != encoding.FrameBarrier
 	var err error
 	switch frame.Kind {
 	case encoding.FrameElements:

@@ -160,9 +160,11 @@ func (t *Task) apply(d causallog.Determinant) bool {
 	case causallog.Input:
 		t.consume(d.Index)
 	case causallog.Read, causallog.Completion:
+		t.changed = true
 		return t.inlets[d.Index].Apply(d.Data)
 	case causallog.Tick:
 		t.clock += int64(d.Value)
+		t.changed = t.changed || t.chain.NextTimer() <= t.clock
 		t.chain.Tick(t.clock)
 	case causallog.Flush, causallog.Cut:
 		t.flush(d.Kind == causallog.Flush)

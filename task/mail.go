@@ -33,6 +33,8 @@ const (
 	// Leaving makes the task, while On, rest after each barrier until that checkpoint is
 	// settled. A successor that starts from it then has nothing to replay.
 	Leaving
+	// Queried says that the task's state has been read, so the next turn must ask to be made stable.
+	Queried
 )
 
 // Mail is one event for a task. Its Kind says which fields count.
@@ -95,6 +97,9 @@ type Snapshot struct {
 type Status struct {
 	Live, Ended bool
 	Committed   Epoch
+	// Unchanged, unless 0, is a snapshot that still holds all that the task has done, and no
+	// output to commit.
+	Unchanged Epoch
 	// SpillErr is why the last write to a spill file failed, if it did.
 	SpillErr error
 	// Congested says that it waits for its receivers, and WantsCheckpoint that it wants a checkpoint.

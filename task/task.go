@@ -115,11 +115,13 @@ type Task struct {
 	logOffset uint64
 	random    generator
 	calling   bool // inside Env.Logged
+	changed   bool // anything but a checkpoint has happened since the last
 	muted     bool // see Recovery.SkipLogged
 
 	// What follows steers only a live task's decisions, which are logged.
 	trigger, completed, aborted Epoch
 	throttled, leaving, gathers bool
+	wantsStable                 bool
 	slowest                     int64
 	unsent, held                waiting // frames, and what the chain holds back
 	nextInlet                   int
@@ -131,7 +133,7 @@ type Task struct {
 
 // New restores a task. It opens no source or sink; the first Turn does.
 func New(cfg Config) (*Task, error) {
-	t := &Task{cfg: cfg, logOffset: cfg.LogOffset, completed: cfg.Epoch, aborted: cfg.Aborted, slowest: MinTime}
+	t := &Task{cfg: cfg, logOffset: cfg.LogOffset, completed: cfg.Epoch, aborted: cfg.Aborted, slowest: MinTime, changed: true}
 	t.gate.init(cfg.Inputs)
 	receivers := t.initOutputs()
 	if err := t.restore(); err != nil {
@@ -173,6 +175,8 @@ func (t *Task) Deliver(m Mail) {
 		t.slowest = m.Watermark
 	case Stable:
 		t.stable = max(t.stable, m.Ticket)
+	case Queried:
+		t.wantsStable = true
 	case Leaving:
 		t.leaving = m.On
 	}
@@ -214,6 +218,10 @@ func (t *Task) advance() {
 	}
 	// Asked within the turn, since a sink answers with the failure of a commit.
 	t.status.Ended, t.status.Committed = t.chain.Ended(), t.chain.Committed()
+	if t.wantsStable {
+		t.wantsStable = false
+		(*env)(t).Stabilize()
+	}
 	t.logMarks()
 	if t.live() && !t.status.Live {
 		t.status.Live = !t.chain.Behind()
@@ -253,6 +261,9 @@ func (t *Task) waitAtMost(d time.Duration) { t.effects.Wait = min(t.effects.Wait
 func (t *Task) Status() Status {
 	if t.err != nil {
 		return Status{}
+	}
+	if t.changed {
+		t.status.Unchanged = 0
 	}
 	t.status.SpillErr, t.status.Watermark = t.spillErr, t.gate.merged.Watermark
 	if len(t.cfg.Inputs) == 0 && len(t.edges) > 0 {

@@ -131,6 +131,12 @@ func (s Settings) ReplaysExactly() bool {
 	return s.Guarantee == ExactlyOnce && s.Failover == StandbyFailover
 }
 
+// LeastSilence is for how long a process must be silent to count as cut off. Shorter pauses than
+// half a second are usual, and a longer failure.timeout says that longer ones are.
+func (s Settings) LeastSilence() time.Duration {
+	return max(s.FailureTimeout/10, min(s.FailureTimeout, 500*time.Millisecond))
+}
+
 // Elects reports that any worker can be the coordinator.
 func (s Settings) Elects() bool { return s.Cluster != nil || len(s.Peers) > 0 }
 

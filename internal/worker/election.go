@@ -99,7 +99,7 @@ func (n *Node) onLookup(lookup *election.Lookup, err error) {
 }
 
 func (n *Node) takeOver(lookup *election.Lookup) {
-	lead, former := &n.leadership, lookup.View.Coordinator
+	lead, former, now := &n.leadership, lookup.View.Coordinator, n.cfg.Runtime.Elapsed()
 	n.log.Debug("trying to take over as the coordinator", "term", former.Term+1)
 	if err := n.lead(lookup.Record, lookup.View); err != nil {
 		n.finish(err)
@@ -110,7 +110,9 @@ func (n *Node) takeOver(lookup *election.Lookup) {
 	}
 	for _, m := range lead.leader.Members() {
 		if n.links.ByID(m.ID) == nil && lookup.Dead(m.ID) {
-			lead.leader.Dead(n.cfg.Runtime.Elapsed(), m.ID)
+			lead.leader.Dead(now, m.ID)
+		} else if lookup.CutOff(m.ID) {
+			lead.leader.CutOff(now, m.ID, now-n.cfg.pulse()*peers.LeastPulses)
 		}
 	}
 }

@@ -88,8 +88,8 @@ func (n *Node) logsConfig(g *generation) logs.Config {
 	if s.Guarantee == settings.AtMostOnce {
 		cfg.Depth = -1 // Nothing would notice a source's log that came up short.
 	}
-	if !job.Immediate.IsEmpty() {
-		cfg.Depth = -1 // A sink's worker must hold all that its output depends on.
+	if !job.Immediate.IsEmpty() || !job.Queried.IsEmpty() {
+		cfg.Depth = -1 // A worker must hold all that its output or its answers depend on.
 	}
 	return cfg
 }

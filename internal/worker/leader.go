@@ -2,6 +2,7 @@ package worker
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/cluster/coordinator"
@@ -97,7 +98,11 @@ func (l *leader) tick(now time.Duration) {
 // another, and it may have nothing to write that would show that.
 func (l *leader) confirmLeadership() {
 	n, own := l.node, l.View()
-	if n.leadership.candidate == nil || l.confirming || own == nil || len(own.Members) >= n.cfg.Leader.Workers {
+	if n.leadership.candidate == nil || l.confirming || own == nil {
+		return
+	}
+	unlinked := func(m protocol.Member) bool { return n.links.ByID(m.ID) == nil }
+	if len(own.Members) >= n.cfg.Leader.Workers && !slices.ContainsFunc(own.Members, unlinked) {
 		return
 	}
 	var stored *protocol.View

@@ -93,7 +93,7 @@ func (n *Node) linksChanged() {
 	n.housekeeping.changed()
 }
 
-// tickLinks sends heartbeats and closes the links that have brought none.
+// tickLinks closes the links that have brought nothing for failure.timeout.
 func (n *Node) tickLinks(now time.Duration) {
 	silent := n.links.Tick(n.view)
 	for _, l := range silent {
@@ -102,11 +102,6 @@ func (n *Node) tickLinks(now time.Duration) {
 	}
 	if silent != nil {
 		n.linksChanged()
-	}
-	for _, l := range n.links.All() {
-		if l != n.leadership.link { // That gets a report.
-			l.Send(protocol.Message{})
-		}
 	}
 	n.dialer.Tick(now)
 }

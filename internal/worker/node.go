@@ -5,6 +5,7 @@
 //	coordinator.Coordinator  views and checkpoints, in one process of the job    leader.go
 //	election.Candidate       which process that is                               election.go
 //	peers.Table              the links to other processes                        links.go
+//	peers.Detector           which of those are cut off                          watch.go
 //	logs.Replicas            the causal logs                                     generation.go
 //	journals.Writer, Reader  the determinants on disk                            generation.go
 //	hosted.Set               the tasks and standbys                              view.go
@@ -45,12 +46,14 @@ var ErrClosed = errors.New("reprise: the engine was closed")
 // Config describes a process. The clock, the network and the disk come in here.
 type Config struct {
 	// Topology is the job as it was started, and Compile gives it at another parallelism.
-	Topology   *topology.Topology
-	Compile    func(parallelism int) (*plan.Graph, error)
-	Settings   settings.Settings
-	Sizes      plan.Sizes
-	Runtime    sched.Runtime
-	Repository *checkpoint.Repository
+	Topology *topology.Topology
+	Compile  func(parallelism int) (*plan.Graph, error)
+	Settings settings.Settings
+	Sizes    plan.Sizes
+	// LeastSilence, unless 0, replaces that of the Settings.
+	LeastSilence time.Duration
+	Runtime      sched.Runtime
+	Repository   *checkpoint.Repository
 	// Records holds the coordinator's record. Nil means the Repository.
 	Records registry.Records
 	// Scratch opens a file to spill to.
@@ -81,6 +84,7 @@ type Node struct {
 	host         hostCalls
 	memory       memoryGuard
 	housekeeping housekeeping
+	watch        watch
 
 	mu monitor
 	// log is for those that hold mu.
@@ -127,6 +131,8 @@ func New(cfg Config) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{cfg: cfg, signature: cfg.signature(job), job: job, done: make(chan struct{}), view: &protocol.View{}}
+	n.watch.wake = func() {}
+	n.watch.view.Store(n.view)
 	n.log, n.drain.drained = n.mu.logger(cfg.Logger), make(chan struct{})
 	n.self = protocol.Member{ID: cfg.drawID(), Name: cmp.Or(cfg.Name, cfg.Addr, "local"), Addr: cfg.Addr, Zone: cfg.Zone}
 	n.links, n.dialer.Dialer = peers.NewTable(n.self, n.onLoopback), peers.NewDialer(cfg.heartbeat())
@@ -170,6 +176,7 @@ func (n *Node) Start() {
 	defer n.mu.Unlock()
 	n.housekeeping.waker.Store(new(n.cfg.Runtime.Spawn(n.keepHouse)))
 	n.housekeeping.changed()
+	n.startWatch()
 	n.connectHost()
 }
 
@@ -255,6 +262,7 @@ func (n *Node) finish(outcome error) {
 	n.dropAll()
 	n.host.close(outcome)
 	close(n.done)
+	n.watch.wake()
 	n.housekeeping.wake()
 }
 

@@ -87,7 +87,10 @@ func (n *Node) onMessage(l *peers.Link, head []byte) error {
 	case m.Replicated != nil:
 		n.tasks.OnReplicated(l.Peer.ID, m.Replicated)
 		return nil
-	case n.onCall(l, m) || *m == protocol.Message{From: m.From}:
+	case m.Pulse != nil:
+		l.OnPulse(m.Pulse)
+		return nil
+	case n.onCall(l, m):
 		return nil
 	}
 	n.mu.Lock()

@@ -24,7 +24,7 @@ func (n *Node) report(now time.Duration) {
 	}
 	pressure := pressure(n.memory.pressure.Load())
 	report := &protocol.Report{
-		Joining: !n.isMember() && !n.drain.done, View: n.view.Number, Draining: n.drain.asked, Fault: n.fault,
+		Joining: !n.isMember() && !n.drain.done, View: n.view.Number, Draining: n.drain.asked, Fault: n.fault, Poll: n.tasks.Poll(),
 		WantsCheckpoint: pressure >= wantsCheckpoint, Throttle: pressure >= wantsThrottle, Unreachable: n.links.Unreachable(n.view),
 		SpilledBytes: n.tasks.SpilledBytes.Load(), DeterminantBytes: n.tasks.DeterminantBytes.Load(), Pool: n.poolUse(),
 	}

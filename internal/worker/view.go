@@ -51,6 +51,7 @@ func (n *Node) adopt(v *protocol.View) error {
 		n.endGeneration()
 	}
 	n.view, n.job = v, job
+	n.watch.view.Store(v)
 	if renumbered {
 		n.dropEvicted()
 	}

@@ -60,8 +60,8 @@ func (c *Coordinator) checkpoint() {
 	timeout := c.cfg.Settings.CheckpointTimeout
 	switch p := c.pending; {
 	case p == nil:
-		if c.final == 0 && len(c.wanted.Tasks) > 0 && c.isStored() && c.allLive() && c.due(c.nextTrigger()) {
-			c.trigger()
+		if c.final == 0 && len(c.wanted.Tasks) > 0 && c.isStored() && c.allLive() {
+			c.beginWhenDue()
 		}
 	case c.due(c.lastTrigger + timeout):
 		// A slow sink holds barriers up for as long as it likes, so this never ends the job.
@@ -77,12 +77,22 @@ func (c *Coordinator) checkpoint() {
 	}
 }
 
-func (c *Coordinator) nextTrigger() time.Duration {
+func (c *Coordinator) beginWhenDue() {
 	early := c.urgent || len(c.releasable()) > 0 || c.savepoint != nil && c.savepoint.Epoch == 0 ||
 		c.everyTask(func(t *taskState) bool { return t.Ended })
 	for _, w := range c.workers {
 		early = early || w.wantsCheckpoint
 	}
+	switch {
+	case !c.due(c.nextTrigger(early)):
+	case !early && c.unchanged():
+		c.pollWorkers()
+	default:
+		c.trigger()
+	}
+}
+
+func (c *Coordinator) nextTrigger(early bool) time.Duration {
 	interval := c.cfg.Settings.CheckpointInterval
 	if early {
 		return max(c.lastTrigger+min(interval, shortestInterval), c.notBefore)
@@ -91,7 +101,7 @@ func (c *Coordinator) nextTrigger() time.Duration {
 }
 
 func (c *Coordinator) trigger() {
-	c.triggered, c.lastTrigger, c.urgent = c.wanted.Decided+1, c.now, false
+	c.triggered, c.lastTrigger, c.urgent, c.polling = c.wanted.Decided+1, c.now, false, false
 	c.awaitedSince = cmp.Or(c.awaitedSince, c.now)
 	c.pending = &pending{epoch: c.triggered, offsets: make([]uint64, len(c.tasks)), releases: c.releasable(), passed: c.now}
 	c.due(c.now + c.cfg.Settings.CheckpointTimeout)

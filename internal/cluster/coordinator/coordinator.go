@@ -93,6 +93,7 @@ type Coordinator struct {
 	membership
 	tasks []taskState
 	checkpoints
+	idleness
 	handovers
 	history
 
@@ -239,7 +240,7 @@ func (c *Coordinator) View() *protocol.View { return c.stored }
 
 // Orders returns what workers should do now. They must have View first.
 func (c *Coordinator) Orders() protocol.Orders {
-	orders := protocol.Orders{Trigger: c.triggered, Throttle: c.final != 0 || c.savepoint != nil && c.savepoint.suspends, Over: c.over}
+	orders := protocol.Orders{Trigger: c.triggered, Poll: c.poll, Throttle: c.final != 0 || c.savepoint != nil && c.savepoint.suspends, Over: c.over}
 	for _, w := range c.workers {
 		orders.Throttle = orders.Throttle || w.throttle
 	}

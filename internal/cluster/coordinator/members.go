@@ -29,6 +29,7 @@ type worker struct {
 	wantsCheckpoint, throttle      bool
 	unreachable                    []protocol.ID
 	warm                           []int
+	poll                           uint64
 	pool                           protocol.Pool
 	spilledBytes, determinantBytes int64
 }
@@ -59,7 +60,7 @@ func (c *Coordinator) Report(now time.Duration, from protocol.Member, r *protoco
 	c.resumed = c.resumed || w.inherited
 	*w = worker{
 		failedAt: now, wantsCheckpoint: r.WantsCheckpoint, throttle: r.Throttle, unreachable: r.Unreachable, warm: r.Warm, pool: r.Pool,
-		spilledBytes: r.SpilledBytes, determinantBytes: r.DeterminantBytes,
+		spilledBytes: r.SpilledBytes, determinantBytes: r.DeterminantBytes, poll: r.Poll,
 	}
 	if commit := &c.wanted.OutputCommit; c.wanted.Writes(r.Journal) && !slices.Contains(commit.Begun, r.Journal) {
 		commit.Begun = append(commit.Begun, r.Journal)
@@ -102,6 +103,15 @@ func (c *Coordinator) Disconnected(now time.Duration, id protocol.ID) {
 func (c *Coordinator) Dead(now time.Duration, id protocol.ID) {
 	c.now = now
 	c.evict(id, "is gone")
+}
+
+// CutOff evicts a member that no other is in touch with, and that was last heard at some time.
+func (c *Coordinator) CutOff(now time.Duration, id protocol.ID, heardAt time.Duration) {
+	c.now = now
+	if w := c.workers[id]; w != nil {
+		w.failedAt = heardAt
+		c.evict(id, "was silent, or cut off")
+	}
 }
 
 // Tick is called once for each heartbeat. It evicts at most one member, since that

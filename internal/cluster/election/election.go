@@ -2,9 +2,9 @@
 //
 // The record names the coordinator, and changes only by compare-and-swap. So whoever
 // writes it next has won, and all that the former one decides from then on stays unseen.
-// A takeover is therefore always safe. It is tried when the coordinator's address
-// refuses a member, or its lease has run out. Silence alone is no reason: a worker that is cut
-// off would depose a coordinator that all others can reach.
+// A takeover is therefore always safe. It is tried when the coordinator's address refuses a
+// member, its lease has run out, or it is cut off from the members. A worker that is cut off
+// itself cannot tell that from the last, so it tries only while the record has it as a member.
 package election
 
 import (
@@ -41,6 +41,8 @@ type Candidate struct {
 	// leader is the coordinator, as far as is known, and dead one that is known to be dead.
 	leader protocol.Leader
 	dead   protocol.ID
+	// cutOff is the leader while no member is in touch with it.
+	cutOff protocol.ID
 	// announced is the ID that this process has a lease for.
 	announced  protocol.ID
 	nextLookup time.Duration
@@ -80,9 +82,19 @@ func (c *Candidate) DialFailed(id protocol.ID, dead, member bool) {
 	}
 }
 
+// LeaderCutOff says whether the members have lost touch with the coordinator.
+func (c *Candidate) LeaderCutOff(cutOff bool) {
+	if !cutOff {
+		c.cutOff = protocol.Nobody
+	} else if c.cutOff != c.leader.ID {
+		c.cutOff, c.nextLookup = c.leader.ID, 0
+	}
+}
+
 // Next returns a lookup if one is due, and otherwise when to ask again. linked says that
 // the worker has a link to the coordinator.
 func (c *Candidate) Next(now time.Duration, self protocol.Member, known *protocol.View, linked bool) (*Lookup, time.Duration) {
+	linked = linked && c.cutOff != c.leader.ID
 	switch {
 	case c.lookingUp || linked && c.cfg.Leases == nil:
 		return nil, sched.Forever
@@ -95,7 +107,7 @@ func (c *Candidate) Next(now time.Duration, self protocol.Member, known *protoco
 	}
 	c.lookingUp = true
 	return &Lookup{
-		job: c.job, leases: c.cfg.Leases, self: self, leader: c.leader.ID, dead: c.dead, run: known.Run,
+		job: c.job, leases: c.cfg.Leases, self: self, leader: c.leader.ID, dead: c.dead, cutOff: c.cutOff, run: known.Run,
 		linked: linked, announced: c.announced == self.ID,
 	}, sched.Forever
 }

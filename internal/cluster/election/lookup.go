@@ -17,12 +17,12 @@ type Lookup struct {
 	Unfit error
 
 	// These say how things stood when it began.
-	job               Job
-	leases            registry.Leases
-	self              protocol.Member
-	leader, dead      protocol.ID
-	run               uint64
-	linked, announced bool
+	job                  Job
+	leases               registry.Leases
+	self                 protocol.Member
+	leader, dead, cutOff protocol.ID
+	run                  uint64
+	linked, announced    bool
 
 	// present is the processes with a lease. stored is the record, if it was read and there is one.
 	present []uint64
@@ -66,7 +66,7 @@ func (l *Lookup) vacant() bool {
 		slices.ContainsFunc(l.stored.Members, func(m protocol.Member) bool { return !l.expired(m.ID) }) {
 		return false // The job runs on as another program, and one of its workers will take over.
 	}
-	return l.Dead(leader.ID) || leader.Addr == "" || leader.Addr == l.self.Addr
+	return l.Dead(leader.ID) || l.CutOff(leader.ID) || leader.Addr == "" || leader.Addr == l.self.Addr
 }
 
 func (l *Lookup) prepare() error {
@@ -84,6 +84,11 @@ func (l *Lookup) prepare() error {
 
 // Dead reports that a process has refused a dial, or has no lease.
 func (l *Lookup) Dead(id protocol.ID) bool { return id == l.dead || l.expired(id) }
+
+// CutOff reports that a process is a coordinator which has lost its workers, and has not evicted this one.
+func (l *Lookup) CutOff(id protocol.ID) bool {
+	return id == l.cutOff && l.stored != nil && l.stored.Has(l.self.ID)
+}
 
 func (l *Lookup) expired(id protocol.ID) bool {
 	return l.leases != nil && !slices.Contains(l.present, uint64(id))

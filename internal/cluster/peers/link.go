@@ -19,6 +19,9 @@ type Link struct {
 	// deliver is set for the loopback, in place of conn.
 	deliver     Receiver
 	silentTicks atomic.Int32
+	// heard is set by any message, and pulse is the last that came.
+	heard atomic.Bool
+	pulse atomic.Pointer[protocol.Pulse]
 
 	// The table's owner alone uses the rest. member says that both ends are in its view.
 	member bool
@@ -47,7 +50,13 @@ func (l *Link) Send(m protocol.Message) {
 }
 
 // Heard notes a sign of life.
-func (l *Link) Heard() { l.silentTicks.Store(0) }
+func (l *Link) Heard() {
+	l.silentTicks.Store(0)
+	l.heard.Store(true)
+}
+
+// OnPulse keeps a pulse for Table.Heard.
+func (l *Link) OnPulse(m *protocol.Pulse) { l.pulse.Store(m) }
 
 // Silent reports that a heartbeat is overdue.
 func (l *Link) Silent() bool { return l.silentTicks.Load() > 1 }

@@ -60,12 +60,24 @@ func (t *Table) ByConn(conn netio.Conn) *Link { return t.current.Load().byConn[c
 // ByID returns the link to a process, which may be this one, or nil.
 func (t *Table) ByID(id protocol.ID) *Link { return t.current.Load().byID[id] }
 
+// Heard is for Detector.Pulse. Any one goroutine may call it.
+func (t *Table) Heard(id protocol.ID) (heard bool, suspects []protocol.ID) {
+	l := t.ByID(id)
+	if l == nil {
+		return false, nil
+	}
+	if pulse := l.pulse.Load(); pulse != nil {
+		suspects = pulse.Suspects
+	}
+	return l.heard.Swap(false), suspects
+}
+
 // Add makes a link to a process that has none, and sends it the view before anyone else
 // can find the link.
 func (t *Table) Add(conn netio.Conn, peer protocol.Member, view *protocol.View) *Link {
 	loopback := t.Loopback()
 	l := &Link{Peer: peer, self: loopback.self, conn: conn, member: view.Has(loopback.self) && view.Has(peer.ID)}
-	l.Send(protocol.Message{})
+	l.Send(protocol.Message{Pulse: &protocol.Pulse{}})
 	l.Gossip(view)
 	t.publish(loopback, append(slices.Clip(t.All()), l))
 	return l

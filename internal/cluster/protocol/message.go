@@ -9,10 +9,10 @@ import (
 	"github.com/reprise-stream/reprise/netio"
 )
 
-// A Message is anything between processes that is not part of a channel. With only
-// From set it is a heartbeat.
+// A Message is anything between processes that is not part of a channel.
 type Message struct {
 	From     ID
+	Pulse    *Pulse
 	View     *View
 	Report   *Report
 	Orders   *Orders
@@ -31,6 +31,9 @@ type Message struct {
 	Notice     *Notice
 	Echo       *Echo
 }
+
+// A Pulse is a sign of life. It lists the processes that its sender does not hear.
+type Pulse struct{ Suspects []ID }
 
 // Gather asks a survivor for what it holds of lost tasks' logs.
 type Gather struct {

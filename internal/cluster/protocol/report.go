@@ -13,13 +13,15 @@ import (
 // itself does not wake up to find everybody else silent.
 const SilentTicks = 5
 
-// A Report is all that a worker tells the coordinator. It is also its heartbeat.
+// A Report is all that a worker tells the coordinator.
 type Report struct {
 	// Joining says that the worker holds nothing and is no member of the newest
 	// view that it knows, which has the Number View.
 	Joining bool
 	View    uint64
 	Tasks   []TaskReport
+	// Poll is that of the last Orders before the report.
+	Poll uint64
 	// Warm lists the tasks whose standbys here have loaded a checkpoint.
 	Warm []int
 	// Draining asks to be freed of all tasks and standbys.
@@ -56,6 +58,8 @@ type TaskReport struct {
 	Ended bool
 	// Committed is the last checkpoint whose output it has made visible.
 	Committed task.Epoch
+	// Unchanged is as in task.Status.
+	Unchanged task.Epoch
 	Snapshot  Snapshot
 	Fault     Fault
 	// Warning is the last that its connectors have logged since Committed rose.
@@ -121,6 +125,8 @@ type Orders struct {
 	// Trigger is the last checkpoint that sources were asked to begin.
 	Trigger  task.Epoch
 	Throttle bool
+	// Poll rises to ask for a report.
+	Poll uint64
 	// Over says that the job has ended: well, unless Failure says why not.
 	Over    bool
 	Failure string

@@ -172,7 +172,8 @@ func (c *compiler) place(step *Step, vertex int) place {
 	if step.name != "" {
 		v.Steps = append(v.Steps, plan.Step{
 			Name: step.name, Kind: step.kind, Tables: step.tables, Timers: step.timers, Chunked: step.chunked,
-			Own: step.taskState.Schema(), Answer: step.Answer, OnNotice: step.OnNotice, Boundary: step.Boundary, Records: step.Records, Callback: step.Callback,
+			Own: step.taskState.Schema(), Answer: step.Answer, AnswersWithRows: step.AnswersWithRows,
+			OnNotice: step.OnNotice, Boundary: step.Boundary, Records: step.Records, Callback: step.Callback,
 		})
 	}
 	v.Name = vertexName(v.Steps, step.kind, vertex)

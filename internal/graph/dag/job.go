@@ -86,7 +86,8 @@ type Step struct {
 	// task.MaxTime, whatever its inputs say.
 	LoadsByWatermark bool
 	// Answer serves queries on live state; see plan.Step.
-	Answer func(store state.Store, request []byte) ([]byte, error)
+	Answer          func(store state.Store, request []byte) ([]byte, error)
+	AnswersWithRows bool
 	// These four are as in plan.Step.
 	Callback bool
 	Records  encoding.Schema

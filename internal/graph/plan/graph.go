@@ -68,6 +68,8 @@ type Step struct {
 	Own encoding.Schema
 	// Answer, if set, serves a query on live state. It only reads the store.
 	Answer func(store state.Store, request []byte) ([]byte, error)
+	// AnswersWithRows says that Answer reads Chunked tables too.
+	AnswersWithRows bool
 	// OnNotice, if set, takes the notices of Sender.Notify. It must not block.
 	OnNotice func(Notice)
 	Boundary Boundary

@@ -115,7 +115,7 @@ func (f folder) Delete(name string) error {
 func (f folder) OnDisk() bool { return f.files == disk.OS }
 
 // Begin durably makes a file that holds start, for a journal to append to.
-func (f folder) Begin(name string, start []byte) (disk.File, error) {
+func (f folder) Begin(name string, start []byte, room int) (disk.File, error) {
 	if err := f.files.MkdirAll(f.dir); err != nil {
 		return nil, err
 	}
@@ -123,8 +123,10 @@ func (f folder) Begin(name string, start []byte) (disk.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	file = disk.ForLog(file)
-	if _, err = file.Write(start); err == nil {
+	if file, err = disk.ForLog(file, room); err == nil {
+		_, err = file.Write(start)
+	}
+	if err == nil {
 		err = file.Sync()
 	}
 	if err == nil {

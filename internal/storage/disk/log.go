@@ -1,9 +1,13 @@
 package disk
 
-import "os"
+import (
+	"errors"
+	"os"
+)
 
-// A log keeps this much room ahead of it: more as it grows, up to a limit.
-const leastRoom, mostRoom = 32 << 10, 512 << 10
+// A log that has used up its room gets so much more. Zeros are written and synced in pieces
+// of that size, since a sync of another file may have to wait for them.
+const roomStep = 128 << 10
 
 // A log's size is a few bytes short of whole pages, and changes atomically. No crash
 // leaves it another size, and whoever cuts it is unlikely to.
@@ -20,37 +24,46 @@ func IsLogSize(bytes int) bool { return (bytes+shortBytes)%pageBytes == 0 }
 type logFile struct {
 	file      *os.File
 	end, size int64
-	zeros     []byte
 }
 
 // ForLog speeds up the syncs of an empty file, whose readers must ignore zeros at its end.
-// It changes only the files of OS.
-func ForLog(file File) File {
-	if onDisk, is := file.(*os.File); is {
-		return &logFile{file: onDisk}
+// It makes room for some bytes, which takes a while. It changes only the files of OS.
+func ForLog(file File, room int) (File, error) {
+	onDisk, is := file.(*os.File)
+	if !is {
+		return file, nil
 	}
-	return file
+	f := &logFile{file: onDisk}
+	for f.size < int64(room)-pageBytes {
+		if err := errors.Join(f.grow(f.size), f.Sync()); err != nil {
+			return file, err
+		}
+	}
+	return f, nil
 }
 
+// grow makes room beyond an offset.
+func (f *logFile) grow(from int64) error {
+	size := (from+shortBytes+roomStep)/pageBytes*pageBytes - shortBytes
+	if err := f.file.Truncate(size); err != nil {
+		return err
+	}
+	f.size = size
+	_, _ = f.file.WriteAt(zeros[:size-from], from) // On a full disk the room stays a hole.
+	return nil
+}
+
+// zeros is only read.
+var zeros [roomStep]byte
+
 func (f *logFile) Write(data []byte) (int, error) {
-	end := f.end + int64(len(data))
-	grows := end > f.size
-	if grows {
-		size := (end+min(max(end, leastRoom), mostRoom))/pageBytes*pageBytes - shortBytes
-		if err := f.file.Truncate(size); err != nil {
+	if end := f.end + int64(len(data)); end > f.size {
+		if err := f.grow(end); err != nil {
 			return 0, err
 		}
-		f.size = size
 	}
 	n, err := f.file.WriteAt(data, f.end)
 	f.end += int64(n)
-	if err == nil && grows {
-		room := int(f.size - f.end)
-		if len(f.zeros) < room {
-			f.zeros = make([]byte, room)
-		}
-		_, _ = f.file.WriteAt(f.zeros[:room], f.end) // On a full disk the room stays a hole.
-	}
 	return n, err
 }
 

@@ -5,14 +5,15 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"time"
 
 	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
 	"github.com/reprise-stream/reprise/internal/storage/disk"
 )
 
-// segmentBytes is the least that a segment holds before another is begun. Beginning
-// one takes two more syncs.
-const segmentBytes = 4 << 20
+// A segment is made with room for about a second of entries, within these bounds. Room takes
+// time to make and to read.
+const leastRoom, mostRoom = 256 << 10, 4 << 20
 
 // ErrFenced means that the journal's worker has been replaced.
 var ErrFenced = errors.New("the journal has been fenced")
@@ -20,8 +21,8 @@ var ErrFenced = errors.New("the journal has been fenced")
 // growing is a store whose files can be appended to. On any other, each entry is a
 // segment of its own.
 type growing interface {
-	// Begin durably makes a file that holds start.
-	Begin(name string, start []byte) (disk.File, error)
+	// Begin durably makes a file that holds start, and has room for more.
+	Begin(name string, start []byte, room int) (disk.File, error)
 	// OnDisk reports that such files keep to disk.IsLogSize.
 	OnDisk() bool
 }
@@ -36,16 +37,20 @@ type Writer struct {
 	// segments counts those that have been begun. file is the last, or nil.
 	segments int
 	// kept is the number of the last that is sure to exist. It is never trimmed.
-	kept   int
-	file   disk.File
-	size   int
-	buffer []byte
+	kept       int
+	file       disk.File
+	size, room int
+	buffer     []byte
+	// next is the segment that is to follow the open one, which was opened at openedAt.
+	next      *Segment
+	openedAt  time.Duration
+	leaseName string
 }
 
 // NewWriter touches no file. current reads from the coordinator's record whether the
 // journal is still its worker's own.
 func NewWriter(objects checkpoint.Objects, id ID, current func() (bool, error)) *Writer {
-	return &Writer{objects: objects, id: id, current: current}
+	return &Writer{objects: objects, id: id, current: current, leaseName: id.file(leaseSuffix)}
 }
 
 // Append returns nil when an entry is sure to be among those that Seal returns. After
@@ -54,13 +59,21 @@ func (w *Writer) Append(entry []byte) error {
 	if len(entry) <= len(continues) || len(entry) > math.MaxInt32 {
 		return fmt.Errorf("a journal cannot hold an entry of %d bytes", len(entry))
 	}
-	if err := w.lease(); err != nil {
+	if err := w.Open(); err != nil {
 		return err
 	}
 	if err := w.write(entry); err != nil {
 		return errors.Join(err, w.drop())
 	}
-	lease, err := w.objects.Get(w.id.file(leaseSuffix))
+	return w.Confirm()
+}
+
+// Confirm returns nil if nobody has begun to seal the journal.
+func (w *Writer) Confirm() error {
+	if err := w.Open(); err != nil {
+		return err
+	}
+	lease, err := w.objects.Get(w.leaseName)
 	if errors.Is(err, fs.ErrNotExist) {
 		return ErrFenced
 	}
@@ -70,16 +83,16 @@ func (w *Writer) Append(entry []byte) error {
 	return lease.Close()
 }
 
-// lease makes the lease, and then looks at the record. If that still has the journal,
-// nobody has begun to seal it, and whoever does will remove this lease.
-func (w *Writer) lease() error {
+// Open spares the first Append its work. It makes the lease, and then looks at the record. If that
+// still has the journal, nobody has begun to seal it, and whoever does will remove this lease.
+func (w *Writer) Open() error {
 	if w.leased {
 		return nil
 	}
-	if err := w.open(); err != nil {
+	if err := w.openSegment(); err != nil {
 		return err
 	}
-	if err := w.objects.Create(w.id.file(leaseSuffix), []byte(header)); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := w.objects.Create(w.leaseName, []byte(header)); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	var err error
@@ -89,28 +102,20 @@ func (w *Writer) lease() error {
 	return err
 }
 
-// open begins a segment, if files can grow and none is open.
-func (w *Writer) open() (err error) {
-	if folder, grows := w.objects.(growing); grows && w.file == nil {
-		err = w.begin(folder)
+// openSegment begins one, if files can grow and none is open.
+func (w *Writer) openSegment() error {
+	folder, grows := w.objects.(growing)
+	if !grows || w.file != nil {
+		return nil
 	}
-	return err
-}
-
-// begin makes a new segment the open one, and tells the one before it of that.
-func (w *Writer) begin(folder growing) error {
-	w.segments++
-	file, err := folder.Begin(w.id.segment(w.segments-1), []byte(header))
-	if err != nil {
-		return err
-	}
-	_ = w.end(continues) // All that counts has been synced.
-	w.file, w.size, w.kept = file, len(header), w.segments-1
-	return nil
+	w.dropNext() // Segments must be used in the order of their numbers.
+	segment := w.newSegment(folder, leastRoom)
+	segment.Make()
+	return w.moveTo(segment)
 }
 
 func (w *Writer) write(entry []byte) error {
-	if err := w.open(); err != nil {
+	if err := w.openSegment(); err != nil {
 		return err
 	}
 	if w.file == nil {
@@ -129,17 +134,14 @@ func (w *Writer) write(entry []byte) error {
 	return w.file.Sync()
 }
 
-// Cut begins another segment if that is worth while. It returns how many segments
-// can go, once a checkpoint covers all that has been appended.
-func (w *Writer) Cut() (finished int) {
-	if folder, grows := w.objects.(growing); grows && w.file != nil && w.size >= segmentBytes {
-		_ = w.begin(folder) // The open one serves a little longer.
-	}
-	return w.kept
-}
+// Finished returns how many segments can go, once a checkpoint covers all that has been appended.
+func (w *Writer) Finished() int { return w.kept }
 
 // Close ends the open segment.
-func (w *Writer) Close() error { return w.end(ends) }
+func (w *Writer) Close() error {
+	w.dropNext()
+	return w.end(ends)
+}
 
 // end needs no sync. Its entry only helps to tell damage from a torn write.
 func (w *Writer) end(last string) error {

@@ -22,7 +22,9 @@ type Job struct {
 
 	// Immediate is the tasks that let output leave between checkpoints.
 	Immediate roaring.Bitmap
-	// Stabilized is those, the ones that acknowledge pushes, and all upstream of either. Their
+	// Queried is the tasks whose answers to queries leave between checkpoints.
+	Queried roaring.Bitmap
+	// Stabilized is both, the ones that acknowledge pushes, and all upstream of any. Their
 	// logs must outlive a rollback.
 	Stabilized roaring.Bitmap
 	// Journalled is the tasks that rely on the journal for that, not on other workers. A push has no
@@ -42,6 +44,11 @@ func NewJob(rescaled int, t *topology.Topology, repository *checkpoint.Repositor
 		for _, step := range t.Graph.Vertices[info.Vertex].Steps {
 			if step.Callback {
 				j.callbacks.AddInt(id)
+			}
+			if step.Answer != nil && s.Guarantee == settings.ExactlyOnce {
+				j.Queried.AddInt(id)
+				j.Journalled.AddInt(id)
+				j.Stabilized.Or(info.Past)
 			}
 			switch {
 			case step.Boundary == plan.Pushed:

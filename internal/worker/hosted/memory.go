@@ -73,7 +73,7 @@ func (s *Set) heldBytes() int {
 func (s *Set) Pressure() (cannotSpill, wantsCheckpoint bool) {
 	s.each(func(r *runner) {
 		cannotSpill = cannotSpill || r.cannotSpill
-		wantsCheckpoint = wantsCheckpoint || r.wantsCheckpoint || len(r.held) > 0
+		wantsCheckpoint = wantsCheckpoint || r.wantsCheckpoint || len(r.held) > 0 && !r.journalled
 	})
 	return cannotSpill, wantsCheckpoint
 }

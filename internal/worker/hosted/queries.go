@@ -13,7 +13,7 @@ import (
 // queries is the answering side of queries on live state. If the task stops they are dropped,
 // and their askers ask its successor.
 type queries struct {
-	// asked wait for the task, and held for a checkpoint.
+	// asked wait for the task, and held until no failure can undo what they saw.
 	asked, held []*query
 }
 
@@ -21,9 +21,9 @@ type query struct {
 	protocol.Query
 	asker  *peers.Link
 	answer protocol.Answer
-	// after is the last snapshot before the answer. Once a later checkpoint has
-	// completed, no failure can undo what the answer saw.
-	after task.Epoch
+	// That is so with ticket, once that is set, or with a checkpoint after the snapshot after.
+	ticket uint64
+	after  task.Epoch
 }
 
 func (q *query) reply() { q.asker.Send(protocol.Message{Answer: &q.answer}) }
@@ -99,7 +99,10 @@ func (r *runner) answer(due []*query) {
 		return
 	}
 	if r.task != nil {
-		r.task.WriteBack(false)
+		r.task.WriteBack(slices.ContainsFunc(due, func(q *query) bool {
+			step, _ := r.generation.Job.Topology.Step(q.Step)
+			return step != nil && step.AnswersWithRows
+		}))
 	}
 	for _, q := range due {
 		r.state.lookUp(q)
@@ -107,7 +110,7 @@ func (r *runner) answer(due []*query) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	idle := len(r.held) == 0
+	before := len(r.held)
 	for _, q := range due {
 		if q.answer.Stale || q.answer.Fault.Action != protocol.NoAction {
 			q.reply()
@@ -115,17 +118,28 @@ func (r *runner) answer(due []*query) {
 			r.held = append(r.held, q)
 		}
 	}
-	if idle && len(r.held) > 0 {
+	switch {
+	case len(r.held) == before:
+	case r.journalled:
+		r.task.Deliver(task.Mail{Kind: task.Queried})
+	case before == 0:
 		r.cfg.Changed() // They want a checkpoint.
+	}
+}
+
+// ticketAnswers follows a turn that has asked for stability.
+func (r *runner) ticketAnswers(ticket uint64) {
+	for i := len(r.held) - 1; i >= 0 && r.held[i].ticket == 0; i-- {
+		r.held[i].ticket = ticket
 	}
 }
 
 func (r *runner) releaseAnswers() {
 	r.held = slices.DeleteFunc(r.held, func(q *query) bool {
-		covered := r.view.Completed > q.after
-		if covered {
+		stable := q.ticket != 0 && q.ticket <= r.stable || r.view.Completed > q.after
+		if stable {
 			q.reply()
 		}
-		return covered
+		return stable
 	})
 }

@@ -73,6 +73,7 @@ func (r *runner) update(o *outcome) (wentLive bool) {
 	s := &o.status
 	r.count(o.counters)
 	r.measure(o)
+	r.report.Unchanged = s.Unchanged
 	if s.Committed > r.acknowledged.committed {
 		r.acknowledged.committed = s.Committed
 		r.warning.Store(nil)

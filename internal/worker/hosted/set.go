@@ -148,11 +148,18 @@ func (s *Set) Clear() {
 
 // Obey passes the coordinator's orders on to the sources.
 func (s *Set) Obey(orders protocol.Orders) {
-	if orders != s.orders {
-		s.orders = orders
+	former := s.orders
+	s.orders = orders
+	if orders.Trigger != former.Trigger || orders.Throttle != former.Throttle {
 		s.each((*runner).postOrders)
 	}
+	if orders.Poll != former.Poll {
+		s.cfg.Changed()
+	}
 }
+
+// Poll returns that of the last orders.
+func (s *Set) Poll() uint64 { return s.orders.Poll }
 
 // Tick counts a heartbeat.
 func (s *Set) Tick() { s.each((*runner).tickPause) }

@@ -25,6 +25,7 @@ type stability struct {
 
 func (r *runner) stabilize(ticket uint64, marked bool) {
 	r.wanted = ticket
+	r.ticketAnswers(ticket)
 	if marked {
 		r.marked = ticket
 	}
@@ -62,6 +63,7 @@ func (r *runner) onStable(ticket uint64) {
 		awaited := r.marked > r.stable
 		r.stable = ticket
 		r.acknowledge()
+		r.releaseAnswers()
 		if awaited {
 			r.post(task.Mail{Kind: task.Stable, Ticket: ticket})
 		}

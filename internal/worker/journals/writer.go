@@ -58,12 +58,12 @@ type Writer struct {
 	file   *journal.Writer
 	cursor *causallog.Cursor
 	// written is what the journal is sure to hold.
-	written []uint64
-	entry   []byte
-	serving []request
-	again   time.Duration
-	failing bool
-	trimmer trimmer
+	written         []uint64
+	entry           []byte
+	serving         []request
+	again           time.Duration
+	opened, failing bool
+	trimmer         trimmer
 }
 
 // clients is the tasks, and where their logs go on after the last checkpoint.
@@ -78,7 +78,7 @@ type request struct {
 	past   *roaring.Bitmap
 }
 
-// NewWriter starts a writer. It makes no file until a task asks.
+// NewWriter starts a writer. It makes its files at once, so that no push waits for that.
 func NewWriter(cfg Config) *Writer {
 	w := &Writer{cfg: cfg, cursor: cfg.Logs.NewCursor()}
 	w.written, w.file = w.cursor.Ends(nil), journal.NewWriter(cfg.Objects, cfg.ID, w.isCurrent)
@@ -120,6 +120,10 @@ func (w *Writer) turn() time.Duration {
 		_ = w.file.Close() // All that counts has been synced.
 		return sched.Done
 	}
+	if !w.opened {
+		w.opened = true
+		_ = w.file.Open() // If this fails, the first write tries again.
+	}
 	clients, clock := w.clients.Load(), w.cfg.Runtime
 	w.trimmer.trim(&w.cfg, clients.offsets)
 	if early := w.again - clock.Elapsed(); early > 0 {
@@ -144,8 +148,19 @@ func (w *Writer) turn() time.Duration {
 		for _, served := range w.serving {
 			served.task.Stable(served.ticket)
 		}
+		w.rotate()
 	}
 	return sched.Forever // Whoever has asked meanwhile has woken this goroutine.
+}
+
+func (w *Writer) rotate() {
+	if next := w.file.Rotate(w.cfg.Runtime.Elapsed()); next != nil {
+		w.cfg.Runtime.Go(func() {
+			next.Make()
+			w.wake()
+		})
+	}
+	w.trimmer.note(w.file.Finished(), w.written)
 }
 
 // write makes one entry of all that the tasks wait for.
@@ -163,14 +178,16 @@ func (w *Writer) write(tasks []Task) (err error) {
 	w.entry, err = w.cfg.Logs.AppendLogs(w.entry[:0], w.cursor, func(log int) bool {
 		return slices.ContainsFunc(w.serving, func(asked request) bool { return asked.past.ContainsInt(log) })
 	})
-	if err != nil || len(w.entry) == 0 {
+	if err != nil {
 		return err
+	}
+	if len(w.entry) == 0 {
+		return w.file.Confirm() // A worker that was replaced must answer no query.
 	}
 	if err := w.file.Append(w.entry); err != nil {
 		return err
 	}
 	w.written = w.cursor.Ends(w.written[:0])
-	w.trimmer.note(w.file.Cut(), w.written)
 	if !w.begun.Swap(true) {
 		w.cfg.Begun()
 	}
