@@ -25,6 +25,7 @@ import (
 func Call[In, Out any](s Stream[In], name string, fn func(context.Context, In) (Out, error), options ...CallOption) Stream[Out] {
 	step := dag.NewStep(s.node().Job(), name, "call")
 	in, out := dag.Consume(step, s.node()), dag.Produce[Out](step)
+	step.KeepRequests()
 	config := newCallConfig(options)
 	spec := &call.Call[In, Out]{
 		Callee: newCallee(step, fn, config), Policy: config.policy, Positioned: positioned(s),
@@ -67,8 +68,8 @@ func optionFunc[F any](step *dag.Step, option string, given any) F {
 // it to act only once.
 //
 // The key is that of [IdempotencyKeyOf], or else 32 hex digits made of the names of
-// the job and step and the record's place in its source. The place is known only if
-// nothing but maps and filters lie between the source and the call, all with the same
+// the job and step and the record's place in its source, or its request to a service. That is
+// known only if nothing but maps and filters lie between there and the call, all with the same
 // parallelism. Otherwise there is no key.
 func IdempotencyKey(ctx context.Context) (key string, ok bool) { return call.IdempotencyKey(ctx) }
 

@@ -16,6 +16,7 @@ import (
 func Deduplicate[K comparable, T any](keyed Keyed[K, T], name string, options ...StateOption) Stream[T] {
 	step := dag.NewStep(dag.Keyed[K, T](keyed).Job(), name, "deduplicate")
 	in, out := dag.ConsumeKeyed(step, dag.Keyed[K, T](keyed)), dag.Produce[T](step)
+	step.KeepRequests()
 	spec := newStateSpec("seen", options)
 	spec.mistakes.report(step)
 	// For each key, the event time from which a record is no longer a duplicate.

@@ -69,6 +69,7 @@ func addAssigner[T any](s Stream[T], eventTime *source.EventTime[T]) (*dag.Step,
 	}
 	in, out, taskState := dag.Consume(step, s.node()), dag.Produce[T](step), dag.NewTaskState[source.AssignerState](step)
 	step.Positioned = positioned(s)
+	step.KeepRequests()
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		handle, hooks := eventTime.OpenAssigner(c, taskState)
 		in.Listen(c, handle)

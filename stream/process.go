@@ -14,7 +14,7 @@ import (
 
 // Process is the low-level step. It calls fn for each record, with a [Context] for
 // the record's key. The options list everything else that the step has: its
-// [ValueState], [ListState] and [MapState], each [SideOutput] and [LoggedCall], and
+// [ValueState], [ListState], [MapState] and [SlidingState], each [SideOutput] and [LoggedCall], and
 // the callbacks [OnTimer], [Every] and [EveryClock].
 //
 // Callbacks run in many tasks at once, and again in a replay. So they keep nothing
@@ -55,6 +55,7 @@ func addProcess[K comparable, In, Out any](keyed Keyed[K, In], name string, hasF
 	}
 	step.UsesClock, step.Logs = true, true
 	in, out := dag.ConsumeKeyed(step, dag.Keyed[K, In](keyed)), dag.Produce[Out](step)
+	step.KeepRequests()
 	taskState := dag.NewTaskState[[]process.Schedule](step)
 	parts := processParts[K, Out]{step: step}
 	for _, option := range options {

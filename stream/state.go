@@ -47,6 +47,9 @@ func newStateSpec(name string, options []StateOption) stateSpec {
 	return spec
 }
 
+// Name returns the name that the state was given.
+func (s *stateSpec) Name() string { return s.name }
+
 // String describes the state in errors.
 func (s *stateSpec) String() string { return "state " + strconv.Quote(s.name) }
 
@@ -72,9 +75,6 @@ type ValueState[V any] struct{ stateSpec }
 func NewValueState[V any](name string, options ...StateOption) *ValueState[V] {
 	return &ValueState[V]{newStateSpec(name, options)}
 }
-
-// Name returns the name that the state was given.
-func (v *ValueState[V]) Name() string { return v.name }
 
 func (v *ValueState[V]) declare(step *dag.Step) func(*process.Scope) any {
 	return declareState(&v.stateSpec, step, process.NewValue[V])

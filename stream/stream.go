@@ -151,6 +151,7 @@ func stateless[In, Out any](s Stream[In], kind string, hasFunction bool, open fu
 	}
 	in, out := dag.Consume(step, s.node()), dag.Produce[Out](step)
 	step.Positioned = positioned(s)
+	step.KeepRequests()
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		in.Listen(c, open(c, out))
 		return operator.Hooks{}, nil

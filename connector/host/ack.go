@@ -2,27 +2,23 @@ package host
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
-
-	"github.com/reprise-stream/reprise/internal/graph/plan"
 )
 
 // An Ack is the outcome of a push.
 type Ack struct {
 	// outcome is nil until the push is answered or someone asks. Most never need a
-	// channel of their own, and garbage is what delays a host at high rates.
-	outcome atomic.Pointer[outcome]
+	// channel of their own.
+	outcome atomic.Pointer[ackOutcome]
 	state   *inputState
-	weight  int32
-	ends    bool
+	weight  int64
 }
 
-// An outcome's error may be read once its channel is closed.
-type outcome struct {
+// An ackOutcome's error may be read once its channel is closed.
+type ackOutcome struct {
 	done chan struct{}
 	err  error
 }
@@ -32,21 +28,29 @@ type inputState struct {
 	name string
 	room *semaphore.Weighted
 	// taken is the outcome of every push that succeeds before anyone asks.
-	taken *outcome
+	taken *ackOutcome
 }
 
 func newInputState(name string) *inputState {
-	a := &inputState{name: name, room: semaphore.NewWeighted(roomBytes), taken: &outcome{done: make(chan struct{})}}
+	a := &inputState{name: name, room: semaphore.NewWeighted(roomBytes), taken: &ackOutcome{done: make(chan struct{})}}
 	close(a.taken.done)
 	return a
+}
+
+// blame makes an error name the input.
+func (s *inputState) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("input %q: %w", s.name, err)
 }
 
 // Done is closed when Wait no longer waits.
 func (a *Ack) Done() <-chan struct{} { return a.awaited().done }
 
-func (a *Ack) awaited() *outcome {
+func (a *Ack) awaited() *ackOutcome {
 	if a.outcome.Load() == nil {
-		a.outcome.CompareAndSwap(nil, &outcome{done: make(chan struct{})})
+		a.outcome.CompareAndSwap(nil, &ackOutcome{done: make(chan struct{})})
 	}
 	return a.outcome.Load()
 }
@@ -71,16 +75,10 @@ type receipt Ack
 
 // Answer implements plan.Receipt.
 func (r *receipt) Answer(err error) {
-	// An input that has ended already is what End asks for.
-	if err != nil && (!r.ends || !errors.Is(err, plan.ErrFinished)) {
-		err = fmt.Errorf("input %q: %w", r.state.name, err)
-	} else {
-		err = nil
-	}
 	if err != nil || !r.outcome.CompareAndSwap(nil, r.state.taken) {
 		o := (*Ack)(r).awaited()
-		o.err = err
+		o.err = r.state.blame(err)
 		close(o.done)
 	}
-	r.state.room.Release(int64(r.weight))
+	r.state.room.Release(r.weight)
 }

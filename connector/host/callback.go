@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -55,7 +57,7 @@ func (c *callback[T]) lane(name string) *lane {
 	return c.lanes[name]
 }
 
-func (c *callback[T]) Open(ctx context.Context, _ stream.Instance) (stream.Writer[T], error) {
+func (c *callback[T]) Open(ctx context.Context, instance stream.Instance) (stream.Writer[T], error) {
 	codec, err := encoding.NewCodec[T]()
 	if c.fn == nil {
 		err = errors.New("the callback is nil")
@@ -63,13 +65,38 @@ func (c *callback[T]) Open(ctx context.Context, _ stream.Instance) (stream.Write
 	if err != nil {
 		return nil, stream.Permanent(err)
 	}
-	return stream.Appending(&caller[T]{callback: c, ctx: ctx, codec: codec}), nil
+	return stream.Appending(&caller[T]{callback: c, ctx: ctx, instance: instance, codec: codec}), nil
 }
 
 type caller[T any] struct {
 	*callback[T]
-	ctx   context.Context
-	codec *encoding.Codec[T]
+	ctx      context.Context
+	instance stream.Instance
+	codec    *encoding.Codec[T]
+	// These belong to Append.
+	record T
+	ids    strings.Builder
+}
+
+const (
+	// yieldEvery is how many records a callback gets before the host program may run.
+	yieldEvery = 1024
+	// idSlabBytes is the memory that ids share, and that one which is kept holds on to.
+	idSlabBytes = 16 << 10
+)
+
+// id is Tranche.ID without an allocation of its own.
+func (c *caller[T]) id(lane string, position uint64) string {
+	var digits [20]byte
+	if size := len(lane) + 1 + len(digits); c.ids.Cap()-c.ids.Len() < size {
+		c.ids.Reset()
+		c.ids.Grow(max(size, idSlabBytes))
+	}
+	start := c.ids.Len()
+	c.ids.WriteString(lane)
+	c.ids.WriteByte('/')
+	c.ids.Write(strconv.AppendUint(digits[:0], position, 10))
+	return c.ids.String()[start:]
 }
 
 func (c *caller[T]) Encode(dst []byte, record *T, _ time.Time) ([]byte, error) {
@@ -91,14 +118,17 @@ func (c *caller[T]) Append(tranche stream.Tranche) error {
 		if first+uint64(i) < l.next.Load() {
 			continue
 		}
-		var record T
-		if _, err := c.codec.DecodeCopy(data, &record, nil); err != nil {
+		if i%yieldEvery == yieldEvery-1 {
+			c.instance.Yield()
+		}
+		c.record = *new(T)
+		if _, err := c.codec.DecodeCopy(data, &c.record, nil); err != nil {
 			return stream.Permanent(fmt.Errorf("record %s was stored with another type; stop the job with a savepoint before you change it: %w", tranche.ID(i), err))
 		}
 		if err := c.ctx.Err(); err != nil {
 			return err
 		}
-		if err := c.fn(c.ctx, tranche.ID(i), record); err != nil {
+		if err := c.fn(c.ctx, c.id(tranche.Lane, first+uint64(i)), c.record); err != nil {
 			return err
 		}
 		l.next.Store(first + uint64(i) + 1)

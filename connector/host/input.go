@@ -5,6 +5,7 @@ package host
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -13,7 +14,6 @@ import (
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/graph/plan"
-	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/operator/source"
 	"github.com/reprise-stream/reprise/stream"
 )
@@ -41,7 +41,7 @@ type Input[T any] struct {
 	runs    *dag.Runs
 	records *encoding.Codec[T]
 	state   *inputState
-	scratch sync.Pool // of *[]byte, to encode into
+	scratch sync.Pool // of *scratch[T]
 
 	// own is the producer of the pushes that name none, and pushes counts those.
 	own    string
@@ -53,6 +53,7 @@ type Input[T any] struct {
 func NewInput[T any](job *stream.Job, name string) *Input[T] {
 	step, pushed, records := dag.Pushed[T]((*dag.Job)(job), name)
 	in := &Input[T]{name: name, stream: stream.Stream[T](pushed), runs: step.Address().Runs, records: records, state: newInputState(name)}
+	in.scratch.New = func() any { return new(scratch[T]) }
 	in.own = source.ProcessPrefix + rand.Text()[:13]
 	return in
 }
@@ -64,25 +65,21 @@ func (in *Input[T]) Stream() stream.Stream[T] { return in.stream }
 // and through its recoveries. After an error the record may still be taken, so push
 // through a [Producer] if you will try again.
 func (in *Input[T]) Push(ctx context.Context, record T) error {
-	ack, err := in.PushAsync(ctx, record)
-	if err == nil {
-		err = ack.Wait(ctx)
-	}
-	return err
+	return in.pushAndWait(ctx, source.Push{Producer: in.own}, record)
 }
 
 // PushAsync is Push without the wait for the acknowledgement. It waits only while
 // 65,536 pushes, or 64 MiB, are under way. After an error nothing was pushed.
 func (in *Input[T]) PushAsync(ctx context.Context, record T) (*Ack, error) {
-	return in.push(ctx, source.Push{Producer: in.own}, record)
+	return in.pushAsync(ctx, source.Push{Producer: in.own}, record)
 }
 
 // End ends the input for good, in every process, after what this one has pushed. A
 // job ends when all its sources have. Later pushes fail, and a later End does no harm.
 func (in *Input[T]) End(ctx context.Context) error {
-	ack, err := in.send(ctx, source.Push{End: true})
-	if err == nil {
-		err = ack.Wait(ctx)
+	err := in.pushAndWait(ctx, source.Push{End: true}, *new(T))
+	if errors.Is(err, plan.ErrFinished) {
+		return nil
 	}
 	return err
 }
@@ -101,59 +98,26 @@ func (in *Input[T]) Producer(name string) Producer[T] { return Producer[T]{in, n
 // Push is [Input.Push], except that a number which the producer has pushed before is
 // only acknowledged. Numbers may come in any order.
 func (p Producer[T]) Push(ctx context.Context, number uint64, record T) error {
-	ack, err := p.PushAsync(ctx, number, record)
-	if err == nil {
-		err = ack.Wait(ctx)
+	if err := p.check(); err != nil {
+		return err
 	}
-	return err
+	return p.in.pushAndWait(ctx, source.Push{Producer: p.name, Sequence: number}, record)
 }
 
 // PushAsync is to Push what [Input.PushAsync] is to [Input.Push].
 func (p Producer[T]) PushAsync(ctx context.Context, number uint64, record T) (*Ack, error) {
-	in := p.in
+	if err := p.check(); err != nil {
+		return nil, err
+	}
+	return p.in.pushAsync(ctx, source.Push{Producer: p.name, Sequence: number}, record)
+}
+
+func (p Producer[T]) check() error {
 	if len(p.name) > maxProducerBytes {
-		return nil, fmt.Errorf("input %q: a producer's name of %d bytes is over the limit of %d", in.name, len(p.name), maxProducerBytes)
+		return p.in.state.blame(fmt.Errorf("a producer's name of %d bytes is over the limit of %d", len(p.name), maxProducerBytes))
 	}
 	if strings.HasPrefix(p.name, source.ProcessPrefix) {
-		return nil, fmt.Errorf("input %q: a producer's name cannot begin with a zero byte", in.name)
+		return p.in.state.blame(errors.New("a producer's name cannot begin with a zero byte"))
 	}
-	return in.push(ctx, source.Push{Producer: p.name, Sequence: number}, record)
-}
-
-func (in *Input[T]) push(ctx context.Context, push source.Push, record T) (*Ack, error) {
-	if in.records == nil {
-		return nil, fmt.Errorf("input %q: its records cannot be encoded; running the job says why", in.name)
-	}
-	room, _ := in.scratch.Get().(*[]byte)
-	if room == nil {
-		room = new([]byte)
-	}
-	defer in.scratch.Put(room)
-	if err := operator.Safely(func() error { *room = in.records.Append((*room)[:0], &record); return nil }); err != nil {
-		return nil, fmt.Errorf("input %q: %w", in.name, err)
-	}
-	push.Record = *room
-	if len(push.Record) > maxRecordBytes {
-		return nil, fmt.Errorf("input %q: a record of %d bytes is over the limit of %d", in.name, len(push.Record), maxRecordBytes)
-	}
-	return in.send(ctx, push)
-}
-
-func (in *Input[T]) send(ctx context.Context, push source.Push) (*Ack, error) {
-	courier, err := in.runs.Sender(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("input %q: %w", in.name, err)
-	}
-	const framingBytes = 10 // unless the numbers are very large
-	size := len(push.Producer) + len(push.Record) + framingBytes
-	weight := max(size, leastBytes)
-	if err := in.state.room.Acquire(ctx, int64(weight)); err != nil {
-		return nil, fmt.Errorf("input %q: %w", in.name, context.Cause(ctx))
-	}
-	if push.Producer == in.own {
-		push.Sequence = in.pushes.Add(1) // only now, so that a push which gave up leaves no gap
-	}
-	ack := &Ack{state: in.state, weight: int32(weight), ends: push.End}
-	courier.Push(in.name, push.Append(make([]byte, 0, size)), (*receipt)(ack))
-	return ack, nil
+	return nil
 }

@@ -17,21 +17,17 @@ import (
 // ErrFailed is the error of a Call whose request has gone to dead letters.
 var ErrFailed = errors.New("the request has failed")
 
-// A CallID ties a reply to its request. Its fields are Caller and Number.
-type CallID = plan.CallID
-
-// A Message is a request or its reply. A job copies the ID from one to the other.
-type Message[T any] struct {
-	ID    CallID
-	Value T
-}
-
 // A Service lets the host program call a job like a function. A request is pushed into
 // an [Input], and its reply comes from a sink that commits immediately. So the job
 // handles each request once, and no failure can undo what a reply says.
 type Service[Request, Reply any] struct {
-	input   *Input[Message[Request]]
-	replies *encoding.Codec[Reply]
+	serviceConfig
+	name     string
+	input    *dag.Step
+	push     func(context.Context, keyed[Request]) error
+	requests stream.Stream[Message[Request]]
+	retries  stream.Stream[news[Reply]]
+	replies  *encoding.Codec[Reply]
 
 	mu      sync.Mutex
 	last    CallID
@@ -43,41 +39,68 @@ type answer[Reply any] struct {
 	err   error
 }
 
-// NewService adds a service to a job, as the steps name and name+".reply".
-func NewService[Request, Reply any](job *stream.Job, name string) *Service[Request, Reply] {
+// NewService adds a service to a job, as the step name and others whose names begin with name+".".
+func NewService[Request, Reply any](job *stream.Job, name string, options ...ServiceOption) *Service[Request, Reply] {
 	var caller [8]byte
 	_, _ = rand.Read(caller[:]) // documented never to fail
-	s := &Service[Request, Reply]{
-		input: NewInput[Message[Request]](job, name),
-		last:  CallID{Caller: binary.LittleEndian.Uint64(caller[:])}, waiting: map[CallID]chan answer[Reply]{},
+	s := &Service[Request, Reply]{name: name, last: CallID{Caller: binary.LittleEndian.Uint64(caller[:])}, waiting: map[CallID]chan answer[Reply]{}}
+	for _, option := range options {
+		option(&s.serviceConfig)
 	}
-	s.replies = dag.Codec[Reply](s.step(), "its replies")
-	s.step().OnNotice = s.onNotice
+	if s.remembers {
+		input := NewInput[keyed[Request]](job, name)
+		s.input, s.push = producer(input.Stream()), input.Push
+		s.requests, s.retries = firstCalls[Request, Reply](input.Stream(), name, s.lifetime)
+	} else {
+		input := NewInput[Message[Request]](job, name)
+		s.input, s.requests = producer(input.Stream()), input.Stream()
+		s.push = func(ctx context.Context, call keyed[Request]) error {
+			return input.Push(ctx, Message[Request]{call.ID, call.Value})
+		}
+	}
+	s.replies, s.input.OnNotice = dag.Codec[Reply](s.input, "its replies"), s.onNotice
 	return s
 }
 
-func (s *Service[Request, Reply]) step() *dag.Step {
-	step, _ := dag.Stream[Message[Request]](s.input.Stream()).Direct()
-	return step
+// Handle gives the service its steps. The engine carries each request's identity through them,
+// so they must be maps, filters, calls, look-ups or Process. For others, see [Service.Requests].
+func (s *Service[Request, Reply]) Handle(steps func(requests stream.Stream[Request]) (replies stream.Stream[Reply])) {
+	s.Reply(Messages(steps(Values(s.Requests()))))
 }
 
-// Requests returns the requests.
-func (s *Service[Request, Reply]) Requests() stream.Stream[Message[Request]] { return s.input.Stream() }
+// Requests returns the requests with their IDs, for steps that end in [Service.Reply].
+func (s *Service[Request, Reply]) Requests() stream.Stream[Message[Request]] { return s.requests }
 
 // Reply gives the service its replies. Only the first for each request counts.
 func (s *Service[Request, Reply]) Reply(replies stream.Stream[Message[Reply]]) {
-	s.step().ReplySink = s.input.name + ".reply"
+	s.input.ReplySink = s.name + ".reply"
 	// A notice can be lost with this process, so the sink's successor must not skip its reply.
-	replies.To(s.step().ReplySink, repeating(func(ctx context.Context, _ string, reply Message[Reply]) error {
-		if s.deliver(reply.ID, answer[Reply]{reply: reply.Value}) {
-			return nil
-		}
-		courier, err := s.input.runs.Sender(ctx)
-		if err == nil {
-			courier.Notify(s.input.name, plan.Notice{ID: reply.ID, Reply: s.replies.Append(nil, &reply.Value)})
-		}
-		return err
+	if s.remembers {
+		rememberAnswers(replies, s.retries, s.name, s.lifetime).To(s.input.ReplySink, repeating(s.send)).CommitImmediately()
+		return
+	}
+	replies.To(s.input.ReplySink, repeating(func(ctx context.Context, id string, reply Message[Reply]) error {
+		return s.send(ctx, id, outcome[Reply]{ID: reply.ID, Value: reply.Value})
 	})).CommitImmediately()
+}
+
+// send takes an outcome to its caller, in whichever process that is.
+func (s *Service[Request, Reply]) send(ctx context.Context, _ string, o outcome[Reply]) error {
+	if own := s.deliver(o.ID, answer[Reply]{o.Value, s.failure(o.Failure)}); own {
+		return nil
+	}
+	sender, err := s.input.Address().Runs.Sender(ctx)
+	if err == nil {
+		sender.Notify(s.name, plan.Notice{ID: o.ID, Reply: s.replies.Append(nil, &o.Value), Failure: o.Failure})
+	}
+	return err
+}
+
+func (s *Service[Request, Reply]) failure(cause string) error {
+	if cause == "" {
+		return nil
+	}
+	return fmt.Errorf("service %q: %w: %s", s.name, ErrFailed, cause)
 }
 
 // deliver reports whether the request was made through this value.
@@ -92,39 +115,31 @@ func (s *Service[Request, Reply]) deliver(id CallID, a answer[Reply]) (own bool)
 }
 
 func (s *Service[Request, Reply]) onNotice(notice plan.Notice) {
-	var a answer[Reply]
-	if notice.Failure != "" {
-		a.err = fmt.Errorf("service %q: %w: %s", s.input.name, ErrFailed, notice.Failure)
-	} else {
+	a := answer[Reply]{err: s.failure(notice.Failure)}
+	if a.err == nil {
 		_, a.err = s.replies.DecodeCopy(notice.Reply, &a.reply, nil)
 	}
 	s.deliver(notice.ID, a)
 }
 
 // Call pushes a request and waits for its reply, in any process of the job and through
-// its recoveries. If a record with the request's ID goes to dead letters on its way to the
+// its recoveries. If one of the request's records goes to dead letters on its way to the
 // replies, the error is [ErrFailed], with the cause. If the job may give no reply at all,
-// ctx needs a deadline. After any other error the request may still be handled.
-func (s *Service[Request, Reply]) Call(ctx context.Context, request Request) (reply Reply, err error) {
-	if s.step().ReplySink == "" {
-		return reply, errors.New("the service has no replies; call Reply when you build the job")
+// ctx needs a deadline. After any other error the request may still be handled, so give it an
+// [IdempotencyKey] if it may be tried again.
+func (s *Service[Request, Reply]) Call(ctx context.Context, request Request, options ...CallOption) (reply Reply, err error) {
+	call := keyed[Request]{Value: request}
+	if call.Key, err = s.keyOf(options); err != nil {
+		return reply, fmt.Errorf("service %q: %w", s.name, err)
 	}
-	waiter := make(chan answer[Reply], 1)
-	s.mu.Lock()
-	s.last.Number++
-	id := s.last
-	s.waiting[id] = waiter
-	s.mu.Unlock()
-	defer func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.waiting, id)
-	}()
+	waiter, runs := make(chan answer[Reply], 1), s.input.Address().Runs
+	call.ID = s.await(waiter, call.Key != "")
+	defer s.forget(call.ID)
 
-	run, err := s.input.runs.Sender(ctx)
+	run, err := runs.Sender(ctx)
 	if err == nil {
 		// A reply needs the push to be stable, so this costs it no time.
-		err = s.input.Push(ctx, Message[Request]{id, request})
+		err = s.push(ctx, call)
 	}
 	if err != nil && len(waiter) == 0 {
 		return reply, err
@@ -139,6 +154,41 @@ func (s *Service[Request, Reply]) Call(ctx context.Context, request Request) (re
 			a := <-waiter
 			return a.reply, a.err
 		}
-		return reply, fmt.Errorf("service %q: %w", s.input.name, s.input.runs.Ended())
+		return reply, fmt.Errorf("service %q: %w", s.name, runs.Ended())
 	}
+}
+
+// keyOf also checks that the service can be called.
+func (s *Service[Request, Reply]) keyOf(options []CallOption) (key string, err error) {
+	if s.input.ReplySink == "" {
+		return "", errors.New("it has no replies; call Handle or Reply when you build the job")
+	}
+	for _, option := range options {
+		if !s.remembers {
+			return "", errors.New("it remembers no idempotency keys; give NewService the option host.RememberFor")
+		}
+		if len(option.key) == 0 || len(option.key) > maxKeyBytes {
+			return "", fmt.Errorf("an idempotency key of %d bytes is not from 1 to %d", len(option.key), maxKeyBytes)
+		}
+		key = option.key
+	}
+	return key, nil
+}
+
+func (s *Service[Request, Reply]) await(waiter chan answer[Reply], hasKey bool) CallID {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.last.Number++
+	id := s.last
+	if hasKey {
+		id.Number |= keyedBit
+	}
+	s.waiting[id] = waiter
+	return id
+}
+
+func (s *Service[Request, Reply]) forget(id CallID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.waiting, id)
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprise-stream/reprise"
-	"github.com/reprise-stream/reprise/connector/host"
 	"github.com/reprise-stream/reprise/reprisetest"
 	"github.com/reprise-stream/reprise/stream"
 )
@@ -28,16 +27,17 @@ func TestDecisions(t *testing.T) {
 		return map[string]float64{"stolen": 0.9}[p.Card], nil
 	}
 	d := reprisetest.New(t)
-	in, out := reprisetest.NewInput[host.Message[payment]](d), reprisetest.NewOutput[host.Message[decision]](d)
+	in, out := reprisetest.NewInput[payment](d), reprisetest.NewOutput[decision](d)
 	job := stream.NewJob("fraud")
-	decide(stream.From(job, "in", in), score).To("out", out)
+	decisions, _ := judge(assess(stream.From(job, "in", in), score))
+	decisions.To("out", out)
 	d.Start(job)
 	pay := func(card string, cents int64) decision {
-		in.Send(host.Message[payment]{Value: payment{card, cents}})
+		in.Send(payment{card, cents})
 		d.Advance(time.Second) // for the retries
 		replies := out.Take()
 		require.Len(t, replies, 1)
-		return replies[0].Value
+		return replies[0]
 	}
 
 	assert.Equal(t, decision{Approved: true}, pay("ada", 600_00))
@@ -68,6 +68,8 @@ func TestService(t *testing.T) {
 		{"POST", "/payments", `{"card": "bob", "cents": 90000}`, 200, "too risky"},
 		{"POST", "/payments", `{"card": "bob", "cents": -1}`, 400, `"cents" above zero`},
 		{"POST", "/payments", `{"card": "` + strings.Repeat("x", maxBodyBytes), 400, "too large"},
+		{"GET", "/cards/ada", "", 200, "[60000]"},
+		{"GET", "/cards/bob", "", 200, "[]"},
 		{"GET", "/reprise/", "", 200, "<html"},
 		{"GET", "/reprise/api/v1/jobs", "", 200, `"fraud"`},
 		{"GET", "/metrics", "", 200, `"fraud"`},

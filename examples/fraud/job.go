@@ -6,6 +6,8 @@ import (
 
 	"github.com/reprise-stream/reprise/connector/host"
 	"github.com/reprise-stream/reprise/stream"
+	"github.com/reprise-stream/reprise/stream/agg"
+	"github.com/reprise-stream/reprise/table"
 )
 
 type payment struct {
@@ -19,7 +21,7 @@ type decision struct {
 }
 
 type scored struct {
-	Request host.Message[payment]
+	payment
 	// Risk is from 0 to 1, and absent if the scorer did not answer.
 	Risk stream.Maybe[float64]
 }
@@ -29,39 +31,55 @@ const (
 	maxCentsPerMinute = 1000_00
 )
 
-// decide asks the scorer about each payment, and then applies each card's limit.
-func decide(requests stream.Stream[host.Message[payment]], score func(context.Context, payment) (float64, error)) stream.Stream[host.Message[decision]] {
-	// The scorer need not give the same answer twice: a replay takes it from the log.
-	ask := func(ctx context.Context, request host.Message[payment]) (scored, error) {
-		risk, err := score(ctx, request.Value)
-		return scored{request, stream.Maybe[float64]{Value: risk, OK: true}}, err
-	}
-	giveUp := func(request host.Message[payment], _ error) (scored, error) { return scored{Request: request}, nil }
-	risks := stream.Call(requests, "score", ask,
-		stream.Concurrency(64), stream.Timeout(2*time.Second), stream.Retries(2, 50*time.Millisecond), stream.Fallback(giveUp))
+// A service is the job, and the ways into it.
+type service struct {
+	job      *stream.Job
+	payments *host.Service[payment, decision]
+	// approved has the amounts that a card has paid in the last day.
+	approved *table.View[string, []int64]
+}
 
-	recent := stream.NewListState[int64]("recent", stream.TTL(time.Minute))
-	judge := func(c *stream.Context[string, host.Message[decision]], s scored) error {
-		left := int64(maxCentsPerMinute)
-		for cents := range recent.All(c) {
-			left -= cents
-		}
-		var d decision
-		switch {
-		case !s.Risk.OK:
-			d.Reason = "the scorer did not answer"
-		case s.Risk.Value > maxRisk:
-			d.Reason = "too risky"
-		case s.Request.Value.Cents > left:
-			d.Reason = "over the card's limit for a minute"
-		default:
-			d.Approved = true
-			recent.Append(c, s.Request.Value.Cents)
-			c.Count("approved", 1)
-		}
-		c.Emit(host.Message[decision]{ID: s.Request.ID, Value: d})
-		return nil
+func newService(score func(context.Context, payment) (float64, error)) service {
+	s := service{job: stream.NewJob("fraud")}
+	s.payments = host.NewService[payment, decision](s.job, "payments", host.RememberFor(24*time.Hour))
+	s.payments.Handle(func(payments stream.Stream[payment]) (decisions stream.Stream[decision]) {
+		decisions, s.approved = judge(assess(payments, score))
+		return decisions
+	})
+	return s
+}
+
+// assess asks the scorer, which need not give the same answer twice: a replay takes it from the log.
+func assess(payments stream.Stream[payment], score func(context.Context, payment) (float64, error)) stream.Stream[scored] {
+	ask := func(ctx context.Context, p payment) (scored, error) {
+		risk, err := score(ctx, p)
+		return scored{p, stream.Maybe[float64]{Value: risk, OK: true}}, err
 	}
-	byCard := stream.KeyBy(risks, func(s scored) string { return s.Request.Value.Card })
-	return stream.Process(byCard, "judge", judge, recent)
+	giveUp := func(p payment, _ error) (scored, error) { return scored{payment: p}, nil }
+	return stream.Call(payments, "score", ask, stream.Concurrency(64), stream.Unordered(),
+		stream.Timeout(2*time.Second), stream.Retries(2, 50*time.Millisecond), stream.Fallback(giveUp))
+}
+
+// judge applies each card's limit.
+func judge(payments stream.Stream[scored]) (stream.Stream[decision], *table.View[string, []int64]) {
+	spent := stream.NewSlidingState("spent", time.Minute, agg.Sum(func(cents int64) int64 { return cents }))
+	approved := stream.NewListState[int64]("approved", stream.TTL(24*time.Hour))
+	byCard := stream.KeyBy(payments, func(p scored) string { return p.Card })
+	decisions := stream.Process(byCard, "judge", func(c *stream.Context[string, decision], p scored) error {
+		switch {
+		case !p.Risk.OK:
+			c.Emit(decision{Reason: "the scorer did not answer"})
+		case p.Risk.Value > maxRisk:
+			c.Emit(decision{Reason: "too risky"})
+		case p.Cents > maxCentsPerMinute-spent.Get(c):
+			c.Emit(decision{Reason: "over the card's limit for a minute"})
+		default:
+			spent.Add(c, p.Cents)
+			approved.Append(c, p.Cents)
+			c.Count("approved", 1)
+			c.Emit(decision{Approved: true})
+		}
+		return nil
+	}, spent, approved)
+	return decisions, table.ViewList[string](decisions, approved)
 }

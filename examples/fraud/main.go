@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"log"
 	"log/slog"
@@ -13,12 +12,10 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/reprise-stream/reprise"
+	"github.com/reprise-stream/reprise/admin"
 	"github.com/reprise-stream/reprise/config"
-	"github.com/reprise-stream/reprise/connector/host"
-	"github.com/reprise-stream/reprise/stream"
 )
 
 func main() {
@@ -52,24 +49,9 @@ func serve(ctx context.Context, listener net.Listener, model scorer, cfg reprise
 		defer mock.Close()
 		model = scorer(mock.URL)
 	}
-	job := stream.NewJob("fraud")
-	payments := host.NewService[payment, decision](job, "payments")
-	payments.Reply(decide(payments.Requests(), model.score))
-
-	// The job outlasts ctx, to answer the requests that are under way.
-	running, err := reprise.Start(context.WithoutCancel(ctx), job, cfg)
-	if err != nil {
-		return err
-	}
-	server := &http.Server{Handler: routes(payments, running.Engine()), ReadTimeout: 10 * time.Second}
-	slog.Info("serving", "dashboard", "http://"+listener.Addr().String()+"/reprise/")
-
-	failed := make(chan error, 2)
-	go func() { failed <- running.Wait() }()
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err = <-failed:
-	case <-ctx.Done():
-	}
-	return errors.Join(err, server.Shutdown(context.WithoutCancel(ctx)), running.Close())
+	s := newService(model.score)
+	return reprise.Serve(ctx, s.job, cfg, func(ctx context.Context, running *reprise.Execution) error {
+		slog.Info("serving", "dashboard", "http://"+listener.Addr().String()+"/reprise/")
+		return admin.Serve(ctx, listener, s.routes(running.Engine()))
+	})
 }

@@ -8,6 +8,8 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+
+	"github.com/reprise-stream/reprise/stream"
 )
 
 // A scorer is the URL of a service that takes a payment and answers with its risk.
@@ -23,6 +25,10 @@ func (url scorer) score(ctx context.Context, p payment) (risk float64, err error
 		return 0, err
 	}
 	request.Header.Set("Content-Type", "application/json")
+	// A process may die after it has asked. Its successor then asks again, with the same key.
+	if key, ok := stream.IdempotencyKey(ctx); ok {
+		request.Header.Set("Idempotency-Key", key)
+	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return 0, err

@@ -23,7 +23,8 @@ type Selected struct {
 	At int64
 	// Index is its place in Records.
 	Index int32
-	// Origin is the place, in the source's read, of the record that it was made from.
+	// Origin is the place, in the source's read, of the record that it was made from, or
+	// else stands for its request; see request.go.
 	Origin int32
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/task"
 )
 
@@ -24,9 +25,17 @@ type chain struct {
 	sharesRecords bool
 	batchRecords  int
 
-	deadEdge   *edge
-	deadLetter Emit[DeadLetter]
-	requests   failedRequests
+	// failureEdges take dead letters and failed requests. They belong to no step.
+	failureEdges []*edge
+	deadLetter   Emit[DeadLetter]
+	// services is that of the Layout, and failureSenders is by service.
+	services       map[string][]string
+	failureSenders map[string]Emit[plan.Notice]
+	failures       failedRequests
+
+	// requests are those of the event under way; see request.go.
+	carriesRequests bool
+	requests        []plan.CallID
 
 	// The first step's input, as the task or the chain's source reports it.
 	watermark     int64
@@ -53,7 +62,7 @@ func (c *chain) Records(input int, times []int64, records [][]byte) {
 	if c.stopped() {
 		return
 	}
-	c.receiving = true
+	c.receiving, c.requests = true, c.requests[:0]
 	c.receivers[input](times, records)
 	c.receiving = false
 }
@@ -130,9 +139,11 @@ func (c *chain) visit(flush bool) {
 		}
 	}
 	c.sendIdle()
-	if c.deadEdge != nil && c.Ended() {
-		c.deadEdge.out.Watermark(task.MaxTime)
-		c.deadEdge.out.End()
+	if len(c.failureEdges) > 0 && c.Ended() {
+		for _, e := range c.failureEdges {
+			e.out.Watermark(task.MaxTime)
+			e.out.End()
+		}
 	}
 }
 
@@ -293,7 +304,7 @@ type advancingInlet struct {
 
 func (i advancingInlet) Apply(event []byte) bool {
 	c := i.step.chain
-	c.active = i.step
+	c.active, c.requests = i.step, c.requests[:0]
 	if !i.Inlet.Apply(event) {
 		return false
 	}

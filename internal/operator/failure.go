@@ -118,11 +118,7 @@ func (c *Context) Try(subject func() string, run func() error) (ok bool) {
 }
 
 func (c *chain) reject(step, subject string, cause error) {
-	var place string
-	if c.origin != nil {
-		place = c.origin.Place()
-	}
-	c.rejectAt(step, place, subject, cause)
+	c.rejectAt(step, c.place(), subject, cause)
 }
 
 func (c *chain) rejectAt(step, place, subject string, cause error) {

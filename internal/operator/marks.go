@@ -9,8 +9,8 @@ import (
 
 // AppendMarks implements task.Chain.
 func (c *chain) AppendMarks(dst []byte) []byte {
-	if service := c.requests.unmarked; service != "" {
-		dst, c.requests.unmarked = plan.Mark{Step: service}.Append(dst), ""
+	if service := c.failures.unmarked; service != "" {
+		dst, c.failures.unmarked = plan.Mark{Step: service}.Append(dst), ""
 	}
 	for _, step := range c.steps {
 		if step.hooks.Mark == nil {

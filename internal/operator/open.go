@@ -24,7 +24,7 @@ func (l *Layout) Open(ctx plan.Context) (_ task.Chain, err error) {
 	}
 	c := &chain{inputs: l.Inputs, env: ctx.Env, logger: ctx.Logger, sharesRecords: l.SharesRecords, watermark: task.MinTime, completed: ctx.Restored.Epoch}
 	c.batchRecords = min(cmp.Or(ctx.Sizes.BatchRecords, defaultBatchRecords), defaultBatchRecords)
-	if err := c.requests.restore(ctx.Restored.Epoch, ctx.Restored.Steps); err != nil {
+	if err := c.failures.restore(ctx.Restored.Epoch, ctx.Restored.Steps); err != nil {
 		return nil, err
 	}
 	l.addSteps(c, ctx)
@@ -41,8 +41,11 @@ func (l *Layout) Open(ctx plan.Context) (_ task.Chain, err error) {
 		return nil, err
 	}
 	if dead := l.DeadLetters; dead != nil {
-		c.deadEdge = newEdge(ctx, dead.Edge)
-		c.deadLetter = singly(dead.Wire.sender(c.steps[0], c.deadEdge).(Handler[DeadLetter]))
+		c.deadLetter = singly(c.failureSender(*dead).(Handler[DeadLetter]))
+	}
+	c.services, c.failureSenders = l.Services, map[string]Emit[plan.Notice]{}
+	for _, failures := range l.Failures {
+		c.failureSenders[failures.Service] = c.failureSender(failures.Send).(Emit[plan.Notice])
 	}
 	// A step needs its readers' handlers, so the last opens first.
 	for _, step := range slices.Backward(c.steps) {
@@ -57,10 +60,14 @@ func (l *Layout) Open(ctx plan.Context) (_ task.Chain, err error) {
 	return c, nil
 }
 
-func singly(send Handler[DeadLetter]) Emit[DeadLetter] {
-	return func(at int64, letter *DeadLetter) {
-		send(Batch[DeadLetter]{[]DeadLetter{*letter}, []Selected{{At: at}}})
-	}
+func (c *chain) failureSender(send Send) any {
+	e := newEdge(c.steps[0].Context, send.Edge)
+	c.failureEdges = append(c.failureEdges, e)
+	return send.Wire.sender(c.steps[0], e)
+}
+
+func singly[T any](send Handler[T]) Emit[T] {
+	return func(at int64, record *T) { send(Batch[T]{[]T{*record}, []Selected{{At: at}}}) }
 }
 
 func (l *Layout) addSteps(c *chain, ctx plan.Context) {
@@ -78,6 +85,7 @@ func (l *Layout) addSteps(c *chain, ctx plan.Context) {
 			step.edges = append(step.edges, newEdge(ctx, send.Edge))
 		}
 		c.steps, c.tracksLoading = append(c.steps, step), c.tracksLoading || spec.Loads
+		c.carriesRequests = c.carriesRequests || spec.CarriesRequests
 	}
 	for _, step := range c.steps {
 		for _, feed := range step.spec.Feeds {

@@ -41,6 +41,9 @@ func NewOutput[T any](c *Context, port int, owned bool) *Output[T] {
 	if c.interleaves || !owned && encoding.TraitsOf[T]().References {
 		o.limit = 1
 	}
+	if c.chain.carriesRequests && !c.spec.CarriesRequests {
+		o.cursor = new(Cursor) // What it emits need not come from the record at hand.
+	}
 	c.collectors = append(c.collectors, o)
 	return o
 }

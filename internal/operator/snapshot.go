@@ -110,7 +110,7 @@ func (c *chain) Snapshot(epoch task.Epoch) task.ChainSnapshot {
 	own := chainState{Watermark: c.watermark, Drained: c.drained, Idle: c.idle, SentIdle: c.sentIdle}
 	var persists []func() error
 	c.WriteBack(true)
-	c.requests.save(epoch, snapshot.Steps)
+	c.failures.save(epoch, snapshot.Steps)
 	for _, step := range c.steps {
 		c.active = step
 		if step.hooks.Prepare != nil {

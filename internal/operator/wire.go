@@ -44,6 +44,8 @@ type TypedWire[T any] struct {
 	Codec     *encoding.Codec[T]
 	Broadcast bool
 	Router    Router[T]
+	// Requests says that each record has its request with it.
+	Requests bool
 	// To is the label of the step that the wire leads to.
 	To string
 }
@@ -57,7 +59,7 @@ type edge struct {
 
 // sender blames the next step for a failure, as key functions and encoders are that one's.
 func (w TypedWire[T]) sender(c *Context, e *edge) any {
-	s := &sender[T]{TypedWire: w, edge: e, channels: e.out.Channels(), cursor: c.Cursor()}
+	s := &sender[T]{TypedWire: w, chain: c.chain, edge: e, channels: e.out.Channels(), cursor: c.Cursor()}
 	send := Guard(c, w.To, s.send, nil)
 	if w.Router == nil {
 		return send
@@ -76,6 +78,7 @@ func (w TypedWire[T]) sender(c *Context, e *edge) any {
 // A sender is one task's end of a TypedWire.
 type sender[T any] struct {
 	TypedWire[T]
+	chain    *chain
 	edge     *edge
 	channels int
 	cursor   *Cursor
@@ -105,7 +108,11 @@ func (s *sender[T]) send(b Batch[T]) error {
 				room, inFrame = free, true
 			}
 		}
-		data := s.Codec.Append(room, &b.Records[index])
+		data := room
+		if s.Requests {
+			data = appendRequest(data, s.chain.requestAt(b.Selection[k].Origin))
+		}
+		data = s.Codec.Append(data, &b.Records[index])
 		if inFrame && cap(data) == cap(room) { // Else it has outgrown that, and moved.
 			tails[channel].Add(at, len(data))
 		} else if err := s.copyToFrames(channel, at, data); err != nil {
@@ -158,7 +165,14 @@ func (w TypedWire[T]) receiver(c *Context, port int) receiver {
 	var b Batch[T]
 	return func(times []int64, records [][]byte) {
 		b.Records, b.Selection = Sized(b.Records, len(records)), selectAll(b.Selection, times)
-		if err := w.Codec.DecodeAll(records, b.Records, c.Slab); err != nil {
+		var err error
+		if w.Requests {
+			err = c.chain.takeRequests(records, b.Selection)
+		}
+		if err == nil {
+			err = w.Codec.DecodeAll(records, b.Records, c.Slab)
+		}
+		if err != nil {
 			c.Fail(fmt.Errorf("decoding a record: %w", err))
 			return
 		}

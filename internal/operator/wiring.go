@@ -18,6 +18,16 @@ type Layout struct {
 	Inputs []Input
 	// DeadLetters is the output edge for failed records, or nil.
 	DeadLetters *Send
+	// Services has, by the label of any step of the job, the services whose replies depend on it.
+	Services map[string][]string
+	// Failures are the output edges for the failed requests of those that remember their answers.
+	Failures []FailureSend
+}
+
+// A FailureSend has a FailureWire.
+type FailureSend struct {
+	Send
+	Service string
 }
 
 // A Step is one operator of a Layout.
@@ -42,8 +52,9 @@ type Step struct {
 	Inputs, Outputs int
 	TaskStateCodec  TaskStateCodec
 	Open            func(*Context) (Hooks, error)
-	// Services lists the inputs of the services whose replies depend on the step.
-	Services []string
+	// CarriesRequests says that its records belong to requests, and BeginsRequests that it gives them those.
+	CarriesRequests, BeginsRequests bool
+
 	// Feeds lists the steps of the same chain that read this one's outputs.
 	Feeds []Feed
 	// Sends lists the edges that do.

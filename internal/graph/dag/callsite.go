@@ -22,7 +22,7 @@ func callSite() string {
 }
 
 func buildsSteps(function string) bool {
-	for _, pkg := range []string{"internal/graph/dag.", "internal/operator/window.", "stream.", "table."} {
+	for _, pkg := range []string{"internal/graph/dag.", "internal/operator/window.", "stream.", "table.", "connector/host."} {
 		if strings.HasPrefix(function, module+pkg) {
 			return true
 		}

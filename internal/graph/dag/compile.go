@@ -21,6 +21,9 @@ func (j *Job) Compile(parallelism int) (*plan.Graph, error) {
 			if step != j.deadLetters {
 				c.add(step)
 			}
+			if step.failures != nil && j.deadLetters != nil {
+				c.addFailures(step)
+			}
 		}
 		if j.deadLetters != nil {
 			c.addDeadLetters(j.deadLetters)
@@ -30,8 +33,9 @@ func (j *Job) Compile(parallelism int) (*plan.Graph, error) {
 	if len(errs) > 0 {
 		return nil, fmt.Errorf("job %q: %w", j.name, errors.Join(errs...))
 	}
+	services := c.servicesByLabel(j)
 	for i, layout := range c.layouts {
-		c.graph.Vertices[i].Wiring, layout.SharesRecords = layout.Wiring(), j.sharesRecords
+		c.graph.Vertices[i].Wiring, layout.SharesRecords, layout.Services = layout.Wiring(), j.sharesRecords, services
 	}
 	c.graph.Connect = j.runs.connector(c.graph)
 	return c.graph, nil
@@ -142,7 +146,11 @@ func (c *compiler) chainable(step *Step, parallelism int) (vertex int, ok bool) 
 			return 0, false
 		}
 	}
-	return vertex, len(step.links) > 0
+	if len(step.links) == 0 || step.failures != nil {
+		return 0, false
+	}
+	// Requests and a source's places go by the same field of a batch.
+	return vertex, !step.beginsRequests || len(c.layouts[vertex].Inputs) > 0
 }
 
 func (c *compiler) tasks(step *Step) int { return c.graph.Vertices[c.places[step].vertex].Parallelism }
@@ -165,7 +173,8 @@ func (c *compiler) place(step *Step, vertex int) place {
 	layout.Steps = append(layout.Steps, operator.Step{
 		Name: step.name, Kind: step.kind, Label: step.label, Keyed: step.keyed, KeyForm: step.keyForm, Logs: step.Logs,
 		Loads: step.loads, HasEventTime: step.Timed && step.inputs == 0, Aligns: c.aligns[step],
-		Inputs: step.inputs, Outputs: step.outputs, TaskStateCodec: step.taskState, Open: step.Open, Services: c.services[step],
+		Inputs: step.inputs, Outputs: step.outputs, TaskStateCodec: step.taskState, Open: step.Open,
+		CarriesRequests: step.carriesRequests, BeginsRequests: step.beginsRequests,
 	})
 	v.UsesClock = v.UsesClock || step.UsesClock
 	v.Serves = v.Serves || len(c.services[step]) > 0

@@ -111,6 +111,9 @@ type Step struct {
 	outputs        int
 	tables, timers []plan.Table
 	taskState      operator.TaskStateCodec
+
+	beginsRequests, carriesRequests bool
+	failures                        *failureInput
 }
 
 // NewStep adds a step whose state is known by name. State restores only into a

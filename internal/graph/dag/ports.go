@@ -23,7 +23,10 @@ func Consume[T any](step *Step, s Stream[T]) Input[T] {
 		step.links = append(step.links, link{
 			from: b.from, fromPort: b.port, port: in.port, spread: b.spread,
 			wire: func() (operator.Wire, encoding.Schema, error) {
-				return newWire(operator.TypedWire[T]{Broadcast: b.spread == broadcast, Router: b.router, To: step.label})
+				return newWire(operator.TypedWire[T]{
+					Broadcast: b.spread == broadcast, Router: b.router, To: step.label,
+					Requests: b.from.carriesRequests && step.carriesRequests,
+				})
 			},
 		})
 	}

@@ -1,8 +1,6 @@
 package dag
 
 import (
-	"slices"
-
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/operator"
@@ -23,25 +21,4 @@ func Pushed[T any](job *Job, name string) (*Step, Stream[T], *encoding.Codec[T])
 		return source.OpenPushed(c, taskState, eventTime, records)
 	}
 	return step, out.Stream(), records
-}
-
-// services lists, for each step, the services whose replies depend on it.
-func (j *Job) services() map[*Step][]string {
-	served := map[*Step][]string{}
-	for _, input := range j.steps {
-		if input.ReplySink == "" {
-			continue
-		}
-		feeds := map[*Step]bool{}
-		for _, step := range slices.Backward(j.steps) {
-			if !feeds[step] && step.name != input.ReplySink {
-				continue
-			}
-			served[step] = append(served[step], input.name)
-			for _, l := range step.links {
-				feeds[l.from] = true
-			}
-		}
-	}
-	return served
 }

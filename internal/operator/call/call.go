@@ -41,7 +41,7 @@ type Request[In any] struct {
 	ID uint64
 	// Watermark is the step's when the record came. No later one may pass it.
 	At, Watermark int64
-	// Key is the idempotency key, and Place where the source read the record.
+	// Key is the idempotency key, and Place as in operator.Context.
 	Key, Place string
 	Record     In
 }
@@ -123,14 +123,14 @@ func (s *caller[In, Out]) add(at int64, record *In) {
 		s.c.Reject(operator.Describe(record), err)
 		return
 	}
-	from := s.c.Origin()
-	if from != nil {
-		p.Place = from.Place()
-	}
-	if s.KeyOf != nil {
+	p.Place = s.c.Place()
+	switch from := s.c.Origin(); {
+	case s.KeyOf != nil:
 		p.Key = s.KeyOf(p.Record)
-	} else if s.Positioned && from != nil {
-		p.Key = s.positionKey(from)
+	case s.Positioned && from != nil:
+		p.Key = s.positionKey(from.Position())
+	case s.Positioned && p.Place != "" && s.c.BeginsRequests():
+		p.Key = s.positionKey(p.Place, 0)
 	}
 	s.nextID++
 	s.pending = append(s.pending, p)
@@ -138,8 +138,7 @@ func (s *caller[In, Out]) add(at int64, record *In) {
 
 // positionKey tells apart the records that a flat map made of one source record by
 // their order, which no failure changes. It is hashed to be safe in a header.
-func (s *caller[In, Out]) positionKey(from operator.Origin) string {
-	split, offset := from.Position()
+func (s *caller[In, Out]) positionKey(split string, offset int64) string {
 	if last := &s.last; last.ordinal == 0 || last.split != split || last.offset != offset {
 		last.split, last.offset, last.ordinal = split, offset, 0
 	}
@@ -196,5 +195,6 @@ func (s *caller[In, Out]) finish(request *Request[In]) {
 		s.c.RejectAt(request.Place, operator.Describe(&request.Record), err)
 		return
 	}
+	defer s.c.LeaveRequest(s.c.EnterRequest(s.c.RequestAt(request.Place)))
 	s.emit(request.At, &s.outcome.Value)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -72,6 +73,7 @@ func (l *timeline) duePeriodic(now int64) (first *periodic, at int64) {
 }
 
 func (p *Process[K]) runPeriodic(line *timeline, each *periodic, at, now int64) {
+	defer p.C.LeaveRequest(p.C.EnterRequest(plan.CallID{}))
 	each.Next = each.after(now)
 	p.hasKey, p.At, p.inPeriodic = false, p.emitTime(line, at), true
 	p.C.Try(func() string { return "periodic callback at " + formatTime(at) }, func() error { return each.run(at) })

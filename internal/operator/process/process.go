@@ -57,12 +57,24 @@ func (p *Process[K]) timeline(clock bool) *timeline {
 // Bind makes an instance available to callbacks through Bound.
 func (p *Process[K]) Bind(handle, instance any) {
 	p.bound = append(p.bound, binding{handle, instance})
-	if s, ok := instance.(State); ok {
-		p.states = append(p.states, s)
-		if e := s.Expiry(); e != nil {
-			line := p.timeline(!e.ttl.EventTime)
-			line.expiries = append(line.expiries, e)
+	switch instance := instance.(type) {
+	case State:
+		p.addState(instance)
+	case Compound:
+		for _, part := range instance.Parts() {
+			p.addState(part)
 		}
+	}
+}
+
+// A Compound is state that is made of others.
+type Compound interface{ Parts() []State }
+
+func (p *Process[K]) addState(s State) {
+	p.states = append(p.states, s)
+	if e := s.Expiry(); e != nil {
+		line := p.timeline(!e.ttl.EventTime)
+		line.expiries = append(line.expiries, e)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/task"
@@ -117,6 +118,7 @@ func (p *Process[K]) fireOverdue() {
 }
 
 func (p *Process[K]) fire(line *timeline, upTo int64) {
+	defer p.C.LeaveRequest(p.C.EnterRequest(plan.CallID{}))
 	for line.timers != nil && !p.C.Failed() {
 		at, found := line.timers.Next()
 		if !found || at > upTo {

@@ -14,9 +14,11 @@ func TestALogHasOnlyZerosAheadAndATellingSize(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "log")
 	created, err := OS.Create(path)
 	require.NoError(t, err)
-	file, written, sizes := ForLog(created), []byte{}, map[int]bool{}
+	file, err := ForLog(created, 2*roomStep)
+	require.NoError(t, err)
+	written, sizes := []byte{}, map[int]bool{}
 	for n := range 100 {
-		entry := bytes.Repeat([]byte{byte(n + 1)}, 1000)
+		entry := bytes.Repeat([]byte{byte(n + 1)}, 5000)
 		_, err := file.Write(entry)
 		require.NoError(t, err)
 		require.NoError(t, file.Sync())
@@ -28,6 +30,6 @@ func TestALogHasOnlyZerosAheadAndATellingSize(t *testing.T) {
 		require.True(t, IsLogSize(len(stored)))
 		sizes[len(stored)] = true
 	}
-	assert.Len(t, sizes, 3, "few writes make the file longer")
+	assert.Len(t, sizes, 3, "only two writes make the file longer")
 	require.NoError(t, file.Close())
 }

@@ -20,11 +20,11 @@ func crashed(t *testing.T) (objects checkpoint.Objects, segment func(int) string
 	objects = checkpoint.Folder(disk.OS, dir)
 	w := NewWriter(objects, someID, stillCurrent)
 	t.Cleanup(func() { require.NoError(t, w.drop()) })
-	for i, size := range []int{segmentBytes, segmentBytes, 1000} {
+	for i, size := range []int{leastRoom, leastRoom, 1000} {
 		data := make([]byte, size)
 		data[size-1] = 1
-		require.NoError(t, w.Append(encoding.AppendFlatDeltas(nil, []encoding.Delta{{Offset: uint64(i * segmentBytes), Data: data}})))
-		w.Cut()
+		require.NoError(t, w.Append(encoding.AppendFlatDeltas(nil, []encoding.Delta{{Offset: uint64(i * leastRoom), Data: data}})))
+		rotate(w)
 	}
 	return objects, func(n int) string { return filepath.Join(dir, someID.segment(n)) }
 }
@@ -81,7 +81,7 @@ func TestWhatLosesNothingIsNoDamage(t *testing.T) {
 	objects, segment := crashed(t)
 	require.NoError(t, os.Remove(segment(0)))
 	require.NoError(t, os.Truncate(segment(2), 2000))
-	entries, err := Seal(objects, someID, from(segmentBytes))
+	entries, err := Seal(objects, someID, from(leastRoom))
 	require.NoError(t, err)
 	assert.Len(t, entries, 2)
 }

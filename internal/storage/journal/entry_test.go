@@ -8,7 +8,7 @@ import (
 )
 
 func TestZerosBehindTheLastEntryAreNoEntry(t *testing.T) {
-	file := append(appendEntry([]byte(header), len(header), []byte("only")), make([]byte, 2*segmentBytes)...)
+	file := append(appendEntry([]byte(header), len(header), []byte("only")), make([]byte, 2*leastRoom)...)
 	c, err := parse(file, "segment")
 	require.NoError(t, err)
 	assert.Equal(t, [][]byte{[]byte("only")}, c.entries)

@@ -97,10 +97,10 @@ func TestTrimAndPruneRemoveOnlyWhatTheyAreTold(t *testing.T) {
 	onBothStores(t, func(t *testing.T, open func(disk.FS) checkpoint.Objects) {
 		objects := open(disk.NewSim(1).Process())
 		w := NewWriter(objects, someID, stillCurrent)
-		require.NoError(t, w.Append(make([]byte, segmentBytes)))
-		w.Cut()
+		require.NoError(t, w.Append(make([]byte, leastRoom)))
+		rotate(w)
 		require.NoError(t, w.Append([]byte("kept")))
-		require.NoError(t, Trim(objects, someID, 0, w.Cut()))
+		require.NoError(t, Trim(objects, someID, 0, w.Finished()))
 		require.NoError(t, objects.Create("journal-of-my-own.txt", nil))
 		require.NoError(t, Prune(objects, someID.Since-1, nil))
 		require.NoError(t, Prune(objects, someID.Since, []ID{someID}))

@@ -2,23 +2,12 @@ package operator
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/task"
 )
-
-// A record that fails may have any type by then, and may have crossed a shuffle as its mere
-// description. So the description is where its request is looked for. No user's text can
-// pass for one, since it would need the caller's random number.
-var requestInText = regexp.MustCompile(`request#([0-9a-f]{16})-(\d+)`)
-
-func describeRequest(id plan.CallID) string {
-	return fmt.Sprintf("request#%016x-%d", id.Caller, id.Number)
-}
 
 // failedRequests holds the answers to requests that have gone to dead letters. A caller acts
 // on one as on a reply, so it too leaves only when it is stable, and has a mark.
@@ -37,35 +26,45 @@ type failedRequest struct {
 	epoch  task.Epoch
 }
 
+// failRequests looks for them in a letter's text, since a record with an ID of its own may have
+// any type by then, and may have crossed a shuffle as its mere description.
 func (c *chain) failRequests(letter *DeadLetter) {
-	for _, step := range c.steps {
-		if step.Name() != letter.Step || len(step.spec.Services) == 0 || step.Notify == nil {
-			continue
-		}
+	for _, service := range c.services[letter.Step] {
 		cause := fmt.Sprintf("step %q: %s", letter.Step, Clip(letter.Cause, maxErrorText))
-		for _, match := range requestInText.FindAllStringSubmatch(letter.Record, -1) {
-			caller, _ := strconv.ParseUint(match[1], 16, 64)
-			number, _ := strconv.ParseUint(match[2], 10, 64)
-			notice := plan.Notice{ID: plan.CallID{Caller: caller, Number: number}, Failure: cause}
-			for _, service := range step.spec.Services {
-				c.requests.answers = append(c.requests.answers, failedRequest{service: service, notice: notice, epoch: c.requests.lastSnapshot})
+		for id := range requestsIn(letter.Place + " " + letter.Record) {
+			notice := plan.Notice{ID: id, Failure: cause}
+			if send := c.failureSenders[service]; send != nil {
+				send(task.MinTime, &notice)
+			} else {
+				c.failures.answers = append(c.failures.answers, failedRequest{service: service, notice: notice, epoch: c.failures.lastSnapshot})
 			}
 		}
 	}
 }
 
+// A FailureWire leads to the step that remembers a service's answers. Its sender takes notices.
+type FailureWire[T any] struct {
+	TypedWire[T]
+	Record func(plan.Notice) T
+}
+
+func (w FailureWire[T]) sender(c *Context, e *edge) any {
+	send := singly(w.TypedWire.sender(c, e).(Handler[T]))
+	return Emit[plan.Notice](func(at int64, notice *plan.Notice) { send(at, new(w.Record(*notice))) })
+}
+
 func (c *chain) stabilizeFailures() {
-	f := &c.requests
+	f := &c.failures
 	for i := len(f.answers) - 1; i >= 0 && f.answers[i].ticket == 0 && c.env.Live(); i-- {
 		f.answers[i].ticket, f.unmarked = c.env.Stabilize(), f.answers[i].service
 	}
 }
 
 func (c *chain) answerFailures() {
-	if len(c.requests.answers) == 0 {
+	if len(c.failures.answers) == 0 {
 		return
 	}
-	c.requests.answers = slices.DeleteFunc(c.requests.answers, func(r failedRequest) bool {
+	c.failures.answers = slices.DeleteFunc(c.failures.answers, func(r failedRequest) bool {
 		stable := r.ticket != 0 && r.ticket <= c.env.Stable() || r.epoch < c.completed
 		if stable && c.steps[0].Notify != nil {
 			c.steps[0].Notify(r.service, r.notice)
