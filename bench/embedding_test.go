@@ -31,9 +31,9 @@ const (
 	guestKeys         = 10_000
 )
 
-// BenchmarkEmbedding measures what an engine costs the program around it: the latency
-// of that program's HTTP server with the engine absent, idle and at half its top rate,
-// and the processor time of a process that does nothing but hold an idle engine.
+// BenchmarkEmbedding measures what an engine costs the program around it: the latency of that
+// program's HTTP server with the engine absent, idle, at half its top rate, and taking all it can.
+// The last also shows what the job keeps of its top rate, and what it takes with cpu.share=0.5.
 func BenchmarkEmbedding(b *testing.B) {
 	if argument, child := statetest.Argument(); child {
 		url, result, _ := strings.Cut(argument, " ")
@@ -46,65 +46,64 @@ func BenchmarkEmbedding(b *testing.B) {
 	}))
 	defer server.Close()
 
-	modes := [...]string{"absent", "idle", "half-load"}
-	var delays [len(modes)][]time.Duration
-	var absent, idle usage
-	var rate float64
+	delays := map[string][]time.Duration{}
+	var lone, beside, capped, cappedCores float64
 	for b.Loop() {
-		rate = guestTopRate(b) / 2
-		restWhile(&absent)
-		delays[0] = append(delays[0], serverDelays(b, server.URL)...)
-
-		guest := startGuest(b, 0)
-		restWhile(&idle)
-		delays[1] = append(delays[1], serverDelays(b, server.URL)...)
-		require.NoError(b, guest.Close())
-
-		guest = startGuest(b, rate)
-		delays[2] = append(delays[2], serverDelays(b, server.URL)...)
-		require.NoError(b, guest.Close())
+		serve := func(mode string) { delays[mode] = append(delays[mode], serverDelays(b, server.URL)...) }
+		rest := func() { time.Sleep(embeddingRun) }
+		serve("absent")
+		runGuest(b, 0, 1, func() { serve("idle") })
+		top, _ := runGuest(b, math.MaxInt32, 1, rest)
+		runGuest(b, top/2, 1, func() { serve("half-load") })
+		shared, _ := runGuest(b, math.MaxInt32, 1, func() { serve("full-load") })
+		half, cores := runGuest(b, math.MaxInt32, 0.5, rest)
+		lone, beside, capped, cappedCores = lone+top, beside+shared, capped+half, cappedCores+cores
 	}
+
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(rate, "half-load-records/s")
-	b.ReportMetric(100*absent.cpu.Seconds()/absent.wall.Seconds(), "absent-%core")
-	b.ReportMetric(100*idle.cpu.Seconds()/idle.wall.Seconds(), "idle-%core")
-	for i, mode := range modes {
-		b.ReportMetric(percentile(delays[i], 0.5), mode+"-p50-ms")
-		b.ReportMetric(percentile(delays[i], 0.99), mode+"-p99-ms")
+	b.ReportMetric(lone/float64(b.N), "lone-records/s")
+	b.ReportMetric(beside/lone, "full-load/lone-rate")
+	b.ReportMetric(capped/lone, "capped/lone-rate")
+	b.ReportMetric(cappedCores/float64(b.N*runtime.GOMAXPROCS(0)), "capped-share")
+	b.ReportMetric(percentile(delays["absent"], 0.99), "absent-p99-ms")
+	for _, mode := range []string{"idle", "half-load", "full-load"} {
+		b.ReportMetric(percentile(delays[mode], 0.99)/percentile(delays["absent"], 0.99), mode+"/absent-p99")
 	}
 }
 
-// restWhile adds what the process spends while the benchmark does nothing.
-func restWhile(spent *usage) {
-	runtime.GC() // or the garbage of what came before would count
-	from := usageNow()
-	time.Sleep(embeddingRun)
-	spent.add(from, usageNow())
+// runGuest returns the records a second and the cores that the process takes while something else goes on.
+func runGuest(b *testing.B, rate, share float64, meanwhile func()) (perSecond, cores float64) {
+	guest := startGuest(b, rate, share)
+	before, from := guest.Status().Records, usageNow()
+	meanwhile()
+	records, to := guest.Status().Records-before, usageNow()
+	require.NoError(b, guest.Close())
+	return float64(records) / (to.wall - from.wall).Seconds(), float64(to.cpu-from.cpu) / float64(to.wall-from.wall)
 }
 
-// startGuest starts a job with the default settings, which counts records by key on
-// every core. It returns after the first checkpoint.
-func startGuest(b *testing.B, rate float64) *reprise.Execution {
-	job := stream.NewJob("guest")
-	keyed := stream.KeyBy(stream.From[int64](job, "numbers", ticker{rate: rate}), func(n int64) int64 { return n % guestKeys })
-	counts := stream.Count(keyed.Running().EmitRevisions(), "counts")
-	counts.Filter(func(r stream.Result[int64, int64]) bool { return r.Value%1000 == 0 }).
-		To("nowhere", file.Sink[stream.Result[int64, int64]](os.DevNull))
-	cfg := reprise.DefaultConfig()
-	cfg.Parallelism = runtime.GOMAXPROCS(0)
-	cfg.TemporaryState = true
-	guest := statetest.Start(b, job, cfg)
+// startGuest returns after the first checkpoint.
+func startGuest(b *testing.B, rate, share float64) *reprise.Execution {
+	cfg := guestConfig()
+	cfg.CPUShare = share
+	guest := statetest.Start(b, guestJob("guest", rate), cfg)
 	statetest.AwaitCheckpoints(b, guest, 1)
 	return guest
 }
 
-func guestTopRate(b *testing.B) float64 {
-	guest := startGuest(b, math.MaxInt32)
-	before, began := guest.Status().Records, time.Now()
-	time.Sleep(embeddingRun / 2)
-	rate := float64(guest.Status().Records-before) / time.Since(began).Seconds()
-	require.NoError(b, guest.Close())
-	return rate
+// guestJob counts records by key, on every core.
+func guestJob(name string, rate float64) *stream.Job {
+	job := stream.NewJob(name)
+	keyed := stream.KeyBy(stream.From[int64](job, "numbers", ticker{rate: rate}), func(n int64) int64 { return n % guestKeys })
+	counts := stream.Count(keyed.Running().EmitRevisions(), "counts")
+	counts.Filter(func(r stream.Result[int64, int64]) bool { return r.Value%1000 == 0 }).
+		To("nowhere", file.Sink[stream.Result[int64, int64]](os.DevNull))
+	return job
+}
+
+func guestConfig() reprise.Config {
+	cfg := reprise.DefaultConfig()
+	cfg.Parallelism, cfg.TemporaryState = runtime.GOMAXPROCS(0), true
+	return cfg
 }
 
 // serverDelays has another process visit the server, so that the visitor's own

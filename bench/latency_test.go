@@ -146,6 +146,18 @@ func BenchmarkPushToCallback(b *testing.B) {
 	b.ReportMetric(percentile(immediate, 0.5), "immediate-p50-ms")
 	b.ReportMetric(percentile(immediate, 0.99), "immediate-p99-ms")
 	b.ReportMetric(percentile(checkpoint, 0.99), "checkpoint-p99-ms")
-	b.ReportMetric(percentile(immediate, 0.99)/percentile(disk, 0.99), "immediate/fsync")
+	b.ReportMetric(percentile(immediate, 0.99)/percentile(idealDelays(disk), 0.99), "immediate/ideal-p99")
 	b.ReportMetric(percentile(checkpoint, 0.99)/percentile(immediate, 0.99), "checkpoint/immediate")
+}
+
+// BenchmarkPush waits for each push in turn. Its allocations are those of the whole way to the callback.
+func BenchmarkPush(b *testing.B) {
+	e := startEcho(b, reprise.CommitImmediately)
+	b.ReportAllocs()
+	for b.Loop() {
+		if err := e.in.Push(b.Context(), 0); err != nil {
+			b.Fatal(err)
+		}
+	}
+	e.finish(b)
 }

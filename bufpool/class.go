@@ -15,7 +15,6 @@ type class struct {
 const onePop = 1 << 32
 
 func (c *class) carve(p *Pool, memory []byte, bufferBytes int) {
-	warm(memory)
 	c.bufferBytes, c.all = bufferBytes, make([]Buffer, len(memory)/bufferBytes)
 	for number := len(c.all); number > 0; number-- {
 		b, end := &c.all[number-1], number*bufferBytes

@@ -118,6 +118,8 @@ func New(c Config) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
+	region.useHugePages(0, networkBytes)
+	region.useHugePages(networkBytes, networkBytes+causalBytes)
 	p := &Pool{onLow: c.OnLow, lowBuffers: int(c.LowFraction * float64(networkBuffers)), region: region}
 	p.network.carve(p, region.memory[:networkBytes], c.BufferBytes)
 	p.causal.carve(p, region.memory[networkBytes:], c.CausalBufferBytes)

@@ -2,7 +2,6 @@ package bufpool
 
 import (
 	"fmt"
-	"os"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -31,18 +30,15 @@ func newRegion(bytes int) (region, error) {
 		return region{}, fmt.Errorf("bufpool: map %d bytes: %w", bytes, err)
 	}
 	start := int(-uintptr(unsafe.Pointer(&mapping[0])) % hugePageBytes)
-	memory := mapping[start : start+bytes]
-	adviseHugePages(memory)
-	return region{memory: memory, mapping: mapping}, nil
+	return region{memory: mapping[start : start+bytes], mapping: mapping}, nil
 }
 
-// warmBytes is how much of each class is resident from the start. The rest becomes so
-// when it is first used, which costs a page fault once.
-const warmBytes = hugePageBytes
-
-func warm(memory []byte) {
-	for i, page := 0, os.Getpagesize(); i < min(len(memory), warmBytes); i += page {
-		memory[i] = 0
+// useHugePages leaves the start of a range in small pages. A job that has little to do
+// touches only a few of those.
+func (r *region) useHugePages(from, to int) {
+	from = (from + 2*hugePageBytes - 1) / hugePageBytes * hugePageBytes
+	if r.mapping != nil && from < to {
+		adviseHugePages(r.memory[from:to])
 	}
 }
 

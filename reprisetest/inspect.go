@@ -68,7 +68,7 @@ func (q querier) Query(ctx context.Context, step string, subtask int, request []
 	}
 	for _, r := range q.d.runners {
 		if found := r.find(step); found != nil && found.Answer != nil && r.subtask == subtask {
-			r.task.WriteBack(false)
+			r.task.WriteBack(found.AnswersWithRows)
 			answer, err = found.Answer(r.store, request)
 			return answer, false, err
 		}

@@ -71,8 +71,9 @@ func work() error {
 func clusterConfig(dir string, failover reprise.Failover) reprise.Config {
 	cfg := reprise.DefaultConfig()
 	cfg.Listen, cfg.StateDir, cfg.Workers, cfg.Memory = "127.0.0.1:0", filepath.Join(dir, "state"), workers, 16<<20
-	cfg.Failover, cfg.CheckpointInterval = failover, time.Hour // only queries cause checkpoints
-	cfg.CloseTimeout = 0                                       // Close stands in for a crash.
+	cfg.Failover, cfg.CheckpointInterval = failover, time.Hour
+	cfg.FailureTimeout = 30 * time.Second // A test looks at the job while a worker is silent.
+	cfg.CloseTimeout = 0                  // Close stands in for a crash.
 	return cfg
 }
 

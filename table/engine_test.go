@@ -45,10 +45,12 @@ func (c *cluster) feed(rounds int) []table.Answer[draw] {
 	}
 }
 
+func (c *cluster) checkpoint() { require.NoError(c, c.engine.Savepoint(c.ctx, c.TempDir())) }
+
 func TestQueriesReachTheWorkerThatOwnsTheKey(t *testing.T) {
 	c := startCluster(t, reprise.StandbyFailover)
 	c.feed(5)
-	// A checkpoint that began after the last record was read has brought it to every step.
+	c.checkpoint() // It brings the last record to every step.
 	for key, answer := range getAll(c, &c.rows.View) {
 		last := 4*clusterKeys + key
 		assert.Equal(t, table.Answer[int]{Value: last, Found: true, At: at(last)}, answer)
@@ -79,6 +81,9 @@ func TestNoFailureUndoesADefaultAnswer(t *testing.T) {
 			c := startCluster(t, failover)
 			for victim := range workers - 1 {
 				before := c.feed(1 + victim)
+				if victim == 0 {
+					require.Zero(t, c.engine.Status().Checkpoints, "no answer has waited for one")
+				}
 				require.NoError(t, c.workers[victim].Process.Kill())
 				require.Equal(t, before, getAll(c, c.draws))
 			}
@@ -92,14 +97,15 @@ func TestNoFailureUndoesADefaultAnswer(t *testing.T) {
 func TestAStandbyAnswersForASilentWorkerAndSaysSo(t *testing.T) {
 	c := startCluster(t, reprise.StandbyFailover)
 	before := c.feed(1)
-	c.feed(1) // a second checkpoint, as standbys load theirs in the background
+	c.checkpoint()
+	c.checkpoint() // a second, as standbys load theirs in the background
 	victim := c.workers[0].Process
 	require.NoError(t, victim.Signal(syscall.SIGSTOP))
 	var status syscall.WaitStatus
 	_, err := syscall.Wait4(victim.Pid, &status, syscall.WUNTRACED, nil)
 	require.NoError(t, err)
 
-	// The worker owns some of the keys, and no checkpoint completes without it.
+	// The worker owns some of the keys, and gives no answers for those.
 	for key, answer := range getAll(c, c.draws, table.AllowStale()) {
 		assert.True(t, answer.Stale, "key %d", key)
 		assert.Equal(t, before[key].Value, answer.Value)

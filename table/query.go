@@ -36,7 +36,7 @@ type queryConfig struct {
 	limit      int
 }
 
-// AllowStale takes an answer without waiting for a checkpoint or a failover. It is
+// AllowStale takes an answer without waiting for the journal or a failover. It is
 // marked Stale: a failure could yet undo it, and during one it comes from a standby's
 // last checkpoint or from a task that is still replaying.
 func AllowStale() QueryOption { return func(c *queryConfig) { c.allowStale = true } }

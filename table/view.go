@@ -6,12 +6,10 @@ import (
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/graph/dag"
-	"github.com/reprise-stream/reprise/internal/graph/plan"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/internal/state/keyed"
 	"github.com/reprise-stream/reprise/stream"
-	"github.com/reprise-stream/reprise/task"
 )
 
 // A View reads the state of a running job, from any goroutine of any process that
@@ -19,7 +17,7 @@ import (
 //
 // A query goes to the task that holds the key, which answers between two records. By
 // default the answer is then held back until no failure can undo what it shows. That
-// takes a checkpoint, which the query brings forward; see [AllowStale].
+// takes one write to the journal, or without exactly-once an early checkpoint; see [AllowStale].
 type View[K comparable, V any] struct {
 	service service[K]
 	value   func(stored []byte) (timestamped[V], error)
@@ -46,30 +44,6 @@ func (t Table[K, V]) View() *View[K, V] {
 	return &View[K, V]{
 		service: serveEntries[K](t.stored.step, rows.Name),
 		value:   func(stored []byte) (timestamped[V], error) { return decode(rows.Codec, stored) },
-	}
-}
-
-// ViewState returns a view of one of the states that were given to [stream.Process].
-// It takes the stream that Process returned, and K must be its key's type:
-//
-//	balances := table.ViewState[string](alerts, balance)
-func ViewState[K comparable, V, Out any](process stream.Stream[Out], value *stream.ValueState[V]) *View[K, V] {
-	step, direct := dag.Stream[Out](process).Direct()
-	if !direct || step.Address().Kind != "process" {
-		dag.Stream[Out](process).Job().Errorf("the view of %s needs the stream as Process returned it", value)
-		return &View[K, V]{}
-	}
-	name, values := dag.StoreName(step.Address().Name, value.Name()), dag.Codec[V](step, value.String())
-	keys := dag.Codec[K](step, "the key of its view")
-	if keys != nil && values != nil && !step.Declares(plan.Table{Name: name, Key: keys.Schema(), Value: values.Schema()}) {
-		step.Errorf("it has no %s with keys of type %T to view", value, *new(K))
-	}
-	return &View[K, V]{
-		service: serveEntries[K](step, name),
-		value: func(stored []byte) (timestamped[V], error) {
-			v, err := decode(values, stored)
-			return timestamped[V]{At: task.MinTime, Value: v}, err
-		},
 	}
 }
 

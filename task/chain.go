@@ -83,6 +83,8 @@ type Chain interface {
 	// replayed. Until it has, the task does not count as live, so no checkpoint begins.
 	Behind() bool
 
+	// Releasing reports that a sink is writing, or is about to without any more input.
+	Releasing() bool
 	// Blame turns a value recovered from a panic in this chain into an error
 	// that names the step and the record.
 	Blame(recovered any) error

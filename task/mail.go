@@ -100,6 +100,8 @@ type Status struct {
 	// Unchanged, unless 0, is a snapshot that still holds all that the task has done, and no
 	// output to commit.
 	Unchanged Epoch
+	// Releasing is that of the Chain, for a task that is Leaving.
+	Releasing bool
 	// SpillErr is why the last write to a spill file failed, if it did.
 	SpillErr error
 	// Congested says that it waits for its receivers, and WantsCheckpoint that it wants a checkpoint.

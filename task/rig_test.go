@@ -123,6 +123,7 @@ func (s *script) Inlets() []task.Inlet        { return s.inlets }
 func (s *script) Completed(epoch task.Epoch)  { s.completed = epoch }
 func (*script) AppendMarks(dst []byte) []byte { return dst }
 func (*script) CheckMarks([]byte)             {}
+func (*script) Releasing() bool               { return false }
 func (*script) Behind() bool                  { return false }
 func (s *script) Committed() task.Epoch       { return s.completed }
 

@@ -218,6 +218,7 @@ func (t *Task) advance() {
 	}
 	// Asked within the turn, since a sink answers with the failure of a commit.
 	t.status.Ended, t.status.Committed = t.chain.Ended(), t.chain.Committed()
+	t.status.Releasing = t.leaving && t.chain.Releasing()
 	if t.wantsStable {
 		t.wantsStable = false
 		(*env)(t).Stabilize()

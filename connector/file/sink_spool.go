@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"path/filepath"
+	"slices"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -14,6 +15,8 @@ import (
 const (
 	// writeBytes is how much of a file is gathered for one write to the disk.
 	writeBytes = 128 << 10
+	// gzipPieceBytes is how much is compressed before the host program may run.
+	gzipPieceBytes = 32 << 10
 	// maxGatheredBytes bounds that for all partitions together.
 	maxGatheredBytes = 16 << 20
 )
@@ -81,7 +84,7 @@ func (s *spool) flush(parts ...*part) error {
 		if p.bytes == 0 || len(p.text) == 0 {
 			continue
 		}
-		data, err := s.packer.pack(s.compression, p.text)
+		data, err := s.packer.pack(s.compression, p.text, s.instance.Yield)
 		if err != nil {
 			return err
 		}
@@ -159,7 +162,7 @@ type packer struct {
 }
 
 // pack returns bytes that are valid until the next call.
-func (p *packer) pack(compression Compression, text []byte) (_ []byte, err error) {
+func (p *packer) pack(compression Compression, text []byte, yield func()) (_ []byte, err error) {
 	p.packed.Reset()
 	switch compression {
 	case Gzip:
@@ -167,7 +170,10 @@ func (p *packer) pack(compression Compression, text []byte) (_ []byte, err error
 			p.gzip = gzip.NewWriter(nil)
 		}
 		p.gzip.Reset(&p.packed)
-		_, err = p.gzip.Write(text)
+		for piece := range slices.Chunk(text, gzipPieceBytes) {
+			_, err = p.gzip.Write(piece) // An error stays.
+			yield()
+		}
 		err = errors.Join(err, p.gzip.Close())
 		return p.packed.Bytes(), err
 	case Zstd:
@@ -176,6 +182,7 @@ func (p *packer) pack(compression Compression, text []byte) (_ []byte, err error
 				return nil, err
 			}
 		}
+		defer yield()
 		p.packed.Grow(len(text))
 		return p.zstd.EncodeAll(text, p.packed.AvailableBuffer()), nil
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"strings"
+	"time"
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/connector/host"
@@ -37,21 +38,30 @@ func ExampleInput() {
 }
 
 func ExampleService() {
-	ctx, job := context.Background(), stream.NewJob("lengths")
-	length := host.NewService[string, int](job, "length")
-	length.Reply(stream.Map(length.Requests(), func(m host.Message[string]) host.Message[int] {
-		return host.Message[int]{ID: m.ID, Value: len(m.Value)}
-	}))
+	job := stream.NewJob("tickets")
+	tickets := host.NewService[string, int](job, "tickets", host.RememberFor(time.Hour))
+	tickets.Handle(func(queues stream.Stream[string]) stream.Stream[int] {
+		last := stream.NewValueState[int]("last")
+		return stream.Process(stream.KeyBy(queues, strings.ToLower), "draw", func(c *stream.Context[string, int], _ string) error {
+			number := last.Edit(c)
+			*number++
+			c.Emit(*number)
+			return nil
+		}, last)
+	})
 
 	cfg := reprise.DefaultConfig()
 	cfg.TemporaryState = true // A real service keeps its state.
-	execution, err := reprise.Start(ctx, job, cfg)
-	if err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println(length.Call(ctx, "reprise"))
-	fmt.Println(execution.Close())
+	err := reprise.Serve(context.Background(), job, cfg, func(ctx context.Context, _ *reprise.Execution) error {
+		for _, customer := range []string{"ada", "bob", "ada"} {
+			fmt.Println(tickets.Call(ctx, "bakery", host.IdempotencyKey(customer)))
+		}
+		return nil
+	})
+	fmt.Println(err)
 	// Output:
-	// 7 <nil>
+	// 1 <nil>
+	// 2 <nil>
+	// 1 <nil>
 	// <nil>
 }

@@ -211,7 +211,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	job = stream.NewJob("channels")
 	assert.ErrorContains(t, host.NewInput[chan int](job, "channels").Push(t.Context(), nil), "cannot be encoded")
 	_, err := host.NewService[int, int](job, "mute").Call(t.Context(), 1)
-	assert.ErrorContains(t, err, "call Reply")
+	assert.ErrorContains(t, err, "call Handle or Reply")
 }
 
 // tickets answers each request with how many there have been.
@@ -270,4 +270,16 @@ func TestEveryRequestIsHandledOnceAndAnsweredThroughFailures(t *testing.T) {
 			assert.ErrorIs(t, err, host.ErrEnded)
 		})
 	}
+}
+
+func TestAPushAllocatesNothingOnItsWayToACallback(t *testing.T) {
+	job, in := copying(host.Callback(func(context.Context, string, int) error { return nil }))
+	cfg := config(t.TempDir())
+	cfg.Memory = reprise.DefaultConfig().Memory
+	start(t, job, cfg)
+	assert.Zero(t, testing.AllocsPerRun(2000, func() {
+		if err := in.Push(t.Context(), 1); err != nil {
+			t.Fatal(err)
+		}
+	}))
 }

@@ -26,7 +26,6 @@ func Values[T any](messages stream.Stream[Message[T]]) stream.Stream[T] {
 	step := dag.NewUnnamedStep(s.Job(), "values of requests")
 	in, out := dag.Consume(step, s), dag.Produce[T](step)
 	step.BeginRequests()
-	step.Positioned = true
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		emit := out.Open(c)
 		in.Handle(c, func(at int64, m *Message[T]) {

@@ -65,7 +65,9 @@ func NewService[Request, Reply any](job *stream.Job, name string, options ...Ser
 // Handle gives the service its steps. The engine carries each request's identity through them,
 // so they must be maps, filters, calls, look-ups or Process. For others, see [Service.Requests].
 func (s *Service[Request, Reply]) Handle(steps func(requests stream.Stream[Request]) (replies stream.Stream[Reply])) {
-	s.Reply(Messages(steps(Values(s.Requests()))))
+	requests := Values(s.Requests())
+	producer(requests).Positioned = true // Each has an ID of its own, from which a call can make its key.
+	s.Reply(Messages(steps(requests)))
 }
 
 // Requests returns the requests with their IDs, for steps that end in [Service.Reply].

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -37,9 +38,9 @@ func TestMain(m *testing.M) {
 
 const (
 	waitLimit = time.Minute
-	// The client sends a payment at each tick, of as many cents as its number and one.
+	// The client sends a payment at each tick. No two are alike.
 	tick  = 5 * time.Millisecond
-	cards = 4096
+	cards = 64
 )
 
 // A cluster is three processes of the service with the default settings, their scorer, and a client.
@@ -57,12 +58,10 @@ type cluster struct {
 	// answeredAt is when the last answer came, and longestGap the longest time between two.
 	answeredAt time.Time
 	longestGap time.Duration
-	// away is a process that the client has learnt to avoid, or -1.
-	away int
 }
 
 func startCluster(t testing.TB) *cluster {
-	c := &cluster{t: t, scorings: map[payment]map[string]int{}, decisions: map[int]decision{}, away: -1}
+	c := &cluster{t: t, scorings: map[payment]map[string]int{}, decisions: map[int]decision{}}
 	c.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
 	t.Cleanup(c.client.CloseIdleConnections)
 	scorer := httptest.NewServer(http.HandlerFunc(c.score))
@@ -183,6 +182,47 @@ func (c *cluster) awaitAnswers(more int) {
 func (c *cluster) status(process int) adminapi.Status {
 	ctx, cancel := context.WithTimeout(c.t.Context(), time.Second)
 	defer cancel()
-	status, _ := ask[adminapi.Status](ctx, c, process, http.MethodGet, "/reprise/api/v1/jobs/fraud", "", nil)
+	status, _ := adminapi.Client{URL: "http://" + c.web[process] + "/reprise", HTTP: c.client}.Status(ctx, "fraud")
 	return status
+}
+
+// awaitHealed waits until all three processes have tasks, each with a standby, and a checkpoint has followed.
+func (c *cluster) awaitHealed() {
+	var since adminapi.Status
+	c.await("three workers", func() bool {
+		now, busy, settled := c.status(0), map[string]bool{}, true
+		for _, chain := range now.Chains {
+			for _, task := range chain.Tasks {
+				busy[task.Worker], settled = true, settled && task.Live && len(task.Standbys) == 1
+			}
+		}
+		if !settled || len(busy) < 3 || now.Term != since.Term || now.Handovers != since.Handovers {
+			since = now
+		}
+		return now.Checkpoints > since.Checkpoints
+	})
+}
+
+// disturb returns the client's longest gap from a signal until the job has answered again for a while.
+// It then brings the process back.
+func (c *cluster) disturb(process int, signal syscall.Signal) (gap time.Duration) {
+	c.takeGap()
+	require.NoError(c.t, c.processes[process].Signal(signal))
+	c.awaitAnswers(100)
+	gap = c.takeGap()
+	if signal == syscall.SIGSTOP {
+		require.NoError(c.t, c.processes[process].Signal(syscall.SIGCONT))
+	} else if signal != 0 {
+		c.processes[process].Wait()
+		c.start(process)
+	}
+	c.awaitHealed()
+	return gap
+}
+
+func (c *cluster) takeGap() (longest time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	longest, c.longestGap = c.longestGap, 0
+	return longest
 }

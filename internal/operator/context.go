@@ -76,8 +76,8 @@ type Hooks struct {
 	// CheckMark gets that mark in a replay.
 	Mark      func() (mark plan.Mark, fresh bool)
 	CheckMark func(logged plan.Mark)
-	// Behind is as in task.Chain.
-	Behind func() bool
+	// Behind and Releasing are as in task.Chain.
+	Behind, Releasing func() bool
 }
 
 // A Context is what one step has of its task.

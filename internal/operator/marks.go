@@ -46,3 +46,8 @@ func (c *chain) CheckMarks(logged []byte) {
 func (c *chain) Behind() bool {
 	return slices.ContainsFunc(c.steps, func(step *Context) bool { return step.hooks.Behind != nil && step.hooks.Behind() })
 }
+
+// Releasing implements task.Chain.
+func (c *chain) Releasing() bool {
+	return slices.ContainsFunc(c.steps, func(step *Context) bool { return step.hooks.Releasing != nil && step.hooks.Releasing() })
+}

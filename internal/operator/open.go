@@ -79,7 +79,7 @@ func (l *Layout) addSteps(c *chain, ctx plan.Context) {
 			watermark: task.MinTime, sent: task.MinTime,
 		}
 		if spec.KeyForm != nil {
-			step.Hot = hot.NewSet(hot.Config{Form: *spec.KeyForm, Store: ctx.Store, Keys: ctx.Sizes.HotKeys, Bytes: ctx.Sizes.HotBytes, Fail: step.Fail})
+			step.Hot = hot.NewSet(hot.Config{Form: *spec.KeyForm, Store: ctx.Store, Keys: ctx.Sizes.HotKeys, Bytes: ctx.Sizes.HotBytes, Fail: step.Fail, Yielder: ctx.Yielder})
 		}
 		for _, send := range spec.Sends {
 			step.edges = append(step.edges, newEdge(ctx, send.Edge))

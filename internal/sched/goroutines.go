@@ -21,12 +21,15 @@ type Goroutines struct {
 	// running counts the goroutines, and one more until Wait. At 0 it stays, and ended is closed.
 	running atomic.Int64
 	ended   chan struct{}
+	// One goroutine that has done its work waits for more, since starting one allocates.
+	spare    chan func()
+	hasSpare atomic.Bool
 }
 
 // NewGoroutines returns a runtime that reports a panic or a Goexit in its work to panicked,
 // and does not let it reach the host program. Without processors, nothing yields.
 func NewGoroutines(processors *Processors, panicked func(error)) *Goroutines {
-	g := &Goroutines{Processors: processors, began: time.Now(), panicked: panicked, ended: make(chan struct{})}
+	g := &Goroutines{Processors: processors, began: time.Now(), panicked: panicked, ended: make(chan struct{}), spare: make(chan func())}
 	g.running.Store(1)
 	return g
 }
@@ -44,30 +47,49 @@ func (g *Goroutines) Entropy() uint64 {
 	return binary.LittleEndian.Uint64(b[:])
 }
 
-// Go implements Runtime.
-func (g *Goroutines) Go(work func()) { g.start(work, func() {}) }
-
-var errGoexit = errors.New("a function of the job ended its goroutine with runtime.Goexit, as t.Fatal does")
-
-// start drops work that comes after the end, as that of an event loop may.
-func (g *Goroutines) start(work, exited func()) {
+// Go implements Runtime. It drops work that comes after the end, as that of an event loop may.
+func (g *Goroutines) Go(work func()) {
 	if !g.enter() {
 		return
 	}
-	go func() {
-		defer g.leave()
-		returned := false
-		defer func() {
-			if recovered := recover(); recovered != nil {
-				g.panicked(fmt.Errorf("reprise: internal error: %v\n%s", recovered, debug.Stack()))
-			} else if !returned {
-				g.panicked(errGoexit)
-				exited()
-			}
-		}()
-		own(work)
-		returned = true
+	select {
+	case g.spare <- work:
+	default:
+		go g.serve(work)
+	}
+}
+
+func (g *Goroutines) serve(work func()) {
+	for {
+		g.run(work, func() {})
+		if g.hasSpare.Swap(true) {
+			return
+		}
+		select {
+		case work = <-g.spare:
+			g.hasSpare.Store(false)
+		case <-g.ended:
+			return
+		}
+	}
+}
+
+var errGoexit = errors.New("a function of the job ended its goroutine with runtime.Goexit, as t.Fatal does")
+
+// run follows enter.
+func (g *Goroutines) run(work, exited func()) {
+	defer g.leave()
+	returned := false
+	defer func() {
+		if recovered := recover(); recovered != nil {
+			g.panicked(fmt.Errorf("reprise: internal error: %v\n%s", recovered, debug.Stack()))
+		} else if !returned {
+			g.panicked(errGoexit)
+			exited()
+		}
 	}()
+	own(work)
+	returned = true
 }
 
 func (g *Goroutines) enter() (entered bool) {
@@ -105,7 +127,9 @@ func Inside() bool {
 func (g *Goroutines) Spawn(turn func() time.Duration) (wake func()) {
 	woken := make(chan struct{}, 1)
 	loop := func() { g.loop(turn, woken) }
-	g.start(loop, func() { g.Go(loop) }) // A task whose goroutine was ended still has to close.
+	if g.enter() {
+		go g.run(loop, func() { g.Go(loop) }) // A task whose goroutine was ended still has to close.
+	}
 	return func() {
 		select {
 		case woken <- struct{}{}:

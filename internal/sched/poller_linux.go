@@ -51,3 +51,6 @@ func (p *poller) raise(fd uintptr) (done bool) {
 func (p *poller) yield() { _ = p.conn.Read(p.step) } // It fails only once it is closed.
 
 func (p *poller) close() error { return p.file.Close() }
+
+// yieldCore lets the kernel run another thread.
+func yieldCore() { _, _ = unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }

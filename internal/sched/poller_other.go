@@ -10,3 +10,5 @@ type poller struct{}
 func newPoller() (*poller, error) { return &poller{}, nil }
 func (*poller) yield()            { runtime.Gosched() }
 func (*poller) close() error      { return nil }
+
+func yieldCore() {}

@@ -7,8 +7,8 @@ import "time"
 const (
 	// slice is how long a goroutine works between two yields.
 	slice = 150 * time.Microsecond
-	// longSlice takes its place while the engine leaves a processor free. The host has that
-	// one, and a yield would mostly move the work to its thread.
+	// longSlice is how long it keeps Go's processor while the engine leaves another free. The
+	// host has that one, and a yield would mostly move the work to its thread.
 	longSlice = 2 * time.Millisecond
 	// firstStride and longestStride are in units of work.
 	firstStride, longestStride = 64, 4096
@@ -24,7 +24,7 @@ type Yielder struct {
 	sliceBegan, strideBegan time.Duration
 	// chargedAt and chargedTime are the clock and the process's time at the last charge.
 	chargedAt, chargedTime time.Duration
-	restedAt               time.Duration
+	restedAt, polledAt     time.Duration
 }
 
 // NewYielder returns one that is resting.
@@ -44,6 +44,7 @@ func (y *Yielder) Begin() {
 	y.processors.free.Add(-1)
 	// A goroutine that finds its next work waiting has not left the processor.
 	if now := y.processors.now(); now-y.restedAt > slice/10 {
+		y.polledAt = now
 		y.beginSlice(now)
 	}
 }
@@ -94,18 +95,20 @@ func (y *Yielder) Offer() {
 }
 
 func (y *Yielder) offer(now time.Duration) {
-	p, worked := y.processors, now-y.sliceBegan
-	if worked < slice*3/4 {
+	p := y.processors
+	if now-y.sliceBegan < slice*3/4 {
 		return
 	}
-	if ahead := y.charge(now); ahead >= leastPause {
+	switch ahead := y.charge(now); {
+	case ahead >= leastPause:
 		p.free.Add(1)
 		time.Sleep(ahead)
 		p.free.Add(-1)
-	} else if worked >= longSlice || p.free.Load() <= 0 {
-		p.poller.yield()
-	} else {
-		return
+	case p.free.Load() <= 0 || now-y.polledAt >= longSlice:
+		p.Yield()
+		y.polledAt = now
+	default:
+		p.yieldThread()
 	}
 	y.beginSlice(p.now())
 }

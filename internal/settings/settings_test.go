@@ -44,10 +44,11 @@ func TestEveryKeyReachesItsOwnField(t *testing.T) {
 		inflight.spill.poll=8ms inflight.spill.compression=zstd inflight.prefetch=5 inflight.buffers-per-channel=6
 		inflight.buffers-per-gate=7 causal.depth=8 causal.memory-steal=0.3 causal.buffer-size=512
 		causal.buffers-per-job=9 causal.prune=false causal.encoding=flat worker.name=W cluster.listen=127.0.0.1:0
-		cluster.coordinator=[::1]:7400 cluster.workers=11`)
+		cluster.coordinator=[::1]:7400 cluster.workers=11 cpu.share=0.7`)
 	require.NoError(t, c.Validate())
 	const ms = time.Millisecond
 	assert.Equal(t, Settings{
+		CPUShare:    0.7,
 		Parallelism: 3, Guarantee: AtMostOnce, Failover: FullFailover, Standbys: 2, Memory: 16 << 20, BufferSize: 1024,
 		SinkCommit: CommitAtCheckpoints, SinkStability: Journalled, InDoubt: StopInDoubt,
 		InflightType: InMemory, SpillPolicy: SpillEagerly, SpillTrigger: 0.5, SpillPoll: 8 * ms, SpillCompression: SpillZstd,

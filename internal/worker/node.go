@@ -144,6 +144,7 @@ func New(cfg Config) (*Node, error) {
 		Settings: cfg.Settings, Sizes: cfg.Sizes, Runtime: cfg.Runtime, Pool: n.pool, Scratch: cfg.Scratch, Logger: cfg.Logger,
 		FormerJob: cfg.FormerJob, Notices: n.host.notices, Recoveries: &n.recoveries,
 		Control: n.control, Changed: n.housekeeping.changed, AfterTurn: n.watchMemory,
+		OnPushed: func(from *peers.Link, m protocol.Pushed) { n.host.pushes.OnPushed(from, m) },
 	})
 	n.host.pushes, n.host.queries = calls.NewPushes(cfg.Topology.Graph, n.links, n.tasks.OnPush), calls.NewQueries(n.links)
 	if err := n.initLeadership(); err != nil {
@@ -207,7 +208,6 @@ func (n *Node) keepHouse() time.Duration {
 func (n *Node) tick(now time.Duration) {
 	n.housekeeping.reportDue.Store(true)
 	n.tickLinks(now)
-	n.host.queries.Reroute(n.view)
 	n.host.notices.Tick()
 	n.tasks.Tick()
 	n.checkDrained()

@@ -118,7 +118,7 @@ func (n *Node) onCall(l *peers.Link, m *protocol.Message) (handled bool) {
 	case m.Push != nil:
 		n.tasks.OnPush(l, m.Push.Pushed, m.Push.Data)
 	case m.Pushed != nil:
-		n.host.pushes.OnPushed(l, m.Pushed)
+		n.host.pushes.OnPushed(l, *m.Pushed)
 	case m.Query != nil:
 		n.tasks.OnQuery(l, m.Query)
 	case m.Answer != nil:

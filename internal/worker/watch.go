@@ -12,7 +12,7 @@ import (
 )
 
 // A watch sends pulses, and listens for those of others. It has a goroutine of its own and takes
-// no lock until a process is lost, so that nothing but a stop of this one holds a pulse up.
+// no lock until a process is silent, so that nothing but a stop of this one holds a pulse up.
 type watch struct {
 	view atomic.Pointer[protocol.View]
 	wake func()
@@ -43,6 +43,9 @@ func (n *Node) keepWatch() time.Duration {
 	pulse := &protocol.Pulse{Suspects: w.detector.Suspects()}
 	for _, l := range n.links.All() {
 		l.Send(protocol.Message{Pulse: pulse})
+	}
+	if slices.ContainsFunc(n.links.All(), (*peers.Link).Silent) {
+		n.control(func() { n.host.queries.Reroute(n.view) }) // A standby may answer instead.
 	}
 	if losses, side := w.detector.Losses(); len(losses) > 0 || w.hasLosses {
 		w.hasLosses = len(losses) > 0

@@ -209,12 +209,12 @@ func TestCheckpointsTruncateTheJournal(t *testing.T) {
 		}
 		return total
 	}
-	for range 12 {
+	for range 40 {
 		require.NoError(t, texts.Push(t.Context(), strings.Repeat("x", 1<<20)))
 	}
 	require.Positive(t, journalBytes())
 	require.NoError(t, engine.Savepoint(t.Context(), t.TempDir()))
-	waitFor(t, "a short journal", func() bool { return journalBytes() < 2<<20 })
+	waitFor(t, "a journal of one segment", func() bool { return journalBytes() < 6<<20 })
 }
 
 func TestASinkThatCannotCommitImmediatelySaysSo(t *testing.T) {

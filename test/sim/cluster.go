@@ -85,7 +85,7 @@ func (w *world) boot(slot int) {
 		Topology: w.topology, Settings: w.Settings, Runtime: p, Scratch: p.scratch, Logger: w.logger(p), Name: p.name,
 		Addr: p.addr, Zone: fmt.Sprint("zone", slot%max(w.Zones, 1)), Compile: (*dag.Job)(w.job.Job).Compile,
 		Repository:  checkpoint.NewRepository(objects, w.topology.Graph, state.MemoryBackend(p.budget)),
-		Coordinator: "host0", Sizes: w.sizesOf(p),
+		Coordinator: "host0", Sizes: w.sizesOf(p), LeastSilence: w.LeastSilence,
 	}
 	if slot == 0 || w.Election != Fixed {
 		cfg.Coordinator, cfg.Leader = "", &worker.LeaderConfig{Workers: w.Workers, Only: w.CoordinatorOnly}

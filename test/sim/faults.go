@@ -48,6 +48,9 @@ const (
 	RollingRestart FaultKind = "rolling restarts"
 	// Isolation cuts a machine off from all others, and from the service.
 	Isolation FaultKind = "isolated machines"
+	// Deafness cuts all ways to a machine, and Muteness all ways from it.
+	Deafness  FaultKind = "machines that hear nothing"
+	Muteness  FaultKind = "machines that nobody hears"
 	Pause     FaultKind = "pauses"
 	Partition FaultKind = "one-way partitions"
 	// ConnectorFailure fails one call of a source or sink.
@@ -213,8 +216,8 @@ func (w *world) inject(f Fault) {
 		w.killOthers(f)
 	case RollingRestart:
 		w.rollingRestart(0, f.Duration)
-	case Isolation:
-		w.isolate(p, f.Duration)
+	case Isolation, Deafness, Muteness:
+		w.isolate(p, f)
 	case ServiceOutage:
 		w.count(Count(f.Kind), 1)
 		w.service.downUntil = max(w.service.downUntil, w.now+f.Duration)
@@ -260,12 +263,18 @@ func (w *world) injectNetwork(p *process, f Fault) {
 	w.count(Count(f.Kind), 1)
 }
 
-func (w *world) isolate(p *process, d time.Duration) {
-	w.count(Count(Isolation), 1)
-	p.cutFromService(d)
+func (w *world) isolate(p *process, f Fault) {
+	w.count(Count(f.Kind), 1)
+	if f.Kind == Isolation {
+		p.cutFromService(f.Duration)
+	}
+	cut := func(path *path) { path.cutUntil = max(path.cutUntil, w.now+f.Duration) }
 	for other := range w.slots {
-		for _, path := range []*path{w.path(p.slot, other), w.path(other, p.slot)} {
-			path.cutUntil = max(path.cutUntil, w.now+d)
+		if f.Kind != Deafness {
+			cut(w.path(p.slot, other))
+		}
+		if f.Kind != Muteness {
+			cut(w.path(other, p.slot))
 		}
 	}
 }

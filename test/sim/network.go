@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -138,7 +139,7 @@ func (c *conn) expect(m message) {
 	}
 	m.at = w.now + w.upTo(w.Latency)
 	if w.now < c.in.slowUntil {
-		m.at += w.upTo(w.Settings.FailureTimeout / 4)
+		m.at += w.upTo(cmp.Or(w.LeastSilence, w.Settings.FailureTimeout) / 4)
 	}
 	c.arriving = append(c.arriving, m)
 	c.pump()

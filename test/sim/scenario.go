@@ -35,6 +35,8 @@ type Scenario struct {
 	// Bucket keeps checkpoints and journals in a store whose files cannot grow.
 	Bucket bool
 
+	// LeastSilence, unless 0, replaces that of the Settings, which is no shorter than their time-out here.
+	LeastSilence time.Duration
 	// Latency is the longest way over the network, and DiskDelay that to the disk.
 	Latency, DiskDelay time.Duration
 	Faults             []Fault
@@ -62,6 +64,7 @@ func Draw(seed uint64) Scenario {
 		Sources: pick(r, 1, 1, 2), Records: pick(r, 30, 60, 120), Span: pick(r, 20*ms, 60*ms, 100*ms),
 		Latency: pick(r, ms/20, ms/4, ms), DiskDelay: pick(r, ms/4, ms, 4*ms),
 	}
+	s.LeastSilence = pick(r, 0, s.Settings.FailureTimeout*2/5)
 	s.Zones = pick(r, 1, 1, 2, 3)
 	if !s.CoordinatorOnly {
 		s.Election = pick(r, Fixed, ByStore, ByService, ByService)
@@ -137,7 +140,7 @@ func drawSettings(r *rand.Rand) settings.Settings {
 
 func (s *Scenario) drawFaults(r *rand.Rand) {
 	harmless := []FaultKind{Reset, Reset, Garble, SlowLink, ClockJump, FullDisk, AnotherJob}
-	kinds := append([]FaultKind{Kill, Kill, Kill, Kill, KillBeforeArrival, MachineLoss, Crash, Crash, Pause, Pause, Partition, Partition, ConnectorFailure, ConnectorFailure, Drain, Close, Shutdown, RollingRestart, Isolation}, harmless...)
+	kinds := append([]FaultKind{Kill, Kill, Kill, Kill, KillBeforeArrival, MachineLoss, Crash, Crash, Pause, Pause, Partition, Partition, ConnectorFailure, ConnectorFailure, Drain, Close, Shutdown, RollingRestart, Isolation, Deafness, Muteness}, harmless...)
 	if s.Election == ByService {
 		kinds, harmless = append(kinds, ServiceOutage, CutFromService, CutFromService), append(harmless, ServiceOutage, CutFromService)
 	}

@@ -26,7 +26,7 @@ func TestSeeds(t *testing.T) {
 		return
 	}
 	for _, kind := range []FaultKind{Kill, MachineLoss, Crash, PowerLoss, Rescale, Pause, Partition, ConnectorFailure, Reset, Garble, SlowLink, ClockJump, FullDisk,
-		Drain, LiveRescale, Isolation, ServiceOutage, CutFromService,
+		Drain, LiveRescale, Isolation, Deafness, Muteness, ServiceOutage, CutFromService,
 		Close, Upgrade, ChangedJob, ChangedCode, AnotherJob, KillOthers, KillBeforeArrival} {
 		assert.Positive(t, summary.Counts[Count(kind)], kind)
 	}

@@ -22,6 +22,8 @@ type Link struct {
 	// heard is set by any message, and pulse is the last that came.
 	heard atomic.Bool
 	pulse atomic.Pointer[protocol.Pulse]
+	// missed counts this process's pulses since the last message.
+	missed atomic.Int32
 
 	// The table's owner alone uses the rest. member says that both ends are in its view.
 	member bool
@@ -58,8 +60,8 @@ func (l *Link) Heard() {
 // OnPulse keeps a pulse for Table.Heard.
 func (l *Link) OnPulse(m *protocol.Pulse) { l.pulse.Store(m) }
 
-// Silent reports that a heartbeat is overdue.
-func (l *Link) Silent() bool { return l.silentTicks.Load() > 1 }
+// Silent reports that the peer's pulses are overdue, though not yet for long.
+func (l *Link) Silent() bool { return l.missed.Load() > LeastPulses/5 && !l.heard.Load() }
 
 // Gossip sends the peer a view, unless it has been sent one with the same Number. A worker
 // gossips before it says anything else under a view. So whatever arrives on a link was sent

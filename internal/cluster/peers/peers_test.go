@@ -18,7 +18,7 @@ func TestANewLinkGetsTheViewBeforeAnythingElse(t *testing.T) {
 	link.Gossip(view.Clone())
 	sent := conn.Messages(t)
 	require.Len(t, sent, 2, "a view with the same Number is not gossiped again")
-	assert.Equal(t, protocol.Message{From: peertest.Self}, *sent[0])
+	assert.Equal(t, protocol.Message{From: peertest.Self, Pulse: &protocol.Pulse{}}, *sent[0])
 	assert.Equal(t, uint64(3), sent[1].View.Number)
 	assert.Same(t, link, table.ByID(2))
 	assert.Same(t, link, table.ByConn(conn))

@@ -69,7 +69,13 @@ func (t *Table) Heard(id protocol.ID) (heard bool, suspects []protocol.ID) {
 	if pulse := l.pulse.Load(); pulse != nil {
 		suspects = pulse.Suspects
 	}
-	return l.heard.Swap(false), suspects
+	heard = l.heard.Swap(false)
+	if heard {
+		l.missed.Store(0)
+	} else {
+		l.missed.Add(1)
+	}
+	return heard, suspects
 }
 
 // Add makes a link to a process that has none, and sends it the view before anyone else

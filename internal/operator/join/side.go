@@ -189,7 +189,7 @@ func (s *side[T]) store(slot hot.Slot, at int64, record *T, matched bool) {
 
 // expire frees the bags that can find no more partners.
 func expire[T, U any](s *side[T], pair func(int64, *T, *U)) {
-	for set := s.c.Hot; *s.horizon > task.MinTime && !s.c.Failed(); {
+	for set := s.c.Hot; *s.horizon > task.MinTime && !s.c.Stopped(); {
 		set.MakeRoom()
 		timer, found := s.expiry.Pop(operator.Later(*s.horizon, -1))
 		if !found {

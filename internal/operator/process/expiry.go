@@ -109,7 +109,7 @@ func (e *Expiry) sweep(upTo int64) {
 	if e != nil && e.entries != nil {
 		e.leaseOlderEntries()
 	}
-	for e != nil && !e.c.Failed() {
+	for e != nil && !e.c.Stopped() {
 		_, entry, found := e.timers.Pop(upTo)
 		switch {
 		case !found:

@@ -14,8 +14,8 @@ import (
 // A Reader yields what a key holds of a state, from a store that no step has open. key is as it is stored.
 type Reader[T any] func(store state.Store, key []byte, visit func(T) error) error
 
-// declares reports whether a step has a table of Vs under keys with a K.
-func declares[K, V any](step *dag.Step, name string) (*encoding.Codec[V], bool) {
+// Declares reports whether a step has a table of Vs under keys with a K.
+func Declares[K, V any](step *dag.Step, name string) (*encoding.Codec[V], bool) {
 	keys, values := dag.Codec[K](step, "the key of its view"), dag.Codec[V](step, "the value of its view")
 	return values, keys == nil || values == nil ||
 		step.Declares(plan.Table{Name: dag.StoreName(step.Address().Name, name), Key: keys.Schema(), Value: values.Schema()})
@@ -30,8 +30,8 @@ func read[V any](store state.Store, table string, key []byte, codec *encoding.Co
 
 // ListReader reads the items of a list, oldest first. It reports whether the step has such a list.
 func ListReader[K, V any](step *dag.Step, name string) (Reader[V], bool) {
-	items, hasItems := declares[K, V](step, name)
-	spans, hasSpans := declares[K, span](step, name+"/spans")
+	items, hasItems := Declares[K, V](step, name)
+	spans, hasSpans := Declares[K, span](step, name+"/spans")
 	name = dag.StoreName(step.Address().Name, name)
 	return func(store state.Store, key []byte, visit func(V) error) error {
 		s, err := read(store, name+"/spans", key, spans)
@@ -60,9 +60,9 @@ type Field[F, V any] struct {
 
 // MapReader is like ListReader, for a map.
 func MapReader[K, F, V any](step *dag.Step, name string) (Reader[Field[F, V]], bool) {
-	entries, hasEntries := declares[K, mapEntry[V]](step, name)
-	sizes, hasSizes := declares[K, int](step, name+"/sizes")
-	places, hasPlaces := declares[F, []byte](step, name+"/slots")
+	entries, hasEntries := Declares[K, mapEntry[V]](step, name)
+	sizes, hasSizes := Declares[K, int](step, name+"/sizes")
+	places, hasPlaces := Declares[F, []byte](step, name+"/slots")
 	fields, name := dag.KeyCodec[F](step, "the map key of its view"), dag.StoreName(step.Address().Name, name)
 	return func(store state.Store, key []byte, visit func(Field[F, V]) error) error {
 		size, err := read(store, name+"/sizes", key, sizes)

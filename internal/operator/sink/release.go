@@ -56,8 +56,9 @@ type release struct {
 	progress   uint64
 	progressAt time.Duration
 
-	// records belongs to run.
-	records [][]byte
+	// background is run as a value, which is made once. records belongs to it.
+	background func()
+	records    [][]byte
 
 	queue heldQueue
 	// The queue's lock guards these too.
@@ -99,7 +100,7 @@ func openRelease(c *operator.Context, user *connection, target *checkedAppender,
 		c: c, user: user, claim: claim, immediate: immediate, limitBytes: cmp.Or(c.HeldBytes, defaultHeldBytes),
 		lastSnapshot: c.Restored.Epoch, progressAt: c.Env.Elapsed(),
 	}
-	r.open.end = place{own.Position, own.Sum}
+	r.open.end, r.background = place{own.Position, own.Sum}, r.run
 	r.queue.released = r.open.end
 	r.plan(0)
 	if err := eachHeld(c.Output, own.Held, func(record []byte) error { return r.add(append(r.begin(), record...)) }); err != nil {
@@ -121,7 +122,7 @@ func loggedMark(c *operator.Context) (mark plan.Mark, found bool) {
 func (r *release) hooks() operator.Hooks {
 	hooks := operator.Hooks{
 		Prepare: r.prepare, Completed: r.complete, Committed: r.report, Busy: r.busy, Close: r.close,
-		Files: r.queue.files, Visible: func() bool { return r.open.end.position > 0 },
+		Releasing: r.isReleasing, Files: r.queue.files, Visible: func() bool { return r.open.end.position > 0 },
 	}
 	if r.c.Migration != nil {
 		hooks.Behind = r.behind
@@ -275,7 +276,7 @@ func (r *release) allow(position uint64) {
 	r.releasing = r.releasing || start
 	q.mu.Unlock()
 	if start {
-		r.c.Env.Go(r.run)
+		r.c.Env.Go(r.background)
 	}
 }
 
@@ -298,6 +299,12 @@ func (r *release) report() task.Epoch {
 		}
 	}
 	return r.committed
+}
+
+func (r *release) isReleasing() bool {
+	r.queue.mu.Lock()
+	defer r.queue.mu.Unlock()
+	return len(r.tickets) > 0 || r.queue.stable > r.queue.released.position
 }
 
 // busy counts only what is stable, since the rest may be waiting for a barrier.

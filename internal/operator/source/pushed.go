@@ -35,7 +35,7 @@ func (p Push) Append(dst []byte) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(p.Record))+1), p.Record...)
 }
 
-var errBadPush = operator.PermanentError{Err: errors.New("a pushed record is cut short")}
+var errBadPush error = operator.PermanentError{Err: errors.New("a pushed record is cut short")}
 
 // nextPush makes no new string for a producer that is the same as the last.
 func nextPush(src []byte, last string) (p Push, rest []byte, err error) {

@@ -128,7 +128,7 @@ func (a *core[A]) tick(now int64) {
 
 func (a *core[A]) advance(horizon int64) {
 	a.horizon = max(a.horizon, horizon)
-	for !a.c.Failed() {
+	for !a.c.Stopped() {
 		a.c.Hot.MakeRoom()
 		timer, found := a.closings.Pop(a.horizon)
 		if !found {

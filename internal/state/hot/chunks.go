@@ -185,6 +185,7 @@ func (c *chunks) writeBack() {
 		for list := &c.lists[slot]; list.len > 0; {
 			key := c.StoredKey(slot, list.first)
 			c.table.Put(key, c.gather(list, min(chunkBytes, c.set.Bytes/largeShare)))
+			c.set.Yielder.Worked(1)
 		}
 	}
 	c.set.heldBytes -= c.bytes()

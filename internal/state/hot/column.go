@@ -218,6 +218,7 @@ func (c *Column[V]) writeBack() {
 		}
 		c.encoded = c.codec.Append(c.encoded[:0], c.at(slot))
 		c.table.Put(c.set.Stored(slot), c.encoded)
+		c.set.Yielder.Worked(1)
 		c.flags[slot] |= stored
 		c.resize(slot, len(c.encoded))
 		if c.increments != nil {

@@ -13,6 +13,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/internal/state"
 )
 
@@ -48,6 +49,8 @@ type Config struct {
 	Keys, Bytes int
 	// Fail ends the task. What could not be decoded then reads as absent.
 	Fail func(error)
+	// Yielder, which may be nil, hears of each value that is written back.
+	Yielder *sched.Yielder
 }
 
 // A Set is the hot state of one step in one task.

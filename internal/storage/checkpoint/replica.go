@@ -18,6 +18,8 @@ import (
 type Replica struct {
 	repository *Repository
 	id         taskID
+	// parts is the repository's files, for those that can be large.
+	parts Objects
 
 	store    state.Tracked
 	restored plan.Restored
@@ -39,7 +41,7 @@ type Replica struct {
 
 // Replica returns a copy of a task's state. It holds nothing until Advance.
 func (r *Repository) Replica(vertex, subtask int) *Replica {
-	return &Replica{repository: r, id: taskID{vertex, subtask}}
+	return &Replica{repository: r, id: taskID{vertex, subtask}, parts: r.objects}
 }
 
 // Store returns the keyed state. Advance may replace it.
@@ -108,7 +110,7 @@ func (r *Replica) follow(h *history) error {
 	}
 	r.store.Track(false)
 	load := loadInto(r.store)
-	last, err := readHistory(r.repository.objects, h, have, func(run state.Run, changes []change) error {
+	last, err := readHistory(r.parts, h, have, func(run state.Run, changes []change) error {
 		if run.Op == state.Repeat && have > 0 {
 			return nil
 		}

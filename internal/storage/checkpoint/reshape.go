@@ -60,9 +60,9 @@ func (h *reshaper) load(m *manifest, vertex int) error {
 		var former *head
 		var err error
 		if len(h.tables) > 0 && first <= subtask && subtask <= last {
-			former, err = readHistory(h.repository.objects, history, 0, h.share(subtask == first))
+			former, err = readHistory(h.parts, history, 0, h.share(subtask == first))
 		} else {
-			former, err = readPart(h.repository.objects, history.Task, history.own(), nil)
+			former, err = readPart(h.parts, history.Task, history.own(), nil)
 		}
 		if err == nil {
 			err = h.takeHead(former)

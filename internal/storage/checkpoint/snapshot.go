@@ -84,7 +84,7 @@ func (s *Snapshot) write(base history) (*history, error) {
 	if err != nil {
 		return nil, err
 	}
-	own, err := writePart(s.replica.repository.objects, &s.head, func(w *partWriter) error {
+	own, err := writePart(s.replica.parts, &s.head, func(w *partWriter) error {
 		return s.delta.Each(func(run state.Run, key, value []byte) error {
 			if s.discarded.Load() {
 				return ErrDiscarded

@@ -103,7 +103,11 @@ func parse(file []byte, path string) (c content, err error) {
 
 // sealedFile returns entries as one file that ends.
 func sealedFile(entries [][]byte) []byte {
-	file := []byte(header)
+	size := len(header) + entryHeaderBytes
+	for _, entry := range entries {
+		size += entryHeaderBytes + len(entry)
+	}
+	file := append(make([]byte, 0, size), header...)
 	for _, entry := range entries {
 		file = appendEntry(file, len(file), entry)
 	}

@@ -9,9 +9,10 @@
 package journal
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
-	"io"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -54,8 +55,15 @@ func read(objects checkpoint.Objects, name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := io.ReadAll(file)
-	return data, errors.Join(err, file.Close())
+	// A recovery waits for this, and a buffer that grows step by step takes most of that time.
+	var data bytes.Buffer
+	if onDisk, is := file.(fs.File); is {
+		if info, err := onDisk.Stat(); err == nil {
+			data.Grow(int(info.Size()) + bytes.MinRead)
+		}
+	}
+	_, err = data.ReadFrom(file)
+	return data.Bytes(), errors.Join(err, file.Close())
 }
 
 // Prune removes the journals that began up to a view, except those to keep.

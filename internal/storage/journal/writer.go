@@ -33,6 +33,8 @@ type Writer struct {
 	id      ID
 	current func() (bool, error)
 	leased  bool
+	// findLease fails with fs.ErrNotExist if the lease has gone.
+	findLease func() error
 
 	// segments counts those that have been begun. file is the last, or nil.
 	segments int
@@ -42,15 +44,27 @@ type Writer struct {
 	size, room int
 	buffer     []byte
 	// next is the segment that is to follow the open one, which was opened at openedAt.
-	next      *Segment
-	openedAt  time.Duration
-	leaseName string
+	next     *Segment
+	openedAt time.Duration
 }
 
 // NewWriter touches no file. current reads from the coordinator's record whether the
 // journal is still its worker's own.
 func NewWriter(objects checkpoint.Objects, id ID, current func() (bool, error)) *Writer {
-	return &Writer{objects: objects, id: id, current: current, leaseName: id.file(leaseSuffix)}
+	return &Writer{objects: objects, id: id, current: current, findLease: finder(objects, id.file(leaseSuffix))}
+}
+
+func finder(objects checkpoint.Objects, name string) func() error {
+	if folder, grows := objects.(growing); grows && folder.OnDisk() {
+		return disk.Probe(objects.Locate(name))
+	}
+	return func() error {
+		file, err := objects.Get(name)
+		if err != nil {
+			return err
+		}
+		return file.Close()
+	}
 }
 
 // Append returns nil when an entry is sure to be among those that Seal returns. After
@@ -73,14 +87,11 @@ func (w *Writer) Confirm() error {
 	if err := w.Open(); err != nil {
 		return err
 	}
-	lease, err := w.objects.Get(w.leaseName)
+	err := w.findLease()
 	if errors.Is(err, fs.ErrNotExist) {
 		return ErrFenced
 	}
-	if err != nil {
-		return err
-	}
-	return lease.Close()
+	return err
 }
 
 // Open spares the first Append its work. It makes the lease, and then looks at the record. If that
@@ -92,7 +103,7 @@ func (w *Writer) Open() error {
 	if err := w.openSegment(); err != nil {
 		return err
 	}
-	if err := w.objects.Create(w.leaseName, []byte(header)); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := w.objects.Create(w.id.file(leaseSuffix), []byte(header)); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	var err error

@@ -18,6 +18,8 @@ import (
 type Inbox struct {
 	Task        int
 	Incarnation uint64
+	// Local takes the acknowledgements for this process. A message would cost an allocation.
+	Local func(from *peers.Link, m protocol.Pushed)
 
 	mu      sync.Mutex
 	arrived []delivery
@@ -118,9 +120,12 @@ func (in *Inbox) tellSenders(answered []delivery) {
 	for _, d := range slices.Backward(answered) {
 		if !slices.Contains(told, d.from) {
 			told = append(told, d.from)
-			d.from.Send(protocol.Message{Pushed: &protocol.Pushed{
-				Task: in.Task, Incarnation: in.Incarnation, Number: d.number, Late: d.late, Refusal: d.refusal,
-			}})
+			m := protocol.Pushed{Task: in.Task, Incarnation: in.Incarnation, Number: d.number, Late: d.late, Refusal: d.refusal}
+			if d.from.Local() {
+				in.Local(d.from, m)
+			} else {
+				d.from.Send(protocol.Message{Pushed: new(m)})
+			}
 		}
 	}
 }

@@ -118,7 +118,7 @@ func (p *Pushes) send(o *outbox, from int) {
 }
 
 // OnPushed takes an acknowledgement.
-func (p *Pushes) OnPushed(from *peers.Link, m *protocol.Pushed) {
+func (p *Pushes) OnPushed(from *peers.Link, m protocol.Pushed) {
 	var outcome error
 	if m.Late {
 		outcome = lateError{}

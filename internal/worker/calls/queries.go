@@ -117,7 +117,7 @@ func (qs *Queries) recipients(q *query) (links []*peers.Link) {
 	return links
 }
 
-// Reroute follows a view or a change of links, and each heartbeat.
+// Reroute follows a view or a change of links, and each pulse while a link is silent.
 func (qs *Queries) Reroute(view *protocol.View) {
 	due := map[*query][]*peers.Link{}
 	qs.mu.Lock()

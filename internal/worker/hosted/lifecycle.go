@@ -28,7 +28,7 @@ func (s *Set) newRunner(id int, view *protocol.View, g *Generation, state *repli
 	r := &runner{
 		set: s, cfg: &s.cfg, generation: g, id: replay.Incarnation{Task: id, Number: a.Incarnation}, info: &job.Topology.Tasks[id],
 		recovery: job.recovery(id, &s.cfg.Settings, alone), journalled: job.Journalled.ContainsInt(id),
-		state: state, inbox: calls.Inbox{Task: id, Incarnation: a.Incarnation}, view: view, lastSnapshot: view.Completed,
+		state: state, inbox: calls.Inbox{Task: id, Incarnation: a.Incarnation, Local: s.cfg.OnPushed}, view: view, lastSnapshot: view.Completed,
 		yielder: s.cfg.Runtime.NewYielder(),
 	}
 	r.report = protocol.TaskReport{Task: id, Incarnation: a.Incarnation, Gauges: protocol.Gauges{Watermark: task.MinTime}}

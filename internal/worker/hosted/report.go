@@ -23,6 +23,9 @@ type reporting struct {
 		committed task.Epoch
 		notices   uint64
 	}
+	// releasing holds acknowledged back too, in a task that has a successor. That one's first
+	// write would fail if this one's last came after its claim.
+	releasing                               bool
 	cannotSpill, wantsCheckpoint, congested bool
 
 	// warning is set on any goroutine.
@@ -79,6 +82,10 @@ func (r *runner) update(o *outcome) (wentLive bool) {
 		r.warning.Store(nil)
 		r.reportOnceHeard()
 	}
+	if r.releasing && !s.Releasing {
+		r.cfg.Changed()
+	}
+	r.releasing = s.Releasing
 	wentLive = s.Live && r.report.Phase != protocol.Live
 	if wentLive {
 		r.report.Phase = protocol.Live
@@ -115,7 +122,7 @@ func (r *runner) passTime(now time.Duration) {
 func (s *Set) Report(now time.Duration) (tasks []protocol.TaskReport, warm []int) {
 	s.each(func(r *runner) {
 		r.passTime(now)
-		if s.cfg.Notices.Heard(r.acknowledged.notices, r.view) {
+		if s.cfg.Notices.Heard(r.acknowledged.notices, r.view) && !r.releasing {
 			r.report.Snapshot, r.report.Committed = r.acknowledged.snapshot, r.acknowledged.committed
 		}
 		own := r.report

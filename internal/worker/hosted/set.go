@@ -38,6 +38,8 @@ type Config struct {
 	Logger    *slog.Logger
 	FormerJob string
 	Notices   *calls.Notices
+	// OnPushed acknowledges the pushes of this process.
+	OnPushed func(*peers.Link, protocol.Pushed)
 
 	// Recoveries hears which tasks start and stop. It belongs to the owner of the Set.
 	Recoveries *replay.Recoveries

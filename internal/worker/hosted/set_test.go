@@ -79,6 +79,7 @@ func (c chain) Inlets() []task.Inlet     { return []task.Inlet{c} }
 func (chain) Reads() bool                { return true }
 func (chain) Busy() bool                 { return false }
 func (chain) Ended() bool                { return false }
+func (chain) Releasing() bool            { return false }
 func (chain) Behind() bool               { return false }
 func (chain) Committed() task.Epoch      { return 0 }
 func (chain) HoldFor(bool) time.Duration { return 0 }

@@ -35,8 +35,8 @@ type replica struct {
 
 func newReplica(cfg *Config, job *Job, id int) *replica {
 	t := &job.Topology.Tasks[id]
-	s := &replica{cfg: cfg, job: job, name: t.Name, yielder: cfg.Runtime.NewYielder()}
-	s.stored = job.Repository.Pausing(s.yielder.Offer).Replica(t.Vertex, t.Subtask)
+	s := &replica{cfg: cfg, job: job, name: t.Name, stored: job.Repository.Replica(t.Vertex, t.Subtask), yielder: cfg.Runtime.NewYielder()}
+	s.stored.YieldBy(s.yielder.Offer)
 	s.standsBy.Store(true)
 	return s
 }

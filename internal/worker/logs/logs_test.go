@@ -26,25 +26,28 @@ type side struct {
 	conn    *peertest.Conn
 	disk    *disk.SimProcess
 	runtime *sched.Goroutines
-	lost    []error
+	spilled chan int
+	lost    chan error
 }
 
 func newSide(t *testing.T) *side {
 	pool, err := bufpool.New(bufpool.Config{Bytes: 4096, BufferBytes: 64, CausalFraction: 0.5, CausalBuffers: 2})
 	require.NoError(t, err)
 	s := &side{disk: disk.NewSim(1).Process(), runtime: sched.NewGoroutines(nil, func(err error) { t.Error(err) })}
+	s.spilled, s.lost = make(chan int, 8), make(chan error, 8)
 	s.Replicas = logs.New(logs.Config{
 		Config: causallog.Config{
 			Pool: pool, Scratch: func() (spill.File, error) { return s.disk.Scratch() }, Parallelism: []int{1}, Depth: 1,
 			Past: func(int) *roaring.Bitmap { return roaring.BitmapOf(0) },
 		},
-		Runtime: s.runtime, Logger: slog.New(slog.DiscardHandler), Spilled: func(int) {},
-		Lost: func(_ *peers.Link, err error) { s.lost = append(s.lost, err) },
+		Runtime: s.runtime, Logger: slog.New(slog.DiscardHandler), Spilled: func(bytes int) { s.spilled <- bytes },
+		Lost: func(_ *peers.Link, err error) { s.lost <- err },
 	})
 	s.connect()
 	t.Cleanup(func() {
 		s.Close()
 		s.runtime.Wait()
+		assert.Empty(t, s.lost)
 		assert.NoError(t, pool.Close())
 	})
 	return s
@@ -101,13 +104,11 @@ func TestAPeerGetsNothingMoreOnceItsDeterminantsAreLost(t *testing.T) {
 	s.Own(0)
 	s.Append(0, make([]byte, 1000))
 	s.Spill()
-	s.runtime.Wait()
+	require.Positive(t, <-s.spilled)
 	s.disk.Kill()
 	for range 2 {
 		s.Peer(2).SendFrames(0, netio.Head{Signal: netio.Data}, bufpool.Slice{}, false)
 	}
-	s.runtime.Wait()
 	assert.Empty(t, s.conn.Heads())
-	require.Len(t, s.lost, 1)
-	assert.ErrorIs(t, s.lost[0], disk.ErrCrashed)
+	assert.ErrorIs(t, <-s.lost, disk.ErrCrashed)
 }

@@ -39,6 +39,7 @@ func TestACheckpointThatIsRemovedWhileReadIsNoDamage(t *testing.T) {
 		parts, err := filepath.Glob(filepath.Join(cfg.StateDir, "*.part"))
 		require.NoError(t, err)
 		statetest.Await(t, x, func() bool {
+			require.NoError(t, x.Savepoint(t.Context(), t.TempDir())) // An idle job stores no other checkpoints.
 			_, err := os.Stat(parts[len(parts)-1])
 			return err != nil
 		})

@@ -1,0 +1,16 @@
+//go:build !linux
+
+package disk
+
+import "os"
+
+// Probe returns a function that opens a file and closes it.
+func Probe(path string) func() error {
+	return func() error {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		return file.Close()
+	}
+}
