@@ -33,6 +33,7 @@ import (
 type lane struct {
 	producers []*kgo.Client
 	turn      int
+	pace      pace
 	// mark is the zero Mark unless marked.
 	mark   stream.Mark
 	marked bool

@@ -123,12 +123,15 @@ func (l *lanes) Append(tranche stream.Tranche) (err error) {
 	}
 	ctx, cancel := context.WithTimeout(l.ctx, l.attemptLimit())
 	defer cancel()
+	began := time.Now()
 	if err := claimed.transact(ctx, records); err != nil {
 		// The outcome may be unknown. Only a new claim finds it out, and that is for the
 		// engine to make: this task may be the one that was rightly fenced.
 		l.drop(tranche.Lane)
 		return classify(fmt.Errorf("writing to topic %s: %w", l.topic, err))
 	}
+	// Resting after a commit, not before, lets the next take all that came meanwhile.
+	defer backoff.Sleep(l.ctx, claimed.pace.restAfter(time.Since(began), len(records)))
 	clear(records)
 	claimed.mark, l.records = tranche.Mark, records
 	if claimed.repairer != nil && claimed.disconnected.Swap(false) {
