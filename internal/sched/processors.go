@@ -15,9 +15,6 @@ const (
 	leastPause = time.Millisecond
 	// burst is how much of its share the engine may save up, which makes up for rests that last too long.
 	burst = 5 * time.Millisecond
-	// Waits for the core that pass longWait may take one part in waitCost of the time, of
-	// which waitBurst can be saved up.
-	longWait, waitCost, waitBurst = time.Millisecond, 20, 400 * time.Millisecond
 )
 
 // Processors shares Go's processors between the jobs of an engine and their host program.
@@ -27,10 +24,10 @@ type Processors struct {
 	poller *poller
 	// free is the processors less the goroutines that have begun to work.
 	free atomic.Int64
-	// cores is how many the engine may keep busy, or 0 for all.
-	cores float64
-	// These say when the work so far will be within that, and the long waits within their budget.
-	workPaidUntil, waitsPaidUntil atomic.Int64
+	// cores is how many the engine may keep busy, or 0 for all. paidUntil is when that share
+	// will have covered all the work so far.
+	cores     float64
+	paidUntil atomic.Int64
 }
 
 // NewProcessors lets an engine use a share of the processors, above 0 and up to 1.
@@ -41,33 +38,16 @@ func NewProcessors(share float64) (*Processors, error) {
 	}
 	p, processors := &Processors{began: time.Now(), poller: poller}, runtime.GOMAXPROCS(0)
 	p.free.Store(int64(processors))
-	p.waitsPaidUntil.Store(int64(-waitBurst))
 	if share < 1 {
 		p.cores = share * float64(processors)
 	}
 	return p, nil
 }
 
-// Yield lets the host program run. Work that has a Yielder goes by that.
+// Yield lets the host program's goroutines run. Work that has a Yielder goes by that.
 func (p *Processors) Yield() {
-	if p == nil {
-		return
-	}
-	p.yieldThread()
-	p.poller.yield()
-}
-
-// yieldThread is for the threads that the kernel has woken on this core, of the host or of its
-// clients, which would wait for milliseconds. But a thread that only computes keeps a core that
-// it is given for as long, so long waits have a budget.
-func (p *Processors) yieldThread() {
-	before := p.now()
-	if time.Duration(p.waitsPaidUntil.Load()) > before {
-		return
-	}
-	yieldCore()
-	if waited := p.now() - before; waited > longWait {
-		spend(&p.waitsPaidUntil, before-waitBurst, min(waited*waitCost, waitBurst))
+	if p != nil {
+		p.poller.yield()
 	}
 }
 
@@ -78,16 +58,11 @@ func (p *Processors) now() time.Duration { return time.Since(p.began) }
 
 // charge counts work against the share, and returns how far the engine is then ahead of that.
 func (p *Processors) charge(now, work time.Duration) (ahead time.Duration) {
-	return spend(&p.workPaidUntil, now-burst, time.Duration(float64(work)/p.cores)) - now
-}
-
-// spend adds a cost to a budget that is paid until some time, of which none before oldest is left.
-func spend(paidUntil *atomic.Int64, oldest, cost time.Duration) time.Duration {
 	for {
-		before := paidUntil.Load()
-		after := max(time.Duration(before), oldest) + cost
-		if paidUntil.CompareAndSwap(before, int64(after)) {
-			return after
+		before := p.paidUntil.Load()
+		after := max(time.Duration(before), now-burst) + time.Duration(float64(work)/p.cores)
+		if p.paidUntil.CompareAndSwap(before, int64(after)) {
+			return after - now
 		}
 	}
 }

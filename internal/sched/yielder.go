@@ -9,7 +9,7 @@ const (
 	slice = 150 * time.Microsecond
 	// longSlice is how long it keeps Go's processor while the engine leaves another free. The
 	// host has that one, and a yield would mostly move the work to its thread.
-	longSlice = 2 * time.Millisecond
+	longSlice = time.Millisecond
 	// firstStride and longestStride are in units of work.
 	firstStride, longestStride = 64, 4096
 )
@@ -18,6 +18,7 @@ const (
 // of work, whose length it fits to the work's cost. A nil Yielder never yields.
 type Yielder struct {
 	processors   *Processors
+	core         coreYields
 	stride, left int
 	working      bool
 	// These are readings of the clock: when the slice began, and the stride.
@@ -42,11 +43,11 @@ func (y *Yielder) Begin() {
 	}
 	y.working = true
 	y.processors.free.Add(-1)
-	// A goroutine that finds its next work waiting has not left the processor.
-	if now := y.processors.now(); now-y.restedAt > slice/10 {
-		y.polledAt = now
-		y.beginSlice(now)
-	}
+	// The slice goes on where it was. Tasks that rest often can keep a processor between them.
+	now := y.processors.now()
+	rested := now - y.restedAt
+	y.sliceBegan, y.strideBegan, y.polledAt = y.sliceBegan+rested, y.strideBegan+rested, y.polledAt+rested
+	y.beginCharge(now)
 }
 
 // Rest precedes a wait for more work.
@@ -99,22 +100,27 @@ func (y *Yielder) offer(now time.Duration) {
 	if now-y.sliceBegan < slice*3/4 {
 		return
 	}
-	switch ahead := y.charge(now); {
-	case ahead >= leastPause:
+	if ahead := y.charge(now); ahead >= leastPause {
 		p.free.Add(1)
 		time.Sleep(ahead)
 		p.free.Add(-1)
-	case p.free.Load() <= 0 || now-y.polledAt >= longSlice:
+	} else if y.core.gives(now) {
+		yieldCore()
+		y.core.waited(now, p.now())
+	}
+	if p.free.Load() <= 0 || now-y.polledAt >= longSlice {
 		p.Yield()
 		y.polledAt = now
-	default:
-		p.yieldThread()
 	}
 	y.beginSlice(p.now())
 }
 
 func (y *Yielder) beginSlice(now time.Duration) {
 	y.sliceBegan, y.strideBegan, y.left = now, now, y.stride
+	y.beginCharge(now)
+}
+
+func (y *Yielder) beginCharge(now time.Duration) {
 	if y.processors.cores > 0 {
 		y.chargedAt, y.chargedTime = now, processTime()
 	}
