@@ -10,33 +10,30 @@ import (
 	"github.com/reprise-stream/reprise/stream"
 )
 
-type (
-	request = host.Message[server.Payment]
-	reply   = host.Message[string]
-)
-
 const limitCents = 1000
 
 func main() {
 	job := stream.NewJob("state")
 	payments := host.NewService[server.Payment, string](job, "payments")
-
-	spent := stream.NewValueState[int64]("spent")
-	decide := func(c *stream.Context[string, reply], r request) error {
-		before, _ := spent.Get(c)
-		left := limitCents - before
-		if r.Value.Cents > left {
-			c.Emit(reply{ID: r.ID, Value: fmt.Sprintf("declined, %d left", left)})
-			return nil
-		}
-		spent.Set(c, before+r.Value.Cents)
-		c.Emit(reply{ID: r.ID, Value: fmt.Sprintf("approved, %d left", left-r.Value.Cents)})
-		return nil
-	}
-	byCard := stream.KeyBy(payments.Requests(), func(r request) string { return r.Value.Card })
-	payments.Reply(stream.Process(byCard, "decide", decide, spent))
-
+	payments.Handle(approve)
 	if err := server.Run(job, payments); err != nil {
 		log.Fatal(err)
 	}
+}
+
+func approve(payments stream.Stream[server.Payment]) stream.Stream[string] {
+	spent := stream.NewValueState[int64]("spent")
+	decide := func(c *stream.Context[string, string], p server.Payment) error {
+		before, _ := spent.Get(c)
+		left := limitCents - before
+		if p.Cents > left {
+			c.Emit(fmt.Sprintf("declined, %d left", left))
+			return nil
+		}
+		spent.Set(c, before+p.Cents)
+		c.Emit(fmt.Sprintf("approved, %d left", left-p.Cents))
+		return nil
+	}
+	byCard := stream.KeyBy(payments, func(p server.Payment) string { return p.Card })
+	return stream.Process(byCard, "decide", decide, spent)
 }

@@ -13,39 +13,38 @@ import (
 	"github.com/reprise-stream/reprise/stream/agg"
 )
 
-type (
-	request = host.Message[server.Payment]
-	reply   = host.Message[string]
-)
-
 const limitCents = 1000
 
 func main() {
 	job := stream.NewJob("windows")
 	payments := host.NewService[server.Payment, string](job, "payments")
-	requests := payments.Requests().EventTime(func(r request) time.Time { return r.Value.At }, 5*time.Second)
-
-	spent := stream.NewValueState[int64]("spent")
-	approved := stream.NewSideOutput[server.Payment]()
-	decide := func(c *stream.Context[string, reply], r request) error {
-		before, _ := spent.Get(c)
-		left := limitCents - before
-		if r.Value.Cents > left {
-			c.Emit(reply{ID: r.ID, Value: fmt.Sprintf("declined, %d left", left)})
-			return nil
-		}
-		spent.Set(c, before+r.Value.Cents)
-		approved.Emit(c, r.Value)
-		c.Emit(reply{ID: r.ID, Value: fmt.Sprintf("approved, %d left", left-r.Value.Cents)})
-		return nil
-	}
-	byCard := stream.KeyBy(requests, func(r request) string { return r.Value.Card })
-	payments.Reply(stream.Process(byCard, "decide", decide, spent, approved))
-	writeTotals(approved.Stream())
-
+	payments.Handle(approve)
 	if err := server.Run(job, payments); err != nil {
 		log.Fatal(err)
 	}
+}
+
+func approve(payments stream.Stream[server.Payment]) stream.Stream[string] {
+	dated := payments.EventTime(func(p server.Payment) time.Time { return p.At }, 5*time.Second)
+
+	spent := stream.NewValueState[int64]("spent")
+	approved := stream.NewSideOutput[server.Payment]()
+	decide := func(c *stream.Context[string, string], p server.Payment) error {
+		before, _ := spent.Get(c)
+		left := limitCents - before
+		if p.Cents > left {
+			c.Emit(fmt.Sprintf("declined, %d left", left))
+			return nil
+		}
+		spent.Set(c, before+p.Cents)
+		approved.Emit(c, p)
+		c.Emit(fmt.Sprintf("approved, %d left", left-p.Cents))
+		return nil
+	}
+	byCard := stream.KeyBy(dated, func(p server.Payment) string { return p.Card })
+	replies := stream.Process(byCard, "decide", decide, spent, approved)
+	writeTotals(approved.Stream())
+	return replies
 }
 
 func writeTotals(approved stream.Stream[server.Payment]) {

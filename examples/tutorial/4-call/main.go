@@ -15,60 +15,59 @@ import (
 	"github.com/reprise-stream/reprise/stream/agg"
 )
 
-type (
-	request = host.Message[server.Payment]
-	reply   = host.Message[string]
-)
-
 const limitCents = 1000
 
 type checked struct {
-	Request    request
+	Payment    server.Payment
 	Authorized bool
 }
 
 // askBank stands in for a request over the network. The bank of one card is down.
-func askBank(_ context.Context, r request) (checked, error) {
-	fmt.Println("bank: asked about", r.Value.Cents, "cents of", r.Value.Card)
-	if r.Value.Card == "eve" {
+func askBank(_ context.Context, p server.Payment) (checked, error) {
+	fmt.Println("bank: asked about", p.Cents, "cents of", p.Card)
+	if p.Card == "eve" {
 		return checked{}, errors.New("the bank does not answer")
 	}
-	return checked{Request: r, Authorized: true}, nil
+	return checked{Payment: p, Authorized: true}, nil
 }
 
-func giveUp(r request, _ error) (checked, error) {
-	return checked{Request: r, Authorized: false}, nil
+func giveUp(p server.Payment, _ error) (checked, error) {
+	return checked{Payment: p, Authorized: false}, nil
 }
 
 func main() {
 	job := stream.NewJob("call")
-	payments := host.NewService[server.Payment, string](job, "payments")
-	requests := payments.Requests().EventTime(func(r request) time.Time { return r.Value.At }, 5*time.Second)
-	answers := stream.Call(requests, "bank", askBank,
+	payments := host.NewService[server.Payment, string](job, "payments", host.RememberFor(24*time.Hour))
+	payments.Handle(approve)
+	if err := server.Run(job, payments); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func approve(payments stream.Stream[server.Payment]) stream.Stream[string] {
+	dated := payments.EventTime(func(p server.Payment) time.Time { return p.At }, 5*time.Second)
+	answers := stream.Call(dated, "bank", askBank,
 		stream.Timeout(2*time.Second), stream.Retries(1, 10*time.Millisecond), stream.Fallback(giveUp))
 
 	spent := stream.NewValueState[int64]("spent")
 	approved := stream.NewSideOutput[server.Payment]()
-	decide := func(c *stream.Context[string, reply], answer checked) error {
-		r := answer.Request
+	decide := func(c *stream.Context[string, string], answer checked) error {
+		p := answer.Payment
 		before, _ := spent.Get(c)
 		left := limitCents - before
-		if !answer.Authorized || r.Value.Cents > left {
-			c.Emit(reply{ID: r.ID, Value: fmt.Sprintf("declined, %d left", left)})
+		if !answer.Authorized || p.Cents > left {
+			c.Emit(fmt.Sprintf("declined, %d left", left))
 			return nil
 		}
-		spent.Set(c, before+r.Value.Cents)
-		approved.Emit(c, r.Value)
-		c.Emit(reply{ID: r.ID, Value: fmt.Sprintf("approved, %d left", left-r.Value.Cents)})
+		spent.Set(c, before+p.Cents)
+		approved.Emit(c, p)
+		c.Emit(fmt.Sprintf("approved, %d left", left-p.Cents))
 		return nil
 	}
-	byCard := stream.KeyBy(answers, func(answer checked) string { return answer.Request.Value.Card })
-	payments.Reply(stream.Process(byCard, "decide", decide, spent, approved))
+	byCard := stream.KeyBy(answers, func(answer checked) string { return answer.Payment.Card })
+	replies := stream.Process(byCard, "decide", decide, spent, approved)
 	writeTotals(approved.Stream())
-
-	if err := server.Run(job, payments); err != nil {
-		log.Fatal(err)
-	}
+	return replies
 }
 
 func writeTotals(approved stream.Stream[server.Payment]) {

@@ -4,7 +4,6 @@ package server
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
 	"net"
@@ -23,6 +22,7 @@ import (
 
 // A Payment is the body of a request.
 type Payment struct {
+	ID    string
 	Card  string
 	Cents int64
 	At    time.Time
@@ -45,22 +45,13 @@ func Run(job *stream.Job, payments *host.Service[Payment, string]) error {
 	// The end of this context closes the job in an orderly way.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	execution, err := reprise.Start(ctx, job, cfg)
-	if err != nil {
-		return errors.Join(err, listener.Close())
-	}
-	mux := http.NewServeMux()
-	mux.Handle("POST /payments", pay(payments))
-	mux.Handle("/reprise/", http.StripPrefix("/reprise", admin.Handler(execution.Engine())))
-	fmt.Println("listening on", listener.Addr())
-
-	ended := make(chan error, 2)
-	go func() { ended <- http.Serve(listener, mux) }()
-	go func() { ended <- execution.Wait() }()
-	if err := <-ended; ctx.Err() == nil {
-		return errors.Join(err, execution.Close())
-	}
-	return nil
+	return reprise.Serve(ctx, job, cfg, func(ctx context.Context, execution *reprise.Execution) error {
+		mux := http.NewServeMux()
+		mux.Handle("POST /payments", pay(payments))
+		mux.Handle("/reprise/", http.StripPrefix("/reprise", admin.Handler(execution.Engine())))
+		fmt.Println("listening on", listener.Addr())
+		return admin.Serve(ctx, listener, mux)
+	})
 }
 
 func pay(payments *host.Service[Payment, string]) http.HandlerFunc {
@@ -73,7 +64,11 @@ func pay(payments *host.Service[Payment, string]) http.HandlerFunc {
 			http.Error(w, "a payment needs positive cents, and a time from 2000 until now", http.StatusBadRequest)
 			return
 		}
-		reply, err := payments.Call(r.Context(), p)
+		var options []host.CallOption
+		if p.ID != "" {
+			options = append(options, host.IdempotencyKey(p.ID))
+		}
+		reply, err := payments.Call(r.Context(), p, options...)
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
