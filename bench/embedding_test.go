@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -21,6 +22,10 @@ import (
 
 	"github.com/reprise-stream/reprise"
 	"github.com/reprise-stream/reprise/connector/file"
+	"github.com/reprise-stream/reprise/internal/graph/dag"
+	"github.com/reprise-stream/reprise/internal/graph/plan"
+	"github.com/reprise-stream/reprise/internal/runner"
+	"github.com/reprise-stream/reprise/internal/settings"
 	"github.com/reprise-stream/reprise/internal/testutil/statetest"
 	"github.com/reprise-stream/reprise/stream"
 )
@@ -33,7 +38,8 @@ const (
 
 // BenchmarkEmbedding measures what an engine costs the program around it: the latency of that
 // program's HTTP server with the engine absent, idle, at half its top rate, and taking all it can.
-// The last also shows what the job keeps of its top rate, and what it takes with cpu.share=0.5.
+// It also compares the job's top rate, beside a quiet host and a busy one, with its lone rate in an
+// engine that never yields, and shows what it takes with cpu.share=0.5.
 func BenchmarkEmbedding(b *testing.B) {
 	if argument, child := statetest.Argument(); child {
 		url, result, _ := strings.Cut(argument, " ")
@@ -47,21 +53,23 @@ func BenchmarkEmbedding(b *testing.B) {
 	defer server.Close()
 
 	delays := map[string][]time.Duration{}
-	var lone, beside, capped, cappedCores float64
+	var lone, quiet, beside, capped, cappedCores float64
 	for b.Loop() {
 		serve := func(mode string) { delays[mode] = append(delays[mode], serverDelays(b, server.URL)...) }
 		rest := func() { time.Sleep(embeddingRun) }
 		serve("absent")
 		runGuest(b, 0, 1, func() { serve("idle") })
+		lone += loneRate(b)
 		top, _ := runGuest(b, math.MaxInt32, 1, rest)
 		runGuest(b, top/2, 1, func() { serve("half-load") })
 		shared, _ := runGuest(b, math.MaxInt32, 1, func() { serve("full-load") })
 		half, cores := runGuest(b, math.MaxInt32, 0.5, rest)
-		lone, beside, capped, cappedCores = lone+top, beside+shared, capped+half, cappedCores+cores
+		quiet, beside, capped, cappedCores = quiet+top, beside+shared, capped+half, cappedCores+cores
 	}
 
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(lone/float64(b.N), "lone-records/s")
+	b.ReportMetric(quiet/lone, "quiet/lone-rate")
 	b.ReportMetric(beside/lone, "full-load/lone-rate")
 	b.ReportMetric(capped/lone, "capped/lone-rate")
 	b.ReportMetric(cappedCores/float64(b.N*runtime.GOMAXPROCS(0)), "capped-share")
@@ -69,6 +77,23 @@ func BenchmarkEmbedding(b *testing.B) {
 	for _, mode := range []string{"idle", "half-load", "full-load"} {
 		b.ReportMetric(percentile(delays[mode], 0.99)/percentile(delays["absent"], 0.99), mode+"/absent-p99")
 	}
+}
+
+// loneRate goes beneath the public API, which has no way to turn yields off.
+func loneRate(b *testing.B) float64 {
+	cfg := settings.Settings(guestConfig())
+	port, err := runner.OpenPort(cfg)
+	require.NoError(b, err)
+	lone, err := runner.Start(b.Context(), (*dag.Job)(guestJob("lone", math.MaxInt32)), cfg, port, nil)
+	require.NoError(b, err)
+	require.Eventually(b, func() bool { return lone.Node.Status().Checkpoints > 0 }, time.Minute, 10*time.Millisecond)
+	before, from := lone.Node.Status().Counters[plan.RecordsRead], time.Now()
+	time.Sleep(embeddingRun)
+	records, took := lone.Node.Status().Counters[plan.RecordsRead]-before, time.Since(from)
+	lone.Node.Close(nil)
+	<-lone.Node.Done()
+	require.NoError(b, errors.Join(lone.Release(), port.Close()))
+	return float64(records) / took.Seconds()
 }
 
 // runGuest returns the records a second and the cores that the process takes while something else goes on.
