@@ -184,6 +184,43 @@ func TestDashboardOfSeveralJobs(t *testing.T) {
 	b.await("#notice", `"other.example" is refused`)
 }
 
+func TestOldFiguresAreMarked(t *testing.T) {
+	b, engine := openBrowser(t), emptyEngine(t)
+	monitortest.Job{Name: "old", Origin: time.Date(2020, 2, 3, 4, 0, 0, 0, time.UTC), PerSecond: 100, Limit: 100}.Start(t, engine, monitortest.Config(t))
+	var frozen sync.RWMutex
+	handler := admin.Handler(engine)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		frozen.RLock()
+		defer frozen.RUnlock()
+		handler.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	b.resize(375, 500)
+	b.visit(server.URL)
+	b.await("#summary > div", `^Watermark2020-02-03 04:00`)
+	b.await("title", "^old · Reprise$")
+	assert.Empty(t, b.texts("main.stale"))
+
+	b.tabTo("#pause")
+	b.press("Enter")
+	assert.Equal(t, []string{"paused · old · Reprise", "paused", "Resume"}, b.texts("title, #state, #pause"))
+	assert.Regexp(t, `as it was at \d\d:\d\d:\d\d`, b.texts("#notice")[0])
+	assert.Len(t, b.texts("main.stale"), 1)
+	b.press("Enter")
+	b.await("#state", "^running$")
+
+	frozen.Lock()
+	defer frozen.Unlock()
+	b.await("title", "^no answer · old")
+	assert.Len(t, b.texts("main.stale"), 1)
+	top := evaluate[[2]float64](b, `scrollTo(0, 1e6), [scrollY, document.getElementById("notice").getBoundingClientRect().top]`)
+	assert.Greater(t, top[0], 500.0)
+	assert.InDelta(t, 10, top[1], 10, "the notice stays in sight")
+
+	assert.Equal(t, []int{3, 2}, evaluate[[]int](b, `import("./assets/latency.js").then(({ unbroken }) =>
+		unbroken([0, 1, 2, 42, 43].map((at) => ({ at }))).map((run) => run.length))`), "no line crosses an outage")
+}
+
 func TestGraphEdgesCrossNoBoxes(t *testing.T) {
 	b := openBrowser(t)
 	b.visit(mount(t, emptyEngine(t)).URL + "/ops/reprise/")

@@ -1,7 +1,7 @@
 // The headline figures, the checkpoints and the counters.
 
 import { html, show } from "./dom.js";
-import { bytes, clock, count, duration, lag, moment, none, plural, rate, sum } from "./format.js";
+import { bytes, clock, count, duration, moment, none, plural, rate, sum, watermark } from "./format.js";
 import { empty, name, table } from "./parts.js";
 import { downtime } from "./recoveries.js";
 
@@ -10,12 +10,15 @@ export function showSummary(status) {
   const sources = status.chains.filter((chain) => chain.inputs.length === 0).flatMap((chain) => chain.tasks);
   const checkpoint = status.recent_checkpoints.at(-1);
   const recovery = status.recoveries.at(-1);
+  const slowest = watermark(tasks, status);
   const ago = (at) => `${duration(Math.max(0, Math.round(moment(status.now) - moment(at))))} ago`;
   const tile = (title, value, note) => html("div", {}, html("dt", {}, title), html("dd", { class: "value" }, value), html("dd", { class: "quiet" }, note));
   show("summary",
     tile("Input", rate(sum(sources, (task) => task.in_per_second)), `${plural(status.records, "record")} read`),
-    tile("Latency", checkpoint ? duration(checkpoint.latency_seconds) : none, checkpoint ? `at the checkpoint ${ago(checkpoint.began)}` : "no checkpoint yet"),
-    tile("Watermark lag", lag(tasks, status), "of the slowest task"),
+    // In trouble the last checkpoint's latency says nothing of now.
+    tile("Latency", checkpoint && status.state !== "failing" ? duration(checkpoint.latency_seconds) : none,
+      checkpoint ? `last checkpoint ${ago(checkpoint.began)}` : "no checkpoint yet"),
+    tile(slowest.title, slowest.value, "of the slowest task"),
     tile("Live tasks", `${count(sum(tasks, (task) => (task.live ? 1 : 0)))} of ${count(tasks.length)}`,
       `${count(sum(tasks, (task) => (task.standbys.length > 0 ? 1 : 0)))} with a standby, on ${plural(status.workers.length, "worker")}`),
     tile("Last recovery", !recovery ? none : recovery.live ? duration(downtime(recovery)) : "under way",

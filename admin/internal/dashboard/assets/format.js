@@ -32,11 +32,17 @@ export function clock(at, fine = false) {
   return new Date(Math.round(at * 1000)).toLocaleTimeString("en", options);
 }
 
-// lag is how far the slowest watermark of these tasks is behind the server's clock.
-export function lag(tasks, status) {
+const day = 86400;
+
+// watermark tells of the slowest of these tasks: how far it is behind the server's clock, or
+// for old data, whose age says nothing of the job, the date that it has reached.
+export function watermark(tasks, status) {
   const marks = tasks.map((task) => task.watermark_unix_ms).filter((mark) => mark !== undefined);
-  if (marks.length === 0 || status.local.ended) return none;
-  return duration(Math.max(0, moment(status.now) - marks.reduce((a, b) => Math.min(a, b)) / 1000));
+  if (marks.length === 0 || status.local.ended) return { title: "Watermark lag", value: none };
+  const slowest = marks.reduce((a, b) => Math.min(a, b));
+  const lag = Math.max(0, moment(status.now) - slowest / 1000);
+  if (lag < day) return { title: "Watermark lag", value: duration(lag) };
+  return { title: "Watermark", value: new Date(slowest).toISOString().slice(0, 16).replace("T", " ") };
 }
 
 export const sum = (list, of) => list.reduce((total, element) => total + of(element), 0);

@@ -1,7 +1,7 @@
 // The job graph, and the tasks of the chosen chain.
 
 import { html, show, svg } from "./dom.js";
-import { count, lag, none, plural, rate, sum } from "./format.js";
+import { count, none, plural, rate, sum, watermark } from "./format.js";
 import { box, layOut } from "./layout.js";
 import { badge, empty, gauge, name, table } from "./parts.js";
 
@@ -25,6 +25,7 @@ function chainBox(status, index, { x, y }, chosen) {
   const worst = (figure) => Math.max(0, ...tasks.map((task) => task[figure]));
   const feeds = status.chains.some((chain) => chain.inputs.includes(index));
   const figure = (label, value) => html("span", { class: "figure" }, html("span", { class: "quiet" }, label), " ", value);
+  const slowest = watermark(tasks, status);
   const from = inputs.map((i) => status.chains[i].name).join(", ");
   return html("button", {
     type: "button", id: `chain-${index}`, class: "chain", "data-choose": "chain", value: index, "aria-pressed": chosen,
@@ -38,7 +39,7 @@ function chainBox(status, index, { x, y }, chosen) {
       feeds && figure("Out", html("strong", {}, rate(sum(tasks, (task) => task.out_per_second))))),
     figure("Busy", gauge(worst("busy"), "blue")),
     figure("Backpressure", gauge(worst("backpressure"), "red")),
-    figure("Watermark lag", html("span", {}, lag(tasks, status))));
+    figure(slowest.title, html("span", {}, slowest.value)));
 }
 
 function taskTable(status, chain) {
@@ -54,7 +55,7 @@ function taskTable(status, chain) {
       { title: "Out", kind: "number", cell: (task) => rate(task.out_per_second) },
       { title: "Busy", cell: (task) => gauge(task.busy, "blue") },
       { title: "Backpressure", cell: (task) => gauge(task.backpressure, "red") },
-      { title: "Watermark lag", kind: "number", cell: (task) => lag([task], status) },
+      { title: watermark(chain.tasks, status).title, kind: "number", cell: (task) => watermark([task], status).value },
     ], chain.tasks),
   ];
 }

@@ -27,9 +27,18 @@ export function showLatency(status, view) {
       // A nested svg cuts off what lies outside the period.
       svg("svg", { width: inner.width, y: -margin.top, height, viewBox: `0 ${-margin.top} ${inner.width} ${height}` },
         svg("g", {}, overlays(status, x, inner)),
-        svg("polyline", { class: "line", points: points.map((point) => `${x.of(point.at)},${y.of(point.seconds)}`).join(" ") }),
+        unbroken(points).map((run) => svg("polyline", { class: "line", points: run.map((point) => `${x.of(point.at)},${y.of(point.seconds)}`).join(" ") })),
         points.map((point) => svg("circle", { class: "point", cx: x.of(point.at), cy: y.of(point.seconds), r: points.length > 120 ? 1.5 : 2.5 },
           svg("title", {}, `Checkpoint ${point.id}: ${duration(point.seconds)}`)))))));
+}
+
+// unbroken cuts the points where checkpoints were missing, so that no line crosses an outage.
+export function unbroken(points) {
+  const steps = points.slice(1).map((point, i) => point.at - points[i].at);
+  const longest = 1 + 3 * steps.toSorted((a, b) => a - b)[(steps.length - 1) >> 1];
+  const runs = [];
+  points.forEach((point, i) => (i === 0 || steps[i - 1] > longest ? runs.push([point]) : runs.at(-1).push(point)));
+  return runs;
 }
 
 // period is what the plot covers: the chosen recovery, or all that is known.

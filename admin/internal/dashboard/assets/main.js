@@ -10,12 +10,16 @@ import { showRecoveries } from "./recoveries.js";
 import { showWorkers } from "./workers.js";
 
 const refreshMillis = 1000;
+// After lateMillis without an answer the figures are stale, though it may still come.
+const lateMillis = 1500;
 const patienceMillis = 10_000;
 
 // view is what the visitor has chosen.
 const view = { job: new URLSearchParams(location.search).get("job"), chain: null, recovery: null, paused: false };
 // known is the last answer, and why there is no newer one.
 const known = { jobs: [], status: null, trouble: "" };
+
+const noAnswer = "this process does not answer";
 
 async function get(path, signal) {
   const response = await fetch(`api/v1/${path}`, { signal });
@@ -34,13 +38,19 @@ async function refresh() {
   if (document.hidden || (view.paused && known.status)) return;
   const { signal } = (round = new AbortController());
   const limited = AbortSignal.any([signal, AbortSignal.timeout(patienceMillis)]);
+  const late = setTimeout(() => {
+    known.trouble = noAnswer;
+    draw();
+  }, lateMillis);
   try {
     known.jobs = (await get("jobs", limited)).jobs.map(({ job }) => job);
     known.status = await get(`status?job=${encodeURIComponent(view.job ?? known.jobs[0] ?? "")}`, limited);
     known.trouble = "";
   } catch (error) {
     if (signal.aborted) return;
-    known.trouble = error.name === "Error" ? error.message : "this process does not answer";
+    known.trouble = error.name === "Error" ? error.message : noAnswer;
+  } finally {
+    clearTimeout(late);
   }
   timer = setTimeout(refresh, refreshMillis);
   draw();
@@ -48,7 +58,15 @@ async function refresh() {
 
 const tones = { running: "good", waiting: "warning", recovering: "warning", failing: "bad", unreachable: "bad", failed: "bad", finished: "", closed: "" };
 
+// standing is the one word for the header and the tab, with its tone.
+function standing({ status, trouble }) {
+  if (view.paused && status) return { word: "paused", tone: "warning" };
+  if (trouble) return { word: "no answer", tone: "bad" };
+  return status && { word: status.state, tone: tones[status.state] };
+}
+
 function notice({ status, trouble }) {
+  if (view.paused && status) return `This page is paused, and shows the job as it was at ${clock(moment(status.now))}.`;
   if (trouble) return status ? `No news since ${clock(moment(status.now))}: ${trouble}.` : `Nothing to show: ${trouble}.`;
   if (status?.state === "failed") return `The job failed: ${status.local.error}`;
   if (status?.local.ended) return "The job has ended in this process. These are its last figures.";
@@ -56,11 +74,12 @@ function notice({ status, trouble }) {
   return (status?.problems ?? []).map((problem) => `Since ${clock(moment(problem.since))}, ${problem.summary}: ${problem.cause}.`).join(" ");
 }
 
-function drawHeader({ jobs, status, trouble }) {
+function drawHeader({ jobs, status }, state) {
   const job = status?.job ?? view.job ?? "";
-  document.title = job ? `${job} · Reprise` : "Reprise";
+  document.title = [state?.word !== "running" && state?.word, job, "Reprise"].filter(Boolean).join(" · ");
   show("job", name(job));
-  show("state", trouble ? badge("no answer", "bad") : status ? badge(status.state, tones[status.state]) : []);
+  show("state", state ? badge(state.word, state.tone) : []);
+  show("pause", view.paused ? "Resume" : "Pause");
   show("place", status?.local.worker ? ["seen from ", name(status.local.worker), status.local.draining && ", which is draining"] : []);
   show("jobs", jobs.map((job) => html("option", { value: job }, job)));
   const chooser = document.getElementById("jobs");
@@ -71,12 +90,13 @@ function drawHeader({ jobs, status, trouble }) {
 function draw() {
   const { status, trouble } = known;
   const text = notice(known);
-  drawHeader(known);
-  show("notice", text !== "" && html("p", { class: `notice ${trouble ? "bad" : tones[status.state]}` }, text));
+  const state = standing(known);
+  drawHeader(known, state);
+  show("notice", text !== "" && html("p", { class: `notice ${state.tone}` }, text));
   const main = document.querySelector("main");
   // Without a coordinator the figures are unknown, which is not zero.
   main.hidden = !status || status.state === "unreachable";
-  main.classList.toggle("stale", trouble !== "" || status?.local.ended === true);
+  main.classList.toggle("stale", view.paused || trouble !== "" || status?.local.ended === true);
   if (main.hidden) return;
   const focused = document.activeElement.id;
   for (const section of [showSummary, showGraph, showLatency, showRecoveries, showWorkers, showCheckpoints, showCounters]) section(status, view);
@@ -105,9 +125,10 @@ document.getElementById("jobs").addEventListener("change", ({ target }) => {
   refresh();
 });
 
-document.getElementById("pause").addEventListener("click", ({ target }) => {
+document.getElementById("pause").addEventListener("click", () => {
   view.paused = !view.paused;
-  target.setAttribute("aria-pressed", view.paused);
+  // On resuming, the figures stay marked as old until new ones come.
+  if (view.paused) draw();
   refresh();
 });
 
