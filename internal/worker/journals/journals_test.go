@@ -3,6 +3,7 @@ package journals_test
 import (
 	"errors"
 	"log/slog"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -43,7 +44,7 @@ func (r *rig) Stable(ticket uint64) {
 }
 
 func newLogs(t *testing.T) *causallog.Store {
-	pool, err := bufpool.New(bufpool.Config{Bytes: 4096, BufferBytes: 64, CausalFraction: 0.5, CausalBuffers: 8})
+	pool, err := bufpool.New(bufpool.Config{Bytes: 1 << 20, BufferBytes: 64, CausalFraction: 0.5, CausalBuffers: 8})
 	require.NoError(t, err)
 	store := causallog.NewStore(causallog.Config{Pool: pool, Parallelism: []int{1}})
 	t.Cleanup(func() { assert.NoError(t, errors.Join(store.Close(), pool.Close())) })
@@ -51,10 +52,14 @@ func newLogs(t *testing.T) *causallog.Store {
 }
 
 func newRig(t *testing.T) *rig {
+	return newRigOn(t, func(runtime sched.Runtime) sched.Runtime { return runtime })
+}
+
+func newRigOn(t *testing.T, wrap func(sched.Runtime) sched.Runtime) *rig {
 	r := &rig{logs: newLogs(t), objects: checkpoint.Folder(disk.OS, t.TempDir()), view: peertest.View(1, 1), events: make(chan uint64, 8)}
 	runtime := sched.NewGoroutines(nil, func(err error) { t.Error(err) })
 	r.Writer = journals.NewWriter(journals.Config{
-		ID: r.view.Journal(r.view.Members[0]), Logs: r.logs, Objects: r.objects, Records: r, Runtime: runtime,
+		ID: r.view.Journal(r.view.Members[0]), Logs: r.logs, Objects: r.objects, Records: r, Runtime: wrap(runtime),
 		Logger: slog.New(slog.DiscardHandler), FencedPause: time.Hour, Begun: func() {}, Sealed: func() { r.events <- 0 },
 	})
 	r.Follow([]journals.Task{r}, []uint64{0})
@@ -104,4 +109,31 @@ func TestAReadingThatACheckpointHasOvertakenCountsForNothing(t *testing.T) {
 	later.Completed++
 	require.NoError(t, reader.End(reader.Begin(view), errors.New("pruned"), later))
 	assert.True(t, reader.Unread(later))
+}
+
+// A deferring runtime leaves background work to the test.
+type deferring struct {
+	sched.Runtime
+	work chan func()
+}
+
+func (d deferring) Go(work func()) { d.work <- work }
+
+func TestASegmentThatIsFinishedAfterTheLastCheckpointIsRemoved(t *testing.T) {
+	work := make(chan func(), 2)
+	r := newRigOn(t, func(runtime sched.Runtime) sched.Runtime { return deferring{runtime, work} })
+	const size = 300 << 10
+	r.stabilize(1, strings.Repeat("x", size))
+	makeSegment := <-work
+	r.Follow([]journals.Task{r}, []uint64{size})
+	r.stabilize(2, "") // The writer has seen the checkpoint.
+	makeSegment()
+	select {
+	case remove := <-work:
+		remove()
+	case <-time.After(time.Minute):
+	}
+	names, err := r.objects.List("journal-")
+	require.NoError(t, err)
+	assert.Equal(t, 1, strings.Count(strings.Join(names, " "), "segment"), names)
 }

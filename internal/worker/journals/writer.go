@@ -148,12 +148,12 @@ func (w *Writer) turn() time.Duration {
 		for _, served := range w.serving {
 			served.task.Stable(served.ticket)
 		}
-		w.rotate()
+		w.rotate(clients.offsets)
 	}
 	return sched.Forever // Whoever has asked meanwhile has woken this goroutine.
 }
 
-func (w *Writer) rotate() {
+func (w *Writer) rotate(offsets []uint64) {
 	if next := w.file.Rotate(w.cfg.Runtime.Elapsed()); next != nil {
 		w.cfg.Runtime.Go(func() {
 			next.Make()
@@ -161,6 +161,8 @@ func (w *Writer) rotate() {
 		})
 	}
 	w.trimmer.note(w.file.Finished(), w.written)
+	// The last checkpoint may cover that already, and an idle job has no other.
+	w.trimmer.trim(&w.cfg, offsets)
 }
 
 // write makes one entry of all that the tasks wait for.
