@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
 	"github.com/reprise-stream/reprise/internal/settings"
 )
 
@@ -43,7 +44,8 @@ func TestSeeds(t *testing.T) {
 }
 
 func TestADeathJustAfterAllProcessesHaveRestartedIsNotTakenForTheCause(t *testing.T) {
-	assert.Positive(t, checkedCountsOf(t, 1, func(uint64) Scenario { return Draw(304_313) })[WholeRestarts])
+	assert.Empty(t, rollbackCause([]protocol.Recovery{{Cause: "worker a is gone"}}))
+	assert.Equal(t, "too much was lost", rollbackCause([]protocol.Recovery{{Cause: "too much was lost", Global: true}}))
 }
 
 func TestTheSameSeedGivesTheSameTrace(t *testing.T) {

@@ -161,10 +161,7 @@ func (w *world) rolledBack(former, v *protocol.View) {
 			failures++
 		}
 	}
-	cause := ""
-	if recoveries := w.coordinator().node.Status().Recoveries; len(recoveries) > 0 && recoveries[len(recoveries)-1].Global {
-		cause = recoveries[len(recoveries)-1].Cause
-	}
+	cause := rollbackCause(w.coordinator().node.Status().Recoveries)
 	switch s := w.Settings; {
 	case w.allLost && cause == "": // a new coordinator has found no survivor
 		w.count(WholeRestarts, 1)
@@ -179,6 +176,14 @@ func (w *world) rolledBack(former, v *protocol.View) {
 	default:
 		w.count(Rollbacks, 1)
 	}
+}
+
+// rollbackCause is empty after a restart of all processes, even if one has died again since.
+func rollbackCause(recoveries []protocol.Recovery) string {
+	if n := len(recoveries); n > 0 && recoveries[n-1].Global {
+		return recoveries[n-1].Cause
+	}
+	return ""
 }
 
 // checkRestarts checks that faults which harm no process restarted no task, and that
