@@ -57,6 +57,8 @@ type Problem struct {
 	// MayQuote says that Cause comes from a connector or a function, and can quote a record.
 	MayQuote bool
 	Since    time.Time
+	// Deadline, unless zero, is when the job ends if the problem lasts.
+	Deadline time.Time
 }
 
 // LocalStatus is how one process stands in a job.
@@ -135,7 +137,7 @@ type Checkpoint struct {
 type Recovery struct {
 	// Global says that the whole job went back to its last checkpoint.
 	Global bool
-	// Summary is Cause without the text of any error that can quote a record.
+	// Cause names up to eight failures. Summary is Cause without the text of any error that can quote a record.
 	Cause, Summary string
 	// Tasks is how many restarted.
 	Tasks int
@@ -195,7 +197,7 @@ func (x *Execution) Status() Status {
 		})
 	}
 	for _, p := range s.Problems {
-		status.Problems = append(status.Problems, Problem{Summary: p.Summary, Cause: p.Cause, MayQuote: p.Quotes, Since: origin.Add(p.Since)})
+		status.Problems = append(status.Problems, problemOf(p, origin))
 	}
 	for _, r := range s.Recoveries {
 		status.Recoveries = append(status.Recoveries, recoveryOf(r, origin))
@@ -258,6 +260,14 @@ func taskStatusOf(m protocol.TaskStatus) TaskStatus {
 		t.Watermark = time.Unix(0, m.Watermark)
 	}
 	return t
+}
+
+func problemOf(p protocol.Problem, origin time.Time) Problem {
+	problem := Problem{Summary: p.Summary, Cause: p.Cause, MayQuote: p.Quotes, Since: origin.Add(p.Since)}
+	if p.Deadline != 0 {
+		problem.Deadline = origin.Add(p.Deadline)
+	}
+	return problem
 }
 
 func recoveryOf(r protocol.Recovery, origin time.Time) Recovery {

@@ -82,7 +82,7 @@ func checkpointJSON(c reprise.Checkpoint) adminapi.Checkpoint {
 }
 
 func (r reader) problemJSON(p reprise.Problem) adminapi.Problem {
-	return adminapi.Problem{Summary: p.Summary, Cause: r.problemCause(p), Since: p.Since.UTC()}
+	return adminapi.Problem{Summary: p.Summary, Cause: r.problemCause(p), Since: p.Since.UTC(), Deadline: p.Deadline.UTC()}
 }
 
 func (r reader) recoveryJSON(past reprise.Recovery) adminapi.Recovery {

@@ -95,6 +95,9 @@ func overview(s adminapi.Status) [][]string {
 	}
 	for _, p := range s.Problems {
 		rows = append(rows, []string{"Problem", fmt.Sprintf("for %s, %s: %s", rounded(s.Now.Sub(p.Since)), p.Summary, p.Cause)})
+		if !p.Deadline.IsZero() {
+			rows = append(rows, []string{"", fmt.Sprintf("if that lasts, the job ends in %s", rounded(max(p.Deadline.Sub(s.Now), 0)))})
+		}
 	}
 	if s.State == adminapi.Unreachable {
 		return append(rows, []string{"Coordinator", "none answers worker " + s.Local.Worker})

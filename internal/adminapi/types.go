@@ -102,9 +102,10 @@ type Status struct {
 
 // Problem is reprise.Problem.
 type Problem struct {
-	Summary string    `json:"summary"`
-	Cause   string    `json:"cause"`
-	Since   time.Time `json:"since"`
+	Summary  string    `json:"summary"`
+	Cause    string    `json:"cause"`
+	Since    time.Time `json:"since"`
+	Deadline time.Time `json:"deadline,omitzero"`
 }
 
 // Worker is reprise.WorkerStatus.

@@ -81,6 +81,11 @@ func TestProblemsShowInTheStatusAndInTheDefaultLog(t *testing.T) {
 				return false
 			})
 			assert.WithinDuration(t, time.Now(), found.Since, time.Minute)
+			if broken == &full {
+				assert.Equal(t, cfg.CheckpointPatience, found.Deadline.Sub(found.Since))
+			} else {
+				assert.Zero(t, found.Deadline)
+			}
 			log.await(t, summary)
 			assert.Zero(t, log.count("level=INFO"))
 

@@ -1,6 +1,8 @@
 package coordinator
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -9,10 +11,11 @@ import (
 	"github.com/reprise-stream/reprise/task"
 )
 
-// A Status lists so many of the latest recoveries and checkpoints.
+// A Status lists so many of the latest recoveries and checkpoints, and so many causes of a recovery.
 const (
 	keptRecoveries  = 1000
 	keptCheckpoints = 300
+	namedCauses     = 8
 )
 
 type history struct {
@@ -26,8 +29,9 @@ type history struct {
 	sealed     protocol.Checkpoint
 	recent     []protocol.Checkpoint
 	recoveries []protocol.Recovery
-	// restarted holds the tasks of the recovery under way, if there is one.
+	// restarted holds the tasks of the recovery under way, if there is one, and causes its failures.
 	restarted *roaring.Bitmap
+	causes    []cause
 }
 
 // A cause keeps apart what the engine says of a failure, and an error that can quote a record.
@@ -50,19 +54,34 @@ func (c cause) withoutQuotes() string {
 	return c.summary + " has failed"
 }
 
+func describe(causes []cause, text func(cause) string) string {
+	var texts []string
+	for _, why := range causes[:min(len(causes), namedCauses)] {
+		texts = append(texts, text(why))
+	}
+	if len(causes) > namedCauses {
+		texts = append(texts, "and more")
+	}
+	return strings.Join(texts, "; ")
+}
+
 func (c *Coordinator) noteRecovery(tasks []int, failedAt time.Duration, why cause, global bool) {
 	if c.restarted == nil {
-		c.restarted = roaring.New()
-		c.recoveries = append(c.recoveries, protocol.Recovery{Cause: why.String(), Summary: why.withoutQuotes(), Failed: failedAt, Detected: c.now})
+		c.restarted, c.causes = roaring.New(), nil
+		c.recoveries = append(c.recoveries, protocol.Recovery{Failed: failedAt, Detected: c.now})
 		c.recoveries = c.recoveries[max(0, len(c.recoveries)-keptRecoveries):]
 	}
 	for _, id := range tasks {
 		c.restarted.AddInt(id)
 	}
 	r := &c.recoveries[len(c.recoveries)-1]
-	if global && !r.Global {
-		r.Global, r.Cause, r.Summary = true, why.String(), why.withoutQuotes()
+	switch {
+	case global && !r.Global: // What made it global comes first.
+		r.Global, c.causes = true, slices.Insert(c.causes, 0, why)
+	case len(c.causes) <= namedCauses && !slices.ContainsFunc(c.causes, func(known cause) bool { return known.summary == why.summary }):
+		c.causes = append(c.causes, why)
 	}
+	r.Cause, r.Summary = describe(c.causes, cause.String), describe(c.causes, cause.withoutQuotes)
 	r.Tasks, r.Restored, r.View = int(c.restarted.GetCardinality()), 0, c.wanted.Number
 	// Until a checkpoint completes, the failure still counts against causal.depth.
 	c.urgent = true

@@ -20,7 +20,9 @@ func (c *Coordinator) problems() (problems []protocol.Problem) {
 	}
 	for _, t := range []storeFailures{c.writeFailures, c.storeFailures} {
 		if t.cause != nil {
-			problems = append(problems, protocol.Problem{Summary: "checkpoints are failing", Cause: t.cause.Error(), Since: t.since})
+			problems = append(problems, protocol.Problem{
+				Summary: "checkpoints are failing", Cause: t.cause.Error(), Since: t.since, Deadline: t.since + c.cfg.Settings.CheckpointPatience,
+			})
 		}
 	}
 	for id := range c.tasks {

@@ -16,9 +16,11 @@ type meter struct {
 	since protocol.Gauges
 }
 
-func (m *meter) read(now protocol.Gauges) {
+// read takes no rate until the task is live, since a restore and a replay bring back old records.
+func (m *meter) read(now protocol.Gauges, live bool) {
 	m.Gauges = now
 	switch passed := now.At - m.since.At; {
+	case !live:
 	case m.since.At == 0:
 		m.since = now
 	case passed >= rateWindow:
@@ -27,6 +29,18 @@ func (m *meter) read(now protocol.Gauges) {
 		m.CongestedShare = min(float64(now.Congested-m.since.Congested)/float64(passed), 1)
 		m.since = now
 	}
+}
+
+// restart keeps the rates, which stand in once the task is live until it has its own.
+func (m *meter) restart() { m.Gauges, m.since = protocol.Gauges{}, protocol.Gauges{} }
+
+func (m *meter) status(live bool) protocol.TaskStatus {
+	if !live {
+		return protocol.TaskStatus{Gauges: m.Gauges}
+	}
+	s := m.TaskStatus
+	s.Live = true
+	return s
 }
 
 // Status returns a copy of what the coordinator knows.
@@ -56,9 +70,7 @@ func (c *Coordinator) Status() *protocol.Status {
 		}
 	}
 	for i := 0; i < len(c.tasks) && c.stored.Rescaled == c.wanted.Rescaled; i++ {
-		t := c.tasks[i].meter.TaskStatus
-		t.Live = c.tasks[i].Phase == protocol.Live
-		s.Tasks = append(s.Tasks, t)
+		s.Tasks = append(s.Tasks, c.tasks[i].meter.status(c.tasks[i].Phase == protocol.Live))
 	}
 	return s
 }

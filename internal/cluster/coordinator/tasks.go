@@ -53,7 +53,7 @@ func (c *Coordinator) taskReport(from protocol.ID, r *protocol.TaskReport) {
 	if r.Counters == nil {
 		t.Counters = counters
 	}
-	t.meter.read(r.Gauges)
+	t.meter.read(r.Gauges, r.Phase == protocol.Live)
 	if c.progressed(r.Task) {
 		t.streak = streak{}
 	}
@@ -140,7 +140,8 @@ func (c *Coordinator) restart(id int) {
 }
 
 func (t *taskState) forgetIncarnation() {
-	t.TaskReport, t.meter = protocol.TaskReport{Counters: t.Counters}, meter{}
+	t.TaskReport = protocol.TaskReport{Counters: t.Counters}
+	t.meter.restart()
 }
 
 func (c *Coordinator) everyTask(is func(*taskState) bool) bool {

@@ -32,7 +32,8 @@ type Status struct {
 type Problem struct {
 	Summary, Cause string
 	Quotes         bool
-	Since          time.Duration
+	// Deadline, unless 0, is when it will end the job.
+	Since, Deadline time.Duration
 }
 
 // Pool is a worker's buffers, in bytes.

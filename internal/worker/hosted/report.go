@@ -33,6 +33,7 @@ type reporting struct {
 	// These belong to the runner's goroutine.
 	nextCount    time.Duration
 	spilledBytes int64
+	countedLive  bool
 }
 
 // An outcome is what a turn has shown, besides its effects.
@@ -45,7 +46,8 @@ type outcome struct {
 
 func (r *runner) outcome(fx *task.Effects, began time.Duration) outcome {
 	o := outcome{status: r.task.Status(), began: began, ended: r.cfg.Runtime.Elapsed(), wait: fx.Wait}
-	if o.ended >= r.nextCount || fx.Snapshot != nil || fx.Err != nil {
+	if o.ended >= r.nextCount || fx.Snapshot != nil || fx.Err != nil || o.status.Live != r.countedLive {
+		r.countedLive = o.status.Live // Rates begin there, so no replayed record may be counted later.
 		o.counters, r.nextCount = r.task.Counters(), o.ended+countEvery
 		if len(o.counters) == 0 {
 			r.nextCount = o.ended + time.Millisecond

@@ -2,7 +2,7 @@
 
 import { html, show } from "./dom.js";
 import { showCheckpoints, showCounters, showSummary } from "./figures.js";
-import { clock, moment } from "./format.js";
+import { clock, duration, moment } from "./format.js";
 import { showGraph } from "./graph.js";
 import { showLatency } from "./latency.js";
 import { badge, name } from "./parts.js";
@@ -71,7 +71,12 @@ function notice({ status, trouble }) {
   if (status?.state === "failed") return `The job failed: ${status.local.error}`;
   if (status?.local.ended) return "The job has ended in this process. These are its last figures.";
   if (status?.state === "unreachable") return "The job’s coordinator does not answer. Its tasks may well be running.";
-  return (status?.problems ?? []).map((problem) => `Since ${clock(moment(problem.since))}, ${problem.summary}: ${problem.cause}.`).join(" ");
+  return (status?.problems ?? []).map((problem) => describe(problem, moment(status.now))).join(" ");
+}
+
+function describe({ since, summary, cause, deadline }, now) {
+  const left = deadline ? ` If that lasts, the job ends in ${duration(Math.max(0, Math.round(moment(deadline) - now)))}.` : "";
+  return `Since ${clock(moment(since))}, ${summary}: ${cause}.${left}`;
 }
 
 function drawHeader({ jobs, status }, state) {

@@ -1,0 +1,46 @@
+package coordinator
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/reprise-stream/reprise/internal/cluster/protocol"
+)
+
+func TestARestoreAndAReplayAreNoInput(t *testing.T) {
+	var m meter
+	read := func(at time.Duration, in int64, live bool) float64 {
+		m.read(protocol.Gauges{At: at * time.Millisecond, In: in}, live)
+		return m.status(live).InRate
+	}
+	read(1000, 900_000, true)
+	assert.InDelta(t, 5000, read(2000, 905_000, true), 1)
+
+	m.restart()
+	assert.Zero(t, read(10, 0, false))
+	assert.Zero(t, read(600, 902_000, false))
+	assert.InDelta(t, 5000, read(700, 905_000, true), 1)
+	assert.InDelta(t, 6000, read(1200, 908_000, true), 1)
+}
+
+func TestARecoveryNamesItsFailures(t *testing.T) {
+	c := &Coordinator{}
+	c.wanted = &protocol.View{}
+	c.noteRecovery([]int{0}, 0, cause{summary: "worker a is gone"}, false)
+	c.noteRecovery([]int{1}, 0, cause{summary: "task t", err: errors.New("a secret")}, false)
+	c.noteRecovery([]int{1}, 0, cause{summary: "task t", err: errors.New("again")}, false)
+	assert.Equal(t, "worker a is gone; task t: a secret", c.recoveries[0].Cause)
+	assert.Equal(t, "worker a is gone; task t has failed", c.recoveries[0].Summary)
+
+	for i := range 20 {
+		c.noteRecovery(nil, 0, cause{summary: fmt.Sprint("worker ", i)}, false)
+	}
+	c.noteRecovery(nil, 0, cause{summary: "too much was lost"}, true)
+	assert.Regexp(t, "^too much was lost; worker a is gone; .*; and more$", c.recoveries[0].Cause)
+	assert.Equal(t, namedCauses, strings.Count(c.recoveries[0].Cause, ";"))
+}
