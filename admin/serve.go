@@ -30,7 +30,9 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 	finishing, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
 	err := server.Shutdown(finishing)
-	<-failed
+	if ended := <-failed; !errors.Is(ended, http.ErrServerClosed) {
+		return errors.Join(ended, server.Close())
+	}
 	if err != nil {
 		return errors.Join(fmt.Errorf("requests were cut short: %w", err), server.Close())
 	}

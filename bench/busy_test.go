@@ -21,7 +21,8 @@ func BenchmarkBusyMachine(b *testing.B) {
 	var busy sync.WaitGroup
 	for range threads {
 		busy.Go(func() {
-			for !calm.Load() {
+			for spinning := true; spinning; {
+				spinning = !calm.Load()
 			}
 		})
 	}

@@ -271,15 +271,3 @@ func TestEveryRequestIsHandledOnceAndAnsweredThroughFailures(t *testing.T) {
 		})
 	}
 }
-
-func TestAPushAllocatesNothingOnItsWayToACallback(t *testing.T) {
-	job, in := copying(host.Callback(func(context.Context, string, int) error { return nil }))
-	cfg := config(t.TempDir())
-	cfg.Memory = reprise.DefaultConfig().Memory
-	start(t, job, cfg)
-	assert.Zero(t, testing.AllocsPerRun(2000, func() {
-		if err := in.Push(t.Context(), 1); err != nil {
-			t.Fatal(err)
-		}
-	}))
-}

@@ -131,7 +131,8 @@ func (l *lanes) Append(tranche stream.Tranche) (err error) {
 		return classify(fmt.Errorf("writing to topic %s: %w", l.topic, err))
 	}
 	// Resting after a commit, not before, lets the next take all that came meanwhile.
-	defer backoff.Sleep(l.ctx, claimed.pace.restAfter(time.Since(began), len(records)))
+	rest := claimed.pace.restAfter(time.Since(began), len(records))
+	defer backoff.Sleep(l.ctx, rest)
 	clear(records)
 	claimed.mark, l.records = tranche.Mark, records
 	if claimed.repairer != nil && claimed.disconnected.Swap(false) {

@@ -61,7 +61,7 @@ func (e *PanicError) Unwrap() error {
 	return err
 }
 
-// Catch, when deferred, turns a panic into an error.
+// Catch turns a panic into an error. It must be deferred.
 func Catch(err *error) {
 	if value := recover(); value != nil {
 		*err = Recovered(value)

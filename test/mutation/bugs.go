@@ -74,7 +74,7 @@ func Bugs() []Bug {
 			{"internal/worker/hosted/lifecycle.go", "		m.Frames.Release()\n", "if !$BUG { $OLD }\n"},
 		}},
 		{Name: "the pushes of an abandoned journal dropped", Edits: []Edit{
-			{"internal/operator/source/pushed.go", "reader.refeed = c.Migration.Pushes[c.Name()]", "$OLD\nif $BUG && len(reader.again) > 1 { reader.refeed = reader.again[len(reader.again)-1:] }"},
+			{"internal/operator/source/pushed.go", "reader.refeed = c.Migration.Pushes[c.Name()]", "$OLD\nif $BUG && len(reader.refeed) > 1 { reader.refeed = reader.refeed[len(reader.refeed)-1:] }"},
 		}},
 		{Name: "no marks for replies and callbacks", Edits: []Edit{
 			{"internal/operator/sink/release.go", "fresh := r.unmarked", "$OLD && (!$BUG || r.claim.target.destination.Delivered == nil)"},

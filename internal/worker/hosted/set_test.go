@@ -131,8 +131,8 @@ func (r *rig) assign(a protocol.Assignment) {
 	r.Follow(view, peertest.Self, r.generation)
 }
 
-func (r *rig) push(incarnation uint64) {
-	r.OnPush(peertest.NewTable().Loopback(), protocol.Pushed{Incarnation: incarnation}, []byte("payment"))
+func (r *rig) push() {
+	r.OnPush(peertest.NewTable().Loopback(), protocol.Pushed{Incarnation: 1}, []byte("payment"))
 	r.run()
 }
 
@@ -161,14 +161,14 @@ func TestAStandbyWarmsUpAndIsPromoted(t *testing.T) {
 func TestAStepThatIsOvertakenByAViewLogsNothing(t *testing.T) {
 	r := newRig(t)
 	r.assign(protocol.Assignment{Worker: peertest.Self, Incarnation: 1})
-	r.push(1)
+	r.push()
 	r.onPush = func() {
 		r.onPush = func() {}
 		r.assign(protocol.Assignment{Worker: peertest.Self, Incarnation: 2})
 	}
-	r.push(1)
+	r.push()
 	assert.Equal(t, 3, r.taken, "the successor repeats the first push, and not the second")
-	r.push(1)
+	r.push()
 	assert.Equal(t, 3, r.taken, "a push to its predecessor is dropped")
 	assert.Equal(t, protocol.Live, r.report().Phase)
 }
@@ -177,8 +177,8 @@ func TestAFailedTaskReportsItsFaultAndDoesNoMore(t *testing.T) {
 	r := newRig(t)
 	r.assign(protocol.Assignment{Worker: peertest.Self, Incarnation: 1})
 	r.onPush = func() { panic("no such card") }
-	r.push(1)
-	r.push(1)
+	r.push()
+	r.push()
 	assert.Equal(t, 1, r.taken)
 	assert.Equal(t, protocol.EndJob, r.report().Fault.Action)
 	assert.Equal(t, "no such card", r.report().Fault.Text)
