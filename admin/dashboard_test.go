@@ -203,7 +203,7 @@ func TestOldFiguresAreMarked(t *testing.T) {
 
 	b.tabTo("#pause")
 	b.press("Enter")
-	assert.Equal(t, []string{"paused · old · Reprise", "paused", "Resume"}, b.texts("title, #state, #pause"))
+	assert.Equal(t, []string{"paused · old · Reprise", "paused", "Resume"}, b.texts("head title, #state, #pause"))
 	assert.Regexp(t, `as it was at \d\d:\d\d:\d\d`, b.texts("#notice")[0])
 	assert.Len(t, b.texts("main.stale"), 1)
 	b.press("Enter")

@@ -11,7 +11,8 @@ import (
 
 // A SlidingState sums up, for each key, what was added within a span of time before now: "spent in
 // the last ten minutes". Now is the time of the record or timer in a step with event time, and
-// otherwise [Context.Now]. Items go once no record that is on time can need them.
+// otherwise [Context.Now]. A record that is more than the span behind the watermark counts as just
+// that far behind, since older items have gone.
 type SlidingState[T, A, R any] struct {
 	stateSpec
 	span       time.Duration

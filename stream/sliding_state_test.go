@@ -72,6 +72,22 @@ func TestASlidingStateIsTheSumOfItsSpan(t *testing.T) {
 	}
 }
 
+func TestALateRecordGetsAWholeSpan(t *testing.T) {
+	d, job := reprisetest.New(t, reprisetest.Parallelism(1)), stream.NewJob("late")
+	in, out := reprisetest.NewInput[spending](d), reprisetest.NewOutput[int64](d)
+	spent(10*time.Second)(stream.From(job, "in", in).EventTime(func(s spending) time.Time { return s.At }, 0)).To("out", out)
+	d.Start(job)
+	for _, s := range []struct{ at, cents, want int64 }{
+		{100, 1, 1}, {106, 10, 11}, {115, 100, 110},
+		{107, 1000, 1011}, // Late by less than the span, it is exact.
+		{122, 0, 100},
+		{90, 5, 1015}, // This counts as of 112.
+	} {
+		in.Send(spending{Cents: s.cents, At: time.Unix(s.at, 0)})
+		assert.Equal(t, []int64{s.want}, out.Take(), "at %d", s.at)
+	}
+}
+
 func TestASlidingStateNeedsASpanAndAnAggregatorThatMerges(t *testing.T) {
 	_, err := reprisetest.Run(nil, spent(0))
 	assert.ErrorContains(t, err, `state "sum" needs a positive span`)

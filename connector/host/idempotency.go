@@ -1,7 +1,6 @@
 package host
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/graph/dag"
@@ -24,7 +23,10 @@ const (
 	// keyedBit is set in the Number of a request with a key.
 	keyedBit = 1 << 63
 	// clockSlack keeps an answer for longer than its key, though the two may go by different clocks.
-	clockSlack = time.Minute
+	clockSlack      = time.Minute
+	longestLifetime = 100 * 365 * 24 * time.Hour
+	// crowded stands in for the failure of a retry that may not wait. No step's error reads so.
+	crowded = "crowded"
 )
 
 // A ServiceOption adjusts a [Service].
@@ -36,7 +38,7 @@ type serviceConfig struct {
 }
 
 // RememberFor lets calls have an [IdempotencyKey]. The job keeps each key with its answer in
-// its state, for that long after the first call.
+// its state, for that long after the first call, and at most 100 years.
 func RememberFor(lifetime time.Duration) ServiceOption {
 	return func(c *serviceConfig) { c.remembers, c.lifetime = true, lifetime }
 }
@@ -100,7 +102,7 @@ func rememberAnswers[T any](replies stream.Stream[Message[T]], retries stream.St
 		case isRetry && answered:
 			c.Emit(outcome[T]{n.Retry, known.Value, known.Failure})
 		case isRetry && waiting.Len(c) >= maxRetries:
-			c.Emit(outcome[T]{ID: n.Retry, Failure: fmt.Sprintf("%d calls with its key are waiting for the first one's answer already", maxRetries)})
+			c.Emit(outcome[T]{ID: n.Retry, Failure: crowded})
 		case isRetry:
 			waiting.Append(c, n.Retry)
 		case !answered:

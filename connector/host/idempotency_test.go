@@ -105,6 +105,7 @@ func TestRetriesInAllProcessesWaitForARequestThatIsUnderWay(t *testing.T) {
 			number, err := []till{first, second}[i%2].Call(t.Context(), 10, key)
 			if err != nil {
 				assert.ErrorContains(t, err, "1024 calls with its key are waiting")
+				assert.NotErrorIs(t, err, host.ErrFailed, "the request goes on")
 				refusals.Add(1)
 			} else {
 				assert.Equal(t, 1, number)
@@ -136,4 +137,14 @@ func TestAKeyThatCannotServeIsRefused(t *testing.T) {
 	assert.ErrorContains(t, err, "host.RememberFor")
 	_, err = reprise.Start(t.Context(), newTill(0, nil, nil).job, defaults(t.TempDir()))
 	assert.ErrorContains(t, err, "needs a positive time")
+}
+
+func TestRememberForNeedsASensibleTime(t *testing.T) {
+	for _, lifetime := range []time.Duration{0, -time.Second, 1<<63 - 1} {
+		job := stream.NewJob("lifetime")
+		host.NewService[int, int](job, "echo", host.RememberFor(lifetime)).Handle(func(s stream.Stream[int]) stream.Stream[int] { return s })
+		_, err := reprise.Start(t.Context(), job, config(t.TempDir()))
+		assert.ErrorContains(t, err, `step "echo": RememberFor needs a positive time`)
+		assert.NotContains(t, err.Error(), "time to live")
+	}
 }

@@ -133,3 +133,20 @@ func TestTheCallerHearsWhereverItsRequestFails(t *testing.T) {
 		assert.Equal(t, "fine", reply)
 	}
 }
+
+func TestAFailureOffTheWayToTheRepliesFailsNoRequest(t *testing.T) {
+	job := stream.NewJob("branches")
+	job.DeadLetters("letters", host.Callback(func(context.Context, string, stream.DeadLetter) error { return nil }))
+	check := func(s stream.Stream[int], err error) stream.Stream[int] { // Both its steps come from one line.
+		return stream.TryMap(s, func(n int) (int, error) { return n, err })
+	}
+	service := host.NewService[int, int](job, "echo")
+	service.Handle(func(requests stream.Stream[int]) stream.Stream[int] {
+		check(requests, errors.New("refused")).To("audit", host.Callback(func(context.Context, string, int) error { return nil }))
+		return check(requests, nil)
+	})
+	start(t, job, config(t.TempDir()))
+	reply, err := service.Call(t.Context(), 7)
+	require.NoError(t, err)
+	assert.Equal(t, 7, reply)
+}

@@ -50,6 +50,10 @@ func NewService[Request, Reply any](job *stream.Job, name string, options ...Ser
 	if s.remembers {
 		input := NewInput[keyed[Request]](job, name)
 		s.input, s.push = producer(input.Stream()), input.Push
+		if s.lifetime <= 0 || s.lifetime > longestLifetime {
+			s.input.Errorf("RememberFor needs a positive time of at most 100 years, not %v", s.lifetime)
+			s.lifetime = longestLifetime // Its steps need not complain as well.
+		}
 		s.requests, s.retries = firstCalls[Request, Reply](input.Stream(), name, s.lifetime)
 	} else {
 		input := NewInput[Message[Request]](job, name)
@@ -99,8 +103,11 @@ func (s *Service[Request, Reply]) send(ctx context.Context, _ string, o outcome[
 }
 
 func (s *Service[Request, Reply]) failure(cause string) error {
-	if cause == "" {
+	switch cause {
+	case "":
 		return nil
+	case crowded: // The request may yet succeed.
+		return fmt.Errorf("service %q: %d calls with its key are waiting for the first one's answer already; try again later", s.name, maxRetries)
 	}
 	return fmt.Errorf("service %q: %w: %s", s.name, ErrFailed, cause)
 }

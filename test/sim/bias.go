@@ -16,7 +16,7 @@ func (s *Scenario) bias(r *rand.Rand) {
 		s.changeBetweenCheckpoints(r)
 	case n < 28:
 		s.killDuringReplay(r)
-	case n < 32:
+	case n < 32, n >= 184: // Few of these leave the claim as the only trace of a frame.
 		s.killAfterClaim(r)
 	case n < 38:
 		s.killAfterAbort(r)

@@ -29,6 +29,7 @@ package dag
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/graph/plan"
@@ -129,7 +130,13 @@ func NewStep(job *Job, name, kind string) *Step {
 // NewUnnamedStep adds a step that has no tables or timers. What it keeps, and its
 // watermark, are lost in a Reshaped restore.
 func NewUnnamedStep(job *Job, kind string) *Step {
-	return newStep(job, "", kind+" at "+callSite(), kind)
+	// One line can make several steps, and a failure finds its step by the label.
+	place := kind + " at " + callSite()
+	label := place
+	for n := 2; slices.ContainsFunc(job.steps, func(s *Step) bool { return s.label == label }); n++ {
+		label = fmt.Sprintf("%s (%d)", place, n)
+	}
+	return newStep(job, "", label, kind)
 }
 
 func newStep(job *Job, name, label, kind string) *Step {

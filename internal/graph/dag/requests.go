@@ -23,7 +23,8 @@ func (s *Step) NeedRequests() {
 	s.KeepRequests()
 	for _, l := range s.links {
 		if !l.from.carriesRequests {
-			s.Errorf("the records of step %q do not belong to requests; those pass only through maps, filters, calls, look-ups and Process", l.from.lastWithoutRequests().label)
+			s.Errorf("the records of step %q do not belong to requests; those pass only through maps, filters, calls, look-ups and Process, "+
+				"so use Service.Requests and Service.Reply, and carry each Message's ID yourself", l.from.lastWithoutRequests().label)
 		}
 	}
 }

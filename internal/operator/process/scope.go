@@ -22,6 +22,7 @@ type Scope struct {
 	hasKey     bool
 	bound      []binding
 	inspecting bool
+	firing     int64 // the time of the timer being fired, or task.MinTime
 
 	// records are the traits of the step's input.
 	records encoding.Traits

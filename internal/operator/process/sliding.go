@@ -1,10 +1,12 @@
 package process
 
 import (
+	"math"
 	"time"
 
 	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
+	"github.com/reprise-stream/reprise/task"
 )
 
 // slicesPerSpan balances the slices that a read merges against the items that it adds one by one.
@@ -41,6 +43,9 @@ type dated[T any] struct {
 // NewSliding is like NewValue. The span is a part of the tables' names, as the slices depend on it.
 func NewSliding[T, A any](step *dag.Step, name string, span time.Duration, add func(A, T) A, merge func(A, A) A) func(*operator.Context) *Sliding[T, A] {
 	name, ttl := name+"/"+span.String(), TTL{For: span, EventTime: step.Timed}
+	if step.Timed {
+		ttl.For += min(span, math.MaxInt64-span) // for records that are late by up to a span
+	}
 	slices, items := NewMap[int64, slice[A]](step, name, ttl), NewMap[itemID, dated[T]](step, name+"/items", ttl)
 	return func(c *operator.Context) *Sliding[T, A] {
 		return &Sliding[T, A]{
@@ -59,8 +64,11 @@ func (s *Sliding[T, A]) now(scope *Scope) int64 {
 		return s.c.Env.Now()
 	case scope.inspecting:
 		return s.c.Watermark()
+	case scope.firing != task.MinTime: // Timers and expiry go in the order of their times.
+		return scope.At
 	}
-	return scope.At
+	// Any earlier span has lost items, and a part of a sum would pass for the whole.
+	return max(scope.At, operator.Later(s.c.Watermark(), -s.span))
 }
 
 func (s *Sliding[T, A]) sliceOf(at int64) int64 {

@@ -15,10 +15,9 @@ import (
 type timing struct {
 	onTimer  func(at int64, clock bool) error
 	waiting  waitingTimers
-	overdue  bool  // a callback has set a timer that is already due
-	firing   int64 // the time of the timer being fired, or task.MinTime
-	spins    int   // how many more timers may be set without time moving on
-	extended bool  // spins has been raised by the number of timers
+	overdue  bool // a callback has set a timer that is already due
+	spins    int  // how many more timers may be set without time moving on
+	extended bool // spins has been raised by the number of timers
 }
 
 // The limit on timers that timers set while time cannot move on.
