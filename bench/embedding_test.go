@@ -90,7 +90,7 @@ func loneRate(b *testing.B) float64 {
 	before, from := lone.Node.Status().Counters[plan.RecordsRead], time.Now()
 	time.Sleep(embeddingRun)
 	records, took := lone.Node.Status().Counters[plan.RecordsRead]-before, time.Since(from)
-	lone.Node.Close(nil)
+	lone.Node.Close(reprise.ErrClosed)
 	<-lone.Node.Done()
 	require.NoError(b, errors.Join(lone.Release(), port.Close()))
 	return float64(records) / took.Seconds()
