@@ -140,13 +140,14 @@ func BenchmarkPushToCallback(b *testing.B) {
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(rate, "pushes/s")
-	b.ReportMetric(percentile(idealDelays(disk), 0.99), "ideal-p99-ms")
+	ideal := percentile(idealDelays(disk), 0.99) // This needs the syncs in their order, and percentile sorts.
+	b.ReportMetric(ideal, "ideal-p99-ms")
 	b.ReportMetric(percentile(pusher, 0.99), "pusher-p99-ms")
 	b.ReportMetric(percentile(disk, 0.99), "fsync-p99-ms")
 	b.ReportMetric(percentile(immediate, 0.5), "immediate-p50-ms")
 	b.ReportMetric(percentile(immediate, 0.99), "immediate-p99-ms")
 	b.ReportMetric(percentile(checkpoint, 0.99), "checkpoint-p99-ms")
-	b.ReportMetric(percentile(immediate, 0.99)/percentile(idealDelays(disk), 0.99), "immediate/ideal-p99")
+	b.ReportMetric(percentile(immediate, 0.99)/ideal, "immediate/ideal-p99")
 	b.ReportMetric(percentile(checkpoint, 0.99)/percentile(immediate, 0.99), "checkpoint/immediate")
 }
 
