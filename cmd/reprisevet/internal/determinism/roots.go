@@ -71,13 +71,18 @@ func (c *checker) forbidden(fn *types.Func, operand int) kind {
 	// The API's named function types are its options.
 	signature, ok := t.(*types.Signature)
 	switch {
-	case !ok:
+	case !ok, buildsJob(signature):
 		return 0
 	case takesContext(signature):
 		// It is there to talk to the outside, and its result is logged.
 		return escapedView
 	}
 	return allKinds
+}
+
+// buildsJob reports a function from streams to streams. It runs once, and no task runs it.
+func buildsJob(signature *types.Signature) bool {
+	return slices.ContainsFunc(operands(signature), func(v *types.Var) bool { return isNamed(v.Type(), module+"/stream", "Stream") })
 }
 
 func isAggregatorField(v *types.Var) bool {

@@ -75,3 +75,11 @@ func (t tags) AppendReprise(dst []byte) ([]byte, error) {
 	}
 	return dst, nil
 }
+
+func handled(service *host.Service[int, int]) (built time.Time) {
+	service.Handle(func(requests stream.Stream[int]) stream.Stream[int] {
+		built = time.Now()
+		return stream.Map(requests, func(int) int { return time.Now().Second() }) // want `time.Now`
+	})
+	return built
+}
