@@ -35,6 +35,7 @@ var experiments = append([]compare.Experiment{
 	{Name: "scaling", Run: compare.Scaling},
 	{Name: "check", Run: compare.Check, OnRequest: true},
 	{Name: "solo", Run: compare.Solo, OnRequest: true},
+	{Name: "solo-sql", Run: compare.SoloSQL, OnRequest: true},
 }, trials.Experiments()...)
 
 func compareWithPeers(ctx context.Context, args []string) error {

@@ -38,8 +38,9 @@ type Job struct {
 	Input string
 	// Output is the folder for the rows. Without it they are only counted.
 	Output string
-	// Touch is how many bytes of memory to touch for each event, just before a timed run.
-	Touch float64 `json:"-"`
+	// Touch is how many bytes of memory to touch for each event, just before a timed run. With any,
+	// our heaps get huge pages, as Flink's roomy ones have.
+	Touch float64
 
 	// The rest is for our side alone. Profiles go to ProfileDir, if that is set, and their names begin with Profile.
 	Settings            []string
@@ -174,9 +175,11 @@ func (c *cluster) time(ctx context.Context, job Job) (Run, error) {
 		return Run{}, err
 	}
 	time.Sleep(startupDelay)
-	if err := touchMemory(min(int64(job.Touch*float64(job.Events)), mostTouched)); err != nil {
+	memory, err := newReserve(int64(job.Touch * float64(job.Events)))
+	if err != nil {
 		return Run{}, err
 	}
+	listeners.Go(func() { memory.supply(listening) })
 	before, err := c.usage()
 	if err != nil {
 		return Run{}, err

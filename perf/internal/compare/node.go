@@ -40,6 +40,9 @@ func runNode(ctx context.Context, args []string) error {
 	n.name = args[1]
 	// The live heap is a few MiB, so by default the collector would run all the time.
 	debug.SetGCPercent(400)
+	if n.job.Touch > 0 && n.name != "" {
+		giveHeapHugePages()
+	}
 	execution, err := n.start(ctx)
 	if err != nil {
 		return err

@@ -12,15 +12,30 @@ import (
 // Solo times our side alone, for tuning.
 // Where the report has a query's comparison, it repeats that with the same events.
 func Solo(ctx context.Context, env *Env) error {
-	return measureEach(ctx, env, "solo", env.Chosen(nexmark.Queries()...), env.solo)
-}
-
-func (env *Env) solo(ctx context.Context, query string) (Figures, error) {
 	comparisons, err := env.compared()
 	if err != nil {
-		return Figures{}, err
+		return err
 	}
-	job := env.job(query)
+	return measureEach(ctx, env, "solo", env.Chosen(nexmark.Queries()...), func(ctx context.Context, query string) (Figures, error) {
+		return env.solo(ctx, env.job(query), comparisons)
+	})
+}
+
+// SoloSQL is Solo for the SQL texts.
+func SoloSQL(ctx context.Context, env *Env) error {
+	comparisons, err := Items[comparison](env.Report, "sql")
+	if err != nil {
+		return err
+	}
+	return measureEach(ctx, env, "solo-sql", env.Chosen(nexmark.Queries()...), func(ctx context.Context, query string) (Figures, error) {
+		job := env.job(query)
+		job.Form = sqlForm
+		return env.solo(ctx, job, comparisons)
+	})
+}
+
+func (env *Env) solo(ctx context.Context, job Job, comparisons map[string]comparison) (_ Figures, err error) {
+	query := job.Query
 	earlier, compared := comparisons[query]
 	job.Events, job.Touch = earlier.Events, earlier.Touched
 	if !compared {
