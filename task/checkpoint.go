@@ -74,11 +74,11 @@ func (t *Task) checkpoint(epoch Epoch) {
 		}
 	}
 	t.status.Unchanged = 0
-	if !t.changed && t.status.Committed >= t.epoch && !chain.Pending && !chain.Calling && !chain.HasFiles {
+	// The last two checkpoints are kept, so files of held output go only after two more.
+	if !t.changed && t.status.Committed >= t.epoch && !chain.Pending && !chain.Calling && !chain.HasFiles && !t.hadFiles {
 		t.status.Unchanged = epoch
 	}
-	// The last two checkpoints are kept, so those files go only after two more.
-	t.changed = chain.HasFiles
+	t.changed, t.hadFiles = false, chain.HasFiles
 	t.epoch, t.random.seeded, t.status.WantsCheckpoint = epoch, false, false
 	if epoch <= t.aborted {
 		return // as is every checkpoint that a replay meets

@@ -115,7 +115,8 @@ type Task struct {
 	logOffset uint64
 	random    generator
 	calling   bool // inside Env.Logged
-	changed   bool // anything but a checkpoint has happened since the last, or that has files
+	changed   bool // anything but a checkpoint has happened since the last
+	hadFiles  bool // the last checkpoint lists files of held output
 	muted     bool // see Recovery.SkipLogged
 
 	// What follows steers only a live task's decisions, which are logged.

@@ -5,6 +5,8 @@
 // need lists the addresses first, and has them read in a loop that does nothing else.
 package fetch
 
+import "unsafe"
+
 // A List is addresses to read. The zero List is empty.
 type List struct {
 	addresses [64]*byte
@@ -28,6 +30,13 @@ func (l *List) AddAll(data []byte) {
 	}
 	if len(data) > 0 {
 		l.Add(&data[len(data)-1])
+	}
+}
+
+// AddEnd is Add for the last byte of a string, if it has one.
+func (l *List) AddEnd(text string) {
+	if text != "" {
+		l.Add((*byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(text)), len(text)-1)))
 	}
 }
 

@@ -47,12 +47,21 @@ func (x *index) slots(a *arena, segment ref) []uint64 {
 	return sliceOf[uint64](a.bytes(segment), int(x.mask)+1)
 }
 
-// insert adds a cell whose key is absent. It reports false if the arena failed.
-func (x *index) insert(a *arena, hash uint32, cell ref) bool {
+// insert adds a cell whose key is absent, in the slot at which the search for that has ended.
+// It reports false if the arena failed.
+func (x *index) insert(a *arena, hash, at uint32, cell ref) bool {
+	if x.mask != 0 {
+		segment := x.segment(hash)
+		if info := a.page(segment); !x.isFull(info) {
+			x.slots(a, segment)[at] = makeSlot(hash, cell)
+			info.count++
+			return true
+		}
+	}
 	if x.mask == 0 && !x.start(a) {
 		return false
 	}
-	for uint32(a.page(x.segment(hash)).count) >= (x.mask+1)/32*27 {
+	for x.isFull(a.page(x.segment(hash))) {
 		grow := x.split
 		if x.mask+1 < segmentSlots {
 			grow = x.widen
@@ -64,6 +73,8 @@ func (x *index) insert(a *arena, hash uint32, cell ref) bool {
 	x.place(a, makeSlot(hash, cell))
 	return true
 }
+
+func (x *index) isFull(segment *pageInfo) bool { return uint32(segment.count) >= (x.mask+1)/32*27 }
 
 func (x *index) place(a *arena, slot uint64) {
 	segment := x.segment(slotHash(slot))
@@ -127,7 +138,11 @@ func (x *index) widen(a *arena, hash uint32) bool {
 		return false
 	}
 	x.directory.refs[0], x.mask = wider, 2*x.mask+1
-	x.placeAll(a, slots)
+	for _, slot := range slots {
+		if slot != 0 {
+			x.place(a, slot)
+		}
+	}
 	a.release(old)
 	return true
 }
@@ -148,11 +163,23 @@ func (x *index) split(a *arena, hash uint32) bool {
 	for i := first + span/2; i < first+span; i++ {
 		x.directory.refs[i] = upper
 	}
+	// Neither loop branches on a slot's half, or on whether it is empty.
 	var moving [segmentSlots]uint64
-	copy(moving[:], x.slots(a, lower))
-	clear(x.slots(a, lower))
-	info.depth, info.count = info.depth+1, 0
-	x.placeAll(a, moving[:])
+	from, n := x.slots(a, lower), 0
+	for _, slot := range from {
+		moving[n%segmentSlots] = slot
+		n += int((slot | -slot) >> 63)
+	}
+	clear(from)
+	halves, half, inUpper := [2]*[segmentSlots]uint64{(*[segmentSlots]uint64)(from), (*[segmentSlots]uint64)(x.slots(a, upper))}, 63-info.depth, uint16(0)
+	for _, slot := range moving[:n] {
+		to, i := halves[slot>>half&1], slotHash(slot)%segmentSlots
+		for to[i] != 0 {
+			i = (i + 1) % segmentSlots
+		}
+		to[i], inUpper = slot, inUpper+uint16(slot>>half&1)
+	}
+	info.depth, info.count, a.page(upper).count = info.depth+1, uint16(n)-inUpper, inUpper
 	return true
 }
 
@@ -170,14 +197,6 @@ func (x *index) deepen(a *arena) bool {
 		x.depth++
 	}
 	return doubled
-}
-
-func (x *index) placeAll(a *arena, slots []uint64) {
-	for _, slot := range slots {
-		if slot != 0 {
-			x.place(a, slot)
-		}
-	}
 }
 
 // each visits every cell until visit returns false. It works from a copy of each

@@ -24,20 +24,21 @@ type table struct {
 
 func (t *table) read(cell ref) (key, value []byte) { return readBody(t.arena.bytes(cell)[t.bodyAt:]) }
 
-// find returns the key's cell and its slot's number, or 0 if the key is absent.
+// find returns the key's cell and its slot's number. For an absent key those are 0 and the slot to fill.
 func (t *table) find(hash uint32, key []byte) (cell ref, at uint32, value []byte) {
+	mask := t.index.mask
 	if t.len == 0 {
-		return 0, 0, nil
+		return 0, hash & mask, nil
 	}
-	slots, mask := t.index.slots(t.arena, t.index.segment(hash)), t.index.mask
-	for i := hash & mask; slots[i] != 0; i = (i + 1) & mask {
-		if slotHash(slots[i]) == hash {
-			if stored, value := readBody(t.arena.bytes(ref(slots[i]))[t.bodyAt:]); bytes.Equal(stored, key) {
-				return ref(slots[i]), i, value
+	slots := t.index.slots(t.arena, t.index.segment(hash))
+	for at = hash & mask; slots[at] != 0; at = (at + 1) & mask {
+		if slotHash(slots[at]) == hash {
+			if stored, value := readBody(t.arena.bytes(ref(slots[at]))[t.bodyAt:]); bytes.Equal(stored, key) {
+				return ref(slots[at]), at, value
 			}
 		}
 	}
-	return 0, 0, nil
+	return 0, at, nil
 }
 
 func (t *table) Get(key []byte) (value []byte, found bool) {
@@ -65,12 +66,14 @@ func (t *table) Put(key, value []byte) {
 	cell, at, old := t.find(hash, key)
 	switch {
 	case cell == 0:
-		t.insert(hash, key, value)
+		_, room := t.insert(hash, at, key, len(value))
+		copy(room, value)
 	case t.sameShape(key, old, value) && t.claim(cell, stampOf(t.arena.bytes(cell)), EntryBytes(key, old)):
 		copy(writeKey(t.arena.bytes(cell)[t.bodyAt:], key, len(value)), value)
 		t.count(int64(len(value) - len(old)))
 	default:
-		if moved := t.newCell(key, value); moved != 0 {
+		if moved, room := t.newCell(key, len(value)); moved != 0 {
+			copy(room, value)
 			t.index.slots(t.arena, t.index.segment(hash))[at] = makeSlot(hash, moved)
 			t.recent = 0
 			t.noteMoved(cell, moved, EntryBytes(key, old))
@@ -84,15 +87,14 @@ func (t *table) PutParts(key []byte, parts [][]byte) {
 	for _, part := range parts {
 		size += len(part)
 	}
-	if cell, _, _ := t.find(hash, key); cell != 0 || len(key)+size > MaxEntryBytes || t.arena.err != nil {
+	cell, at, _ := t.find(hash, key)
+	if cell != 0 || len(key)+size > MaxEntryBytes || t.arena.err != nil {
 		t.Put(key, slices.Concat(parts...))
 		return
 	}
-	if cell := t.add(hash, t.emptyCell(key, size)); cell != 0 {
-		_, value := t.read(cell)
-		for _, part := range parts {
-			value = value[copy(value, part):]
-		}
+	_, room := t.insert(hash, at, key, size)
+	for _, part := range parts {
+		room = room[copy(room, part):]
 	}
 }
 
@@ -103,17 +105,17 @@ func (t *table) sameShape(key, old, value []byte) bool {
 	return class == oldClass && lengthsBytes(key, len(value)) == lengthsBytes(key, len(old))
 }
 
-// insert adds an absent key. It returns the cell, or 0 if the arena failed.
-func (t *table) insert(hash uint32, key, value []byte) ref { return t.add(hash, t.newCell(key, value)) }
-
-func (t *table) add(hash uint32, cell ref) ref {
-	if cell == 0 || !t.index.insert(t.arena, hash, cell) {
-		return 0
+// insert adds a key that find has just missed, and returns its cell and the room for its value.
+// There are none if the arena failed.
+func (t *table) insert(hash, at uint32, key []byte, valueBytes int) (cell ref, room []byte) {
+	cell, room = t.newCell(key, valueBytes)
+	if cell == 0 || !t.index.insert(t.arena, hash, at, cell) {
+		return 0, nil
 	}
 	t.len++
-	t.count(EntryBytes(t.read(cell)))
+	t.count(EntryBytes(key, room))
 	t.note(cell, fresh)
-	return cell
+	return cell, room
 }
 
 // count accounts for an entry that is new, or changed and then grew.
@@ -124,25 +126,15 @@ func (t *table) count(bytes int64) {
 	}
 }
 
-func (t *table) newCell(key, value []byte) ref {
-	cell := t.emptyCell(key, len(value))
-	if cell != 0 {
-		_, room := t.read(cell)
-		copy(room, value)
-	}
-	return cell
-}
-
-// emptyCell returns a cell with a key and room for a value, or 0 if the arena failed.
-func (t *table) emptyCell(key []byte, valueBytes int) ref {
+// newCell returns a cell with a key, and its room for a value; or 0 if the arena failed.
+func (t *table) newCell(key []byte, valueBytes int) (cell ref, room []byte) {
 	t.store.collect(collectPerCell)
-	cell := t.slabs.alloc(t.arena, t.bodyAt+bodyBytes(key, valueBytes))
-	if cell != 0 {
-		raw := t.arena.bytes(cell)
-		setStamp(raw, t.changes.start-stampUnit|live)
-		writeKey(raw[t.bodyAt:], key, valueBytes)
+	if cell = t.slabs.alloc(t.arena, t.bodyAt+bodyBytes(key, valueBytes)); cell == 0 {
+		return 0, nil
 	}
-	return cell
+	raw := t.arena.bytes(cell)
+	setStamp(raw, t.changes.start-stampUnit|live)
+	return cell, writeKey(raw[t.bodyAt:], key, valueBytes)
 }
 
 func (t *table) Delete(key []byte) {

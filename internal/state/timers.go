@@ -92,7 +92,7 @@ func (q *timers) change(hash uint32, joined []byte, remove bool) {
 		q.old.remove(cell)
 		q.set.remove(hash, slot, cell, joined, nil)
 	case !remove && cell == 0:
-		cell = q.set.insert(hash, joined, nil)
+		cell, _ = q.set.insert(hash, slot, joined, 0)
 		if cell != 0 {
 			q.old.add(joined, cell)
 		}

@@ -1,8 +1,6 @@
 package pebble
 
 import (
-	"slices"
-
 	"github.com/reprise-stream/reprise/internal/state"
 )
 
@@ -14,7 +12,11 @@ type table struct {
 	len        int
 	bytes      int64
 	scratch    []byte
+	joined     []byte
 }
+
+// maxJoinedBytes is the most room that a table keeps for PutParts.
+const maxJoinedBytes = 128 << 10
 
 func (t *table) load(key []byte) *entry {
 	t.scratch = append(append(t.scratch[:0], t.start...), key...)
@@ -49,7 +51,16 @@ func (t *table) Put(key, value []byte) {
 	s.touch(e, state.EntryBytes(key, value))
 }
 
-func (t *table) PutParts(key []byte, parts [][]byte) { t.Put(key, slices.Concat(parts...)) }
+func (t *table) PutParts(key []byte, parts [][]byte) {
+	t.joined = t.joined[:0]
+	for _, part := range parts {
+		t.joined = append(t.joined, part...)
+	}
+	t.Put(key, t.joined)
+	if cap(t.joined) > maxJoinedBytes {
+		t.joined = nil
+	}
+}
 
 func (t *table) Delete(key []byte) {
 	if e := t.load(key); e != nil && e.present {

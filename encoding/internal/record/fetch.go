@@ -55,9 +55,7 @@ func (p *Program) fetchText(list *fetch.List, first address, count int, nested b
 		switch o := &p.ops[i]; {
 		case o.isText():
 			for k := range count {
-				if text := *as[string](first.index(k, p.size).plus(o.offset)); text != "" {
-					list.Add(byteOf(text, len(text)-1))
-				}
+				list.AddEnd(*as[string](first.index(k, p.size).plus(o.offset)))
 			}
 		case !nested && o.listsText():
 			for k := range count {

@@ -34,11 +34,6 @@ func FetchText[T any](p *Program, values []T) {
 	list.Fetch()
 }
 
-// byteOf returns a byte of a string, to be read only.
-func byteOf(text string, i int) *byte {
-	return (*byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(text)), i))
-}
-
 // Canonical is that of encoding.Codec.
 func Canonical[T any](p *Program, v *T) bool { return p.canonical(hide(unsafe.Pointer(v))) }
 

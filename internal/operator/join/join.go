@@ -89,6 +89,7 @@ func Build[K, L, R, Out any](step *dag.Step, left dag.Keyed[K, L], right dag.Key
 func listen[K, T, U any](in dag.KeyedInput[K, T], s *side[T], other *side[U], pair func(int64, *T, *U)) {
 	c, cursor := s.c, s.c.Cursor()
 	in.Numbered(s.firstBag).Run(c, func(b operator.KeyedBatch[K, T]) error {
+		other.beginBatch()
 		for k, record := range b.Selection {
 			cursor.Set(record)
 			arrive(s, other, b.Slots[k], record.At, &b.Records[record.Index], pair)

@@ -2,6 +2,7 @@ package join
 
 import (
 	"errors"
+	"reflect"
 
 	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/graph/dag"
@@ -72,9 +73,21 @@ type side[T any] struct {
 	// repeat is nil unless a key has one record.
 	repeat Repeat[T]
 
+	// lone is nil unless rows can be used again.
+	lone *loneRows[T]
+
 	row   row[T]
 	found []int64
 }
+
+// loneRows has, by slot, some rows that are alone in their bags, as last decoded. Most joins
+// look such a row up again and again. It holds for one batch, since slots do.
+type loneRows[T any] struct {
+	slots [lonePlaces]hot.Slot // plus one
+	rows  [lonePlaces]row[T]
+}
+
+const lonePlaces, maxLoneBytes = 128, 512
 
 func (p sidePlan[K, T]) open(c *operator.Context, horizon *int64) *side[T] {
 	s := &side[T]{
@@ -84,6 +97,9 @@ func (p sidePlan[K, T]) open(c *operator.Context, horizon *int64) *side[T] {
 	}
 	if p.Windows != nil {
 		s.grid, _ = p.Windows.Grid()
+	}
+	if !s.borrows && !encoding.TraitsOf[T]().References && reflect.TypeFor[T]().Size() <= maxLoneBytes {
+		s.lone = new(loneRows[T])
 	}
 	s.expiry.PrefetchOnPop(s.bags.Table())
 	return s
@@ -156,8 +172,31 @@ func meet[T, U any](s *side[U], slot hot.Slot, at int64, record *T, pair func(in
 		b.Matched = true
 		s.bags.Changed(slot)
 	}
-	s.each(slot, b.Rows, func() { pair(s.pairedAt(at), record, &s.row.Record) })
+	if b.Rows != 1 || s.lone == nil {
+		s.each(slot, b.Rows, func() { pair(s.pairedAt(s.row.At, at), record, &s.row.Record) })
+	} else if only := s.loneRow(slot); only != nil {
+		pair(s.pairedAt(only.At, at), record, &only.Record)
+	}
 	return true
+}
+
+// loneRow lends the row of a bag that has one, or nil if the task has failed.
+func (s *side[T]) loneRow(slot hot.Slot) *row[T] {
+	place := uint(slot) % lonePlaces
+	if s.lone.slots[place] != slot+1 {
+		s.each(slot, 1, func() { s.lone.slots[place], s.lone.rows[place] = slot+1, s.row })
+	}
+	if s.lone.slots[place] != slot+1 {
+		return nil
+	}
+	return &s.lone.rows[place]
+}
+
+// beginBatch precedes each batch of the other side. During that, this one stores no row.
+func (s *side[T]) beginBatch() {
+	if s.lone != nil {
+		s.lone.slots = [lonePlaces]hot.Slot{}
+	}
 }
 
 var errNoRows = errors.New("a stored join lacks some of its rows")
@@ -227,11 +266,11 @@ func (s *side[T]) drop(slot hot.Slot) {
 	s.bags.Delete(slot)
 }
 
-// pairedAt dates the pair of the current row and a new record. Only a join without bounds
+// pairedAt dates the pair of a stored row and a new record. Only a join without bounds
 // can pair a wrong date with a right one.
-func (s *side[T]) pairedAt(at int64) int64 {
-	if s.Forever && at < s.row.At {
-		return s.c.Latest(s.row.At, at)
+func (s *side[T]) pairedAt(stored, at int64) int64 {
+	if s.Forever && at < stored {
+		return s.c.Latest(stored, at)
 	}
-	return max(s.row.At, at)
+	return max(stored, at)
 }

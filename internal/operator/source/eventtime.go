@@ -51,8 +51,8 @@ func (e *EventTime[T]) timestampAssigner(c *operator.Context, clock *eventClock)
 		nanosOf = func(record *T) int64 { return operator.Nanos(timeOf(*record)) }
 	}
 	return operator.Guard(c, c.Name(), func(b operator.Batch[T]) error {
-		dated = operator.Sized(dated, len(b.Selection))
-		if k := assignTimestamps(c.Cursor(), b, dated, nanosOf); k < len(dated) {
+		dated = append(dated[:0], b.Selection...)
+		if k := assignTimestamps(c.Cursor(), b.Records, dated, nanosOf); k < len(dated) {
 			return operator.BadTime(e.timeOf(&b.Records[dated[k].Index]))
 		}
 		return nil
@@ -63,12 +63,10 @@ func (e *EventTime[T]) timestampAssigner(c *operator.Context, clock *eventClock)
 }
 
 // assignTimestamps returns how many records have times that can be held, up to the first that has not.
-func assignTimestamps[T any](cursor *operator.Cursor, b operator.Batch[T], dated []operator.Selected, nanosOf func(*T) int64) int {
-	dated = dated[:len(b.Selection)]
+func assignTimestamps[T any](cursor *operator.Cursor, records []T, dated []operator.Selected, nanosOf func(*T) int64) int {
 	for k := range dated {
 		to := &dated[k]
-		to.Index, to.Origin = b.Selection[k].Index, b.Selection[k].Origin
-		to.At = nanosOf(&b.Records[cursor.Move(to.Index)])
+		to.At = nanosOf(&records[cursor.Move(to.Index)])
 		if !operator.InTimeRange(to.At) {
 			return k
 		}

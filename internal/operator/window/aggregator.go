@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/state/hot"
@@ -149,12 +150,16 @@ func (a *core[A]) nextClosing() int64 {
 	return next
 }
 
-// unlessNoMerge returns nil for an aggregator that could not join increments.
-func unlessNoMerge[A, V any](a *core[A], apply func(value, increment *V)) func(value, increment *V) {
+// amendable lets a table hold large accumulators in increments. Without Merge it can only refuse those.
+func amendable[A, V any](a *core[A], table interface {
+	Amendable(func(value, increment *V))
+}, apply func(value, increment *V)) {
 	if a.merge == nil {
-		return nil
+		apply = nil
 	}
-	return apply
+	if encoding.TraitsOf[A]().References {
+		table.Amendable(apply)
+	}
 }
 
 // hold keeps the output's watermark at or before the last instant of every open

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/reprise-stream/reprise/encoding"
@@ -99,7 +98,7 @@ func (d *definition[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name strin
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		b := &combiner[K, T, A]{
 			c: c, spec: d.spec, add: d.adder(c), ignores: d.fn.Ignores, out: out.Collect(c, true),
-			keys:    hot.NewKeys(hot.NewIndex(hot.FormOf(d.keyCodec)), d.keyCodec),
+			keys:    hot.NewTransientKeys(d.keyCodec),
 			horizon: d.spec.horizonAt(c.Watermark()), due: task.MaxTime,
 			late: operator.Discarding[T](c, closed()), originals: d.originals, keepsOriginals: d.spec.byEventTime() && c.HasDeadLetters(),
 		}
@@ -157,7 +156,9 @@ func (b *combiner[K, T, A]) run(batch operator.Batch[T]) error {
 			continue
 		}
 		b.keys.FindAll(b.batchKeys[len(b.batchKeys)-len(rest):][:n], b.slice.Start, b.slots[:])
-		b.held = slices.Grow(b.held, b.keys.Len()-len(b.held))[:b.keys.Len()] // send has cleared them
+		for len(b.held) < b.keys.Len() {
+			b.held = append(b.held, held[A]{earliest: task.MaxTime, latest: task.MinTime})
+		}
 		b.fold(batch.Records, rest[:n])
 		if last := &rest[n-1]; b.due <= b.horizon || b.records%measureEvery == 0 || b.keepsOriginals && b.wasIdle {
 			b.flushIfDue(last, &b.held[b.slots[n-1]], &batch.Records[last.Index])
@@ -205,27 +206,61 @@ func (b *combiner[K, T, A]) enter(at int64, record *T) (ok bool) {
 	return true
 }
 
-// fold is the record path.
+// fold is the record path. A record whose Add panics counts, and leaves no other trace.
 func (b *combiner[K, T, A]) fold(records []T, stretch []operator.Selected) {
-	cursor, now, slots := b.c.Cursor(), b.c.Env.Now(), b.slots[:len(stretch)]
+	added := 0
+	defer func() {
+		b.records += min(added+1, len(stretch))
+		b.date(stretch[:added])
+	}()
+	if b.addTo != nil {
+		addInPlace(b.c.Cursor(), records, stretch, &b.slots, b.held, b.addTo, &added)
+	} else {
+		addByValue(b.c.Cursor(), records, stretch, &b.slots, b.held, b.add, b.ignores, &added)
+	}
+}
+
+func addInPlace[T, A any](cursor *operator.Cursor, records []T, stretch []operator.Selected, slots *[measureEvery]hot.Slot,
+	held []held[A], addTo func(*A, *T), added *int,
+) {
 	for k := range stretch {
-		b.records++
 		index := cursor.Move(stretch[k].Index)
-		h := &b.held[slots[k]]
-		// First, so that a record whose Add panics leaves no trace.
-		if b.addTo != nil {
-			b.addTo(&h.acc, &records[index])
-		} else if b.ignores == nil || !b.ignores(h.acc, records[index]) {
-			h.acc = b.add(h.acc, records[index])
+		addTo(&held[slots[uint(k)%measureEvery]].acc, &records[index])
+		*added = k + 1
+	}
+}
+
+func addByValue[T, A any](cursor *operator.Cursor, records []T, stretch []operator.Selected, slots *[measureEvery]hot.Slot,
+	held []held[A], add func(A, T) A, ignores func(A, T) bool, added *int,
+) {
+	for k := range stretch {
+		index := cursor.Move(stretch[k].Index)
+		if acc := &held[slots[uint(k)%measureEvery]].acc; ignores == nil || !ignores(*acc, records[index]) {
+			*acc = add(*acc, records[index])
 		}
-		at := stretch[k].At
-		if b.spec.ByClock {
+		*added = k + 1
+	}
+}
+
+// date gives partials the times of the records that they have taken. Its loop takes no branch on those.
+func (b *combiner[K, T, A]) date(stretch []operator.Selected) {
+	held, slots, first := b.held, b.slots[:len(stretch)], task.MaxTime
+	byClock, now, plausible := b.spec.ByClock, b.c.Env.Now(), task.MaxTime
+	if !b.spec.Kind.timed() {
+		plausible = b.c.LastPlausible()
+	}
+	for k, slot := range slots {
+		h, at := &held[slot], stretch[k].At
+		if byClock {
 			at = now
 		}
-		if h.records == 0 || at < h.latest {
-			b.updateTimes(h, at)
+		if h.latest > plausible {
+			h.latest = b.c.Latest(h.latest, at)
 		}
-		h.latest, h.records = max(h.latest, at), h.records+1
+		h.earliest, h.latest, h.records, first = min(h.earliest, at), max(h.latest, at), h.records+1, min(first, at)
+	}
+	if b.spec.Kind.timed() && len(stretch) > 0 {
+		b.due = min(b.due, b.deadline(b.slice, first))
 	}
 }
 
@@ -255,20 +290,6 @@ func (b *combiner[K, T, A]) measure(record *T) int {
 		return nil
 	})
 	return len(b.measured)
-}
-
-// updateTimes takes the time of a partial's first record, or of one that is out of order.
-func (b *combiner[K, T, A]) updateTimes(h *held[A], at int64) {
-	timed := b.spec.Kind.timed()
-	if h.records == 0 || at < h.earliest {
-		h.earliest = at
-		if timed {
-			b.due = min(b.due, b.deadline(b.slice, at))
-		}
-	}
-	if h.records == 0 || !timed && b.c.Misdated(h.latest, at) {
-		h.latest = at
-	}
 }
 
 // move finds the slice of a time.

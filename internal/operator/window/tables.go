@@ -1,7 +1,8 @@
 package window
 
 import (
-	"github.com/reprise-stream/reprise/encoding"
+	"math/bits"
+
 	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/task"
@@ -45,9 +46,7 @@ func declareTables[K, A any](step *dag.Step, shared bool) func(*core[A]) layout 
 		if lists := openLists(core); lists != nil && lists.hasStored() {
 			t.lists = lists
 		}
-		if encoding.TraitsOf[A]().References {
-			t.slices.Amendable(unlessNoMerge(core, func(acc, increment *A) { *acc = core.merge(*acc, *increment) }))
-		}
+		amendable(core, t.slices, func(acc, increment *A) { *acc = core.merge(*acc, *increment) })
 		return t
 	}
 }
@@ -88,22 +87,23 @@ func (t *tables[A]) addTo(key hot.Slot, start int64) {
 	t.changed(key, start)
 }
 
-// firstOpen returns the end of the first window over a slice that has yet to close.
-func (t *tables[A]) firstOpen(start int64) (end int64, ok bool) {
+// firstOpen returns the first window over a slice that has yet to close.
+func (t *tables[A]) firstOpen(start int64) (window Span, ok bool) {
 	if t.shared {
-		return t.grid.firstOpen(t.grid.slice(start), t.closed)
+		end, ok := t.grid.firstOpen(t.grid.slice(start), t.closed)
+		return Span{end - t.spec.Kind.size, end}, ok
 	}
-	end = start + t.spec.Kind.size
+	window = Span{start, start + t.spec.Kind.size}
 	if t.spec.Kind.shape == Calendar {
-		end = t.grid.slice(start).End
+		window.End = t.grid.slice(start).End
 	}
-	return end, end > t.closed
+	return window, window.End > t.closed
 }
 
 // list notes that the store has a value.
 func (t *tables[A]) list(key hot.Slot, start int64) {
-	if end, ok := t.firstOpen(start); ok {
-		t.closings.Add(t.timer(key, Span{start, end}))
+	if window, ok := t.firstOpen(start); ok {
+		t.closings.Add(t.timer(key, window))
 	}
 }
 
@@ -127,14 +127,11 @@ func (t *tables[A]) use(window Span) []*hot.Column[A] {
 	return t.slices.Use(t.starts)
 }
 
-// result emits a key's window, if that has records. Unless cold is set, the store has none of them.
-func (t *tables[A]) result(key hot.Slot, window Span, slices []*hot.Column[A], cold bool, phase Phase) {
+// result emits a key's window, if that has records in some of its slices.
+func (t *tables[A]) result(key hot.Slot, window Span, slices []*hot.Column[A], among hot.Among, phase Phase) {
 	var total *A
-	for _, slice := range slices {
-		if (!cold || slice.IsComplete()) && !slice.IsHot(key) {
-			continue
-		}
-		switch acc, found := slice.Get(key); {
+	for ; among != 0; among &= among - 1 {
+		switch acc, found := slices[bits.TrailingZeros8(uint8(among))].Get(key); {
 		case !found:
 		case !t.shared:
 			total = acc
@@ -158,12 +155,12 @@ func (t *tables[A]) revise(key hot.Slot, marks []int64) {
 		t.ends = t.grid.openEnds(t.ends[:0], marks, t.horizon)
 		for _, end := range t.ends {
 			window := Span{end - t.spec.Kind.size, end}
-			t.result(key, window, t.use(window), true, Revised)
+			t.result(key, window, t.use(window), t.slices.Holding(key), Revised)
 		}
 	default:
 		for _, start := range marks {
-			if end, ok := t.firstOpen(start); ok {
-				t.result(key, Span{start, end}, t.use(Span{start, end}), true, Revised)
+			if window, ok := t.firstOpen(start); ok {
+				t.result(key, window, t.use(window), t.slices.Holding(key), Revised)
 			}
 		}
 	}
@@ -172,10 +169,8 @@ func (t *tables[A]) revise(key hot.Slot, marks []int64) {
 // firstHot returns the first window with a hot slice that has yet to close.
 func (t *tables[A]) firstHot() (window Span, found bool) {
 	for start := range t.slices.Starts {
-		if end, ok := t.firstOpen(start); ok && t.shared {
-			return Span{end - t.spec.Kind.size, end}, true
-		} else if ok {
-			return Span{start, end}, true
+		if window, ok := t.firstOpen(start); ok {
+			return window, true
 		}
 	}
 	return Span{task.MaxTime, task.MaxTime}, false
@@ -210,11 +205,11 @@ func (t *tables[A]) closeHot(window Span) {
 	listed, isListed := t.closings.Next()
 	hasListed := isListed && listed == window.End
 	t.closed = window.End
-	for _, key := range t.slices.Keys() {
+	for key, among := range t.slices.Keys {
 		if hasListed {
 			t.closings.Add(t.timer(key, window))
 		} else {
-			t.result(key, window, slices, false, Final)
+			t.result(key, window, slices, among, Final)
 		}
 	}
 	if hasListed {
@@ -262,7 +257,7 @@ func (t *tables[A]) closeListed(end int64) {
 }
 
 func (t *tables[A]) closeKey(key hot.Slot, window Span, slices []*hot.Column[A]) {
-	t.result(key, window, slices, true, Final)
+	t.result(key, window, slices, t.slices.Holding(key), Final)
 	for i, slice := range slices {
 		switch {
 		case t.starts[i] < t.keptFrom(window):

@@ -1,7 +1,6 @@
 package window
 
 import (
-	"github.com/reprise-stream/reprise/encoding"
 	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/state/hot"
 )
@@ -26,11 +25,9 @@ func declareUntimed[K, A any](step *dag.Step) func(*core[A]) layout {
 	table := dag.NewTable[K, untimedWindow[A]](step, "windows")
 	return func(core *core[A]) layout {
 		u := &untimed[A]{core: core, windows: column(core, table)}
-		if encoding.TraitsOf[A]().References {
-			u.windows.Amendable(unlessNoMerge(core, func(t, increment *untimedWindow[A]) {
-				*t = untimedWindow[A]{increment.Latest, increment.Records, core.merge(t.Acc, increment.Acc)}
-			}))
-		}
+		amendable(core, u.windows, func(t, increment *untimedWindow[A]) {
+			*t = untimedWindow[A]{increment.Latest, increment.Records, core.merge(t.Acc, increment.Acc)}
+		})
 		return u
 	}
 }

@@ -95,9 +95,6 @@ func (c *column) Table() state.Table { return c.table }
 
 func (c *column) isLoaded(slot Slot) bool { return c.has(slot, loaded) }
 
-// IsComplete reports that all values are hot. That is known only of some Slices.
-func (c *column) IsComplete() bool { return c.complete }
-
 // IsHot reports that a key has a value which Get need not load.
 func (c *column) IsHot(slot Slot) bool { return c.has(slot, present) }
 

@@ -94,6 +94,25 @@ func testKeys[K any](t *testing.T, kind formKind, keyOf func(n int) K) {
 	require.Len(t, slots, 250)
 	set.Reset()
 	assert.EqualValues(t, 0, keys.Find(new(keyOf(7)), NoNumber))
+	testTransientKeys(t, keys.codec, batch)
+}
+
+// testTransientKeys takes keys that repeat after 250.
+func testTransientKeys[K any](t *testing.T, codec *encoding.Codec[K], batch []K) {
+	keys, slots := NewTransientKeys(codec), make([]Slot, len(batch))
+	for range 2 {
+		for number := range 3 {
+			keys.FindAll(batch, int64(number), slots)
+			for i, slot := range slots {
+				var decoded K
+				require.EqualValues(t, 250*number+i%250, slot, "slots are in the order of the keys' coming")
+				require.NoError(t, keys.Decode(slot, &decoded, nil))
+				require.Equal(t, codec.Append(nil, &batch[i]), codec.Append(nil, &decoded))
+			}
+		}
+		keys.Reset()
+		slices.Reverse(batch)
+	}
 }
 
 func TestEveryTypeOfKeyHasOneSlotAndItsStoredBytes(t *testing.T) {

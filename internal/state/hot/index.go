@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -39,7 +40,8 @@ type Index struct {
 	spare   []byte
 	free    []Slot
 	// added lists the slots that are new since the last Admit.
-	added []Slot
+	added  []Slot
+	missed []int32
 }
 
 // An id is a short key's own bytes, or else a key's hash and length.
@@ -60,7 +62,7 @@ const firstBuckets = 16
 
 // NewIndex returns an empty index.
 func NewIndex(form Form) *Index {
-	x := &Index{form: form}
+	x := &Index{form: form, ids: make([]id, 0, 1)} // A guess reads the first, even if it is none.
 	x.rehash(firstBuckets)
 	return x
 }
@@ -96,9 +98,16 @@ func (x *Index) Key(slot Slot) []byte {
 // buckets, and if that is taken they all move on by probeStride, to another.
 const runBits, probeStride = 4, 1<<4 + 1
 
-func (x *Index) home(k id) uint64 {
-	const golden, odd1, odd2 = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
-	return (k.head>>runBits+k.tail*odd1+uint64(k.number)*odd2)*golden>>(x.shift&63) ^ k.head&(1<<runBits-1)
+func (x *Index) home(k id) uint64 { return homeOf(k.head, saltOf(k.tail, k.number), x.shift) }
+
+func saltOf(tail uint64, number int64) uint64 {
+	const odd1, odd2 = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+	return tail*odd1 + uint64(number)*odd2
+}
+
+func homeOf(head, salt uint64, shift uint8) uint64 {
+	const golden = 0x9E3779B97F4A7C15
+	return (head>>runBits+salt)*golden>>(shift&63) ^ head&(1<<runBits-1)
 }
 
 // is compares word by word. For == the compiler would spill both, and stall on reading them back.
@@ -106,34 +115,76 @@ func (k *id) is(other id) bool {
 	return (k.head^other.head)|(k.tail^other.tail)|uint64(k.number^other.number) == 0
 }
 
-func (x *Index) findWords(k id) Slot {
-	for at, mask := x.home(k), uint64(len(x.buckets)-1); ; at = (at + probeStride) & mask {
-		if slot := x.buckets[at] - 1; slot == noSlot || x.ids[slot].is(k) {
-			return slot
+// findWords also returns the bucket at which its search has ended.
+func (x *Index) findWords(k id) (slot Slot, at uint64) {
+	mask := uint64(len(x.buckets) - 1)
+	for at = x.home(k); ; at = (at + probeStride) & mask {
+		if slot = x.buckets[at] - 1; slot == noSlot || x.ids[slot].is(k) {
+			return slot, at
 		}
 	}
 }
 
-// findAllWords takes keys of one word each or two, and adds those that are new. Its first loop
-// waits for no read, so the processor has many under way at once.
+// findAllWords takes keys of one word each or two, and adds those that are new.
 func (x *Index) findAllWords(words []uint64, number int64, slots []Slot) {
-	last := x.form.wordBytes/8 - 1
-	second := -uint64(last) // which masks a key's last word, unless that is its second
-	for i := range slots {
-		at := i << (last & 1)
-		slots[i] = x.buckets[x.home(id{words[at], words[at+last] & second, number})] - 1
-	}
-	for i, slot := range slots {
-		at := i << (last & 1)
-		if k := (id{words[at], words[at+last] & second, number}); slot == noSlot || !x.ids[slot].is(k) {
-			slots[i] = x.findOrAddWords(k)
+	missed := slices.Grow(x.missed[:0], len(slots))[:len(slots)]
+	x.missed = missed
+	if x.form.wordBytes == 8 {
+		for _, i := range x.guessSingles(words, number, slots, missed) {
+			slots[i] = x.findOrAddWords(id{words[i], 0, number})
 		}
+		return
 	}
+	for _, i := range x.guessPairs(words, number, slots, missed) {
+		slots[i] = x.findOrAddWords(id{words[2*i], words[2*i+1], number})
+	}
+}
+
+// These two set each slot to that in the key's first bucket, and list the places where that is wrong.
+// They take no branch on what they read, so the processor has many reads under way at once.
+
+func (x *Index) guessSingles(words []uint64, number int64, slots []Slot, missed []int32) []int32 {
+	buckets, ids, salt, shift, n := x.buckets, x.ids[:max(1, len(x.ids))], saltOf(0, number), x.shift, 0
+	for i, word := range words[:len(slots)] {
+		slot := buckets[homeOf(word, salt, shift)] - 1
+		found := &ids[slot&^(slot>>31)]
+		slots[i], missed[n] = slot, int32(i)
+		n += isSet((found.head ^ word) | uint64(found.number^number) | uint64(slot>>31))
+	}
+	return missed[:n]
+}
+
+func (x *Index) guessPairs(words []uint64, number int64, slots []Slot, missed []int32) []int32 {
+	buckets, ids, shift, n := x.buckets, x.ids[:max(1, len(x.ids))], x.shift, 0
+	for i := range slots {
+		tail, head := words[2*i+1], words[2*i]
+		slot := buckets[homeOf(head, saltOf(tail, number), shift)] - 1
+		found := &ids[slot&^(slot>>31)]
+		slots[i], missed[n] = slot, int32(i)
+		n += isSet((found.head ^ head) | (found.tail ^ tail) | uint64(found.number^number) | uint64(slot>>31))
+	}
+	return missed[:n]
+}
+
+func isSet(word uint64) (n int) {
+	if word != 0 {
+		n = 1
+	}
+	return n
 }
 
 func (x *Index) findOrAddWords(k id) Slot {
-	if slot := x.findWords(k); slot != noSlot {
+	slot, at := x.findWords(k)
+	switch {
+	case slot != noSlot:
 		return slot
+	case x.form.Transient && 4*len(x.ids) < len(x.buckets):
+		x.ids = append(x.ids, k)
+		x.buckets[at] = Slot(len(x.ids))
+		return Slot(len(x.ids) - 1)
+	case x.form.Transient:
+		x.rehash(2 * len(x.buckets))
+		return x.findOrAddWords(k)
 	}
 	var encoded [maxWordBytes]byte
 	binary.LittleEndian.PutUint64(encoded[:], k.head)
@@ -189,7 +240,7 @@ func (x *Index) Load(key []byte, number int64) (Slot, error) {
 		slot = x.findText(textOf(text), k)
 	case len(text) == x.form.wordBytes:
 		k = wordsOf(text, number)
-		slot = x.findWords(k)
+		slot, _ = x.findWords(k)
 	default:
 		return 0, errBadKey
 	}
@@ -208,7 +259,7 @@ func (x *Index) With(slot Slot, number int64) Slot {
 }
 
 func (x *Index) addEncoded(k id, encoded []byte) Slot {
-	if x.form.Broadcast {
+	if x.form.Broadcast || x.form.Transient {
 		return x.add(k, state.BroadcastGroup, encoded)
 	}
 	return x.add(k, state.GroupOf(encoded), encoded)
@@ -249,8 +300,8 @@ func (x *Index) rehash(buckets int) {
 	} else {
 		x.buckets, x.shift = make([]Slot, buckets), uint8(64-bits.TrailingZeros(uint(buckets)))
 	}
-	for slot, s := range x.spans {
-		if s.size > 0 {
+	for slot := range x.ids {
+		if x.form.Transient || x.spans[slot].size > 0 {
 			x.place(Slot(slot))
 		}
 	}

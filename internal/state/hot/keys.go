@@ -12,6 +12,9 @@ import (
 type Form struct {
 	// Broadcast puts all keys in the group of broadcast state.
 	Broadcast bool
+	// Transient keys never reach a store, and are only numbered, decoded and Reset. So they need no
+	// group, and integers no encoding.
+	Transient bool
 	kind      formKind
 	wordBytes int
 }
@@ -51,6 +54,13 @@ type Keys[K any] struct {
 // NewKeys takes an index that has the codec's Form.
 func NewKeys[K any](index *Index, codec *encoding.Codec[K]) *Keys[K] {
 	return &Keys[K]{Index: index, codec: codec}
+}
+
+// NewTransientKeys returns Keys with an index of their own.
+func NewTransientKeys[K any](codec *encoding.Codec[K]) *Keys[K] {
+	form := FormOf(codec)
+	form.Transient = true
+	return NewKeys(NewIndex(form), codec)
 }
 
 // Find is FindAll for one key.
@@ -119,8 +129,8 @@ func (k *Keys[K]) text(keys []K, i int) string {
 
 // Decode reads a slot's key, which then shares no memory with the index.
 func (k *Keys[K]) Decode(slot Slot, into *K, slab *encoding.Slab) error {
-	if memory := memoryOf(into); k.form.kind == inWords {
-		copy(memory, memoryOf(&k.ids[slot]))
+	if k.form.kind == inWords {
+		*into = wordsAs[K](&k.ids[slot])
 		return nil
 	}
 	if err := encoding.Whole(k.codec.DecodeCopy(k.Key(slot)[state.GroupBytes:], into, slab)); err != nil {

@@ -79,3 +79,28 @@ func (c *column) prefetchStored(slots []Slot) {
 	}
 	c.table.Prefetch(hints)
 }
+
+// A rawTable is one that a step reads by itself, under a key and a suffix.
+type rawTable struct {
+	state.Table
+	suffix []byte
+}
+
+// PrefetchOnAdmit says that new keys will be looked up, with a suffix, in a table that has no Column.
+func (s *Set) PrefetchOnAdmit(table state.Table, suffix []byte) {
+	s.raw = append(s.raw, rawTable{table, suffix})
+}
+
+func (s *Set) prefetchRaw(slots []Slot) {
+	for _, table := range s.raw {
+		for rest := slots; len(rest) > 0 && table.Len() > 0; {
+			hints := s.hints[:min(len(rest), state.Lookahead)]
+			for i := range hints {
+				s.key = append(append(s.key[:0], s.Stored(rest[i])...), table.suffix...)
+				hints[i] = state.HintOf(s.key)
+			}
+			table.Prefetch(hints)
+			rest = rest[len(hints):]
+		}
+	}
+}

@@ -21,7 +21,7 @@ const (
 	// A column may have changes for half of defaultKeys, which bounds the pause at a barrier
 	// to a few milliseconds.
 	defaultKeys = 1 << 14
-	// Writing to tables of fewer entries takes half as long, so their set may have twice the keys.
+	// Tables of fewer entries stay in the caches and are quicker to write to, so their set may have twice the keys.
 	smallTables = 1 << 16
 	// From fewKeys on, a set looks for slots to use again before it takes more.
 	fewKeys = 1 << 10
@@ -67,6 +67,7 @@ type Set struct {
 	// Writing back a column can add to the other members, so the columns go first.
 	columns []columnar
 	members []member
+	raw     []rawTable
 	// slotBytes is the fixed cost of a slot, and heldBytes what members hold besides.
 	slotBytes, heldBytes int
 	// keptKeys and keptBytes are what outlasted the last eviction. The limits are on top.
@@ -81,6 +82,7 @@ type Set struct {
 	budget   *state.Budget
 	charged  int
 	used     []bool
+	key      []byte
 	hints    [state.Lookahead]state.Hint
 	upcoming [state.Lookahead]Slot
 }
@@ -261,6 +263,7 @@ func (s *Set) limitChanges(c columnar) {
 func (s *Set) Admit() (added []Slot) {
 	if len(s.added) > 1 {
 		s.prefetchStored(s.added)
+		s.prefetchRaw(s.added)
 	}
 	return s.added
 }

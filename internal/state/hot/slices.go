@@ -33,10 +33,11 @@ type Slices[V any] struct {
 	spareColumns          []*Column[V]
 	sparePages            []*[pageSlots]V
 	pageBytes, spareBytes int
+	among                 []Among
 	sorter                sorter
 }
 
-// MostSlices is how many can be in use at once.
+// MostSlices is how many can be in use at once: the bits of an Among.
 const MostSlices = 8
 
 // When mostHotSlices are hot, all go to the store. Evicting them one by one would cost a search each.
@@ -216,13 +217,43 @@ func (s *Slices[V]) freePage(c *Column[V], page int32) {
 	s.set.heldBytes -= s.pageBytes
 }
 
-// Keys lends the slots that have a hot value in the slices in use, in the order of their stored keys.
-func (s *Slices[V]) Keys() []Slot {
-	s.set.clearUsed()
-	for _, c := range s.inUse {
-		c.markUsed(s.set.used)
+// Among has a bit for each of the slices in use.
+type Among uint8
+
+// Keys yields the slots that have a hot value in the slices in use, in the order of their stored keys.
+func (s *Slices[V]) Keys(yield func(Slot, Among) bool) {
+	s.among = slices.Grow(s.among[:0], len(s.set.ids))[:len(s.set.ids)]
+	clear(s.among)
+	for i, c := range s.inUse {
+		c.markAmong(s.among, 1<<i)
 	}
-	return s.sorter.sort(s.set.Index, s.set.used)
+	for next := range slices.Chunk(s.sorter.sort(s.set.Index, s.among), state.Lookahead) {
+		s.set.touchKeys(next)
+		for _, slot := range next {
+			if !yield(slot, s.among[slot]) {
+				return
+			}
+		}
+	}
+}
+
+// Holding returns those of the slices in use that may have a value for a key, hot or stored.
+func (s *Slices[V]) Holding(key Slot) (among Among) {
+	for i, c := range s.inUse {
+		if !c.complete || c.IsHot(key) {
+			among |= 1 << i
+		}
+	}
+	return among
+}
+
+func (c *column) markAmong(among []Among, bit Among) {
+	for _, page := range c.filled {
+		marks := among[min(int(page)*pageSlots, len(among)):]
+		for i, f := range c.flagsOf(page)[:min(len(marks), pageSlots)] {
+			marks[i] |= bit & -Among(f&present/present)
+		}
+	}
 }
 
 // The rest treats all slices as a Column treats itself.
@@ -298,10 +329,10 @@ type sorter struct {
 	sorted      []Slot
 }
 
-func (s *sorter) sort(index *Index, chosen []bool) []Slot {
+func (s *sorter) sort(index *Index, chosen []Among) []Slot {
 	s.ranks = s.ranks[:0]
-	for slot, is := range chosen {
-		if is {
+	for slot, among := range chosen {
+		if among != 0 {
 			s.ranks = append(s.ranks, uint64(index.spans[slot].prefix)<<32|uint64(slot))
 		}
 	}

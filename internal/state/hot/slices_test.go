@@ -78,7 +78,14 @@ func TestASliceThatIsDroppedBetweenBarriersNeverReachesTheStore(t *testing.T) {
 		slice.Changed(slot)
 	}
 	tables.Use([]int64{0, 2})
-	sorted := tables.Keys()
+	var sorted []Slot
+	for slot, among := range tables.Keys {
+		var key int
+		require.NoError(t, keys.Decode(slot, &key, nil))
+		require.Equal(t, Among(1<<(key%3/2)), among)
+		require.Equal(t, among, tables.Holding(slot))
+		sorted = append(sorted, slot)
+	}
 	assert.Len(t, sorted, 667)
 	assert.True(t, slices.IsSortedFunc(sorted, func(a, b Slot) int { return bytes.Compare(set.Stored(a), set.Stored(b)) }))
 	tables.DropBefore(3)

@@ -15,3 +15,6 @@ func textOf(data []byte) string { return unsafe.String(unsafe.SliceData(data), l
 func wordsIn[T any](values []T) []uint64 {
 	return unsafe.Slice((*uint64)(unsafe.Pointer(unsafe.SliceData(values))), uintptr(len(values))*unsafe.Sizeof(*new(T))/8)
 }
+
+// wordsAs reads a key whose form is inWords.
+func wordsAs[K any](k *id) K { return *(*K)(unsafe.Pointer(k)) }
