@@ -57,9 +57,10 @@ func causeOf(files []string) string {
 			return r.cause
 		}
 	}
+	rules := taskRules()
 	for _, file := range files {
-		if i := slices.IndexFunc(taskRules(), func(r rule) bool { return r.fits(file) }); i >= 0 {
-			return taskRules()[i].cause
+		if i := slices.IndexFunc(rules, func(r rule) bool { return r.fits(file) }); i >= 0 {
+			return rules[i].cause
 		}
 	}
 	return "scheduling"
