@@ -3,7 +3,10 @@ package streamsql_test
 import (
 	"database/sql"
 	"errors"
+	"fmt"
 	"math"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -67,6 +70,49 @@ func TestAStreamOfPointersHasTheColumnsOfTheirStruct(t *testing.T) {
 	in.Send(nil, &visit{"Porto", time.Unix(0, 0), 1}, nil)
 	in.Send(&visit{"Faro", time.Unix(0, 0), 2})
 	assert.Equal(t, []string{"NULL|NULL|NULL", "Porto|1970|2", "NULL|NULL|NULL", "Faro|1970|3"}, r.take())
+}
+
+func TestFieldsThatOnlyPassThroughStillRefuseNull(t *testing.T) {
+	type visit struct {
+		City string
+		N    int
+	}
+	type result struct {
+		N    int64
+		City string
+	}
+	r := newRig(t)
+	in, out, letters := reprisetest.NewInput[*visit](r.Driver), reprisetest.NewOutput[result](r.Driver), reprisetest.NewOutput[stream.DeadLetter](r.Driver)
+	r.job.DeadLetters("letters", letters)
+	require.NoError(t, streamsql.AddStream(r.catalog, "t", stream.From(r.job, "in", in)))
+	results, err := streamsql.Query[result](r.catalog, "q", "SELECT n, city FROM t WHERE n IS DISTINCT FROM 0")
+	require.NoError(t, err)
+	results.To("out", out)
+	r.Start(r.job)
+	in.Send(&visit{"Porto", 1}, &visit{"Faro", 2}, &visit{"Beja", 3})
+	in.Send(&visit{"Braga", 0}, &visit{"Lagos", 4}, nil, &visit{"Viseu", 5})
+	in.Send(&visit{"Tomar", 6}, &visit{"Sines", 7})
+	assert.Equal(t, []result{{1, "Porto"}, {2, "Faro"}, {3, "Beja"}, {4, "Lagos"}, {5, "Viseu"}, {6, "Tomar"}, {7, "Sines"}}, out.Take())
+	require.Len(t, letters.Records(), 1)
+	assert.Contains(t, letters.Records()[0].Cause, "it is NULL")
+}
+
+func TestLettersChangeTheirCaseInTextsOfAnyLength(t *testing.T) {
+	r := newRig(t)
+	in := reprisetest.NewInput[place](r.Driver)
+	require.NoError(t, streamsql.AddStream(r.catalog, "t", stream.From(r.job, "in", in)))
+	r.start("SELECT LOWER(city), UPPER(city) FROM t")
+	var want []string
+	letters := []rune("@AZ[`az{Quick-Brown9ÉtÉ Fox")
+	for from := range letters {
+		for to := from; to <= len(letters); to++ {
+			text := string(letters[from:to])
+			in.Queue(place{text})
+			want = append(want, strings.ToLower(text)+"|"+strings.ToUpper(text))
+		}
+	}
+	r.Settle()
+	assert.Equal(t, want, r.take())
 }
 
 func TestAResultMustFitItsGoType(t *testing.T) {
@@ -181,6 +227,35 @@ func TestAJoinOnAPrimaryKeyStoresOnlyRowsThatWait(t *testing.T) {
 		lots.Send(item{3, 31})
 		assert.ErrorContains(t, r.Err(), "another row with this primary key")
 		assert.ErrorContains(t, r.Err(), "{ID:3}")
+	}
+}
+
+func TestAPrimaryKeyChangesNoResult(t *testing.T) {
+	type item struct{ ID, V int64 }
+	for seed := range uint64(6) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		r := newRig(t, reprisetest.Faults(), reprisetest.Seed(seed), reprisetest.Parallelism(1+int(seed%3)))
+		lots, bids := reprisetest.NewInput[item](r.Driver), reprisetest.NewInput[item](r.Driver)
+		require.NoError(t, streamsql.AddStream(r.catalog, "lots", stream.From(r.job, "lots", lots), streamsql.PrimaryKey("id")))
+		require.NoError(t, streamsql.AddStream(r.catalog, "bids", stream.From(r.job, "bids", bids)))
+		r.start("SELECT l.v, b.v FROM lots l JOIN bids b ON l.id = b.id")
+		const ids = 1500
+		var want []string
+		for i, id := range random.Perm(ids) {
+			lots.Queue(item{int64(id), int64(-id)})
+			for range 4 {
+				bid := item{random.Int64N(ids + 100), int64(i)}
+				bids.Queue(bid)
+				if bid.ID < ids {
+					want = append(want, fmt.Sprint(-bid.ID, "|", bid.V))
+				}
+			}
+			if i%500 == 0 {
+				r.Settle()
+			}
+		}
+		slices.Sort(want)
+		assert.Equal(t, want, r.finish(cells), "seed %d", seed)
 	}
 }
 

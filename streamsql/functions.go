@@ -52,23 +52,12 @@ func addFunction[Args, R any](c *Catalog, name string, exists bool, fn func(*Arg
 		argRecords, args := goval.NewRecords[Args]()
 		resultRecords, results := goval.NewRecords[R]()
 		callAll := func(lanes []expr.Lane) (rest []expr.Lane) {
-			var err error
-			defer func() {
-				if err != nil {
-					m.Fail(rest[0], err)
-					rest = rest[1:]
-				}
-			}()
-			defer operator.Catch(&err)
-			for rest = lanes; len(rest) > 0; rest = rest[1:] {
-				if m.Err(rest[0]) != nil {
-					continue
-				}
-				if results[rest[0]], err = fn(&args[rest[0]]); err != nil {
-					break
-				}
+			done := 0
+			if err := callEach(fn, args, results, lanes, &done); err != nil {
+				m.Fail(lanes[done], err)
+				return lanes[done+1:]
 			}
-			return rest
+			return nil
 		}
 		return overVectors(m, params.Fields, argRecords, in, out, goval.Field{Codec: result}.Loader(m, resultRecords, out),
 			func(lanes int) { clear(args[:lanes]) }, callAll)
@@ -77,6 +66,20 @@ func addFunction[Args, R any](c *Catalog, name string, exists bool, fn func(*Arg
 		f.Params = append(f.Params, param.Type)
 	}
 	functions[strings.ToUpper(name)] = f
+	return nil
+}
+
+// callEach stops at a call that fails, and counts those before it.
+func callEach[Args, R any](fn func(*Args) (R, error), args *[expr.Lanes]Args, results *[expr.Lanes]R, lanes []expr.Lane, done *int) (err error) {
+	defer operator.Catch(&err)
+	for k, lane := range lanes {
+		*done = k
+		result, err := fn(&args[lane])
+		if err != nil {
+			return err
+		}
+		results[lane] = result
+	}
 	return nil
 }
 
@@ -100,6 +103,9 @@ func overVectors(m *expr.Machine, params []goval.Field, args *goval.Records, in 
 		}
 		for _, store := range stores {
 			store(called)
+		}
+		if m.Failed() {
+			called = slices.DeleteFunc(append(room[:0], called...), func(lane expr.Lane) bool { return m.Err(lane) != nil })
 		}
 		for rest := called; len(rest) > 0; {
 			rest = callAll(rest)

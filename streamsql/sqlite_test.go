@@ -197,6 +197,11 @@ func TestLargeInputsEndAsInSQLite(t *testing.T) {
 		"SELECT n AS a, SUM(total) AS b, MIN(s) AS s FROM (SELECT COUNT(*) AS n, SUM(b) + MIN(b) AS total, s FROM events GROUP BY a, s) AS t GROUP BY n",
 		"SELECT n AS a, COUNT(*) + SUM(total) AS b, '' AS s FROM (SELECT COUNT(*) AS n, MAX(b) AS total FROM events GROUP BY a, b % 2) AS t GROUP BY n",
 		"SELECT a, b + n AS b, s FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY a / 3 ORDER BY b DESC NULLS LAST, s, a) AS n FROM events) AS t WHERE n <= 2",
+		// Of these sets the first shares a mask between 16 neighbours, and the second between 64, its sign bit included.
+		"SELECT COUNT(DISTINCT a - 900) FILTER (WHERE b = 3) + MIN(DISTINCT a - 900) * 100000 AS a, " +
+			"SUM(DISTINCT a - 900) FILTER (WHERE b < 2) + SUM(DISTINCT a * b - 99) AS b, s FROM events GROUP BY s",
+		// Some of these rankings are small enough to be stored whole, and others outgrow that.
+		"SELECT a, b + n AS b, s FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY a / 900 ORDER BY a DESC, b, s) AS n FROM events WHERE a >= 0) AS t WHERE n <= 600",
 		"SELECT l.a AS a, r.b AS b, l.s || r.s AS s FROM events AS l JOIN events AS r ON l.a = r.a AND l.b > r.b + 15",
 	} {
 		tr, random := trial{seed: *firstSeed + uint64(i), query: query}, rand.New(rand.NewPCG(*firstSeed, uint64(i)))

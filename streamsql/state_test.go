@@ -35,10 +35,10 @@ func storedSteps(t *testing.T, query string) (steps []string) {
 // Stored state has these texts. If one must change, so must the version at its start.
 func TestStepsKeepTheirNamesAndKinds(t *testing.T) {
 	assert.Equal(t, []string{
-		"select-1/aggregate: sql2 aggregate (SUM(l.V)) by (l.Sensor) in session windows of 1m0s on l.ts by (l.Sensor) #49d70179",
-		"select-1/join: sql2 left join of (l.Sensor, LAG(SUM(l.V)) by 1 OVER) and (r.Sensor, r.Second, r.V, r.ts) on (LAG(SUM(l.V)) by 1 OVER) = ((r.V + 1)) #c0a2bbc8 in plan 78bcf1c5",
-		"select-1/over: sql2 over all back (LAG(SUM(l.V)) by 1) for (WINDOW_TIME(end of session windows of 1m0s on l.ts by (l.Sensor)), l.Sensor, SUM(l.V)) by () in order of WINDOW_TIME(end of session windows ...e52f7d734f61d7c8 #2cdd9c85",
-		"select-1/rank: sql2 top 3 of (r.ts, l.Sensor, LAG(SUM(l.V)) by 1 OVER, r.Sensor, r.Second, r.V) by () in order of (r.ts NULLS FIRST) #995e1212 in plan 78bcf1c5",
+		"select-1/aggregate: sql3 aggregate (SUM(l.V)) by (l.Sensor) in session windows of 1m0s on l.ts by (l.Sensor) #49d70179",
+		"select-1/join: sql3 left join of (l.Sensor, LAG(SUM(l.V)) by 1 OVER) and (r.Sensor, r.Second, r.V, r.ts) on (LAG(SUM(l.V)) by 1 OVER) = ((r.V + 1)) #c0a2bbc8 in plan 78bcf1c5",
+		"select-1/over: sql3 over all back (LAG(SUM(l.V)) by 1) for (WINDOW_TIME(end of session windows of 1m0s on l.ts by (l.Sensor)), l.Sensor, SUM(l.V)) by () in order of WINDOW_TIME(end of session windows ...e52f7d734f61d7c8 #2cdd9c85",
+		"select-1/rank: sql3 top 3 of (r.ts, l.Sensor, LAG(SUM(l.V)) by 1 OVER, r.Sensor, r.Second, r.V) by () in order of (r.ts NULLS FIRST) #995e1212 in plan 78bcf1c5",
 	}, storedSteps(t, `
 		WITH sessions AS (
 			SELECT sensor, SUM(v) AS total, window_time AS at FROM SESSION(TABLE l PARTITION BY sensor, DESCRIPTOR(ts), INTERVAL '1' MINUTE)

@@ -138,5 +138,5 @@ func TestSQLGoesOnFromItsStateAfterAHarmlessEditOnly(t *testing.T) {
 	assert.Equal(t, "-"+before[len(before)-1][1:], interrupted(t, 1, args...)[0])
 
 	require.NoError(t, os.WriteFile("totals.sql", []byte(strings.Replace(script, "SUM", "MAX", 1)), 0o600))
-	shell{t: t}.fails(exitFailed, `cannot restore step "shown/aggregate": it was "sql2 aggregate (SUM(numbers.n))`, args...)
+	shell{t: t}.fails(exitFailed, `cannot restore step "shown/aggregate": it was "sql3 aggregate (SUM(numbers.n))`, args...)
 }

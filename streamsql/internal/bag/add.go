@@ -23,6 +23,30 @@ func (b *Bag) Add(owner []byte, item string, delta, note int64) (count int64) {
 	return e.Count
 }
 
+// maxRewrittenBytes is how large a leaf may be that is only ever written whole.
+const maxRewrittenBytes = 8 * pageBytes
+
+// Rewrite makes some items, which are in order and count once each, the whole of a small set. That takes one
+// write. If the set is large, or would be, it reports false and does nothing.
+func (b *Bag) Rewrite(owner []byte, items []Entry) (ok bool) {
+	if kind, _ := b.read(owner, root); kind != leaf || len(items) == 0 {
+		return false
+	}
+	b.page = append(b.page[:0], leaf...)
+	for len(items) > 0 && len(b.page) <= maxRewrittenBytes {
+		e := Entry{Item: items[0].Item, Note: items[0].Note}
+		for ; len(items) > 0 && items[0].Item == e.Item; items = items[1:] {
+			e.Count++
+		}
+		b.page = e.append(b.page)
+	}
+	if len(b.page) > maxRewrittenBytes {
+		return false
+	}
+	b.write(owner, root, b.page)
+	return true
+}
+
 // Remove takes out the Entry at which the scan is.
 func (b *Bag) Remove() { b.Add(b.owner, b.Item, -b.Count, 0) }
 
@@ -72,7 +96,7 @@ func (b *Bag) add(owner []byte, page int64, e *Entry) outcome {
 func (b *Bag) store(owner []byte, page int64) outcome {
 	if len(b.page) == len(leaf) {
 		b.table.Delete(b.keyOf(owner, page))
-		if page == root {
+		if page == root && b.page[0] == branch[0] {
 			b.table.Delete(b.keyOf(owner, counter))
 		}
 		return outcome{gone: true}

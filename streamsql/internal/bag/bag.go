@@ -77,6 +77,9 @@ func New(table state.Table, codec *encoding.Codec[encoding.View], fail func(erro
 	return &Bag{table: table, codec: codec, fail: fail}
 }
 
+// RootSuffix returns what follows an owner in the key that is read first.
+func RootSuffix() []byte { return binary.AppendVarint(nil, root) }
+
 func (b *Bag) keyOf(owner []byte, page int64) []byte {
 	b.key = binary.AppendVarint(append(b.key[:0], owner...), page)
 	return b.key

@@ -101,3 +101,27 @@ func TestTakingOutWhatIsNotThereFails(t *testing.T) {
 	b.Add([]byte("a"), "row", -1, 0)
 	assert.ErrorContains(t, failure, "a row that it does not have")
 }
+
+func TestOnlyASmallSetIsRewritten(t *testing.T) {
+	b, stored := open(t, func(err error) { require.NoError(t, err) })
+	owner := []byte("a")
+	read := func() (all []bag.Entry) {
+		for b.Seek(owner, ""); b.Next(); {
+			all = append(all, bag.Entry{Item: strings.Clone(b.Item), Count: b.Count, Note: b.Note})
+		}
+		return all
+	}
+	long := func(letter string, count int64) bag.Entry {
+		return bag.Entry{Item: strings.Repeat(letter, 1000), Count: count, Note: 7}
+	}
+	b.Add(owner, "former", 1, 0)
+	require.True(t, b.Rewrite(owner, []bag.Entry{long("a", 1), long("b", 1), long("b", 1), long("c", 1), long("d", 1)}))
+	want := []bag.Entry{long("a", 1), long("b", 2), long("c", 1), long("d", 1)}
+	assert.Equal(t, want, read())
+	assert.Len(t, stored.entries, 1)
+
+	assert.False(t, b.Rewrite(owner, []bag.Entry{{Item: strings.Repeat("x", 9000)}}))
+	b.Add(owner, long("e", 1).Item, 1, 7)
+	assert.False(t, b.Rewrite(owner, want), "the leaf has split")
+	assert.Equal(t, append(want, long("e", 1)), read())
+}

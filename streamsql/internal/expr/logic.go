@@ -193,15 +193,20 @@ func comparingIntegers(outcomes [3]int64) kernel {
 	}
 }
 
-// equalTexts need not read texts whose lengths differ.
+// equalTexts first picks the lanes whose texts have one length, in a loop without a branch to guess.
 //
 //go:noinline
 func equalTexts(wanted bool) kernel {
 	return func(_ *Machine, args []node, out *Vector) func([]Lane) {
-		a, b, results := args[0].Texts, args[1].Texts, out.Ints
+		a, b, results, alike := args[0].Texts, args[1].Texts, out.Ints, new(Selection)
 		return func(lanes []Lane) {
+			n, unequal := 0, truth(!wanted)
 			for _, lane := range lanes {
-				results[lane] = truth(a[lane] == b[lane] == wanted)
+				results[lane], alike[Lane(n)] = unequal, lane
+				n += int(truth(len(a[lane]) == len(b[lane])))
+			}
+			for _, lane := range alike[:n] {
+				results[lane] = truth(a[lane] == b[lane]) ^ unequal
 			}
 		}
 	}

@@ -52,32 +52,38 @@ type Machine struct {
 	env   Env
 	load  Loader
 	slots map[*Column]*slot
-	// Of the inputs, the first few are used.
-	inputs []*slot
-	used   int
-	stages []func()
+	// parts has the rows that the inputs come in, unless there is a Loader.
+	parts  []*part
+	stages []func(lanes []Lane)
 	output Encoder
 	// known has the calls whose values are there, in all lanes that the expression at hand can get.
 	known []knownCall
 	// unchanged says that a row's output is the row itself.
 	unchanged bool
 
-	rows      []string
-	selected  []Lane
-	selection Selection
-	errs      [Lanes]error
-	failed    bool
+	selected       []Lane
+	all, selection Selection
+	errs           [Lanes]error
+	failed         bool
 
 	scratch    []byte
 	calculator decimal.Calculator
 	sorter     row.MapSorter
 }
 
-// A slot has the values of a column. An input that comes in a row stays encoded too, and is copied so.
+// A slot has the values of a column. An input that comes in a row is copied from there, as it is encoded.
 type slot struct {
-	place   int
-	encoded *[Lanes]string
-	values  *Vector
+	// place is that of an input in its part, or among all if it has none.
+	place  int
+	part   *part
+	values *Vector
+}
+
+// A part is rows with some consecutive inputs.
+type part struct {
+	rows row.Batch
+	// bounds has where each input starts, and the last one ends, as far as they are cut apart.
+	bounds []*row.Offsets
 }
 
 // A node is an expression in a Machine. eval sets its vector in some lanes.
@@ -95,14 +101,30 @@ type knownCall struct {
 const maxKnownCalls = 256
 
 // Open returns a Machine for rows. It needs env only if the program is volatile.
-func (p Program) Open(env Env) *Machine { return p.OpenOn(env, nil) }
+func (p Program) Open(env Env) *Machine { return p.open(env, nil, p.Inputs) }
 
-// OpenOn is Open for inputs that a Loader gives, if that is not nil.
-func (p Program) OpenOn(env Env, load Loader) *Machine {
+// OpenPairs is Open for two rows in each lane, of which the first has so many inputs.
+func (p Program) OpenPairs(env Env, first int) *Machine {
+	return p.open(env, nil, p.Inputs[:first], p.Inputs[first:])
+}
+
+// OpenOn is Open for inputs that a Loader gives.
+func (p Program) OpenOn(env Env, load Loader) *Machine { return p.open(env, load, p.Inputs) }
+
+func (p Program) open(env Env, load Loader, inputs ...[]*Column) *Machine {
 	m := &Machine{env: env, load: load, slots: map[*Column]*slot{}, unchanged: slices.Equal(p.Inputs, p.Outputs)}
-	for place, column := range p.Inputs {
-		m.slots[column] = &slot{place: place}
-		m.inputs = append(m.inputs, m.slots[column])
+	for lane := range m.all {
+		m.all[lane] = Lane(lane)
+	}
+	for _, columns := range inputs {
+		var in *part
+		if load == nil {
+			in = &part{bounds: []*row.Offsets{{}}}
+			m.parts = append(m.parts, in)
+		}
+		for place, column := range columns {
+			m.slots[column] = &slot{place: place, part: in}
+		}
 	}
 	for _, stage := range p.Stages {
 		m.addStage(stage)
@@ -131,9 +153,7 @@ func (m *Machine) addStage(stage Stage) {
 }
 
 // Then adds a last stage, which gets the lanes that are still selected.
-func (m *Machine) Then(run func(lanes []Lane)) {
-	m.stages = append(m.stages, func() { run(m.selected) })
-}
+func (m *Machine) Then(run func(lanes []Lane)) { m.stages = append(m.stages, run) }
 
 func (m *Machine) compile(e *Expr) node {
 	if e.Column != nil {
@@ -176,60 +196,40 @@ func (m *Machine) Vector(column *Column) *Vector {
 		return s.values
 	}
 	s.values = NewVector(column.Type)
-	if m.load != nil {
+	if s.part == nil {
 		m.Then(m.load(m, s.place, s.values))
-		return s.values
+	} else {
+		m.cut(s)
+		m.Then(decoding(&s.part.rows, s.part.bounds[s.place], s.part.bounds[s.place+1], s.values))
 	}
-	m.keepEncoded(s)
-	m.Then(func(lanes []Lane) {
-		for _, lane := range lanes {
-			s.values.Set(lane, s.encoded[lane])
-		}
-	})
 	return s.values
 }
 
-func (m *Machine) keepEncoded(input *slot) {
-	if input.encoded == nil {
-		input.encoded, m.used = new([Lanes]string), max(m.used, input.place+1)
+// Unloaded returns the place of a column that a Loader would give, if nothing has needed its values.
+func (m *Machine) Unloaded(column *Column) (place int, ok bool) {
+	s := m.slots[column]
+	return s.place, s.values == nil && s.part == nil
+}
+
+// cut has the rows cut apart up to the end of an input.
+func (m *Machine) cut(input *slot) {
+	for in := input.part; len(in.bounds) <= input.place+1; {
+		starts, ends := in.bounds[len(in.bounds)-1], new(row.Offsets)
+		in.bounds = append(in.bounds, ends)
+		m.Then(func(lanes []Lane) { in.rows.Cut(starts, ends, lanes) })
 	}
 }
 
-// An Encoder makes rows of some columns.
-type Encoder []*slot
-
-// Encoder returns that of some columns.
-func (m *Machine) Encoder(columns []*Column) (e Encoder) {
-	for _, column := range columns {
-		s := m.slots[column]
-		if s.values == nil && m.load == nil {
-			m.keepEncoded(s)
-		} else {
-			m.Vector(column)
-		}
-		e = append(e, s)
+//go:noinline
+func decoding(rows *row.Batch, starts, ends *row.Offsets, into *Vector) func([]Lane) {
+	if into.Ints != nil {
+		return func(lanes []Lane) { rows.Ints(starts, ends, lanes, into.Ints, &into.Null) }
 	}
-	return e
-}
-
-// Append appends the row of a lane.
-func (e Encoder) Append(dst []byte, lane Lane) []byte {
-	for _, s := range e {
-		if s.encoded != nil {
-			dst = append(dst, s.encoded[lane]...)
-		} else {
-			dst = s.values.Encode(dst, lane)
+	return func(lanes []Lane) {
+		for _, lane := range lanes {
+			into.Set(lane, rows[lane][starts[lane]:ends[lane]])
 		}
 	}
-	return dst
-}
-
-// Row returns the row of a lane, which stays valid for ever.
-func (e Encoder) Row(arena *row.Arena, lane Lane) string {
-	if len(e) == 1 && e[0].encoded != nil {
-		return e[0].encoded[lane]
-	}
-	return arena.Adopt(e.Append(arena.Room(), lane))
 }
 
 // Fail gives up on a lane. Its first error counts.
@@ -251,37 +251,20 @@ func (m *Machine) keep(text []byte) string {
 	return m.Arena.Keep(text)
 }
 
-// Cut gives a lane its inputs from one place to another, as a row that stays valid for ever.
-func (m *Machine) Cut(lane Lane, from, to int, r string) {
-	for place := from; place < min(to, m.used); place++ {
-		var value string
-		value, r = row.Cut(r)
-		if encoded := m.inputs[place].encoded; encoded != nil {
-			encoded[lane] = value
-		}
-	}
-}
+// Rows lends the first or second row of each lane, to be set. Those must stay valid for ever.
+func (m *Machine) Rows(part int) *row.Batch { return &m.parts[part].rows }
 
-// Run is Cut and Evaluate, for whole rows.
-func (m *Machine) Run(rows []string) (kept []Lane) {
-	m.rows = rows
-	for lane, r := range rows {
-		m.Cut(Lane(lane), 0, len(m.inputs), r)
-	}
-	return m.Evaluate(len(rows))
-}
+// Run sets the Rows and calls Evaluate.
+func (m *Machine) Run(rows []string) (kept []Lane) { return m.Evaluate(copy(m.Rows(0)[:], rows)) }
 
 // Evaluate runs the stages on so many lanes, and lends those that have a result.
 func (m *Machine) Evaluate(lanes int) (kept []Lane) {
 	if m.failed {
 		m.errs, m.failed = [Lanes]error{}, false
 	}
-	for lane := range lanes {
-		m.selection[Lane(lane)] = Lane(lane)
-	}
-	m.selected = m.selection[:lanes]
+	m.selected = m.selection[:copy(m.selection[:], m.all[:lanes])]
 	for i := 0; i < len(m.stages) && len(m.selected) > 0; i++ {
-		m.stages[i]()
+		m.stages[i](m.selected)
 	}
 	if m.failed {
 		m.selected = slices.DeleteFunc(m.selected, func(lane Lane) bool { return m.errs[lane] != nil })
@@ -298,7 +281,7 @@ func (m *Machine) Err(lane Lane) error { return m.errs[lane] }
 // Output returns the result of a row that Run has kept.
 func (m *Machine) Output(lane Lane) string {
 	if m.unchanged {
-		return m.rows[lane]
+		return m.Rows(0)[lane]
 	}
 	return m.output.Row(&m.Arena, lane)
 }

@@ -38,26 +38,33 @@ func arithmetic(op string, args []*Expr) (*Expr, error) {
 	return strictly(op, t, integerKernel(op[0], t), args...)
 }
 
-// dividingBy multiplies by the reciprocal, which is quicker, and falls short by one at most.
+// dividingBy multiplies by the reciprocal, which is quicker. Rounded up to 64 bits, that is exact for
+// magnitudes of 63; see Granlund and Montgomery, "Division by Invariant Integers using Multiplication".
 //
 //go:noinline
 func dividingBy(divisor uint64, wantsRest bool) kernel {
-	reciprocal := math.MaxUint64 / divisor
+	shift := bits.Len64(divisor-1) - 1
+	reciprocal, _ := bits.Div64(1<<shift, 0, divisor)
 	return func(_ *Machine, args []node, out *Vector) func([]Lane) {
 		as, results := args[0].Ints, out.Ints
 		return func(lanes []Lane) {
-			for _, lane := range lanes {
-				sign := as[lane] >> 63
-				a := uint64(as[lane] ^ sign - sign)
-				n, _ := bits.Mul64(a, reciprocal)
-				n += uint64(truth(a-n*divisor >= divisor))
-				if wantsRest {
-					n = a - n*divisor
+			if wantsRest {
+				for _, lane := range lanes {
+					results[lane] = as[lane] - quotient(as[lane], reciprocal+1, shift)*int64(divisor)
 				}
-				results[lane] = int64(n) ^ sign - sign
+				return
+			}
+			for _, lane := range lanes {
+				results[lane] = quotient(as[lane], reciprocal+1, shift)
 			}
 		}
 	}
+}
+
+func quotient(a int64, reciprocal uint64, shift int) int64 {
+	sign := a >> 63
+	n, _ := bits.Mul64(uint64(a^sign-sign), reciprocal)
+	return int64(n>>(shift&63)) ^ sign - sign
 }
 
 func overflow(op string, t types.Type) error {

@@ -102,23 +102,35 @@ func offset(s string, n int64) int {
 func mapping(first byte, f func(rune) rune) kernel {
 	return unary(func(m *Machine, s string) (string, error) {
 		dst, i := m.Arena.Room(), 0
-		for ; i+8 <= len(s); i += 8 { // A sum sets the top bit of each byte that has reached a bound.
+		for i < len(s) {
 			const each = 0x0101010101010101
-			w := bytewise.LittleEndian.Uint64([]byte(s[i : i+8]))
+			w, n := wordAt(s, i), min(len(s)-i, 8)
 			if w&(0x80*each) != 0 {
 				break
 			}
+			// A sum sets the top bit of each byte that has reached a bound.
 			letters := (w + uint64(0x80-first)*each) &^ (w + uint64(0x80-first-26)*each) & (0x80 * each)
-			dst = bytewise.LittleEndian.AppendUint64(dst, w^letters>>2)
-		}
-		for ; i < len(s) && s[i] < utf8.RuneSelf; i++ {
-			dst = append(dst, s[i]^byte(truth(s[i]-first < 26))<<5)
+			dst, i = bytewise.LittleEndian.AppendUint64(dst, w^letters>>2)[:len(dst)+n], i+n
 		}
 		for _, r := range s[i:] {
 			dst = utf8.AppendRune(dst, f(r))
 		}
 		return m.Arena.Adopt(dst), nil
 	})
+}
+
+// wordAt returns up to 8 bytes from a place on. Reads that overlap spare it a loop.
+func wordAt(s string, i int) (w uint64) {
+	switch rest := s[i:]; {
+	case len(rest) >= 8:
+		return bytewise.LittleEndian.Uint64([]byte(rest[:8]))
+	case len(rest) >= 4:
+		last := len(rest) - 4
+		return uint64(bytewise.LittleEndian.Uint32([]byte(rest[:4]))) | uint64(bytewise.LittleEndian.Uint32([]byte(rest[last:])))<<(8*last)
+	default:
+		middle, last := len(rest)/2, len(rest)-1
+		return uint64(rest[0]) | uint64(rest[middle])<<(8*middle) | uint64(rest[last])<<(8*last)
+	}
 }
 
 // substring counts from 1, or from the end if from is negative.

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"github.com/reprise-stream/reprise/internal/fetch"
 	"github.com/reprise-stream/reprise/streamsql/internal/decimal"
 	"github.com/reprise-stream/reprise/streamsql/internal/row"
 	"github.com/reprise-stream/reprise/streamsql/internal/types"
@@ -10,7 +11,7 @@ import (
 type Lane = uint8
 
 // Lanes is the most rows that a Machine takes at once.
-const Lanes = 256
+const Lanes = len(row.Batch{})
 
 // A Vector has one value for each lane, in the one array that suits its type. What a lane
 // holds counts only while it is selected and not NULL.
@@ -112,6 +113,15 @@ func copyLanes[T any](to, from *[Lanes]T, lanes []Lane) {
 			to[lane] = from[lane]
 		}
 	}
+}
+
+// FetchTexts has the processor wait for the texts of some lanes together, and not for each in turn.
+func (v *Vector) FetchTexts(lanes []Lane) {
+	var memory fetch.List
+	for _, lane := range lanes {
+		memory.AddEnd(v.Texts[lane])
+	}
+	memory.Fetch()
 }
 
 // IsTrue is for a BOOLEAN.

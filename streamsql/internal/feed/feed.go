@@ -67,6 +67,8 @@ type Batch struct {
 	size     int
 	seen     int
 	describe func(expr.Lane) string
+	// loader is nil unless the Feed is Records.
+	loader *loader
 }
 
 // CheckEvery is a number of records.

@@ -19,23 +19,21 @@ func (f Rows) consume(step *dag.Step) func(*Batch, expr.Program) {
 	in := dag.Consume(step, dag.Stream[row.Change](f))
 	return func(b *Batch, p expr.Program) {
 		var from [expr.Lanes]operator.Selected
-		var rows [expr.Lanes]string
-		b.Machine, b.describe = p.Open(b), func(lane expr.Lane) string { return Describe(p.Inputs, rows[lane]) }
-		add := func(s operator.Selected, r string, deleted bool) {
-			lane := expr.Lane(len(b.From))
-			b.From, rows[lane], b.Deleted[lane], b.Deletes = append(b.From, s), r, deleted, b.Deletes || deleted
-			b.Cut(lane, 0, len(p.Inputs), r)
-		}
+		b.Machine = p.Open(b)
+		rows := b.Rows(0)
+		b.describe = func(lane expr.Lane) string { return Describe(p.Inputs, rows[lane]) }
 		listen(b, in, expr.Lanes/2, func(changes []row.Change, selection []operator.Selected) {
-			b.From, b.Deletes = from[:0], false
+			lanes, deletes := 0, false
 			for _, s := range selection {
-				if change := &changes[s.Index]; change.HasOld {
-					add(s, change.Old, true)
+				change := &changes[s.Index]
+				if lane := expr.Lane(lanes); change.HasOld {
+					from[lane], rows[lane], b.Deleted[lane], lanes, deletes = s, change.Old, true, lanes+1, true
 				}
-				if change := &changes[s.Index]; change.HasNew {
-					add(s, change.New, false)
+				if lane := expr.Lane(lanes); change.HasNew {
+					from[lane], rows[lane], b.Deleted[lane], lanes = s, change.New, false, lanes+1
 				}
 			}
+			b.From, b.Deletes = from[:lanes], deletes
 		})
 	}
 }
@@ -54,16 +52,12 @@ func (f Pairs) job() *dag.Job { return f.Stream.Job() }
 func (f Pairs) consume(step *dag.Step) func(*Batch, expr.Program) {
 	in := dag.Consume(step, f.Stream)
 	return func(b *Batch, p expr.Program) {
-		var current []Pair
-		b.Machine, b.describe = p.Open(b), func(lane expr.Lane) string {
-			pair := current[b.From[lane].Index]
-			return Describe(p.Inputs, pair.Left+pair.Right)
-		}
+		b.Machine = p.OpenPairs(b, f.LeftColumns)
+		left, right := b.Rows(0), b.Rows(1)
+		b.describe = func(lane expr.Lane) string { return Describe(p.Inputs, left[lane]+right[lane]) }
 		listen(b, in, expr.Lanes, func(pairs []Pair, selection []operator.Selected) {
-			current = pairs
 			for lane, s := range selection {
-				b.Cut(expr.Lane(lane), 0, f.LeftColumns, pairs[s.Index].Left)
-				b.Cut(expr.Lane(lane), f.LeftColumns, len(p.Inputs), pairs[s.Index].Right)
+				left[expr.Lane(lane)], right[expr.Lane(lane)] = pairs[s.Index].Left, pairs[s.Index].Right
 			}
 		})
 	}
@@ -88,16 +82,14 @@ func (f Records[T]) consume(step *dag.Step) func(*Batch, expr.Program) {
 	return func(b *Batch, p expr.Program) {
 		var current []T
 		l := &loader{Batch: b, fields: f.Fields, eventTime: f.EventTime}
-		b.Machine = p.OpenOn(b, l.open)
+		b.Machine, b.loader = p.OpenOn(b, l.open), l
 		b.Deletes, b.describe = f.Deletes != nil, func(lane expr.Lane) string { return operator.Describe(&current[b.From[lane].Index]) }
 		listen(b, in, expr.Lanes, func(records []T, selection []operator.Selected) {
-			current, l.anyNil = records, false
-			for lane := 0; !f.Indirect && lane < len(selection); lane++ {
-				goval.Point(&l.records, expr.Lane(lane), &records[selection[lane].Index])
-			}
-			for lane := 0; f.Indirect && lane < len(selection); lane++ {
-				goval.Follow(&l.records, expr.Lane(lane), &records[selection[lane].Index])
-				l.anyNil = l.anyNil || l.records.IsNil(expr.Lane(lane))
+			current = records
+			if f.Indirect {
+				l.anyNil = goval.Follow(&l.records, records, selection)
+			} else {
+				goval.Point(&l.records, records, selection)
 			}
 			for lane := 0; b.Deletes && lane < len(selection); lane++ {
 				b.Deleted[lane] = f.Deletes(&records[selection[lane].Index])
@@ -114,32 +106,59 @@ type loader struct {
 
 	records goval.Records
 	anyNil  bool
+	room    expr.Selection
 }
 
 func (l *loader) open(m *expr.Machine, place int, into *expr.Vector) func([]expr.Lane) {
 	if place == l.eventTime {
 		return func(lanes []expr.Lane) {
+			from, times := l.From, into.Ints
 			for _, lane := range lanes {
-				into.Ints[lane] = micros(l.From[lane].At)
+				if at := from[lane].At; at >= 0 {
+					times[lane] = at / 1000
+				} else {
+					times[lane] = operator.Time(at).UnixMicro()
+				}
 			}
 		}
 	}
-	load, room := l.fields[place].Loader(m, &l.records, into), new(expr.Selection)
+	load := l.fields[place].Loader(m, &l.records, into)
 	return func(lanes []expr.Lane) {
-		if !l.anyNil {
-			load(lanes)
-			return
+		present := l.present(lanes)
+		load(present)
+		for i := 0; i < len(lanes) && len(present) < len(lanes); i++ {
+			into.Null[lanes[i]] = into.Null[lanes[i]] || l.records.IsNil(lanes[i])
 		}
-		load(slices.DeleteFunc(append(room[:0], lanes...), l.records.IsNil))
-		for _, lane := range lanes {
-			into.Null[lane] = into.Null[lane] || l.records.IsNil(lane)
+		if into.Texts != nil {
+			into.FetchTexts(present)
 		}
 	}
 }
 
-func micros(nanos int64) int64 {
-	if nanos < 0 {
-		return operator.Time(nanos).UnixMicro()
+// present lends the lanes that have a record.
+func (l *loader) present(lanes []expr.Lane) []expr.Lane {
+	if !l.anyNil {
+		return lanes
 	}
-	return nanos / 1000
+	return slices.DeleteFunc(append(l.room[:0], lanes...), l.records.IsNil)
+}
+
+// Store adds the stage that fills in a field of zero records from a column. One that has come in
+// a field of the same kind is copied straight from there.
+func (b *Batch) Store(column *expr.Column, field goval.Field, into *goval.Records) {
+	l := b.loader
+	place, unloaded := b.Unloaded(column)
+	if !unloaded || place == l.eventTime || !field.Copies(l.fields[place]) {
+		b.Then(field.Storer(b.Machine, into, b.Vector(column)))
+		return
+	}
+	b.Then(func(lanes []expr.Lane) {
+		present := l.present(lanes)
+		field.Copy(into, l.fields[place], &l.records, present)
+		for i := 0; i < len(lanes) && len(present) < len(lanes); i++ {
+			if l.records.IsNil(lanes[i]) {
+				b.Fail(lanes[i], field.NullError())
+			}
+		}
+	})
 }

@@ -4,19 +4,37 @@ import (
 	"fmt"
 	"unsafe"
 
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/streamsql/internal/expr"
 	"github.com/reprise-stream/reprise/streamsql/internal/row"
+	"github.com/reprise-stream/reprise/streamsql/internal/types"
 )
 
 // Records has the address of a Go value for each lane. All are of one type.
 type Records [expr.Lanes]unsafe.Pointer
 
-// Point gives a lane its record.
-func Point[T any](r *Records, lane expr.Lane, record *T) { r[lane] = unsafe.Pointer(record) }
+// Point gives the first lanes the records that are selected.
+func Point[T any](r *Records, records []T, selection []operator.Selected) {
+	for k := range selection {
+		r[expr.Lane(k)] = unsafe.Pointer(&records[selection[k].Index])
+	}
+}
 
 // Follow is Point for a T that is itself a pointer to the record. That may be nil, and such a lane must not be loaded.
-func Follow[T any](r *Records, lane expr.Lane, pointer *T) {
-	r[lane] = *(*unsafe.Pointer)(unsafe.Pointer(pointer))
+func Follow[T any](r *Records, pointers []T, selection []operator.Selected) (anyNil bool) {
+	least := ^uintptr(0)
+	for k := range selection {
+		record := *(*unsafe.Pointer)(unsafe.Pointer(&pointers[selection[k].Index]))
+		r[expr.Lane(k)], least = record, min(least, uintptr(record))
+	}
+	return least == 0
+}
+
+// Spread gives some lanes the first records, in order.
+func Spread[T any](r *Records, records *[expr.Lanes]T, lanes []expr.Lane) {
+	for k, lane := range lanes {
+		r[lane] = unsafe.Pointer(&records[expr.Lane(k)])
+	}
 }
 
 // IsNil reports that a lane has no record.
@@ -26,7 +44,7 @@ func (r *Records) IsNil(lane expr.Lane) bool { return r[lane] == nil }
 func NewRecords[T any]() (*Records, *[expr.Lanes]T) {
 	r, records := new(Records), new([expr.Lanes]T)
 	for lane := range records {
-		Point(r, expr.Lane(lane), &records[lane])
+		r[lane] = unsafe.Pointer(&records[lane])
 	}
 	return r, records
 }
@@ -40,6 +58,29 @@ func at[T any](r *Records, lane expr.Lane, offset uintptr) *T {
 type column struct {
 	load, store func(r *Records, offset uintptr, v *expr.Vector, lanes []expr.Lane)
 }
+
+// Copies reports that Copy can fill in the field from another.
+func (f Field) Copies(from Field) bool {
+	return f.column != nil && from.column != nil && !f.Nullable && !from.Nullable && f.Type.Kind == from.Type.Kind
+}
+
+// Copy fills in the field of some records from a field of others.
+func (f Field) Copy(into *Records, from Field, records *Records, lanes []expr.Lane) {
+	if f.Type.Kind == types.String {
+		copyField[string](into, f.Offset, records, from.Offset, lanes)
+	} else {
+		copyField[int64](into, f.Offset, records, from.Offset, lanes)
+	}
+}
+
+func copyField[T int64 | string](into *Records, to uintptr, records *Records, from uintptr, lanes []expr.Lane) {
+	for _, lane := range lanes {
+		*(*T)(unsafe.Add(into[lane], to)) = *(*T)(unsafe.Add(records[lane], from))
+	}
+}
+
+// NullError says that the field cannot hold NULL.
+func (f Field) NullError() error { return f.within(errNull) }
 
 //go:noinline
 func wordColumn() *column {
@@ -135,7 +176,7 @@ func (f Field) Storer(m *expr.Machine, r *Records, v *expr.Vector) func([]expr.L
 		known := room.Known(v, lanes)
 		for i := 0; i < len(lanes) && len(known) < len(lanes) && !f.Nullable; i++ {
 			if v.Null[lanes[i]] {
-				m.Fail(lanes[i], f.within(errNull))
+				m.Fail(lanes[i], f.NullError())
 			}
 		}
 		if f.column != nil {

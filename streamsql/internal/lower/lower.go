@@ -141,7 +141,7 @@ func (l *lowering) lower(n *plan.Node) (r Relation) {
 }
 
 func (l *lowering) join(n *plan.Node, op *plan.Join) Relation {
-	if op.Kind == plan.Inner && op.Strategy == plan.Regular && !n.Updates {
+	if op.OnlyAdds(n) {
 		return l.of(l.once(n, func(id steps.ID) feed.Feed {
 			return steps.AppendJoin(id, l.lower(n.Inputs[0]), l.lower(n.Inputs[1]), op)
 		}), op.Rows[0], op.Rows[1]).then((&plan.Filter{Conditions: op.Conditions}).Stages()...)

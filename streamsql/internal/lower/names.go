@@ -11,7 +11,7 @@ import (
 )
 
 // stateVersion is in the kind of every step, so that state of another layout is refused by name.
-const stateVersion = "sql2"
+const stateVersion = "sql3"
 
 // A naming gives the steps of a query their names and kinds.
 //

@@ -200,6 +200,11 @@ type Join struct {
 	Rows [2]Columns
 }
 
+// OnlyAdds reports that the join of a node is an inner one of rows that are only added, and kept for ever.
+func (op *Join) OnlyAdds(n *Node) bool {
+	return op.Kind == Inner && op.Strategy == Regular && !n.Updates
+}
+
 // Add appends the columns that are not nil, and that a list lacks.
 func Add(list Columns, more ...*expr.Column) Columns {
 	list = slices.Clip(list)

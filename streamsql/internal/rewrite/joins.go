@@ -35,7 +35,7 @@ func classifyJoin(n *plan.Node, op *plan.Join) {
 	findKeys(n, op, versionKey)
 
 	n.Updates = op.Strategy == plan.Regular && (n.Updates || op.Kind != plan.Inner && op.Kind != plan.Semi)
-	if op.Kind == plan.Inner && op.Strategy == plan.Regular && !n.Updates {
+	if op.OnlyAdds(n) {
 		op.Unique[0] = hasOneRowFor(n.Inputs[0], op.Keys[0])
 		op.Unique[1] = !op.Unique[0] && hasOneRowFor(n.Inputs[1], op.Keys[1])
 	}

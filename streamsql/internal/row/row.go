@@ -37,6 +37,8 @@ const (
 	zeroTag  = 0x20
 	floatTag = 0x31
 	textTag  = 0x32
+
+	maxDigitBytes = 16
 )
 
 // AppendInt appends an integer.

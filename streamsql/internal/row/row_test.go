@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/reprise-stream/reprise/streamsql/internal/decimal"
 	"github.com/reprise-stream/reprise/streamsql/internal/row"
@@ -38,4 +39,34 @@ func TestBytesSortAsTheirValues(t *testing.T) {
 	checkRising(t, row.AppendText, row.Text, "", "\x00", "\x00\x00", "\x01", "\x02", "a", "a\x00", "ab", "\xff")
 	assert.Equal(t, row.AppendFloat(nil, 0), row.AppendFloat(nil, math.Copysign(0, -1)))
 	assert.Equal(t, row.AppendFloat(nil, math.NaN()), row.AppendFloat(nil, -math.NaN()))
+}
+
+func TestABatchReadsAColumnWhereverThatLies(t *testing.T) {
+	others := []string{
+		"", row.Null, string(row.AppendInt(nil, -70_000)), string(row.AppendText(nil, "a\x00")), string(row.AppendFloat(nil, 1)),
+		string(row.AppendDecimal(nil, decimal.Int{Hi: -1 << 62})), "\x33\x01\x00",
+	}
+	values := map[string]int64{row.Null: 0}
+	for shift := range 64 {
+		for _, n := range []int64{1 << shift, 1<<shift - 1, -1 << shift, -1<<shift - 1} {
+			values[string(row.AppendInt(nil, n))] = n
+		}
+	}
+	lanes, ints, nulls := []uint8{9}, new([256]int64), new([256]bool)
+	for value, want := range values {
+		for _, before := range others {
+			for _, after := range others {
+				var starts, ends row.Offsets
+				batch := &row.Batch{9: before + value + after}
+				if before != "" {
+					batch.Cut(new(row.Offsets), &starts, lanes)
+				}
+				batch.Cut(&starts, &ends, lanes)
+				require.Equal(t, value, batch[9][starts[9]:ends[9]])
+				batch.Ints(&starts, &ends, lanes, ints, nulls)
+				require.Equal(t, value == row.Null, nulls[9])
+				require.Equal(t, want, ints[9], "%x", batch[9])
+			}
+		}
+	}
 }

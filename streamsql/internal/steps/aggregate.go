@@ -78,11 +78,18 @@ func aggregatePartials(id ID, partials dag.Stream[partial], op *plan.Aggregate, 
 	open, seen := declareGroups(step, in.Codec, out, op, l), dag.NewKeyedTable[uint64](step, "distinct")
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		a, distinct := open(c), &distinctValues{layout: l, sets: setsOf(l), seen: dag.Entries(c, seen)}
-		in.Handle(c, func(at int64, key *key, p *partial) {
-			t := a.begin(key.Slot, key.Value)
-			l.merge(t, &p.Totals)
-			distinct.merge(key.Bytes, t, p.Values)
-			a.finish(at, key.Slot, key.Value, t)
+		in.Run(c, func(b operator.KeyedBatch[string, partial]) error {
+			c.Hot.Touch(b.Slots) // Unlike rows, partials seldom repeat a key.
+			for k := 0; k < len(b.Selection) && !c.Failed(); k++ {
+				s, slot := b.Selection[k], b.Slots[k]
+				c.Cursor().Set(s)
+				p := &b.Records[s.Index]
+				t := a.begin(slot, p.Key)
+				l.merge(t, &p.Totals)
+				distinct.merge(c.Hot.Stored(slot), t, p.Values)
+				a.finish(s.At, slot, p.Key, t)
+			}
+			return nil
 		})
 		return operator.Hooks{End: a.showEmpty}, nil
 	}

@@ -49,16 +49,12 @@ func joinable[K any](in feed.Input, form keyForm[K], keys, columns plan.Columns)
 	out := dag.Produce[keyedRow[K]](step)
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		b, rows, room := open(c), out.Collect(c, true), new(expr.Selection)
-		parts, key, values := vectorsOf(b, keys), form.open(b, keys), b.Encoder(columns)
+		parts, keyer := vectorsOf(b, keys), newRowKeyer(b, form, keys, columns)
 		b.Take = func(lanes []expr.Lane) {
 			for _, part := range parts {
 				lanes = room.Known(part, lanes)
 			}
-			for _, lane := range lanes {
-				next := rows.Next()
-				next.Key, next.Row = key(lane), values.Row(&b.Arena, lane)
-				rows.Emit(b.Enter(lane))
-			}
+			rows.Lend(keyer.batchOf(lanes))
 		}
 		return operator.Hooks{}, nil
 	}

@@ -14,21 +14,33 @@ import (
 // This file is DISTINCT over rows that are only added. The calls on one column share a set of
 // values, whatever their filters, and a value has a mask with a bit for each call that has seen it.
 // The Values of a partial are, for each: its mask, the number of its set, and itself.
+//
+// Integers tend to be ids that lie close together. So as many neighbours as fit share a mask,
+// under what is left of them without their last bits.
 
-// A valueSet has the places of its cells.
-type valueSet []int
+type valueSet struct {
+	// cells has their places.
+	cells []int
+	// lastBits is how many bits of a value say where its part of a mask is.
+	lastBits int
+}
+
+const maskBits = 64
 
 func setsOf(l *layout) (sets []valueSet) {
-	const maskBits = 63
 	for i, c := range l.cells {
 		if !c.Distinct {
 			continue
 		}
-		set := slices.IndexFunc(sets, func(set valueSet) bool { return l.cells[set[0]].Arg == c.Arg && len(set) < maskBits })
-		if set < 0 {
-			set, sets = len(sets), append(sets, nil)
+		at := slices.IndexFunc(sets, func(set valueSet) bool { return l.cells[set.cells[0]].Arg == c.Arg && len(set.cells) < maskBits })
+		if at < 0 {
+			at, sets = len(sets), append(sets, valueSet{})
 		}
-		sets[set] = append(sets[set], i)
+		set := &sets[at]
+		set.cells = append(set.cells, i)
+		if c.Arg.Type.IsInt64() {
+			set.lastBits = bits.Len(uint(maskBits/len(set.cells))) - 1
+		}
 	}
 	return sets
 }
@@ -39,7 +51,8 @@ const maxCombinedValues = 1 << 16
 type distinctCombiner struct {
 	g    *groupCombiner
 	sets []valueSet
-	// finders number the pairs of a group and a value, and places leads from there to the values. Both are by set.
+	// finders number the pairs of a group and a value from args, and places leads from there to the values. All are by set.
+	args    []*expr.Vector
 	finders []*grouper
 	places  [][]int32
 	groups  *expr.Vector
@@ -50,7 +63,7 @@ type distinctCombiner struct {
 	last    []int32
 	encoded []byte
 	masks   [expr.Lanes]int64
-	lanes   []expr.Lane
+	room    expr.Selection
 }
 
 type heldValue struct {
@@ -63,39 +76,66 @@ type heldValue struct {
 func newDistinctCombiner(g *groupCombiner) *distinctCombiner {
 	d := &distinctCombiner{g: g, sets: setsOf(g.layout), groups: &expr.Vector{Type: types.Of(types.BigInt), Ints: &g.group}}
 	for _, set := range d.sets {
-		d.finders, d.places = append(d.finders, newGrouper(g.args[set[0]], d.groups)), append(d.places, nil)
+		arg := g.args[set.cells[0]]
+		if set.lastBits > 0 {
+			arg = expr.NewVector(types.Of(types.BigInt))
+		}
+		d.args, d.finders, d.places = append(d.args, arg), append(d.finders, newGrouper(arg, d.groups)), append(d.places, nil)
 	}
 	return d
 }
 
-func (d *distinctCombiner) take(lanes []expr.Lane) {
+func (d *distinctCombiner) take(all []expr.Lane) {
 	d.last = append(d.last, make([]int32, len(d.g.held)*len(d.sets)-len(d.last))...)
-	for number, set := range d.sets {
-		d.masks = [expr.Lanes]int64{}
-		for bit, cell := range set {
-			for _, lane := range d.g.counted(cell, lanes) {
-				d.masks[lane] |= 1 << bit
-			}
-		}
-		d.lanes = d.lanes[:0]
-		for _, lane := range lanes {
-			if d.masks[lane] != 0 {
-				d.lanes = append(d.lanes, lane)
-			}
-		}
-		for k, slot := range d.finders[number].find(d.lanes) {
-			lane := d.lanes[k]
+	for number := range d.sets {
+		lanes := d.mark(number, all)
+		for k, slot := range d.finders[number].find(lanes) {
 			if int(slot) == len(d.places[number]) {
-				d.add(number, lane)
+				d.add(number, lanes[k])
 			}
-			d.values[d.places[number][slot]].mask |= d.masks[lane]
+			d.values[d.places[number][slot]].mask |= d.masks[lanes[k]]
 		}
+	}
+}
+
+// mark sets the masks and the args of a set, and lends the lanes that count for any of its cells.
+func (d *distinctCombiner) mark(number int, lanes []expr.Lane) []expr.Lane {
+	set, masks, always := d.sets[number], &d.masks, int64(0)
+	arg := d.g.args[set.cells[0]]
+	lanes, *masks = d.room.Known(arg, lanes), [expr.Lanes]int64{}
+	for bit, cell := range set.cells {
+		if filter := d.g.filters[cell]; filter != nil {
+			markWhere(masks, 1<<bit, filter, lanes)
+		} else {
+			always |= 1 << bit
+		}
+	}
+	n := 0
+	for _, lane := range lanes {
+		masks[lane] |= always
+		d.room[expr.Lane(n)] = lane
+		n += int(count(masks[lane] != 0))
+	}
+	if set.lastBits > 0 {
+		values, shortened, width, lastBits := arg.Ints, d.args[number].Ints, int64(len(set.cells)), set.lastBits&63
+		for _, lane := range d.room[:n] {
+			shortened[lane] = values[lane] >> lastBits
+			masks[lane] <<= values[lane] & (1<<lastBits - 1) * width & 63
+		}
+	}
+	return d.room[:n]
+}
+
+func markWhere(masks *[expr.Lanes]int64, bit int64, filter *expr.Vector, lanes []expr.Lane) {
+	values := filter.Ints
+	for _, lane := range lanes {
+		masks[lane] |= -values[lane] & (count(filter.Null[lane]) - 1) & bit
 	}
 }
 
 func (d *distinctCombiner) add(set int, lane expr.Lane) {
 	from, last := len(d.encoded), &d.last[int(d.g.group[lane])*len(d.sets)+set]
-	d.encoded = d.g.args[d.sets[set][0]].Encode(row.AppendInt(d.encoded, int64(set)), lane)
+	d.encoded = d.args[set].Encode(row.AppendInt(d.encoded, int64(set)), lane)
 	d.places[set] = append(d.places[set], int32(len(d.values)))
 	d.values = append(d.values, heldValue{from: from, to: len(d.encoded), previous: *last})
 	*last = int32(len(d.values))
@@ -132,9 +172,9 @@ type distinctValues struct {
 	sets []valueSet
 	seen *operator.Table[uint64]
 
-	key   []byte
-	mask  uint64
-	hints []state.Hint
+	key, value []byte
+	mask       uint64
+	hints      []state.Hint
 }
 
 // cutValue returns the first of a partial's Values, with its set.
@@ -173,8 +213,17 @@ func (d *distinctValues) see(t *totals, mask uint64, inSet string) {
 	}
 	d.mask |= fresh
 	d.seen.Put(d.key, &d.mask)
-	set, value := row.Cut(inSet)
-	for cells := d.sets[row.Int(set)]; fresh != 0; fresh &= fresh - 1 {
-		d.add(t, &d.cells[cells[bits.TrailingZeros64(fresh)]], value, 1)
+	number, value := row.Cut(inSet)
+	for set := &d.sets[row.Int(number)]; fresh != 0; fresh &= fresh - 1 {
+		bit := uint8(bits.TrailingZeros64(fresh))
+		switch c := &d.cells[set.cells[bit%uint8(len(set.cells))]]; {
+		case c.method == counts:
+			t.Numbers[c.at]++
+		case set.lastBits > 0:
+			d.value = row.AppendInt(d.value[:0], row.Int(value)<<set.lastBits|int64(bit/uint8(len(set.cells))))
+			d.add(t, c, row.Borrow(d.value), 1)
+		default:
+			d.add(t, c, value, 1)
+		}
 	}
 }

@@ -50,34 +50,61 @@ func Records[T any](inputs []feed.Input, columns plan.Columns, fields []goval.Fi
 		step, open := in.Step()
 		out := dag.Produce[T](step)
 		step.Open = func(c *operator.Context) (operator.Hooks, error) {
-			b, results := open(c), out.Collect(c, true)
-			lanes, records := goval.NewRecords[T]()
-			var places [expr.Lanes]int32
-			b.Then(func(kept []expr.Lane) { // Records that lie side by side go to a sink in one call.
-				clear(records[:len(kept)])
-				for k, lane := range kept {
-					goval.Point(lanes, lane, &records[k])
-					places[lane] = int32(k)
-				}
-			})
+			r := &recordMaker[T]{Batch: open(c), out: out.Collect(c, true), markDeleted: markDeleted}
+			r.lanes, r.records = goval.NewRecords[T]()
+			r.Then(r.prepare)
 			for i, field := range fields {
-				b.Then(field.Storer(b.Machine, lanes, b.Vector(columns[i])))
+				r.Store(columns[i], field, r.lanes)
 			}
-			var selection []operator.Selected
-			b.Take = func(kept []expr.Lane) {
-				selection = operator.Sized(selection, len(kept))
-				for k, lane := range kept {
-					selection[k] = operator.Selected{At: b.From[lane].At, Index: places[lane], Origin: b.From[lane].Origin}
-					if b.Deleted[lane] {
-						markDeleted(&records[places[lane]])
-					}
-				}
-				results.Lend(operator.Batch[T]{Records: records[:], Selection: selection})
-			}
+			r.Take = r.take
 			return operator.Hooks{}, nil
 		}
 		return out.Stream()
 	})
+}
+
+// A recordMaker puts the records of the lanes that are kept side by side, so that they go to a sink in one call.
+type recordMaker[T any] struct {
+	*feed.Batch
+	out         *operator.Output[T]
+	markDeleted func(*T)
+	lanes       *goval.Records
+	records     *[expr.Lanes]T
+	places      [expr.Lanes]int32
+	// inPlace is how many of the first lanes are known to have the record of their own number.
+	inPlace   int
+	selection [expr.Lanes]operator.Selected
+}
+
+func (r *recordMaker[T]) prepare(kept []expr.Lane) {
+	clear(r.records[:len(kept)])
+	areFirst := int(kept[len(kept)-1]) == len(kept)-1
+	if areFirst && len(kept) <= r.inPlace {
+		return
+	}
+	goval.Spread(r.lanes, r.records, kept)
+	for k, lane := range kept {
+		r.places[lane] = int32(k)
+	}
+	r.inPlace = len(kept) * int(count(areFirst))
+}
+
+func (r *recordMaker[T]) take(kept []expr.Lane) {
+	from, selection := r.From, r.selection[:len(kept)]
+	// The two rows of an update have one Index, so that must be ruled out first.
+	if n := len(kept); n == len(from) && !r.Deletes && int(from[n-1].Index) == n-1 {
+		copy(selection, from)
+	} else {
+		for k, lane := range kept {
+			selection[k] = operator.Selected{At: from[lane].At, Index: r.places[lane], Origin: from[lane].Origin}
+		}
+	}
+	for i := 0; r.Deletes && i < len(kept); i++ {
+		if r.Deleted[kept[i]] {
+			r.markDeleted(&r.records[r.places[kept[i]]])
+		}
+	}
+	r.out.Lend(operator.Batch[T]{Records: r.records[:], Selection: selection})
 }
 
 // A Fill turns a row that comes or goes into a record, which starts as zero.

@@ -62,7 +62,7 @@ func vectorsOf(b *feed.Batch, columns plan.Columns) (vectors []*expr.Vector) {
 
 func newKeys[K any]() *hot.Keys[K] {
 	codec, _ := encoding.NewKeyCodec[K]() // Both types can be keys.
-	return hot.NewKeys(hot.NewIndex(hot.FormOf(codec)), codec)
+	return hot.NewTransientKeys(codec)
 }
 
 func newGrouper(vectors ...*expr.Vector) *grouper {

@@ -129,24 +129,29 @@ func (r *ranker) entryOf(values string) bag.Entry {
 // merge is apply for a run.
 func (r *ranker) merge(owner []byte, change *row.Change) (matters bool) {
 	r.read(owner, &r.before)
-	stored, after := r.before.entries, r.after.entries[:0]
+	stored, after, gone, come := r.before.entries, r.after.entries[:0], r.gone[:0], r.come[:0]
 	for run := change.New; run != "" && int64(len(after)) < r.op.Limit; {
 		e, rest := cutRun(run)
 		if len(stored) > 0 && stored[0].Item <= e.Item {
 			after, stored = append(after, stored[0]), stored[1:]
 			continue
 		}
-		if int64(len(after)+len(stored)) == r.op.Limit {
-			last := stored[len(stored)-1]
-			r.rows.Add(owner, last.Item, -1, last.Note)
-			stored = stored[:len(stored)-1]
+		if last := len(stored) - 1; int64(len(after)+len(stored)) == r.op.Limit {
+			gone, stored = append(gone, stored[last]), stored[:last]
 		}
-		r.rows.Add(owner, e.Item, 1, e.Note)
-		after, run, matters = append(after, e), rest, true
+		after, come, run = append(after, e), append(come, e), rest
 	}
-	after = append(after, stored...)
-	r.after.entries = after
-	return matters
+	r.after.entries, r.gone, r.come = append(after, stored...), gone, come
+	if len(come) == 0 || r.rows.Rewrite(owner, r.after.entries) {
+		return len(come) > 0
+	}
+	for _, e := range gone {
+		r.rows.Add(owner, e.Item, -1, e.Note)
+	}
+	for _, e := range come {
+		r.rows.Add(owner, e.Item, 1, e.Note)
+	}
+	return true
 }
 
 // mergeTies takes a run whose rows share their sort key, as do those that are stored.

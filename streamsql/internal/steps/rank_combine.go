@@ -18,6 +18,9 @@ import (
 // maxCombinedLimit bounds the time for which an insertion moves the items behind it.
 const maxCombinedLimit = 1000
 
+// maxRankedBytes keeps the items in the processor's caches. Those that have lost their place count too.
+const maxRankedBytes = 1 << 20
+
 // A run is some items of one partition, in order, and goes as the New of a change. Each follows
 // the length of its sort key, and its own.
 
@@ -49,7 +52,7 @@ func combineRanks(in feed.Input, op *plan.Rank) Rows {
 			r.scores = b.Vector(r.order[0].Column)
 		}
 		b.Take, b.Check = r.take, func() {
-			if len(r.held) >= maxCombinedGroups || r.bytes+r.groups.KeyBytes() >= maxCombinedBytes {
+			if len(r.held) >= maxCombinedGroups || len(r.items)+r.groups.KeyBytes() >= maxRankedBytes {
 				r.flush()
 			}
 		}
@@ -81,8 +84,7 @@ type rankCombiner struct {
 	ends *expr.Vector
 	due  int64
 
-	held  []heldRanking
-	bytes int
+	held []heldRanking
 	// items has all that are held. They are overwritten after a flush.
 	items, value []byte
 }
@@ -149,7 +151,6 @@ func (r *rankCombiner) offer(held *heldRanking, lane expr.Lane) bool {
 	// If the items move as they grow, the earlier ones keep the memory that they had.
 	r.items = r.row.Append(r.items, lane)
 	e, place := bag.Entry{Item: row.Borrow(r.items[start:]), Note: int64(note)}, len(held.first)
-	r.bytes += len(e.Item)
 	for !r.op.Ties && place > 0 && held.first[place-1].Item > e.Item {
 		place--
 	}
@@ -177,6 +178,6 @@ func (r *rankCombiner) flush() {
 		r.send(&r.held[i])
 		r.held[i].key = ""
 	}
-	r.held, r.items, r.bytes, r.due = r.held[:0], r.items[:0], 0, math.MaxInt64
+	r.held, r.items, r.due = r.held[:0], r.items[:0], math.MaxInt64
 	r.groups.Reset()
 }

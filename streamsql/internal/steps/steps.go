@@ -38,7 +38,10 @@ func byKey(step *dag.Step, rows Rows) dag.KeyedInput[string, row.Change] {
 // newBag declares a table of sorted sets, and returns the function that opens a task's.
 func newBag(step *dag.Step, name string) func(*operator.Context) *bag.Bag {
 	table := dag.NewKeyedTable[encoding.View](step, name)
-	return func(c *operator.Context) *bag.Bag { return bag.New(c.Store.Table(table.Name), table.Codec, c.Fail) }
+	return func(c *operator.Context) *bag.Bag {
+		c.Hot.PrefetchOnAdmit(c.Store.Table(table.Name), bag.RootSuffix())
+		return bag.New(c.Store.Table(table.Name), table.Codec, c.Fail)
+	}
 }
 
 // An output makes and emits one task's rows.

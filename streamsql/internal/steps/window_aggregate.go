@@ -11,7 +11,6 @@ import (
 	"github.com/reprise-stream/reprise/streamsql/internal/feed"
 	"github.com/reprise-stream/reprise/streamsql/internal/plan"
 	"github.com/reprise-stream/reprise/streamsql/internal/row"
-	"github.com/reprise-stream/reprise/task"
 )
 
 // aggregateWindows runs on the windows of package stream, with their combiner, slices and sessions.
@@ -45,30 +44,24 @@ func dateRows[K any](in feed.Input, form keyForm[K], op *plan.Aggregate) dag.Str
 	out, args := dag.Produce[keyedRow[K]](step), plan.Arguments(op.Calls)
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		b, rows := open(c), out.Collect(c, true)
-		key, row := form.open(b, op.Keys), b.Encoder(args)
+		keyer := newRowKeyer(b, form, op.Keys, args)
 		var times *expr.Vector
 		if !op.ByClock {
 			times = b.Vector(op.Windows.Time)
 		}
 		b.Take = func(lanes []expr.Lane) {
-			labelsBefore := task.MinTime
-			if times != nil && c.HasDeadLetters() {
-				labelsBefore = c.Watermark()
+			dated := keyer.batchOf(lanes)
+			for k := 0; k < len(lanes) && times != nil; k++ {
+				dated.Selection[k].At = times.Ints[lanes[k]] * 1000
 			}
-			for _, lane := range lanes {
-				at, next := b.Enter(lane), rows.Next()
-				next.Label, next.Key, next.Row = "", key(lane), ""
-				if len(row) > 0 {
-					next.Row = row.Row(&b.Arena, lane)
+			for k, labels := 0, times != nil && c.HasDeadLetters(); k < len(lanes) && labels; k++ {
+				r := &dated.Records[k]
+				r.Label = ""
+				if dated.Selection[k].At < c.Watermark() {
+					r.Label = operator.Label(feed.Describe(slices.Concat(op.Keys, args, plan.Columns{op.Windows.Time}), string(form.append(nil, r.Key))+r.Row+string(times.Encode(nil, lanes[k]))))
 				}
-				if times != nil {
-					at = times.Ints[lane] * 1000
-				}
-				if at < labelsBefore {
-					next.Label = operator.Label(feed.Describe(slices.Concat(op.Keys, args, plan.Columns{op.Windows.Time}), string(form.append(nil, next.Key))+next.Row+string(times.Encode(nil, lane))))
-				}
-				rows.Emit(at)
 			}
+			rows.Lend(dated)
 		}
 		return operator.Hooks{}, nil
 	}
