@@ -14,32 +14,65 @@ import (
 // It must give the same result for the same argument, every time. If the argument is NULL and
 // its Go type cannot hold that, the result is NULL. An error or a panic makes a bad record.
 func AddFunction[A, R any](c *Catalog, name string, fn func(A) (R, error)) error {
-	type args struct{ A A }
-	return addFunction(c, name, fn != nil, func(a *args) (R, error) { return fn(a.A) })
+	return addFunction[struct{ A A }](c, name, fn != nil, func(l *calls, results *[expr.Lanes]R) func([]expr.Lane) error {
+		as := argument[A](l, 0)
+		return func(lanes []expr.Lane) (err error) {
+			for l.at = 0; l.at < len(lanes); l.at++ {
+				lane := lanes[l.at]
+				if results[lane], err = fn(as[lane]); err != nil {
+					break
+				}
+			}
+			return err
+		}
+	})
 }
 
 // AddFunction2 is [AddFunction] with two arguments.
 func AddFunction2[A, B, R any](c *Catalog, name string, fn func(A, B) (R, error)) error {
-	type args struct {
+	type params struct {
 		A A
 		B B
 	}
-	return addFunction(c, name, fn != nil, func(a *args) (R, error) { return fn(a.A, a.B) })
+	return addFunction[params](c, name, fn != nil, func(l *calls, results *[expr.Lanes]R) func([]expr.Lane) error {
+		as, bs := argument[A](l, 0), argument[B](l, 1)
+		return func(lanes []expr.Lane) (err error) {
+			for l.at = 0; l.at < len(lanes); l.at++ {
+				lane := lanes[l.at]
+				if results[lane], err = fn(as[lane], bs[lane]); err != nil {
+					break
+				}
+			}
+			return err
+		}
+	})
 }
 
 // AddFunction3 is [AddFunction] with three arguments.
 func AddFunction3[A, B, C, R any](c *Catalog, name string, fn func(A, B, C) (R, error)) error {
-	type args struct {
+	type params struct {
 		A A
 		B B
 		C C
 	}
-	return addFunction(c, name, fn != nil, func(a *args) (R, error) { return fn(a.A, a.B, a.C) })
+	return addFunction[params](c, name, fn != nil, func(l *calls, results *[expr.Lanes]R) func([]expr.Lane) error {
+		as, bs, cs := argument[A](l, 0), argument[B](l, 1), argument[C](l, 2)
+		return func(lanes []expr.Lane) (err error) {
+			for l.at = 0; l.at < len(lanes); l.at++ {
+				lane := lanes[l.at]
+				if results[lane], err = fn(as[lane], bs[lane], cs[lane]); err != nil {
+					break
+				}
+			}
+			return err
+		}
+	})
 }
 
-func addFunction[Args, R any](c *Catalog, name string, exists bool, fn func(*Args) (R, error)) (err error) {
+// addFunction takes a struct of the parameters' types. open returns a task's loop, which stops at a call that fails.
+func addFunction[Params, R any](c *Catalog, name string, exists bool, open func(*calls, *[expr.Lanes]R) func([]expr.Lane) error) (err error) {
 	defer within("function", name, &err)
-	params, paramsErr := goval.For[Args]()
+	params, paramsErr := goval.For[Params]()
 	result, resultErr := goval.For[R]()
 	functions := c.session().Catalog.Functions
 	if _, taken := functions[strings.ToUpper(name)]; taken || name == "" || !exists {
@@ -49,18 +82,15 @@ func addFunction[Args, R any](c *Catalog, name string, exists bool, fn func(*Arg
 		return err
 	}
 	f := expr.Function{Result: result.Type, Open: func(m *expr.Machine, in []*expr.Vector, out *expr.Vector) func([]expr.Lane) {
-		argRecords, args := goval.NewRecords[Args]()
-		resultRecords, results := goval.NewRecords[R]()
-		callAll := func(lanes []expr.Lane) (rest []expr.Lane) {
-			done := 0
-			if err := callEach(fn, args, results, lanes, &done); err != nil {
-				m.Fail(lanes[done], err)
-				return lanes[done+1:]
-			}
-			return nil
+		l := &calls{m: m, params: params.Fields, in: in, out: out}
+		results := goval.Elements[R](out)
+		if results == nil {
+			var records *goval.Records
+			records, results = goval.NewRecords[R]()
+			l.loadResults = goval.Field{Codec: result}.Loader(m, records, out)
 		}
-		return overVectors(m, params.Fields, argRecords, in, out, goval.Field{Codec: result}.Loader(m, resultRecords, out),
-			func(lanes int) { clear(args[:lanes]) }, callAll)
+		l.loop = open(l, results)
+		return l.run
 	}}
 	for _, param := range params.Fields {
 		f.Params = append(f.Params, param.Type)
@@ -69,51 +99,64 @@ func addFunction[Args, R any](c *Catalog, name string, exists bool, fn func(*Arg
 	return nil
 }
 
-// callEach stops at a call that fails, and counts those before it.
-func callEach[Args, R any](fn func(*Args) (R, error), args *[expr.Lanes]Args, results *[expr.Lanes]R, lanes []expr.Lane, done *int) (err error) {
-	defer operator.Catch(&err)
-	for k, lane := range lanes {
-		*done = k
-		result, err := fn(&args[lane])
-		if err != nil {
-			return err
-		}
-		results[lane] = result
-	}
-	return nil
+// calls runs a Go function over one task's vectors. It converts only the values whose Go type is not their vector's.
+type calls struct {
+	m      *expr.Machine
+	params []goval.Field
+	in     []*expr.Vector
+	out    *expr.Vector
+
+	storeArgs   []func([]expr.Lane)
+	loop        func([]expr.Lane) error
+	loadResults func([]expr.Lane)
+	// at is the loop's place among its lanes.
+	at   int
+	room expr.Selection
 }
 
-// overVectors is the part of a function's loop that has no types. callAll stops after a call that fails.
-func overVectors(m *expr.Machine, params []goval.Field, args *goval.Records, in []*expr.Vector, out *expr.Vector,
-	loadResults func([]expr.Lane), clearArgs func(lanes int), callAll func([]expr.Lane) (rest []expr.Lane),
-) func([]expr.Lane) {
-	stores, room := make([]func([]expr.Lane), len(params)), new(expr.Selection)
-	for i, param := range params {
-		stores[i] = param.Storer(m, args, in[i])
+// argument returns where a loop finds the values of a parameter.
+func argument[A any](l *calls, place int) *[expr.Lanes]A {
+	if values := goval.Elements[A](l.in[place]); values != nil {
+		return values
 	}
-	return func(lanes []expr.Lane) {
-		called := lanes
-		for i, param := range params {
-			if !param.Nullable {
-				called = room.Known(in[i], called)
-			}
-		}
-		if len(called) > 0 {
-			clearArgs(int(called[len(called)-1]) + 1)
-		}
-		for _, store := range stores {
-			store(called)
-		}
-		if m.Failed() {
-			called = slices.DeleteFunc(append(room[:0], called...), func(lane expr.Lane) bool { return m.Err(lane) != nil })
-		}
-		for rest := called; len(rest) > 0; {
-			rest = callAll(rest)
-		}
-		loadResults(called)
-		for i := 0; i < len(lanes) && (len(called) < len(lanes) || m.Failed()); i++ {
-			_, wasCalled := slices.BinarySearch(called, lanes[i])
-			out.Null[lanes[i]] = out.Null[lanes[i]] || !wasCalled || m.Err(lanes[i]) != nil
+	records, values := goval.NewRecords[A]()
+	store := goval.Field{Codec: l.params[place].Codec, Name: l.params[place].Name}.Storer(l.m, records, l.in[place])
+	l.storeArgs = append(l.storeArgs, func(lanes []expr.Lane) {
+		clear(values[:int(lanes[len(lanes)-1])+1])
+		store(lanes)
+	})
+	return values
+}
+
+func (l *calls) run(lanes []expr.Lane) {
+	m, called := l.m, lanes
+	for i, param := range l.params {
+		if !param.Nullable {
+			called = l.room.Known(l.in[i], called)
 		}
 	}
+	for i := 0; i < len(l.storeArgs) && len(called) > 0; i++ {
+		l.storeArgs[i](called)
+	}
+	if m.Failed() {
+		called = slices.DeleteFunc(append(l.room[:0], called...), func(lane expr.Lane) bool { return m.Err(lane) != nil })
+	}
+	for rest := called; len(rest) > 0; rest = rest[min(l.at+1, len(rest)):] {
+		if err := l.try(rest); err != nil {
+			m.Fail(rest[l.at], err)
+		}
+	}
+	l.out.Null = [expr.Lanes]bool{}
+	if l.loadResults != nil {
+		l.loadResults(called)
+	}
+	for i := 0; i < len(lanes) && (len(called) < len(lanes) || m.Failed()); i++ {
+		_, wasCalled := slices.BinarySearch(called, lanes[i])
+		l.out.Null[lanes[i]] = l.out.Null[lanes[i]] || !wasCalled || m.Err(lanes[i]) != nil
+	}
+}
+
+func (l *calls) try(lanes []expr.Lane) (err error) {
+	defer operator.Catch(&err)
+	return l.loop(lanes)
 }

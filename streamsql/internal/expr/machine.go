@@ -73,7 +73,7 @@ type Machine struct {
 
 // A slot has the values of a column. An input that comes in a row is copied from there, as it is encoded.
 type slot struct {
-	// place is that of an input in its part, or among all if it has none.
+	// place is that of an input in its part, or among all if it has none. A computed column has -1.
 	place  int
 	part   *part
 	values *Vector
@@ -142,7 +142,7 @@ func (m *Machine) addStage(stage Stage) {
 	}
 	n := m.compile(stage.Expr)
 	if stage.Column != nil {
-		m.slots[stage.Column] = &slot{values: n.Vector}
+		m.slots[stage.Column] = &slot{place: -1, values: n.Vector}
 		m.Then(n.eval)
 		return
 	}
@@ -205,10 +205,10 @@ func (m *Machine) Vector(column *Column) *Vector {
 	return s.values
 }
 
-// Unloaded returns the place of a column that a Loader would give, if nothing has needed its values.
-func (m *Machine) Unloaded(column *Column) (place int, ok bool) {
+// LoadedFrom returns the place of a column that is an input from a Loader.
+func (m *Machine) LoadedFrom(column *Column) (place int, ok bool) {
 	s := m.slots[column]
-	return s.place, s.values == nil && s.part == nil
+	return s.place, s.place >= 0 && s.part == nil
 }
 
 // cut has the rows cut apart up to the end of an input.

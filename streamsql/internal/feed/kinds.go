@@ -143,22 +143,35 @@ func (l *loader) present(lanes []expr.Lane) []expr.Lane {
 	return slices.DeleteFunc(append(l.room[:0], lanes...), l.records.IsNil)
 }
 
-// Store adds the stage that fills in a field of zero records from a column. One that has come in
+// Store adds the stages that fill in the fields of zero records from some columns. What has come in
 // a field of the same kind is copied straight from there.
-func (b *Batch) Store(column *expr.Column, field goval.Field, into *goval.Records) {
-	l := b.loader
-	place, unloaded := b.Unloaded(column)
-	if !unloaded || place == l.eventTime || !field.Copies(l.fields[place]) {
-		b.Then(field.Storer(b.Machine, into, b.Vector(column)))
-		return
-	}
-	b.Then(func(lanes []expr.Lane) {
-		present := l.present(lanes)
-		field.Copy(into, l.fields[place], &l.records, present)
-		for i := 0; i < len(lanes) && len(present) < len(lanes); i++ {
-			if l.records.IsNil(lanes[i]) {
-				b.Fail(lanes[i], field.NullError())
-			}
+func (b *Batch) Store(columns []*expr.Column, fields []goval.Field, into *goval.Records) {
+	var last *goval.Copy
+	for i, field := range fields {
+		switch next, direct := b.copyOf(columns[i], field); {
+		case !direct:
+			b.Then(field.Storer(b.Machine, into, b.Vector(columns[i])))
+		case last == nil || !last.Extend(next):
+			last = &next
+			b.Then(func(lanes []expr.Lane) { b.loader.copy(&next, into, lanes) })
 		}
-	})
+	}
+}
+
+func (b *Batch) copyOf(column *expr.Column, to goval.Field) (_ goval.Copy, ok bool) {
+	place, isInput := b.LoadedFrom(column)
+	if !isInput || place == b.loader.eventTime {
+		return goval.Copy{}, false
+	}
+	return goval.NewCopy(to, b.loader.fields[place])
+}
+
+func (l *loader) copy(c *goval.Copy, into *goval.Records, lanes []expr.Lane) {
+	present := l.present(lanes)
+	c.Run(into, &l.records, present)
+	for i := 0; i < len(lanes) && len(present) < len(lanes); i++ {
+		if l.records.IsNil(lanes[i]) {
+			l.Fail(lanes[i], c.To.NullError())
+		}
+	}
 }

@@ -59,21 +59,58 @@ type column struct {
 	load, store func(r *Records, offset uintptr, v *expr.Vector, lanes []expr.Lane)
 }
 
-// Copies reports that Copy can fill in the field from another.
-func (f Field) Copies(from Field) bool {
-	return f.column != nil && from.column != nil && !f.Nullable && !from.Nullable && f.Type.Kind == from.Type.Kind
+// Elements returns the values of a vector if they are of type T, and else nil.
+func Elements[T any](v *expr.Vector) *[expr.Lanes]T {
+	if values, ok := any(v.Ints).(*[expr.Lanes]T); ok {
+		return values
+	}
+	values, _ := any(v.Texts).(*[expr.Lanes]T)
+	return values
 }
 
-// Copy fills in the field of some records from a field of others.
-func (f Field) Copy(into *Records, from Field, records *Records, lanes []expr.Lane) {
-	if f.Type.Kind == types.String {
-		copyField[string](into, f.Offset, records, from.Offset, lanes)
-	} else {
-		copyField[int64](into, f.Offset, records, from.Offset, lanes)
+// A Copy fills in a string, or a few integers side by side, from those of other records.
+type Copy struct {
+	// To is the first of its fields.
+	To    Field
+	from  uintptr
+	words uintptr
+}
+
+// NewCopy reports false for fields that differ in kind, or need converting.
+func NewCopy(to, from Field) (_ Copy, ok bool) {
+	c := Copy{To: to, from: from.Offset}
+	if to.Type.Kind != types.String {
+		c.words = 1
+	}
+	return c, to.column != nil && from.column != nil && !to.Nullable && !from.Nullable && to.Type.Kind == from.Type.Kind
+}
+
+// Extend takes on the work of a Copy of the integer that comes next, in both records.
+func (c *Copy) Extend(next Copy) (ok bool) {
+	const mostWords = 3
+	ok = c.words > 0 && c.words < mostWords && next.words == 1 && next.from == c.from+8*c.words && next.To.Offset == c.To.Offset+8*c.words
+	if ok {
+		c.words++
+	}
+	return ok
+}
+
+// Run copies in some lanes.
+func (c *Copy) Run(into, records *Records, lanes []expr.Lane) {
+	switch c.words {
+	case 0:
+		copyField[string](into, c.To.Offset, records, c.from, lanes)
+	case 1:
+		copyField[int64](into, c.To.Offset, records, c.from, lanes)
+	case 2:
+		copyField[struct{ a, b int64 }](into, c.To.Offset, records, c.from, lanes)
+	default:
+		copyField[struct{ a, b, c int64 }](into, c.To.Offset, records, c.from, lanes)
 	}
 }
 
-func copyField[T int64 | string](into *Records, to uintptr, records *Records, from uintptr, lanes []expr.Lane) {
+//go:noinline
+func copyField[T any](into *Records, to uintptr, records *Records, from uintptr, lanes []expr.Lane) {
 	for _, lane := range lanes {
 		*(*T)(unsafe.Add(into[lane], to)) = *(*T)(unsafe.Add(records[lane], from))
 	}

@@ -53,9 +53,7 @@ func Records[T any](inputs []feed.Input, columns plan.Columns, fields []goval.Fi
 			r := &recordMaker[T]{Batch: open(c), out: out.Collect(c, true), markDeleted: markDeleted}
 			r.lanes, r.records = goval.NewRecords[T]()
 			r.Then(r.prepare)
-			for i, field := range fields {
-				r.Store(columns[i], field, r.lanes)
-			}
+			r.Store(columns, fields, r.lanes)
 			r.Take = r.take
 			return operator.Hooks{}, nil
 		}
