@@ -42,12 +42,11 @@ type partial[K, A any] struct {
 // One that may be late already leaves at once, for the aggregator to judge. Once the task
 // has been idle that is true of all, so with dead letters it then combines no more.
 type combiner[K, T, A any] struct {
-	c       *operator.Context
-	spec    Spec
-	add     func(A, T) A
-	addTo   func(*A, *T)
-	ignores func(A, T) bool
-	out     *operator.Output[partial[K, A]]
+	c     *operator.Context
+	spec  Spec
+	add   func(A, T) A
+	addTo func(*A, *T)
+	out   *operator.Output[partial[K, A]]
 	// grid is nil unless the windows have one.
 	grid *Grid
 	// gapSlices has slices of one gap, for sessions. It is dropped for good once the task
@@ -71,17 +70,37 @@ type combiner[K, T, A any] struct {
 	sizeCodec *encoding.Codec[A]
 	measured  []byte
 	horizon   int64
-	// due is the horizon before which all that is held must leave.
-	due int64
+	// due is the horizon before which all that is held must leave, and latest the highest time in that.
+	due, latest int64
 
 	// batchKeys are those of the batch under way. Slots are for a stretch of it.
 	batchKeys []K
 	slots     [measureEvery]hot.Slot
+	// taken is the times of the first records from the stretch's start on, which are often just its own.
+	taken times
 }
 
 type held[A any] struct {
-	earliest, latest, records int64
-	acc                       A
+	times
+	acc A
+}
+
+// times sums up those of some records.
+type times struct{ earliest, latest, records int64 }
+
+func noTimes() times { return times{earliest: task.MaxTime, latest: task.MinTime} }
+
+func (t times) with(u times) times {
+	return times{min(t.earliest, u.earliest), max(t.latest, u.latest), t.records + u.records}
+}
+
+func timesOf(selection []operator.Selected) times {
+	t := noTimes()
+	for k := range selection {
+		t.earliest, t.latest = min(t.earliest, selection[k].At), max(t.latest, selection[k].At)
+	}
+	t.records = int64(len(selection))
+	return t
 }
 
 // combinerState is what a combiner keeps.
@@ -97,12 +116,15 @@ func (d *definition[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name strin
 	}
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		b := &combiner[K, T, A]{
-			c: c, spec: d.spec, add: d.adder(c), ignores: d.fn.Ignores, out: out.Collect(c, true),
+			c: c, spec: d.spec, add: d.adder(c), out: out.Collect(c, true),
 			keys:    hot.NewTransientKeys(d.keyCodec),
-			horizon: d.spec.horizonAt(c.Watermark()), due: task.MaxTime,
+			horizon: d.spec.horizonAt(c.Watermark()), due: task.MaxTime, latest: task.MinTime,
 			late: operator.Discarding[T](c, closed()), originals: d.originals, keepsOriginals: d.spec.byEventTime() && c.HasDeadLetters(),
 		}
 		b.addTo, _ = d.inPlace(c)
+		if d.fn.Ignores != nil {
+			b.add = unlessIgnored(b.add, d.fn.Ignores)
+		}
 		if acc := encoding.TraitsOf[A](); acc.References || acc.Text {
 			b.sizeCodec, _ = encoding.NewCodec[A]() // The aggregator's table has seen to the error.
 		}
@@ -157,7 +179,7 @@ func (b *combiner[K, T, A]) run(batch operator.Batch[T]) error {
 		}
 		b.keys.FindAll(b.batchKeys[len(b.batchKeys)-len(rest):][:n], b.slice.Start, b.slots[:])
 		for len(b.held) < b.keys.Len() {
-			b.held = append(b.held, held[A]{earliest: task.MaxTime, latest: task.MinTime})
+			b.held = append(b.held, held[A]{times: noTimes()})
 		}
 		b.fold(batch.Records, rest[:n])
 		if last := &rest[n-1]; b.due <= b.horizon || b.records%measureEvery == 0 || b.keepsOriginals && b.wasIdle {
@@ -171,6 +193,7 @@ func (b *combiner[K, T, A]) run(batch operator.Batch[T]) error {
 // stretch returns how many records can be folded together, or 0 if the first is in no window.
 func (b *combiner[K, T, A]) stretch(selection []operator.Selected, first *T) int {
 	b.c.Cursor().Set(selection[0])
+	b.taken = times{}
 	if b.records%measureEvery == 0 && (len(b.held) >= maxCombinedKeys || b.keys.KeyBytes() >= maxCombinedBytes) {
 		b.flush()
 	}
@@ -185,12 +208,18 @@ func (b *combiner[K, T, A]) stretch(selection []operator.Selected, first *T) int
 		return 1
 	}
 	selection = selection[:min(len(selection), measureEvery-b.records%measureEvery)]
-	for n, open := 1, b.open; n < len(selection) && !b.spec.ByClock; n++ {
-		if at := selection[n].At; at < open.Start || at >= open.End {
-			return n
-		}
+	if b.spec.ByClock {
+		return len(selection)
 	}
-	return len(selection)
+	b.taken = timesOf(selection)
+	if b.open.holds(b.taken.earliest) && b.open.holds(b.taken.latest) {
+		return len(selection)
+	}
+	n := 1
+	for n < len(selection) && b.open.holds(selection[n].At) {
+		n++
+	}
+	return n
 }
 
 // enter finds the slice of a record, unless it is in no window.
@@ -216,7 +245,7 @@ func (b *combiner[K, T, A]) fold(records []T, stretch []operator.Selected) {
 	if b.addTo != nil {
 		addInPlace(b.c.Cursor(), records, stretch, &b.slots, b.held, b.addTo, &added)
 	} else {
-		addByValue(b.c.Cursor(), records, stretch, &b.slots, b.held, b.add, b.ignores, &added)
+		addByValue(b.c.Cursor(), records, stretch, &b.slots, b.held, b.add, &added)
 	}
 }
 
@@ -231,36 +260,58 @@ func addInPlace[T, A any](cursor *operator.Cursor, records []T, stretch []operat
 }
 
 func addByValue[T, A any](cursor *operator.Cursor, records []T, stretch []operator.Selected, slots *[measureEvery]hot.Slot,
-	held []held[A], add func(A, T) A, ignores func(A, T) bool, added *int,
+	held []held[A], add func(A, T) A, added *int,
 ) {
 	for k := range stretch {
 		index := cursor.Move(stretch[k].Index)
-		if acc := &held[slots[uint(k)%measureEvery]].acc; ignores == nil || !ignores(*acc, records[index]) {
-			*acc = add(*acc, records[index])
-		}
+		acc := &held[slots[uint(k)%measureEvery]].acc
+		*acc = add(*acc, records[index])
 		*added = k + 1
 	}
 }
 
-// date gives partials the times of the records that they have taken. Its loop takes no branch on those.
+func unlessIgnored[A, T any](add func(A, T) A, ignores func(A, T) bool) func(A, T) A {
+	return func(acc A, record T) A {
+		if ignores(acc, record) {
+			return acc
+		}
+		return add(acc, record)
+	}
+}
+
+// date gives partials the times of the records that they have taken.
 func (b *combiner[K, T, A]) date(stretch []operator.Selected) {
-	held, slots, first := b.held, b.slots[:len(stretch)], task.MaxTime
-	byClock, now, plausible := b.spec.ByClock, b.c.Env.Now(), task.MaxTime
-	if !b.spec.Kind.timed() {
-		plausible = b.c.LastPlausible()
+	if len(stretch) == 0 {
+		return
 	}
-	for k, slot := range slots {
-		h, at := &held[slot], stretch[k].At
-		if byClock {
-			at = now
-		}
-		if h.latest > plausible {
+	held, slots, taken := b.held, b.slots[:len(stretch)], b.taken
+	if b.spec.ByClock {
+		taken = times{b.c.Env.Now(), b.c.Env.Now(), int64(len(stretch))}
+	} else if taken.records != int64(len(stretch)) {
+		taken = timesOf(stretch)
+	}
+	if b.spec.Kind.timed() {
+		b.due = min(b.due, b.deadline(b.slice, taken.earliest))
+	}
+	b.latest = max(b.latest, taken.latest)
+	switch {
+	case !b.spec.Kind.timed() && b.latest > b.c.LastPlausible():
+		for k, slot := range slots {
+			h, at := &held[slot], stretch[k].At
 			h.latest = b.c.Latest(h.latest, at)
+			h.times = h.with(times{at, at, 1})
 		}
-		h.earliest, h.latest, h.records, first = min(h.earliest, at), max(h.latest, at), h.records+1, min(first, at)
-	}
-	if b.spec.Kind.timed() && len(stretch) > 0 {
-		b.due = min(b.due, b.deadline(b.slice, first))
+	case len(held) == 1:
+		held[0].times = held[0].with(taken)
+	case b.spec.ByClock:
+		for _, slot := range slots {
+			held[slot].times = held[slot].with(times{taken.latest, taken.latest, 1})
+		}
+	default:
+		for k, slot := range slots {
+			h, at := &held[slot], stretch[k].At
+			h.times = h.with(times{at, at, 1})
+		}
 	}
 }
 
@@ -361,7 +412,7 @@ func (b *combiner[K, T, A]) send(withOriginal *held[A]) {
 	clear(b.held)
 	b.held = b.held[:0]
 	b.slice, b.open = Span{}, Span{}
-	b.records, b.bytes, b.due = 0, 0, task.MaxTime
+	b.records, b.bytes, b.due, b.latest = 0, 0, task.MaxTime, task.MinTime
 	if b.c.Idle() {
 		b.gapSlices, b.wasIdle = nil, true
 	}

@@ -49,8 +49,8 @@ type rowList struct {
 }
 
 const (
-	// logBytes bounds the pause at a barrier, and chunkBytes what is read for one row.
-	logBytes, chunkBytes = 2 << 20, 32 << 10
+	// logBytes keeps the log in the processor's caches, and chunkBytes bounds what is read for one row.
+	logBytes, chunkBytes = 512 << 10, 32 << 10
 	loggedRowBytes       = 12
 	rowListBytes         = 24
 )

@@ -201,6 +201,7 @@ func (c *Column[V]) Delete(slot Slot) {
 		c.increments.delete(slot)
 	}
 	c.drop(slot)
+	c.set.hasDeleted = true
 	c.flags[slot] = loaded | c.flags[slot]&dirty // It stays on the list of changes.
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"math"
 	"math/bits"
-	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -40,8 +39,8 @@ type Index struct {
 	spare   []byte
 	free    []Slot
 	// added lists the slots that are new since the last Admit.
-	added  []Slot
-	missed []int32
+	added   []Slot
+	guesses guesses
 }
 
 // An id is a short key's own bytes, or else a key's hash and length.
@@ -127,43 +126,53 @@ func (x *Index) findWords(k id) (slot Slot, at uint64) {
 
 // findAllWords takes keys of one word each or two, and adds those that are new.
 func (x *Index) findAllWords(words []uint64, number int64, slots []Slot) {
-	missed := slices.Grow(x.missed[:0], len(slots))[:len(slots)]
-	x.missed = missed
-	if x.form.wordBytes == 8 {
-		for _, i := range x.guessSingles(words, number, slots, missed) {
-			slots[i] = x.findOrAddWords(id{words[i], 0, number})
+	width := x.form.wordBytes / 8
+	for len(slots) > 0 {
+		n, missed := min(len(slots), len(x.guesses.slots)), 0
+		if width == 1 {
+			missed = x.guessSingles(words[:n], number)
+		} else {
+			missed = x.guessPairs(words[:2*n], number)
 		}
-		return
-	}
-	for _, i := range x.guessPairs(words, number, slots, missed) {
-		slots[i] = x.findOrAddWords(id{words[2*i], words[2*i+1], number})
+		copy(slots, x.guesses.slots[:n])
+		for _, i := range x.guesses.missed[:missed] {
+			k := id{words[int(i)*width], 0, number}
+			if width == 2 {
+				k.tail = words[int(i)*2+1]
+			}
+			slots[i] = x.findOrAddWords(k)
+		}
+		words, slots = words[n*width:], slots[n:]
 	}
 }
 
-// These two set each slot to that in the key's first bucket, and list the places where that is wrong.
-// They take no branch on what they read, so the processor has many reads under way at once.
-
-func (x *Index) guessSingles(words []uint64, number int64, slots []Slot, missed []int32) []int32 {
-	buckets, ids, salt, shift, n := x.buckets, x.ids[:max(1, len(x.ids))], saltOf(0, number), x.shift, 0
-	for i, word := range words[:len(slots)] {
-		slot := buckets[homeOf(word, salt, shift)] - 1
-		found := &ids[slot&^(slot>>31)]
-		slots[i], missed[n] = slot, int32(i)
-		n += isSet((found.head ^ word) | uint64(found.number^number) | uint64(slot>>31))
-	}
-	return missed[:n]
+// guesses has the slots in some keys' first buckets, and the places where those are wrong. The loops that
+// fill it take no branch on what they read, so the processor has many reads under way at once.
+type guesses struct {
+	slots  [256]Slot
+	missed [256]uint8
 }
 
-func (x *Index) guessPairs(words []uint64, number int64, slots []Slot, missed []int32) []int32 {
-	buckets, ids, shift, n := x.buckets, x.ids[:max(1, len(x.ids))], x.shift, 0
-	for i := range slots {
-		tail, head := words[2*i+1], words[2*i]
-		slot := buckets[homeOf(head, saltOf(tail, number), shift)] - 1
+func (x *Index) guessSingles(words []uint64, number int64) (missed int) {
+	ids, salt := x.ids[:max(1, len(x.ids))], saltOf(0, number)
+	for i, word := range words {
+		slot := x.buckets[homeOf(word, salt, x.shift)] - 1
 		found := &ids[slot&^(slot>>31)]
-		slots[i], missed[n] = slot, int32(i)
-		n += isSet((found.head ^ head) | (found.tail ^ tail) | uint64(found.number^number) | uint64(slot>>31))
+		x.guesses.slots[uint8(i)], x.guesses.missed[uint8(missed)] = slot, uint8(i)
+		missed += isSet((found.head ^ word) | uint64(found.number^number) | uint64(slot>>31))
 	}
-	return missed[:n]
+	return missed
+}
+
+func (x *Index) guessPairs(words []uint64, number int64) (missed int) {
+	ids := x.ids[:max(1, len(x.ids))]
+	for i := uint8(0); len(words) >= 2; i, words = i+1, words[2:] {
+		slot := x.buckets[homeOf(words[0], saltOf(words[1], number), x.shift)] - 1
+		found := &ids[slot&^(slot>>31)]
+		x.guesses.slots[i], x.guesses.missed[uint8(missed)] = slot, i
+		missed += isSet((found.head ^ words[0]) | (found.tail ^ words[1]) | uint64(found.number^number) | uint64(slot>>31))
+	}
+	return missed
 }
 
 func isSet(word uint64) (n int) {

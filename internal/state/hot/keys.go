@@ -92,6 +92,9 @@ func (k *Keys[K]) FindAll(keys []K, number int64, slots []Slot) {
 }
 
 func (k *Keys[K]) findLong(keys []K, number int64, slots []Slot) {
+	if k.codec.HasText() {
+		k.codec.FetchText(keys)
+	}
 	if k.form.kind == asEncoded {
 		k.encoded, k.ends = k.encoded[:0], append(k.ends[:0], 0)
 		for i := range keys {

@@ -78,6 +78,8 @@ type Set struct {
 	reserved Slot
 	// fitsKeys says that Keys follows the size of the tables.
 	fitsKeys bool
+	// hasDeleted says that a column has lost a value since the last sweep.
+	hasDeleted bool
 
 	budget   *state.Budget
 	charged  int
@@ -163,6 +165,7 @@ func (s *Set) clearUsed() {
 
 // sweep frees the slots that hold nothing.
 func (s *Set) sweep() {
+	s.hasDeleted = false
 	s.clearUsed()
 	if s.reserved != noSlot {
 		s.used[s.reserved] = true
@@ -250,7 +253,7 @@ func (s *Set) fitKeys() {
 
 // limitChanges writes a column back, unless enough of what has changed has gone again.
 func (s *Set) limitChanges(c columnar) {
-	if !s.Pinned {
+	if s.hasDeleted && !s.Pinned {
 		s.sweep()
 	}
 	if 8*c.changes() > 3*s.Keys {

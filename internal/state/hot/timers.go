@@ -59,6 +59,7 @@ func NewTimers(set *Set, name string, suffix Suffix) *Timers {
 	q := &Timers{set: set, suffix: suffix, singles: openQueue(set.Store.Timers(name))}
 	q.wheel.init(set.Index)
 	q.ahead.init(set.Index)
+	q.wheel.nearing = q.prefetch
 	set.members, set.slotBytes = append(set.members, q), set.slotBytes+timerBytes
 	return q
 }
@@ -90,7 +91,7 @@ func (q *Timers) Add(t Timer) {
 
 // keepsHot reports that the wheel is to stay, with the values of its slots.
 func (q *Timers) keepsHot() bool {
-	const setsOfKeys = 4
+	const setsOfKeys = 8
 	return q.Soon && q.wheel.len < setsOfKeys*q.set.Keys && q.set.bytes() < q.set.Bytes
 }
 

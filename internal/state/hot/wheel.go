@@ -31,6 +31,10 @@ type wheel struct {
 	// seen is the place in due from which on see has given the timers.
 	seen int
 
+	// nearing, if set, borrows a few timers that are the next to fire. It has had those up to neared.
+	nearing func([]Timer)
+	neared  int64
+
 	ranks, room []uint64
 }
 
@@ -41,7 +45,7 @@ func (w *wheel) init(index *Index) { w.index, w.now = index, math.MinInt64 }
 
 func (w *wheel) add(t Timer) {
 	if w.len == 0 {
-		w.now = math.MinInt64 // It may have been moved ahead of the step's time.
+		w.now, w.neared = math.MinInt64, math.MinInt64 // It may have been moved ahead of the step's time.
 	}
 	w.len++
 	w.place(t)
@@ -107,8 +111,8 @@ func (w *wheel) removeFirst() {
 	w.len, w.due, w.sorted = w.len-(len(w.due)-n), w.due[:n], n
 }
 
-// unseen reports that the first timer has company, and that see has not given it.
-func (w *wheel) unseen() bool { return len(w.due) <= w.seen && len(w.due) > 2 }
+// unseen reports that the first timer has company, and that neither see nor nearing has given it.
+func (w *wheel) unseen() bool { return len(w.due) <= w.seen && len(w.due) > 2 && w.now > w.neared }
 
 // see lends the next few timers to fire.
 func (w *wheel) see() []Timer {
@@ -119,6 +123,10 @@ func (w *wheel) see() []Timer {
 func (w *wheel) turn(b int) {
 	w.now = w.least[b]
 	timers := w.takeBucket(b)
+	if w.nearing != nil && w.now > w.neared && len(timers) > 2 && len(timers) <= state.Lookahead {
+		w.neared = slices.MaxFunc(timers, func(a, b Timer) int { return cmp.Compare(a.At, b.At) }).At
+		w.nearing(timers)
+	}
 	for _, t := range timers {
 		w.place(t)
 	}

@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// touchFor returns about how much new memory an event takes, from one of our runs. The half
-// on top is for checkpoint files. Flink needs only those.
-func touchFor(run Run) float64 { return 1.5 * float64(run.Growth) / float64(run.Events) }
+// touchFor returns about how much new memory an event takes, from one of our runs. As much
+// again is for checkpoint files and spills. Flink needs only such files.
+func touchFor(run Run) float64 { return 2 * float64(run.Growth) / float64(run.Events) }
 
 // A reserve is memory that has been touched, and is freed just ahead of a run's need.
 //
