@@ -146,9 +146,9 @@ func TestValuesThatTimersWillSoonNeedStayHotUpToALimit(t *testing.T) {
 		counts.Get(slot)
 		counts.Changed(slot)
 		timers.Add(Timer{At: 5, Slot: slot})
-		if n < 3*limit {
+		if n < 7*limit {
 			require.Equal(t, n+1, set.Len())
 		}
-		require.LessOrEqual(t, set.Len(), 6*limit)
+		require.LessOrEqual(t, set.Len(), 10*limit)
 	}
 }
