@@ -179,7 +179,7 @@ func TestARowThatFailsIsReportedOnceAndCountsAsAbsent(t *testing.T) {
 	r.Crash()
 	assert.Equal(t, []string{"NULL", "-NULL", "6", "-6", "4"}, r.take())
 	require.Len(t, letters.Records(), 2)
-	assert.Equal(t, "panic: runtime error: integer divide by zero", letters.Records()[0].Cause)
+	assert.Equal(t, "function share: panic: runtime error: integer divide by zero", letters.Records()[0].Cause)
 	assert.Equal(t, "{SUM(V):-1}", letters.Records()[1].Record)
 }
 

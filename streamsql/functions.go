@@ -2,6 +2,7 @@ package streamsql
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -82,12 +83,12 @@ func addFunction[Params, R any](c *Catalog, name string, exists bool, open func(
 		return err
 	}
 	f := expr.Function{Result: result.Type, Open: func(m *expr.Machine, in []*expr.Vector, out *expr.Vector) func([]expr.Lane) {
-		l := &calls{m: m, params: params.Fields, in: in, out: out}
+		l := &calls{name: name, m: m, params: params.Fields, in: in, out: out}
 		results := goval.Elements[R](out)
 		if results == nil {
 			var records *goval.Records
 			records, results = goval.NewRecords[R]()
-			l.loadResults = goval.Field{Codec: result}.Loader(m, records, out)
+			l.loadResults = goval.Field{Codec: result, Name: "the result of " + name}.Loader(m, records, out)
 		}
 		l.loop = open(l, results)
 		return l.run
@@ -101,6 +102,7 @@ func addFunction[Params, R any](c *Catalog, name string, exists bool, open func(
 
 // calls runs a Go function over one task's vectors. It converts only the values whose Go type is not their vector's.
 type calls struct {
+	name   string
 	m      *expr.Machine
 	params []goval.Field
 	in     []*expr.Vector
@@ -120,7 +122,7 @@ func argument[A any](l *calls, place int) *[expr.Lanes]A {
 		return values
 	}
 	records, values := goval.NewRecords[A]()
-	store := goval.Field{Codec: l.params[place].Codec, Name: l.params[place].Name}.Storer(l.m, records, l.in[place])
+	store := goval.Field{Codec: l.params[place].Codec, Name: fmt.Sprintf("argument %d of %s", place+1, l.name)}.Storer(l.m, records, l.in[place])
 	l.storeArgs = append(l.storeArgs, func(lanes []expr.Lane) {
 		clear(values[:int(lanes[len(lanes)-1])+1])
 		store(lanes)
@@ -143,7 +145,7 @@ func (l *calls) run(lanes []expr.Lane) {
 	}
 	for rest := called; len(rest) > 0; rest = rest[min(l.at+1, len(rest)):] {
 		if err := l.try(rest); err != nil {
-			m.Fail(rest[l.at], err)
+			m.Fail(rest[l.at], fmt.Errorf("function %s: %w", l.name, err))
 		}
 	}
 	l.out.Null = [expr.Lanes]bool{}

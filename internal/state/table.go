@@ -129,7 +129,8 @@ func (t *table) count(bytes int64) {
 // newCell returns a cell with a key, and its room for a value; or 0 if the arena failed.
 func (t *table) newCell(key []byte, valueBytes int) (cell ref, room []byte) {
 	t.store.collect(collectPerCell)
-	if cell = t.slabs.alloc(t.arena, t.bodyAt+bodyBytes(key, valueBytes)); cell == 0 {
+	cell = t.slabs.alloc(t.arena, t.bodyAt+bodyBytes(key, valueBytes))
+	if cell == 0 {
 		return 0, nil
 	}
 	raw := t.arena.bytes(cell)

@@ -115,10 +115,10 @@ func (k *id) is(other id) bool {
 }
 
 // findWords also returns the bucket at which its search has ended.
-func (x *Index) findWords(k id) (slot Slot, at uint64) {
+func (x *Index) findWords(k id) (_ Slot, at uint64) {
 	mask := uint64(len(x.buckets) - 1)
 	for at = x.home(k); ; at = (at + probeStride) & mask {
-		if slot = x.buckets[at] - 1; slot == noSlot || x.ids[slot].is(k) {
+		if slot := x.buckets[at] - 1; slot == noSlot || x.ids[slot].is(k) {
 			return slot, at
 		}
 	}

@@ -141,7 +141,8 @@ func (r *ranker) merge(owner []byte, change *row.Change) (matters bool) {
 		}
 		after, come, run = append(after, e), append(come, e), rest
 	}
-	r.after.entries, r.gone, r.come = append(after, stored...), gone, come
+	after = append(after, stored...)
+	r.after.entries, r.gone, r.come = after, gone, come
 	if len(come) == 0 || r.rows.Rewrite(owner, r.after.entries) {
 		return len(come) > 0
 	}
