@@ -76,8 +76,6 @@ type combiner[K, T, A any] struct {
 	// batchKeys are those of the batch under way. Slots are for a stretch of it.
 	batchKeys []K
 	slots     [measureEvery]hot.Slot
-	// taken is the times of the first records from the stretch's start on, which are often just its own.
-	taken times
 }
 
 type held[A any] struct {
@@ -193,7 +191,6 @@ func (b *combiner[K, T, A]) run(batch operator.Batch[T]) error {
 // stretch returns how many records can be folded together, or 0 if the first is in no window.
 func (b *combiner[K, T, A]) stretch(selection []operator.Selected, first *T) int {
 	b.c.Cursor().Set(selection[0])
-	b.taken = times{}
 	if b.records%measureEvery == 0 && (len(b.held) >= maxCombinedKeys || b.keys.KeyBytes() >= maxCombinedBytes) {
 		b.flush()
 	}
@@ -208,18 +205,12 @@ func (b *combiner[K, T, A]) stretch(selection []operator.Selected, first *T) int
 		return 1
 	}
 	selection = selection[:min(len(selection), measureEvery-b.records%measureEvery)]
-	if b.spec.ByClock {
-		return len(selection)
+	for n, open := 1, b.open; n < len(selection) && !b.spec.ByClock; n++ {
+		if at := selection[n].At; at < open.Start || at >= open.End {
+			return n
+		}
 	}
-	b.taken = timesOf(selection)
-	if b.open.holds(b.taken.earliest) && b.open.holds(b.taken.latest) {
-		return len(selection)
-	}
-	n := 1
-	for n < len(selection) && b.open.holds(selection[n].At) {
-		n++
-	}
-	return n
+	return len(selection)
 }
 
 // enter finds the slice of a record, unless it is in no window.
@@ -284,11 +275,9 @@ func (b *combiner[K, T, A]) date(stretch []operator.Selected) {
 	if len(stretch) == 0 {
 		return
 	}
-	held, slots, taken := b.held, b.slots[:len(stretch)], b.taken
+	held, slots, taken := b.held, b.slots[:len(stretch)], timesOf(stretch)
 	if b.spec.ByClock {
 		taken = times{b.c.Env.Now(), b.c.Env.Now(), int64(len(stretch))}
-	} else if taken.records != int64(len(stretch)) {
-		taken = timesOf(stretch)
 	}
 	if b.spec.Kind.timed() {
 		b.due = min(b.due, b.deadline(b.slice, taken.earliest))
