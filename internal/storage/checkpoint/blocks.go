@@ -9,8 +9,6 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
-
-	"github.com/reprise-stream/reprise/internal/storage/disk"
 )
 
 // Every file is a header, some blocks, and an empty block that marks the end:
@@ -111,7 +109,9 @@ func (w *blockWriter) end() error {
 	var err error
 	switch {
 	case len(w.lent) > 0:
-		err = disk.WriteParts(w.to, w.parts)
+		for i := 0; i < len(w.parts) && err == nil; i++ {
+			_, err = w.to.Write(w.parts[i])
+		}
 	case len(w.buf) < writeBytes && w.payloadBytes() > 0:
 		return nil
 	default:

@@ -72,6 +72,9 @@ func (f folder) draft(name string, write func(io.Writer) error) (path string, er
 	if err != nil {
 		return "", err
 	}
+	if strings.HasSuffix(name, partSuffix) {
+		file = disk.ForBulk(file)
+	}
 	if err = write(file); err == nil {
 		err = file.Sync()
 	}
@@ -94,7 +97,13 @@ func (f folder) createDraft(name string) (disk.File, string, error) {
 // abandon removes a draft. One that stays is pruned later, like those of a crash.
 func (f folder) abandon(draft string) { _ = f.files.Remove(draft) }
 
-func (f folder) Get(name string) (io.ReadCloser, error) { return f.files.Open(f.Locate(name)) }
+func (f folder) Get(name string) (io.ReadCloser, error) {
+	file, err := f.files.Open(f.Locate(name))
+	if err == nil && strings.HasSuffix(name, partSuffix) {
+		file = disk.InBulk(file)
+	}
+	return file, err
+}
 
 func (f folder) List(prefix string) ([]string, error) {
 	names, err := f.files.List(f.dir)

@@ -17,6 +17,7 @@ const (
 	recordPrefix   = "record-"
 	epochPrefix    = "epoch-"
 	manifestSuffix = ".manifest"
+	partSuffix     = ".part"
 	// draftMark and a number follow the name of a file that is being written.
 	draftMark = ".draft"
 	// numberDigits makes names sort by their numbers.
@@ -36,7 +37,7 @@ func epochName(epoch task.Epoch) string { return numbered(epochPrefix, uint64(ep
 func manifestName(epoch task.Epoch) string { return epochName(epoch) + manifestSuffix }
 
 func partName(epoch task.Epoch, id taskID) string {
-	return epochName(epoch) + "." + strconv.Itoa(id.Vertex) + "." + strconv.Itoa(id.Subtask) + ".part"
+	return epochName(epoch) + "." + strconv.Itoa(id.Vertex) + "." + strconv.Itoa(id.Subtask) + partSuffix
 }
 
 // numberOf undoes numbered, and returns what follows the number. It refuses a name

@@ -32,7 +32,7 @@ var headCodec = encoding.LazyCodec[head]()
 // runBytes is the size at which a run goes on in a new block.
 const runBytes = 64 << 10
 
-// From lendFrom bytes on, a value is written as it lies. Shorter ones are copied together, since a write takes only 1,024 pieces.
+// From lendFrom bytes on, a value is written as it lies. Shorter ones are quicker to sum once they are copied together.
 const lendFrom = 1 << 10
 
 type partWriter struct {

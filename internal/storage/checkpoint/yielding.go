@@ -2,8 +2,6 @@ package checkpoint
 
 import (
 	"io"
-
-	"github.com/reprise-stream/reprise/internal/storage/disk"
 )
 
 // YieldBy has the replica call a function for each block that it loads or stores. Call it first.
@@ -15,7 +13,7 @@ type yieldingObjects struct {
 }
 
 func (o yieldingObjects) Put(name string, write func(io.Writer) error) error {
-	return o.Objects.Put(name, func(to io.Writer) error { return write(yieldingWriter{to, o.yield}) })
+	return o.Objects.Put(name, func(to io.Writer) error { return write(&yieldingWriter{to: to, yield: o.yield}) })
 }
 
 func (o yieldingObjects) Get(name string) (io.ReadCloser, error) {
@@ -23,19 +21,20 @@ func (o yieldingObjects) Get(name string) (io.ReadCloser, error) {
 	return yieldingReader{file, o.yield}, err
 }
 
+// A yieldingWriter gets a block in many pieces, so it counts.
 type yieldingWriter struct {
 	to    io.Writer
 	yield func()
+	bytes int
 }
 
-func (w yieldingWriter) Write(data []byte) (int, error) {
-	w.yield()
+func (w *yieldingWriter) Write(data []byte) (int, error) {
+	w.bytes += len(data)
+	if w.bytes >= writeBytes {
+		w.bytes = 0
+		w.yield()
+	}
 	return w.to.Write(data)
-}
-
-func (w yieldingWriter) WriteParts(parts [][]byte) error {
-	w.yield()
-	return disk.WriteParts(w.to, parts)
 }
 
 type yieldingReader struct {

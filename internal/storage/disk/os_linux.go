@@ -36,3 +36,13 @@ func syncData(file *os.File) error {
 		}
 	}
 }
+
+// setDirect turns the page cache off or on. The file has no other flag that this could clear.
+func setDirect(file *os.File, direct bool) error {
+	flags := 0
+	if direct {
+		flags = unix.O_DIRECT
+	}
+	_, err := unix.FcntlInt(file.Fd(), unix.F_SETFL, flags)
+	return err
+}

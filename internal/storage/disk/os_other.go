@@ -2,7 +2,10 @@
 
 package disk
 
-import "os"
+import (
+	"errors"
+	"os"
+)
 
 // Probe returns a function that opens a file and closes it.
 func Probe(path string) func() error {
@@ -16,3 +19,5 @@ func Probe(path string) func() error {
 }
 
 func syncData(file *os.File) error { return file.Sync() }
+
+func setDirect(*os.File, bool) error { return errors.ErrUnsupported }
