@@ -165,9 +165,9 @@ func (c *Codec[T]) Fetch(list *fetch.List, v *T) { record.Fetch(c.program, list,
 // HasText reports that a value has strings, so that FetchText can be of use.
 func (c *Codec[T]) HasText() bool { return c.hasText }
 
-// FetchText has the processor fetch the strings of values that are about to be appended. It then
-// waits for them together, and not for each in turn.
-func (c *Codec[T]) FetchText(values []T) { record.FetchText(c.program, values) }
+// FetchText lists the strings of values that are about to be appended. The processor then waits
+// for them together, and not for each in turn.
+func (c *Codec[T]) FetchText(list *fetch.List, values []T) { record.FetchText(c.program, list, values) }
 
 func (c *Codec[T]) decode(src []byte, v *T, slab *Slab, borrow bool) (rest []byte, err error) {
 	if into := record.Memory(v); c.plain && len(src) >= len(into) {

@@ -2,7 +2,7 @@
 //
 // A read that misses the caches takes as long as hundreds of instructions. A processor can wait
 // for many at once, but it looks only a little way ahead for them. So whoever knows what it will
-// need lists the addresses first, and has them read in a loop that does nothing else.
+// need lists the addresses first, and has the processor begin to read them all.
 package fetch
 
 import "unsafe"
@@ -40,13 +40,10 @@ func (l *List) AddEnd(text string) {
 	}
 }
 
-// Fetch empties the list. Its result only keeps the compiler from leaving out the reads.
+// Fetch empties the list. Inlining it would make Add too large to inline.
 //
 //go:noinline
-func (l *List) Fetch() (sum byte) {
-	for _, address := range l.addresses[:l.len] {
-		sum += *address
-	}
+func (l *List) Fetch() {
+	prefetch(l.addresses[:l.len])
 	l.len = 0
-	return sum
 }

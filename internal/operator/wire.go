@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/fetch"
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/task"
 )
@@ -157,11 +158,13 @@ func copyPlain[T any](codec *encoding.Codec[T], records []T, selection []Selecte
 
 // fetchText passes over the records that are not selected, whose Views may be out of date.
 func (s *sender[T]) fetchText(b Batch[T]) {
+	var list fetch.List
 	for rest := b.Selection; len(rest) > 0; {
 		first, n := int(rest[0].Index), Adjacent(rest)
-		s.Codec.FetchText(b.Records[first : first+n])
+		s.Codec.FetchText(&list, b.Records[first:first+n])
 		rest = rest[n:]
 	}
+	list.Fetch()
 }
 
 // copyToFrames keeps the memory of data, which is in no frame.

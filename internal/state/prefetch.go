@@ -9,7 +9,10 @@ import "github.com/reprise-stream/reprise/internal/fetch"
 const Lookahead = 32
 
 // A Hint stands for a key that is about to be used.
-type Hint uint32
+type Hint uint64
+
+// Absent is added to the hint of a key that is to be put, and that the table lacks.
+const Absent Hint = 1 << 32
 
 // HintOf returns a key's hint, which is the same for all tables.
 func HintOf(key []byte) Hint { return Hint(hashOf(key)) }
@@ -41,6 +44,9 @@ func (t *table) Prefetch(hints []Hint) {
 	var found [Lookahead]ref
 	cells := found[:0]
 	for k, hint := range hints {
+		if hint&Absent != 0 {
+			continue // Nothing need wait for its part of the index yet.
+		}
 		for slots, i := segments[k], uint32(hint)&x.mask; slots[i] != 0; i = (i + 1) & x.mask {
 			if slotHash(slots[i]) == uint32(hint) {
 				cells = append(cells, ref(slots[i]))

@@ -28,10 +28,8 @@ func Append[T any](p *Program, dst []byte, v *T) ([]byte, error) {
 func Fetch[T any](p *Program, list *fetch.List, v *T) { p.fetch(list, heapAddress(v)) }
 
 // FetchText is that of encoding.Codec.
-func FetchText[T any](p *Program, values []T) {
-	var list fetch.List
-	p.fetchText(&list, hide(unsafe.Pointer(unsafe.SliceData(values))), len(values), false)
-	list.Fetch()
+func FetchText[T any](p *Program, list *fetch.List, values []T) {
+	p.fetchText(list, hide(unsafe.Pointer(unsafe.SliceData(values))), len(values), false)
 }
 
 // Canonical is that of encoding.Codec.

@@ -24,7 +24,7 @@ type Value[V any] struct {
 	values *hot.Values[V]
 	expiry *Expiry
 	traits encoding.Traits
-	// simple says that willEdit has nothing more to do.
+	// simple says that willEdit has nothing more to do, and that no edit is undone.
 	simple bool
 	value  V
 }
@@ -53,6 +53,8 @@ func (v *Value[V]) Set(slot hot.Slot, at int64, value V) {
 func (v *Value[V]) Edit(s *Scope) *V {
 	if !v.simple {
 		v.willEdit(s)
+	} else if value := v.values.Edited(s.slot); value != nil && s.hasKey {
+		return value
 	}
 	return v.values.Edit(s.Slot())
 }
@@ -67,7 +69,7 @@ func (v *Value[V]) willEdit(s *Scope) {
 	if needsOwn {
 		s.edited(v.values)
 	}
-	v.simple = v.expiry == nil && !needsOwn
+	v.simple = v.expiry == nil && !needsOwn && v.set.Undo == nil
 }
 
 func (v *Value[V]) renew(slot hot.Slot, at int64) {

@@ -213,7 +213,7 @@ func (c *chunks) prefetchStored(slots []Slot) {
 	hints := c.set.hints[:0]
 	for _, slot := range slots[:min(len(slots), state.Lookahead)] {
 		if list := c.lists[slot]; list.len > 0 {
-			hints = append(hints, state.HintOf(c.StoredKey(slot, list.first)))
+			hints = append(hints, state.HintOf(c.StoredKey(slot, list.first))|state.Absent)
 		}
 	}
 	c.table.Prefetch(hints)

@@ -263,8 +263,8 @@ func (c *Column[V]) writeBack() {
 	})
 	c.changed = c.changed[:0]
 	for i, slot := range changed {
-		if i%state.Lookahead == 0 && c.table.Len() >= worthPrefetching {
-			c.table.Prefetch(c.hintsOf(changed[i:]))
+		if i%state.Lookahead == 0 {
+			c.prefetchChanged(changed[i:])
 		}
 		c.encoded = c.codec.Append(c.encoded[:0], c.at(slot))
 		c.table.Put(c.storedKey(slot), c.encoded)
@@ -284,15 +284,6 @@ func (c *Column[V]) writeBack() {
 	if cap(c.encoded) > c.set.Bytes {
 		c.encoded = nil
 	}
-}
-
-// hintsOf lends the hints of the first few slots.
-func (c *column) hintsOf(slots []Slot) []state.Hint {
-	hints := c.set.hints[:min(len(slots), state.Lookahead)]
-	for i := range hints {
-		hints[i] = state.HintOf(c.storedKey(slots[i]))
-	}
-	return hints
 }
 
 // loaded yields the slots whose flags count.

@@ -129,6 +129,7 @@ func (x *Index) findAllWords(words []uint64, number int64, slots []Slot) {
 	width := x.form.wordBytes / 8
 	for len(slots) > 0 {
 		n, missed := min(len(slots), len(x.guesses.slots)), 0
+		x.touchBuckets(words[:n*width], width, number)
 		if width == 1 {
 			missed = x.guessSingles(words[:n], number)
 		} else {

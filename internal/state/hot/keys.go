@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/fetch"
 	"github.com/reprise-stream/reprise/internal/state"
 )
 
@@ -93,7 +94,9 @@ func (k *Keys[K]) FindAll(keys []K, number int64, slots []Slot) {
 
 func (k *Keys[K]) findLong(keys []K, number int64, slots []Slot) {
 	if k.codec.HasText() {
-		k.codec.FetchText(keys)
+		var list fetch.List
+		k.codec.FetchText(&list, keys)
+		list.Fetch()
 	}
 	if k.form.kind == asEncoded {
 		k.encoded, k.ends = k.encoded[:0], append(k.ends[:0], 0)

@@ -8,7 +8,24 @@ import (
 // Hot state outgrows the processor's nearest caches, and timers and partial aggregates come in
 // no useful order. So whoever knows the next few slots has their memory fetched.
 
-// touchKeys reads what the index has of slots, any of which may be none.
+// touchBuckets fetches the first buckets of keys of some words each, if the index is large.
+func (x *Index) touchBuckets(words []uint64, width int, number int64) {
+	const cachedBuckets = 1 << 16
+	if len(x.buckets) <= cachedBuckets {
+		return
+	}
+	var f fetch.List
+	for ; len(words) > 0; words = words[width:] {
+		k := id{head: words[0], number: number}
+		if width == 2 {
+			k.tail = words[1]
+		}
+		f.Add(&memoryOf(&x.buckets[x.home(k)])[0])
+	}
+	f.Fetch()
+}
+
+// touchKeys fetches what the index has of slots, any of which may be none.
 func (x *Index) touchKeys(slots []Slot) {
 	var f fetch.List
 	for _, slot := range slots {
@@ -26,25 +43,42 @@ func (x *Index) touchKeys(slots []Slot) {
 	f.Fetch()
 }
 
-// Touch reads those values of slots that are hot.
+// Touch fetches what the set has for slots.
 func (s *Set) Touch(slots []Slot) {
+	for _, m := range s.members {
+		if timers, ok := m.(*Timers); ok {
+			timers.touch(slots)
+		}
+	}
 	for _, c := range s.columns {
 		c.touch(slots)
 	}
 }
 
-// touch reads both ends of each value, and then what it refers to.
+func (q *Timers) touch(slots []Slot) {
+	if len(q.latest) == 0 {
+		return
+	}
+	var f fetch.List
+	for _, slot := range slots {
+		if int(slot) < len(q.latest) {
+			f.Add(&memoryOf(&q.latest[slot])[0])
+		}
+	}
+	f.Fetch()
+}
+
+// touch fetches each value, or the place that it will be loaded to, and then what it refers to.
 func (c *Column[V]) touch(slots []Slot) {
+	const enoughBytes = 512
 	if !c.used {
 		return
 	}
 	var f fetch.List
 	for _, slot := range slots {
-		if c.isLoaded(slot) {
-			if memory := memoryOf(c.at(slot)); len(memory) > 0 {
-				f.Add(&memory[0])
-				f.Add(&memory[len(memory)-1])
-			}
+		if page := int(slot) / pageSlots; page < len(c.pages) && c.pages[page] != nil {
+			memory := memoryOf(c.at(slot))
+			f.AddAll(memory[:min(len(memory), enoughBytes)])
 		}
 	}
 	f.Fetch()
@@ -54,6 +88,29 @@ func (c *Column[V]) touch(slots []Slot) {
 		}
 	}
 	f.Fetch()
+}
+
+// prefetchChanged readies the first few of some slots to be written back.
+func (c *Column[V]) prefetchChanged(slots []Slot) {
+	slots = slots[:min(len(slots), state.Lookahead)]
+	if c.codec.HasText() {
+		var f fetch.List
+		for _, slot := range slots {
+			c.codec.FetchText(&f, c.pages[slot/pageSlots][slot%pageSlots:][:1])
+		}
+		f.Fetch()
+	}
+	if c.table.Len() < worthPrefetching {
+		return
+	}
+	hints := c.set.hints[:len(slots)]
+	for i, slot := range slots {
+		hints[i] = state.HintOf(c.storedKey(slot))
+		if !c.IsStored(slot) {
+			hints[i] |= state.Absent
+		}
+	}
+	c.table.Prefetch(hints)
 }
 
 // prefetchStored has the store read its entries for slots whose values are not hot.

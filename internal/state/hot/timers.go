@@ -1,7 +1,6 @@
 package hot
 
 import (
-	"github.com/reprise-stream/reprise/internal/fetch"
 	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/internal/state/keyed"
 )
@@ -164,15 +163,10 @@ func (q *Timers) removeFirst(w *wheel) {
 }
 
 func (q *Timers) prefetch(upcoming []Timer) {
-	var f fetch.List
 	slots := q.set.upcoming[:len(upcoming)]
 	for i := range upcoming {
 		slots[i] = upcoming[i].Slot
-		if int(slots[i]) < len(q.latest) {
-			f.Add(&memoryOf(&q.latest[slots[i]])[0])
-		}
 	}
-	f.Fetch()
 	q.set.touchKeys(slots)
 	q.set.Touch(slots)
 	q.set.prefetchStored(slots)

@@ -134,6 +134,14 @@ func (v *Values[V]) Edit(slot Slot) *V {
 	return &c.pages[uint(slot)/pageSlots][uint(slot)%pageSlots]
 }
 
+// Edited returns what Edit would, if that has nothing to do first, and else nil. It is small enough to inline.
+func (v *Values[V]) Edited(slot Slot) *V {
+	if c := v.column; c.isEdited(slot) {
+		return &c.pages[uint(slot)/pageSlots][uint(slot)%pageSlots]
+	}
+	return nil
+}
+
 // NeedsOwn reports whether an edited value can differ from its encoding, or borrow from a
 // record that has the given traits.
 func (v *Values[V]) NeedsOwn(records encoding.Traits) bool {
