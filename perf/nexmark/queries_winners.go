@@ -66,6 +66,8 @@ const (
 // A contest says what a query needs to know of auctions and bids.
 type contest[L, O any] struct {
 	lot func(*Auction, *L)
+	// own, if set, copies what a lot points to.
+	own func(*L)
 	// These are nil if the query does not ask who has won. winsTie decides between offers of one price.
 	offer   func(*Bid) O
 	winsTie func(a, b offer[O]) bool
@@ -109,6 +111,9 @@ func (t contest[L, O]) leads(in input) stream.Stream[lead[L, O]] {
 		}
 		early := s.Early
 		*s = state{Opens: m.DateTime, Expires: m.Amount, Stage: opened, Lot: m.Lot}
+		if t.own != nil {
+			t.own(&s.Lot)
+		}
 		wakeAfter(c, s.Expires)
 		for _, o := range early {
 			bid(c, s, o)
@@ -172,23 +177,21 @@ type q9Row struct {
 
 // q9 shows each auction with its winning bid.
 func q9(in input) stream.Stream[q9Row] {
-	type lot struct {
-		Auction Auction `reprise:",omitzero"`
-	}
 	type bidder struct {
 		ID    int64
 		Extra string
 	}
-	leads := contest[lot, bidder]{
-		lot:   func(a *Auction, l *lot) { l.Auction = *a },
+	leads := contest[*Auction, bidder]{
+		lot:   func(a *Auction, lot **Auction) { *lot = a },
+		own:   func(lot **Auction) { *lot = new(**lot) },
 		offer: func(b *Bid) bidder { return bidder{b.Bidder, b.Extra} },
 		winsTie: func(a, b offer[bidder]) bool {
 			return cmp.Or(cmp.Compare(a.DateTime, b.DateTime), cmp.Compare(a.Details.ID, b.Details.ID), cmp.Compare(a.Details.Extra, b.Details.Extra)) < 0
 		},
 	}.leads(in)
-	return stream.MapInto(leads, func(l *lead[lot, bidder], row *q9Row) {
+	return stream.MapInto(leads, func(l *lead[*Auction, bidder], row *q9Row) {
 		o := &l.Offer
-		row.Auction, row.AuctionID, row.Bidder, row.Price = l.Lot.Auction, l.Auction, o.Details.ID, o.Price
+		row.Auction, row.AuctionID, row.Bidder, row.Price = *l.Lot, l.Auction, o.Details.ID, o.Price
 		row.BidTime, row.BidExtra, row.Op = o.DateTime, o.Details.Extra, upsert
 	})
 }
