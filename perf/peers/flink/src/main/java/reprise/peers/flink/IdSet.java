@@ -3,17 +3,19 @@ package reprise.peers.flink;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.Arrays;
 import org.apache.flink.core.memory.DataInputView;
 import org.apache.flink.core.memory.DataOutputView;
 import org.roaringbitmap.RoaringBitmap;
 
-/** A set of ids below 2³¹. As in our agg.IntSet, the first few need no roaring bitmap. */
+/** A set of ids below 2³¹. As in our agg.IntSet, the first few need no roaring bitmap, and nor do recent repeats. */
 final class IdSet {
-  private static final int FEW = 7, UNION_FROM = 512;
+  private static final int FEW = 64, FIRST_ROOM = 4, UNION_FROM = 512, RECENT_WORDS = 64;
 
   private int[] few;
   private RoaringBitmap bitmap;
-  private int size;
+  private int size, repeats;
+  private long[] recent;
 
   int size() {
     return size;
@@ -22,7 +24,7 @@ final class IdSet {
   void add(long id) {
     int n = Math.toIntExact(id);
     if (bitmap != null) {
-      size += bitmap.checkedAdd(n) ? 1 : 0;
+      addToBitmap(n);
       return;
     }
     for (int i = 0; i < size; i++) {
@@ -35,10 +37,32 @@ final class IdSet {
       bitmap.add(n);
       few = null;
     } else {
-      few = size == 0 ? new int[FEW] : few;
+      if (size == 0) {
+        few = new int[FIRST_ROOM];
+      } else if (size == few.length) {
+        few = Arrays.copyOf(few, Math.min(2 * size, FEW));
+      }
       few[size] = n;
     }
     size++;
+  }
+
+  private void addToBitmap(int n) {
+    if (recent != null) {
+      long upper = n >>> 5, bit = 1L << (n & 31);
+      int at = (int) upper & RECENT_WORDS - 1;
+      if (recent[at] >>> 32 != upper) {
+        recent[at] = upper << 32;
+      } else if ((recent[at] & bit) != 0) {
+        return;
+      }
+      recent[at] |= bit;
+    }
+    if (bitmap.checkedAdd(n)) {
+      size++;
+    } else if (recent == null && ++repeats > RECENT_WORDS && repeats > size / 2) {
+      recent = new long[RECENT_WORDS];
+    }
   }
 
   void merge(IdSet other) {
@@ -80,7 +104,7 @@ final class IdSet {
       bitmap = new RoaringBitmap();
       bitmap.deserialize(ByteBuffer.wrap(bytes));
     } else if (size > 0) {
-      few = new int[FEW];
+      few = new int[size];
       for (int i = 0; i < size; i++) {
         few[i] = in.readInt();
       }
