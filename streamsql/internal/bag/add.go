@@ -23,7 +23,7 @@ func (b *Bag) Add(owner []byte, item string, delta, note int64) (count int64) {
 	return e.Count
 }
 
-// maxRewrittenBytes is how large a leaf may be that is only ever written whole.
+// maxRewrittenBytes is how large a leaf Rewrite may make. An Add splits one that is over a page.
 const maxRewrittenBytes = 8 * pageBytes
 
 // Rewrite makes some items, which are in order and count once each, the whole of a small set. That takes one
