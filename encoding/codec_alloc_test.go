@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprise-stream/reprise/encoding"
+	"github.com/reprise-stream/reprise/internal/fetch"
 )
 
 func TestAUnionOfViewsAllocatesNothing(t *testing.T) {
@@ -49,8 +50,10 @@ func TestFetchingTextTakesAnyValuesAndAllocatesNothing(t *testing.T) {
 	cycle := make([]tree, 40)
 	cycle[0] = tree{Name: "root", Tags: []encoding.View{"", "a"}, Branches: cycle}
 	require.Zero(t, testing.AllocsPerRun(10, func() {
-		codec.FetchText(nil)
-		codec.FetchText([]tree{{}, cycle[0]})
+		var list fetch.List
+		codec.FetchText(&list, nil)
+		codec.FetchText(&list, []tree{{}, cycle[0]})
+		list.Fetch()
 	}))
 
 	numbers, err := encoding.NewCodec[struct{ List []int }]()
