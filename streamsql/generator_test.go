@@ -102,7 +102,8 @@ func (g *generator) condition(in scope, size int) string {
 		where := g.pick("", " WHERE "+g.column(inner, "a", "b")+" = "+g.column(in, "a", "b"),
 			" WHERE "+g.condition(scope{tables: slices.Concat(in.tables, inner.tables)}, 1))
 		return g.pick(fmt.Sprintf("(%sEXISTS (SELECT * FROM %s%s))", not, from, where),
-			fmt.Sprintf("(%s %sIN (SELECT %s FROM %s%s))", x, not, g.number(inner, g.IntN(2)), from, where))
+			fmt.Sprintf("(%s %sIN (SELECT %s FROM %s%s))", x, not, g.number(inner, g.IntN(2)), from, where),
+			fmt.Sprintf("((%s, %s) %sIN (SELECT %s, %s FROM %s%s))", x, g.text(in, 0), not, g.number(inner, 0), g.text(inner, 0), from, where))
 	}
 	switch g.IntN(8) {
 	case 0:

@@ -178,3 +178,27 @@ func TestNoOptionOfFilesIsIgnored(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestALoneNullInCSVComesBackOrIsRefused(t *testing.T) {
+	t.Chdir(t.TempDir())
+	numbers, texts := "CREATE TABLE t "+files("n INT", "numbers", "csv"), "CREATE TABLE t "+files("s STRING", "texts", "csv", "'csv.null-literal' = 'NULL'")
+	for table, want := range map[string]string{numbers: `{"n":null}`, texts: `{"s":null}`} {
+		run(t, table+"INSERT INTO t VALUES (NULL)")
+		rows, _ := run(t, table+"SELECT * FROM t")
+		assert.Equal(t, []string{want}, rows)
+	}
+	assert.ErrorContains(t, failure(t, "CREATE TABLE t "+files("s STRING", "lost", "csv")+"INSERT INTO t VALUES (NULL)"), "s is NULL, which alone")
+}
+
+func TestALookUpFindsTheLatestVersion(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, "rates.csv", "a,1,2025-01-01 00:00:01", "a,3,2025-01-01 00:00:03", "a,2,2025-01-01 00:00:02", "b,1,2025-01-01 00:00:04")
+	write(t, "orders.csv", "a", "b", "c")
+	script := "CREATE TABLE rates " + files("k STRING, n INT, at TIMESTAMP(3), WATERMARK FOR at AS at - INTERVAL '5' SECOND, PRIMARY KEY (k) NOT ENFORCED", "rates.csv", "csv") +
+		"CREATE TABLE orders " + files("k STRING, now AS PROCTIME()", "orders.csv", "csv") +
+		"SELECT o.k, n FROM orders o LEFT JOIN rates FOR SYSTEM_TIME AS OF o.now AS r ON o.k = r.k"
+	rows, _ := run(t, script)
+	assert.Equal(t, []string{`{"k":"a","n":3}`, `{"k":"b","n":1}`, `{"k":"c","n":null}`}, rows)
+	rows, _ = run(t, script+" AND n < 3")
+	assert.Equal(t, []string{`{"k":"a","n":null}`, `{"k":"b","n":1}`, `{"k":"c","n":null}`}, rows)
+}

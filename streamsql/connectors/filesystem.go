@@ -167,12 +167,12 @@ func (t *fileTable) writer() func(string, steps.Rows) {
 }
 
 func (t *fileTable) filler() steps.Fill[writtenLine] {
-	w := &writer{places: t.inFiles, encode: func(dst []byte, r string) []byte { return append(dst, r...) }}
+	w := &writer{places: t.inFiles, encode: func(dst []byte, r string) ([]byte, error) { return append(dst, r...), nil }}
 	if t.text != nil {
-		w.encode = t.text.Encoder(pick(t.Physical, t.inFiles))
+		w.encode = format.NewRecordEncoder(t.text, pick(t.Physical, t.inFiles))
 	}
-	return func(r string, _ bool, into *writtenLine) error {
-		into.Text = w.write(r)
+	return func(r string, _ bool, into *writtenLine) (err error) {
+		into.Text, err = w.write(r)
 		for i, place := range t.inFolders {
 			into.Folders[i] = t.nullName
 			if value := w.values[place]; value != row.Null {
@@ -180,7 +180,7 @@ func (t *fileTable) filler() steps.Fill[writtenLine] {
 				into.Folders[i] = w.Keep(w.text)
 			}
 		}
-		return nil
+		return err
 	}
 }
 
@@ -188,19 +188,16 @@ func (t *fileTable) filler() steps.Fill[writtenLine] {
 type writer struct {
 	row.Arena
 	places       []int
-	encode       func([]byte, string) []byte
+	encode       format.RecordEncoder
 	values       []string
 	picked, text []byte
 }
 
-func (w *writer) write(r string) string {
+func (w *writer) write(r string) (_ string, err error) {
 	w.values, w.picked = row.Split(w.values[:0], r), w.picked[:0]
 	for _, place := range w.places {
 		w.picked = append(w.picked, w.values[place]...)
 	}
-	w.text = w.encode(w.text[:0], row.Borrow(w.picked))
-	if len(w.text) == 0 {
-		return `""` // A blank line would be no row.
-	}
-	return w.Keep(w.text)
+	w.text, err = w.encode(w.text[:0], row.Borrow(w.picked))
+	return w.Keep(w.text), err
 }

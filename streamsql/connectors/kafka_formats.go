@@ -81,21 +81,11 @@ func textDecoder(f rowformat.Format, fields []types.Field) serde.Decoder {
 	}
 }
 
-func textEncoder(f rowformat.Format, fields []types.Field) serde.Encoder {
-	encode := f.Encoder(fields)
-	return func(dst []byte, r string) ([]byte, error) {
-		if longer := encode(dst, r); len(longer) > len(dst) {
-			return longer, nil
-		}
-		return append(dst, `""`...), nil // As in a file, where a blank line would be no row.
-	}
-}
-
 func textFormat(f rowformat.Format, fields []types.Field) partFormat {
 	return partFormat{
 		decoding: decodingWith(func() serde.Decoder { return textDecoder(f, fields) }),
 		encoding: func() (func() serde.Encoder, kafka.Format[string], error) {
-			return func() serde.Encoder { return textEncoder(f, fields) }, kafka.Text(), nil
+			return func() serde.Encoder { return rowformat.NewRecordEncoder(f, fields) }, kafka.Text(), nil
 		},
 	}
 }
@@ -186,7 +176,7 @@ func (r schemaRegistry) json(fields []types.Field) partFormat {
 			}, nil
 		}),
 		encoding: func() (func() serde.Encoder, kafka.Format[string], error) {
-			return func() serde.Encoder { return textEncoder(f, fields) }, r.sending(registry.JSONSchema, serde.JSONSchema(fields), serde.RecordName), nil
+			return func() serde.Encoder { return rowformat.NewRecordEncoder(f, fields) }, r.sending(registry.JSONSchema, serde.JSONSchema(fields), serde.RecordName), nil
 		},
 	}
 }

@@ -72,15 +72,11 @@ func (b *block) exists(n *syntax.Node, further func(columns plan.Columns) []*exp
 	return expr.Ref(op.Mark)
 }
 
-// in binds IN. Where no row is equal, the result is NULL if one could have been: the subquery
-// has a NULL, or it has any row and the operand is NULL. That takes two more joins.
+// in binds IN. Where no row is equal, the result is NULL if one could have been.
 func (b *block) in(n *syntax.Node, nullIsFalse bool) *expr.Expr {
 	operands := n.Args
 	if operands[0].Form == syntax.Call && operands[0].Name == "ROW" {
 		operands = operands[0].Args
-	}
-	if len(operands) > 1 && !nullIsFalse {
-		syntax.Fail(n.Pos, "IN with several columns is supported only as a condition of its own; use EXISTS")
 	}
 	var values []*expr.Expr
 	for _, operand := range operands {
@@ -98,11 +94,24 @@ func (b *block) in(n *syntax.Node, nullIsFalse bool) *expr.Expr {
 	if nullIsFalse {
 		return found
 	}
+	return call(n.Pos, "CASE", found, found, b.mayBeIn(n, values), expr.Null(found.Type), found)
+}
+
+// mayBeIn returns whether some row could equal the values but for NULLs, given that none does. One value could
+// if the subquery has a NULL, or if it is NULL and there is any row. Several must be compared with each row.
+func (b *block) mayBeIn(n *syntax.Node, values []*expr.Expr) *expr.Expr {
+	if len(values) > 1 {
+		return b.exists(n, func(columns plan.Columns) (conditions []*expr.Expr) {
+			for i, column := range columns {
+				conditions = append(conditions, call(n.Pos, "COALESCE", call(n.Pos, "=", values[i], expr.Ref(column)), expr.Bool(true)))
+			}
+			return conditions
+		})
+	}
 	hasNull := b.exists(n, func(columns plan.Columns) []*expr.Expr {
 		return []*expr.Expr{call(n.Pos, "IS NULL", expr.Ref(columns[0]))}
 	})
-	unknown := call(n.Pos, "OR", hasNull, call(n.Pos, "AND", call(n.Pos, "IS NULL", values[0]), b.exists(n, nil)))
-	return call(n.Pos, "CASE", found, found, unknown, expr.Null(found.Type), found)
+	return call(n.Pos, "OR", hasNull, call(n.Pos, "AND", call(n.Pos, "IS NULL", values[0]), b.exists(n, nil)))
 }
 
 func (b *block) scalar(n *syntax.Node) *expr.Expr {

@@ -25,6 +25,9 @@ func classifyJoin(n *plan.Node, op *plan.Join) {
 	case op.Times[0] == nil:
 		findInterval(n, op)
 	case needTime(n, "FOR SYSTEM_TIME AS OF", op.Times[0]) == plan.ProcTime:
+		right = latestVersions(right)
+		n.Inputs[1] = right
+		inherit(n)
 		op.Strategy, op.Times[0], n.Timed = plan.Lookup, nil, left.Timed
 	default:
 		op.Strategy, versionKey = plan.Temporal, uniqueKey(right)
@@ -55,6 +58,21 @@ func classifyJoin(n *plan.Node, op *plan.Join) {
 		}
 		return c != op.Times[side] || role == plan.WindowEnd
 	})
+}
+
+// latestVersions keeps each key's last row, of a table that only adds versions.
+func latestVersions(n *plan.Node) *plan.Node {
+	columns := n.Output()
+	time := slices.IndexFunc(columns, func(c *expr.Column) bool { return n.Roles[c] == plan.RowTime })
+	if time < 0 || len(uniqueKey(n)) == 0 {
+		return n
+	}
+	op := &plan.Rank{Partition: uniqueKey(n), Order: []plan.SortKey{{Column: columns[time], Descending: true}}, Limit: 1}
+	latest := plan.New(n.Pos, op, n)
+	inherit(latest)
+	classifyRank(latest, op)
+	clear(latest.Roles)
+	return latest
 }
 
 // findKeys turns the equalities between the two sides into keys. If the right side is to have
