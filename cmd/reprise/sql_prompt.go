@@ -10,11 +10,11 @@ import (
 	"regexp"
 	"strings"
 
-	"golang.org/x/term"
-
 	"github.com/reprise-stream/reprise/stream"
 	"github.com/reprise-stream/reprise/streamsql"
 )
+
+const firstPrompt = "sql> "
 
 // A lineReader shows a prompt, and returns what is typed after it.
 type lineReader func(prompt string) (string, error)
@@ -45,36 +45,21 @@ func (r *sqlRun) prompt(ctx context.Context, catalog *streamsql.Catalog, read li
 	return errReported
 }
 
-func (r *sqlRun) lineReader(terminal *os.File) lineReader {
-	descriptor, editor := int(terminal.Fd()), term.NewTerminal(struct {
-		io.Reader
-		io.Writer
-	}{terminal, r.stderr}, "")
-	return func(prompt string) (_ string, err error) {
-		cooked, err := term.MakeRaw(descriptor)
-		if err != nil {
-			return "", err
-		}
-		defer func() { err = errors.Join(err, term.Restore(descriptor, cooked)) }()
-		if width, height, err := term.GetSize(descriptor); err == nil && width > 0 {
-			_ = editor.SetSize(width, height) // It only redraws.
-		}
-		editor.SetPrompt(prompt)
-		return editor.ReadLine()
-	}
-}
-
 // readStatement returns io.EOF for QUIT and EXIT too.
 func readStatement(read lineReader) (script string, _ error) {
-	for prompt := "sql> "; ; {
+	for prompt := firstPrompt; ; {
 		line, err := read(prompt)
+		if errors.Is(err, errCancelled) {
+			script, prompt = "", firstPrompt
+			continue
+		}
 		if err != nil {
 			return "", err
 		}
 		script += line + "\n"
 		switch code := codeOf(script); {
 		case code == "":
-			script, prompt = "", "sql> "
+			script, prompt = "", firstPrompt
 		case strings.EqualFold(strings.TrimRight(code, "; "), "quit"), strings.EqualFold(strings.TrimRight(code, "; "), "exit"):
 			return "", io.EOF
 		case strings.HasSuffix(code, ";"):
@@ -85,10 +70,11 @@ func readStatement(read lineReader) (script string, _ error) {
 	}
 }
 
+const quotedOrComment = "(?s)'[^']*'?|`[^`]*`?|--[^\n]*|/\\*.*?(\\*/|$)"
+
 // codeOf drops a script's comments, and has a question mark for whatever is in quotes or not yet closed.
 func codeOf(script string) string {
-	opaque := regexp.MustCompile("(?s)'[^']*'?|`[^`]*`?|--[^\n]*|/\\*.*?(\\*/|$)")
-	return strings.TrimSpace(opaque.ReplaceAllStringFunc(script, func(part string) string {
+	return strings.TrimSpace(regexp.MustCompile(quotedOrComment).ReplaceAllStringFunc(script, func(part string) string {
 		if part[0] == '-' || part[0] == '/' && strings.HasSuffix(part, "*/") {
 			return " "
 		}

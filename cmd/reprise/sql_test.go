@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -126,6 +127,18 @@ func TestThePromptOutlastsAnInterruptAndAMistake(t *testing.T) {
 	assert.Equal(t, "sql> sql> sql> sql> sql> ...> ...> sql> sql> ", prompts.String())
 	assert.Equal(t, "interrupted\nline 1, column 1: unexpected SELEC; expected a query\n", stderr.String())
 	assert.Contains(t, stdout.String(), "(1 row)\nscan numbers (n)\n")
+}
+
+func TestCtrlCDropsAStatementAndUpRecallsAWholeOne(t *testing.T) {
+	const ctrlC, up = "\x03", "\x1b[A"
+	e := newEditor(strings.NewReader("SELECT 'é--' -- one\rAS x;\r"+"SELECT 2\rFROM"+ctrlC+up+"\r"), io.Discard)
+	for _, want := range []string{"SELECT 'é--' -- one\nAS x;\n", "SELECT 'é--'   AS x;\n"} {
+		script, err := readStatement(e.readLine)
+		require.NoError(t, err)
+		assert.Equal(t, want, script)
+	}
+	_, err := readStatement(e.readLine)
+	assert.ErrorIs(t, err, io.EOF)
 }
 
 func TestSQLGoesOnFromItsStateAfterAHarmlessEditOnly(t *testing.T) {
