@@ -50,31 +50,21 @@ type q19Row struct {
 	Op   string `json:"op"`
 }
 
-// A rankedBid is a bid on a known auction.
-type rankedBid struct {
-	Price, DateTime, Bidder int64
-	Channel, URL, Extra     string
-}
-
-func (r *rankedBid) on(auction int64) Bid {
-	return Bid{Auction: auction, Bidder: r.Bidder, Price: r.Price, Channel: r.Channel, URL: r.URL, DateTime: r.DateTime, Extra: r.Extra}
-}
-
-func (r *rankedBid) beats(other *rankedBid) bool {
-	if r.Price != other.Price {
-		return r.Price > other.Price
+func beats(b, other *Bid) bool {
+	if b.Price != other.Price {
+		return b.Price > other.Price
 	}
-	order := cmp.Or(cmp.Compare(r.DateTime, other.DateTime), cmp.Compare(r.Bidder, other.Bidder))
-	return order < 0 || order == 0 && lowerTexts(new(r.on(0)), new(other.on(0)))
+	order := cmp.Or(cmp.Compare(b.DateTime, other.DateTime), cmp.Compare(b.Bidder, other.Bidder))
+	return order < 0 || order == 0 && lowerTexts(b, other)
 }
 
 const places = 10
 
 // rank puts a bid among the best, which are in order.
-func rank(top *[]rankedBid, b *rankedBid) {
+func rank(top *[]Bid, b *Bid) {
 	const usual = 5
 	place := len(*top)
-	for place > 0 && b.beats(&(*top)[place-1]) {
+	for place > 0 && beats(b, &(*top)[place-1]) {
 		place--
 	}
 	if place == places {
@@ -91,22 +81,19 @@ func rank(top *[]rankedBid, b *rankedBid) {
 // q19 ranks the ten highest bids on each auction.
 func q19(in input) stream.Stream[q19Row] {
 	byAuction := stream.KeyBy(in.dated().bids(), func(e Event) int64 { return e.Bid.Auction })
-	top := stream.AggregateInPlace(running(byAuction), "top-ten", agg.InPlace[Event, []rankedBid, []rankedBid]{
-		Add: func(top *[]rankedBid, e *Event) {
-			b := e.Bid
-			rank(top, &rankedBid{b.Price, b.DateTime, b.Bidder, b.Channel, b.URL, b.Extra})
-		},
-		Merge: func(top, others *[]rankedBid) {
+	top := stream.AggregateInPlace(running(byAuction), "top-ten", agg.InPlace[Event, []Bid, []Bid]{
+		Add: func(top *[]Bid, e *Event) { rank(top, e.Bid) },
+		Merge: func(top, others *[]Bid) {
 			*top = slices.Grow(*top, min(len(*others), places-len(*top)))
 			for i := range *others {
 				rank(top, &(*others)[i])
 			}
 		},
-		Result: slices.Clone[[]rankedBid],
+		Result: slices.Clone[[]Bid],
 	})
-	return stream.FlatMap(top, func(r stream.Result[int64, []rankedBid], emit func(q19Row)) {
+	return stream.FlatMap(top, func(r stream.Result[int64, []Bid], emit func(q19Row)) {
 		for i := range r.Value {
-			emit(q19Row{r.Value[i].on(r.Key), i + 1, upsert})
+			emit(q19Row{r.Value[i], i + 1, upsert})
 		}
 	})
 }

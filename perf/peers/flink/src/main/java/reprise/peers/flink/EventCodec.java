@@ -11,24 +11,25 @@ import reprise.peers.Bid;
 import reprise.peers.Event;
 import reprise.peers.Person;
 
-/** Writes an event's numbers, and only those of its texts that a query needs. */
+/** Writes only those fields of an event that a query needs. */
 public final class EventCodec extends Codec<Event> {
-  /** Groups of texts, to be or-ed together. */
-  public static final int HOME = 1, PERSON_REST = 2, AUCTION = 4, BID_EXTRA = 8, BID_LINK = 16, ALL = 31;
+  /** Groups of fields, to be or-ed together. */
+  public static final int HOME = 1, PERSON_REST = 2, AUCTION = 4, BID_EXTRA = 8, BID_LINK = 16,
+      BIDDER = 32, BID_AUCTION = 64, TERMS = 128, ALL = 255;
 
   /** Threads may share this for writing, which needs no scratch space. */
   static final EventCodec WRITER = new EventCodec(ALL);
 
   private static final int PERSON_TAG = 0, AUCTION_TAG = 1, BID_TAG = 2;
 
-  private final int texts;
+  private final int fields;
 
-  EventCodec(int texts) {
-    this.texts = texts;
+  EventCodec(int fields) {
+    this.fields = fields;
   }
 
-  public static TypeInformation<Event> type(int texts) {
-    return new CodecType<>(Event.class, new EventCodec(texts));
+  public static TypeInformation<Event> type(int fields) {
+    return new CodecType<>(Event.class, new EventCodec(fields));
   }
 
   /** An event never changes once it has been deserialized, and only such events go into state. */
@@ -41,8 +42,8 @@ public final class EventCodec extends Codec<Event> {
   public void serialize(Event event, DataOutputView out) throws IOException {
     if (event instanceof Bid b) {
       out.writeByte(BID_TAG);
-      out.writeLong(b.auction);
-      out.writeLong(b.bidder);
+      write(BID_AUCTION, b.auction, out);
+      write(BIDDER, b.bidder, out);
       out.writeLong(b.price);
       write(BID_LINK, b.channel, out);
       write(BID_LINK, b.url, out);
@@ -50,11 +51,11 @@ public final class EventCodec extends Codec<Event> {
     } else if (event instanceof Auction a) {
       out.writeByte(AUCTION_TAG);
       out.writeLong(a.id);
-      out.writeLong(a.initialBid);
-      out.writeLong(a.reserve);
-      out.writeLong(a.expires);
+      write(AUCTION, a.initialBid, out);
+      write(AUCTION, a.reserve, out);
+      write(TERMS, a.expires, out);
       out.writeLong(a.seller);
-      out.writeLong(a.category);
+      write(TERMS, a.category, out);
       write(AUCTION, a.itemName, out);
       write(AUCTION, a.description, out);
       write(AUCTION, a.extra, out);
@@ -82,8 +83,8 @@ public final class EventCodec extends Codec<Event> {
 
   private Bid readBid(DataInputView in) throws IOException {
     Bid b = new Bid();
-    b.auction = in.readLong();
-    b.bidder = in.readLong();
+    b.auction = readLong(BID_AUCTION, in);
+    b.bidder = readLong(BIDDER, in);
     b.price = in.readLong();
     b.channel = read(BID_LINK, in);
     b.url = read(BID_LINK, in);
@@ -94,11 +95,11 @@ public final class EventCodec extends Codec<Event> {
   private Auction readAuction(DataInputView in) throws IOException {
     Auction a = new Auction();
     a.id = in.readLong();
-    a.initialBid = in.readLong();
-    a.reserve = in.readLong();
-    a.expires = in.readLong();
+    a.initialBid = readLong(AUCTION, in);
+    a.reserve = readLong(AUCTION, in);
+    a.expires = readLong(TERMS, in);
     a.seller = in.readLong();
-    a.category = in.readLong();
+    a.category = readLong(TERMS, in);
     a.itemName = read(AUCTION, in);
     a.description = read(AUCTION, in);
     a.extra = read(AUCTION, in);
@@ -118,13 +119,23 @@ public final class EventCodec extends Codec<Event> {
   }
 
   private void write(int group, String text, DataOutputView out) throws IOException {
-    if ((texts & group) != 0) {
+    if ((fields & group) != 0) {
       writeText(text, out);
     }
   }
 
+  private void write(int group, long number, DataOutputView out) throws IOException {
+    if ((fields & group) != 0) {
+      out.writeLong(number);
+    }
+  }
+
+  private long readLong(int group, DataInputView in) throws IOException {
+    return (fields & group) != 0 ? in.readLong() : 0;
+  }
+
   private String read(int group, DataInputView in) throws IOException {
-    return (texts & group) != 0 ? readText(in) : "";
+    return (fields & group) != 0 ? readText(in) : "";
   }
 
   <E extends Event> void writeAll(List<E> events, DataOutputView out) throws IOException {

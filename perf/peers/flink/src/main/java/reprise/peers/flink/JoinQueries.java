@@ -97,9 +97,9 @@ final class JoinQueries {
   }
 
   private static DataStream<Row> join(
-      DataStream<Event> events, int texts, FlatMapFunction<Event, Event> filter, KeySelector<Event, Long> key, Pairing pairing) {
-    return events.flatMap(filter, EventCodec.type(texts)).keyBy(key, Types.LONG).process(
-        new Stateful<Long, Event, Kept, Row>(Kept.codec(texts)) {
+      DataStream<Event> events, int fields, FlatMapFunction<Event, Event> filter, KeySelector<Event, Long> key, Pairing pairing) {
+    return events.flatMap(filter, EventCodec.type(fields)).keyBy(key, Types.LONG).process(
+        new Stateful<Long, Event, Kept, Row>(Kept.codec(fields)) {
           @Override
           public void processElement(Event event, Context context, Collector<Row> out) throws IOException {
             Kept kept = state.value();

@@ -36,8 +36,8 @@ final class Kept {
     return list.isEmpty() ? List.of() : new ArrayList<>(list);
   }
 
-  static Codec<Kept> codec(int texts) {
-    EventCodec events = new EventCodec(texts);
+  static Codec<Kept> codec(int fields) {
+    EventCodec events = new EventCodec(fields);
     return new Codec<>() {
       @Override
       public Kept copy(Kept from) {

@@ -25,21 +25,26 @@ final class Leads extends Stateful<Long, Event, Kept, Leads.Lead> {
 
   private final Lead lead = new Lead();
 
-  private Leads(int texts) {
-    super(Kept.codec(texts));
+  /** Says whether the query asks who has won. */
+  private final boolean breaksTies;
+
+  private Leads(int fields) {
+    super(Kept.codec(fields));
+    breaksTies = (fields & EventCodec.BIDDER) != 0;
   }
 
-  /** Only the given {@link EventCodec texts} are shuffled and kept. */
-  static DataStream<Lead> of(DataStream<Event> events, int texts) {
+  /** Only what decides a lead, and the given {@link EventCodec details}, are shuffled and kept. */
+  static DataStream<Lead> of(DataStream<Event> events, int details) {
+    int fields = details | EventCodec.BID_AUCTION | EventCodec.TERMS;
     FlatMapFunction<Event, Event> moves = (e, out) -> {
       if (!(e instanceof Person)) {
         out.collect(e);
       }
     };
     return events
-        .flatMap(moves, EventCodec.type(texts))
+        .flatMap(moves, EventCodec.type(fields))
         .keyBy(e -> e instanceof Bid b ? b.auction : ((Auction) e).id, Types.LONG)
-        .process(new Leads(texts), Types.GENERIC(Lead.class));
+        .process(new Leads(fields), Types.GENERIC(Lead.class));
   }
 
   @Override
@@ -83,8 +88,8 @@ final class Leads extends Stateful<Long, Event, Kept, Leads.Lead> {
     out.collect(lead);
   }
 
-  private static boolean beats(Bid a, Bid b) {
-    if (a.price != b.price) {
+  private boolean beats(Bid a, Bid b) {
+    if (a.price != b.price || !breaksTies) {
       return a.price > b.price;
     }
     if (a.dateTime != b.dateTime) {

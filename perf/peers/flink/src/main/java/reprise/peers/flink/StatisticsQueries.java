@@ -20,7 +20,8 @@ final class StatisticsQueries {
   }
 
   private static int band(Bid b) {
-    return b.price < 10_000 ? 1 : b.price < 1_000_000 ? 2 : 3;
+    long price = Math.max(b.price, 0); // There is no branch to guess.
+    return (int) (3 + (price - 10_000 >> 63) + (price - 1_000_000 >> 63));
   }
 
   static DataStream<Row> q15(DataStream<Event> events) {

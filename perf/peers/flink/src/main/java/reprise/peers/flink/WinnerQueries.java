@@ -17,7 +17,7 @@ final class WinnerQueries {
   static DataStream<Row> q9(DataStream<Event> events) {
     Row row = new Row("id itemName:text description:text initialBid reserve dateTime expires seller category extra:text"
         + " auction bidder price bid_dateTime bid_extra:text op:upsert");
-    return Leads.of(events, EventCodec.AUCTION | EventCodec.BID_EXTRA).map(lead -> {
+    return Leads.of(events, EventCodec.AUCTION | EventCodec.BIDDER | EventCodec.BID_EXTRA).map(lead -> {
       Auction a = lead.auction;
       Bid b = lead.bid;
       row.start().add(a.id).add(a.itemName).add(a.description).add(a.initialBid).add(a.reserve).add(a.dateTime).add(a.expires);
