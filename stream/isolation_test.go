@@ -144,3 +144,43 @@ func TestAStepCannotChangeARecordThatAnotherSees(t *testing.T) {
 		}
 	}
 }
+
+func TestAStepCannotChangeWhatTheOneBeforeEmitsAgainOrKeeps(t *testing.T) {
+	type lists = stream.Stream[[]int]
+	keyed := func(s lists) stream.Keyed[bool, []int] { return stream.KeyBy(s, func([]int) bool { return true }) }
+	for name, steps := range map[string]func(lists) lists{
+		"flat map": func(s lists) lists {
+			return stream.FlatMap(s, func(list []int, emit func([]int)) {
+				emit(list)
+				emit(list)
+			})
+		},
+		"process": func(s lists) lists {
+			side := stream.NewSideOutput[[]int]()
+			main := stream.Process(keyed(s), "twice", func(c *stream.Context[bool, []int], list []int) error {
+				c.Emit(list)
+				side.Emit(c, list)
+				c.Emit(list)
+				return nil
+			}, side)
+			return stream.Union(main, side.Stream())
+		},
+		"reduce": func(s lists) lists {
+			firsts := stream.Reduce(keyed(s).Running(), "first", func(first, _ []int) []int { return first })
+			return stream.Map(firsts, func(r stream.Result[bool, []int]) []int { return r.Value })
+		},
+		"join": func(s lists) lists {
+			return stream.Join(keyed(s), keyed(s), "pairs", stream.Forever(), func(left, _ []int) []int { return left })
+		},
+	} {
+		got, err := reprisetest.Run([][]int{{0}, {0}, {0}}, func(s lists) stream.Stream[int] {
+			return stream.Map(steps(s), func(list []int) int {
+				list[0]++
+				return list[0]
+			})
+		})
+		require.NoError(t, err, name)
+		assert.GreaterOrEqual(t, len(got), 3, name)
+		assert.Equal(t, []int{1}, slices.Compact(got), name)
+	}
+}

@@ -17,7 +17,8 @@ func NewJob(name string) *Job { return (*Job)(dag.NewJob(name)) }
 func (j *Job) Name() string { return (*dag.Job)(j).Name() }
 
 // ShareRecords promises that no function of the job changes the slices, maps or pointers of a
-// record that it is given. That spares the copy which each reader of a stream otherwise gets.
+// record that it is given. That spares the copy which each reader of a stream otherwise gets,
+// and that of a record which a step may emit again or keep.
 func (j *Job) ShareRecords() { (*dag.Job)(j).ShareRecords() }
 
 // A DeadLetter describes a record that a step could not handle.

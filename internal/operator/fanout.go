@@ -32,8 +32,7 @@ func Readers[T any](c *Context, port int) Handler[T] {
 
 // withCopies puts the edges first. They only encode the records, so they need no copy.
 func withCopies[T any](c *Context, port int, readers []Handler[T]) []Handler[T] {
-	own := encoding.NewCopier[T]()
-	steps := len(slices.DeleteFunc(slices.Clone(c.spec.Feeds), func(feed Feed) bool { return feed.Port != port }))
+	own, steps := encoding.NewCopier[T](), c.stepsFed(port)
 	if own == nil || steps == 0 {
 		return readers
 	}
@@ -41,6 +40,11 @@ func withCopies[T any](c *Context, port int, readers []Handler[T]) []Handler[T] 
 		readers[i] = copying(c, deliver, own)
 	}
 	return slices.Concat(readers[steps:], readers[:steps])
+}
+
+// stepsFed counts the readers of a port that are in the chain.
+func (c *Context) stepsFed(port int) int {
+	return len(slices.DeleteFunc(slices.Clone(c.spec.Feeds), func(feed Feed) bool { return feed.Port != port }))
 }
 
 // Private gives a sink copies of its records if other steps of the chain may read the same memory.

@@ -17,6 +17,9 @@ func batchLimit[T any](c *Context) int {
 // An Output collects what a step emits into batches. The chain has it pass them on after
 // each input batch and each hook, so no record waits for others.
 type Output[T any] struct {
+	// Copies says that no step gets what a record refers to, but only a copy.
+	Copies bool
+
 	// There is always room for one more record than are selected.
 	records   []T
 	selection []Selected
@@ -37,11 +40,15 @@ type anyOutput interface {
 }
 
 // NewOutput returns the Output of a port. Unless the step guarantees that what its records
-// refer to is theirs alone, such records go on one by one, before it can change that.
+// refer to is theirs alone, such records go on one by one, before it can change that. The steps
+// that follow then get copies, so that they cannot change it either.
 func NewOutput[T any](c *Context, port int, owned bool) *Output[T] {
 	o := &Output[T]{records: make([]T, 1), limit: batchLimit[T](c), cursor: c.Cursor(), yielder: c.Yielder, deliver: Readers[T](c, port)}
 	if c.interleaves || !owned && encoding.TraitsOf[T]().References {
 		o.limit = 1
+	}
+	if own := encoding.NewCopier[T](); own != nil && !owned && !c.chain.sharesRecords && c.stepsFed(port) > 0 {
+		o.deliver, o.Copies = copying(c, o.deliver, own), true
 	}
 	if c.chain.carriesRequests && !c.spec.CarriesRequests {
 		o.cursor, o.ownOrigin = new(Cursor), true // What it emits need not come from the record at hand.

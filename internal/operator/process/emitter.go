@@ -19,7 +19,7 @@ type Emitter[T any] struct {
 // NewEmitter follows Context.Attempts. The scope is nil for a step without state.
 func NewEmitter[T any](c *operator.Context, s *Scope, output *operator.Output[T]) *Emitter[T] {
 	e := &Emitter[T]{output: output, hold: operator.Holding(c, output)}
-	if s != nil {
+	if s != nil && !output.Copies {
 		e.own, e.lends = encoding.NewCopier[T](), &s.lends
 	}
 	return e
