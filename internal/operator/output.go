@@ -44,10 +44,11 @@ type anyOutput interface {
 // that follow then get copies, so that they cannot change it either.
 func NewOutput[T any](c *Context, port int, owned bool) *Output[T] {
 	o := &Output[T]{records: make([]T, 1), limit: batchLimit[T](c), cursor: c.Cursor(), yielder: c.Yielder, deliver: Readers[T](c, port)}
-	if c.interleaves || !owned && encoding.TraitsOf[T]().References {
+	lent := !owned && encoding.TraitsOf[T]().References
+	if c.interleaves || lent {
 		o.limit = 1
 	}
-	if own := encoding.NewCopier[T](); own != nil && !owned && !c.chain.sharesRecords && c.stepsFed(port) > 0 {
+	if own := encoding.NewCopier[T](); own != nil && lent && !c.chain.sharesRecords && c.stepsFed(port) > 0 {
 		o.deliver, o.Copies = copying(c, o.deliver, own), true
 	}
 	if c.chain.carriesRequests && !c.spec.CarriesRequests {
