@@ -5,6 +5,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/reprise-stream/reprise/internal/testutil/storetest"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -12,7 +13,7 @@ import (
 
 func TestABulkFileStaysOutOfThePageCache(t *testing.T) {
 	const size = 8 * mebibyte
-	path := writeInBulk(t, noise(size), 999)
+	path := writeInBulk(t, storetest.Noise(size), 999)
 	var where unix.Statfs_t
 	require.NoError(t, unix.Statfs(path, &where))
 	if where.Type != unix.EXT4_SUPER_MAGIC && where.Type != unix.XFS_SUPER_MAGIC {

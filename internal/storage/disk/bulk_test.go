@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,15 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reprise-stream/reprise/internal/storage/disk"
+	"github.com/reprise-stream/reprise/internal/testutil/storetest"
 )
 
 const mebibyte = 1 << 20
-
-func noise(size int) []byte {
-	data := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
-	return data
-}
 
 func writeInBulk(t *testing.T, data []byte, pieceBytes int) (path string) {
 	t.Helper()
@@ -53,7 +47,7 @@ func TestABulkFileHoldsWhatWasWritten(t *testing.T) {
 	for _, size := range []int{0, 1, 70_000, mebibyte - 1, mebibyte, mebibyte + 1, 3*mebibyte + 4097} {
 		for _, pieceBytes := range []int{999, 2*mebibyte + 5} {
 			t.Run(fmt.Sprint(size, " in pieces of ", pieceBytes), func(t *testing.T) {
-				data := noise(size)
+				data := storetest.Noise(size)
 				path := writeInBulk(t, data, pieceBytes)
 				plain, err := os.ReadFile(path)
 				require.NoError(t, err)
@@ -67,7 +61,7 @@ func TestABulkFileHoldsWhatWasWritten(t *testing.T) {
 }
 
 func TestARefusedDirectReadGoesThroughThePageCache(t *testing.T) {
-	data := noise(3 * mebibyte)
+	data := storetest.Noise(3 * mebibyte)
 	file, read := openInBulk(t, writeInBulk(t, data, 999)), make([]byte, 1+len(data))[1:] // at an odd address
 	for piece := range slices.Chunk(read, mebibyte) {
 		_, err := io.ReadFull(file, piece)
@@ -82,7 +76,7 @@ func TestAFailedBulkWriteNamesItsFile(t *testing.T) {
 		readOnly, err := os.Open(path)
 		require.NoError(t, err)
 		file := disk.ForBulk(readOnly)
-		_, err = file.Write(noise(size))
+		_, err = file.Write(storetest.Noise(size))
 		if err == nil {
 			err = file.Sync()
 		}
