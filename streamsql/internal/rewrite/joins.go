@@ -64,10 +64,14 @@ func classifyJoin(n *plan.Node, op *plan.Join) {
 func latestVersions(n *plan.Node) *plan.Node {
 	columns := n.Output()
 	time := slices.IndexFunc(columns, func(c *expr.Column) bool { return n.Roles[c] == plan.RowTime })
-	if time < 0 || len(uniqueKey(n)) == 0 {
+	if time < 0 {
 		return n
 	}
-	op := &plan.Rank{Partition: uniqueKey(n), Order: []plan.SortKey{{Column: columns[time], Descending: true}}, Limit: 1}
+	key := uniqueKey(n)
+	if len(key) == 0 {
+		return n
+	}
+	op := &plan.Rank{Partition: key, Order: []plan.SortKey{{Column: columns[time], Descending: true}}, Limit: 1}
 	latest := plan.New(n.Pos, op, n)
 	inherit(latest)
 	classifyRank(latest, op)

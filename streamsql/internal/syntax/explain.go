@@ -27,11 +27,11 @@ func refuseStatement(tokens []lexer.Token) {
 
 // explain says what was found, and the first thing that the grammar wanted there.
 func (p *parser) explain(err *participle.UnexpectedTokenError, tokens []lexer.Token) string {
-	found := err.Unexpected
-	if refusal := refusalAt(tokens, slices.Index(tokens, found)); refusal != "" {
+	found, place := err.Unexpected, slices.Index(tokens, err.Unexpected)
+	if refusal := refusalAt(tokens, place); refusal != "" {
 		return refusal
 	}
-	if opensJoin(tokens, slices.Index(tokens, found)) {
+	if opensJoin(tokens, place) {
 		return "a table or a join in brackets is not supported; use a subquery"
 	}
 	message := "the statement ends too soon"
@@ -47,8 +47,8 @@ func (p *parser) explain(err *participle.UnexpectedTokenError, tokens []lexer.To
 		if wanted == "a name" && found.Type == p.symbols["Keyword"] {
 			message += ", and a reserved word is one only in backticks"
 		}
-	} else if i := slices.Index(tokens, found); i > 0 {
-		message += wantedAfter(strings.ToUpper(tokens[i-1].Value))
+	} else if place > 0 {
+		message += wantedAfter(strings.ToUpper(tokens[place-1].Value))
 	}
 	return message
 }
