@@ -120,7 +120,7 @@ func (g *Generator) fill(events []Event, position int64, memory *Arena) {
 		n, made := g.shuffle(position), 1
 		id := g.sequence.FirstID + n
 		round, place := id/eventsPerRound, id%eventsPerRound
-		d := draw{newRandom(g.sequence.Seed, uint64(id)), round, auctionsPerRound*round + min(place, auctionsPerRound) - 1, g.millis(n)}
+		d := draw{streamOf(g.sequence.Seed, uint64(id)).start(), round, auctionsPerRound*round + min(place, auctionsPerRound) - 1, g.millis(n)}
 		switch {
 		case place > auctionsPerRound:
 			if g.sequence.Disorder == 1 {
@@ -171,13 +171,17 @@ func crowdOf(firstID, newest, count, hot int64) crowd {
 }
 
 // pick takes the hot one unless a lot is 0.
-func (c *crowd) pick(which uniform, lot int) int64 {
-	return either(lot, 1, c.oldest+int64(which.below(c.size)), c.hot)
+func (c crowd) pick(which, lot uniform) int64 {
+	id := c.oldest + int64(which.below(c.size))
+	if lot != 0 {
+		id = c.hot
+	}
+	return id
 }
 
 func (g *Generator) person(p *Person, d *draw) *Person {
 	p.ID, p.DateTime = firstEntityID+d.newestPerson, d.millis
-	p.Name, p.EmailAddress, p.CreditCard = d.pick(g.names), d.pick(g.emails), d.pick(g.cards)
+	p.Name, p.EmailAddress, p.CreditCard = d.pick(g.names), g.email(d.below(variety)), g.card(d.below(variety))
 	p.City, p.State = d.pick(g.cities), d.pick(g.states)
 	p.Extra = g.padding(d.next(), d.next(), 192-len(p.Name)-len(p.EmailAddress)-len(p.CreditCard)-len(p.City)-len(p.State))
 	return p
@@ -188,7 +192,7 @@ func (g *Generator) auction(a *Auction, d *draw, n int64) *Auction {
 	horizon := g.millis(n+eventsPerHundredAuctions) - d.millis
 	a.ID, a.DateTime, a.Expires = firstEntityID+d.newestAuction, d.millis, d.millis+d.between(1, max(2*horizon, 1))
 	sellers := crowdOf(firstEntityID, d.newestPerson, 1000, 0)
-	a.Seller, a.Category = sellers.pick(d.next(), int(d.next()>>62)), d.between(10, 14)
+	a.Seller, a.Category = sellers.pick(d.next(), d.next()>>62), d.between(10, 14)
 	a.InitialBid = g.price(d.next())
 	a.Reserve = a.InitialBid + g.price(d.next())
 	a.ItemName, a.Description = g.text(&d.random, 20), g.text(&d.random, 100)
@@ -196,35 +200,29 @@ func (g *Generator) auction(a *Auction, d *draw, n int64) *Auction {
 	return a
 }
 
-// bids makes consecutive bids of one round, from event number n on. Those are nearly all
-// events. Short loops let the processor work on several at once, where one long loop would not.
+// bids makes consecutive bids of one round, from event number n on. Those are nearly all events.
 func (g *Generator) bids(events []Event, bids []Bid, d *draw, n int64) {
-	var room [eventsPerRound]random
-	randoms, m, events := room[:len(bids)], g.material, events[:len(bids)]
-	millis, rest, rate := d.millis, 1000*n%g.sequence.Rate, g.sequence.Rate
+	g.date(events[:len(bids)], bids, d.millis, n)
+	auctions := crowdOf(firstEntityID, d.newestAuction, 101, 0)
+	bidders := crowdOf(2*firstEntityID, d.newestPerson, 1000, 1) // The original generator adds the base twice.
+	m, first := g.material, streamOf(g.sequence.Seed, uint64(g.sequence.FirstID+n))
 	for i := range bids {
-		randoms[i], bids[i].DateTime = newRandom(g.sequence.Seed, uint64(g.sequence.FirstID+n)+uint64(i)), millis
+		b, r := &bids[i], (first + random(i)).start()
+		b.Channel, b.URL = m.channel(drawChannel(r.ahead(6)))
+		b.Price = m.price(r.ahead(5))
+		b.Auction, b.Bidder = auctions.pick(r.ahead(1), r.ahead(2)>>63), bidders.pick(r.ahead(3), r.ahead(4)>>62)
+		b.Extra = m.padding(r.ahead(7), r.ahead(8), 68)
+	}
+}
+
+// date makes events of bids, the first of which is event number n and has a time.
+func (g *Generator) date(events []Event, bids []Bid, millis, n int64) {
+	rest, rate := 1000*n%g.sequence.Rate, g.sequence.Rate
+	for i := range bids {
+		events[i].Bid, bids[i].DateTime = &bids[i], millis
 		rest += 1000
 		if rest >= rate { // which spares most divisions
 			millis, rest = millis+rest/rate, rest%rate
 		}
-		events[i].Bid = &bids[i]
-	}
-	auctions := crowdOf(firstEntityID, d.newestAuction, 101, 0)
-	for i, r := range randoms {
-		bids[i].Auction = auctions.pick(r.ahead(1), int(r.ahead(2)>>63))
-	}
-	bidders := crowdOf(2*firstEntityID, d.newestPerson, 1000, 1) // The original generator adds the base twice.
-	for i, r := range randoms {
-		bids[i].Bidder = bidders.pick(r.ahead(3), int(r.ahead(4)>>62))
-	}
-	for i, r := range randoms {
-		bids[i].Price = m.price(r.ahead(5))
-	}
-	for i, r := range randoms {
-		bids[i].Channel, bids[i].URL = m.channel(r.ahead(6))
-	}
-	for i, r := range randoms {
-		bids[i].Extra = m.padding(r.ahead(7), r.ahead(8), 68)
 	}
 }

@@ -73,11 +73,12 @@ public final class Generator {
     Person p = person;
     p.id = FIRST_ENTITY_ID + newestPerson;
     p.name = random.pick(MATERIAL.names);
-    p.emailAddress = random.pick(MATERIAL.emails);
+    int email = random.below(MATERIAL.emails.length);
+    p.emailAddress = MATERIAL.emails[email];
     p.creditCard = random.pick(MATERIAL.cards);
     p.city = random.pick(MATERIAL.cities);
     p.state = random.pick(MATERIAL.states);
-    int used = p.name.length() + p.emailAddress.length() + p.creditCard.length() + p.city.length() + p.state.length();
+    int used = p.name.length() + MATERIAL.emailLengths[email] + Material.CARD_LENGTH + p.city.length() + p.state.length();
     p.extra = MATERIAL.padding(random, 192 - used);
     return p;
   }

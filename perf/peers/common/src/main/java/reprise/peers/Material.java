@@ -17,6 +17,9 @@ final class Material {
           .flatMap(first -> words("Shultz Abrams Spencer White Bartels Walton Smith Jones Noris").map(last -> first + " " + last))
           .toArray(String[]::new);
   final String[] emails = new String[VARIETY], cards = new String[VARIETY];
+  /** These spare a look at strings that are seldom in the caches. */
+  final byte[] emailLengths = new byte[VARIETY];
+  static final int CARD_LENGTH = 19;
   final String[] channels =
       Arrays.copyOf(new String[] {"Google", "Facebook", "Baidu", "Apple"}, NAMED_CHANNELS + NUMBERED_CHANNELS);
   final String[] urls = new String[channels.length];
@@ -33,6 +36,7 @@ final class Material {
       String d = r.spell("0123456789", 16);
       cards[i] = String.join(" ", d.substring(0, 4), d.substring(4, 8), d.substring(8, 12), d.substring(12));
       emails[i] = text(r, 7) + "@" + text(r, 5) + ".com";
+      emailLengths[i] = (byte) emails[i].length();
     }
     for (int i = 0; i < channels.length; i++) {
       urls[i] = "https://www.nexmark.com/" + dir(r) + "/" + dir(r) + "/" + dir(r) + "/item.htm?query=1";
@@ -52,6 +56,9 @@ final class Material {
         }
       }
     }
+    for (int digit = 0; digit < 1 << PRICE_BITS; digit++) {
+      priceFactors[digit] *= 100;
+    }
   }
 
   private static Stream<String> words(String text) {
@@ -70,7 +77,7 @@ final class Material {
 
   long price(Wyrand r) {
     int u = (int) r.next();
-    return (long) (100 * factor(0, u) * factor(1, u) * factor(2, u) + 0.5);
+    return (long) (factor(0, u) * factor(1, u) * factor(2, u) + 0.5);
   }
 
   private double factor(int i, int u) {
