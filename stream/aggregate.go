@@ -18,7 +18,10 @@ func AggregateInPlace[K comparable, T, A, R any](w Windowed[K, T], name string, 
 
 // Count counts the records of each window.
 func Count[K comparable, T any](w Windowed[K, T], name string) Stream[Result[K, int64]] {
-	return Aggregate(w, name, agg.Count[T]())
+	count := agg.Count[T]()
+	return aggregate(w, name, window.Functions[T, int64, int64]{
+		Add: count.Add, Merge: count.Merge, Result: count.Result, OfCount: func(records int64) int64 { return records },
+	})
 }
 
 // Fold adds the records of each window, one by one, to a value that starts as zero.

@@ -26,6 +26,7 @@ const (
 // windows, so they are late together or not at all. For sliding windows that takes
 // records of the same instant, and for sessions records less than a gap apart that are
 // all on time. Its event time is that of the latest, and Spread leads back to the earliest.
+// In a slice of a Grid those make no difference, so both are the last to have come.
 type partial[K, A any] struct {
 	Key             K
 	Records, Spread int64
@@ -46,7 +47,9 @@ type combiner[K, T, A any] struct {
 	spec  Spec
 	add   func(A, T) A
 	addTo func(*A, *T)
-	out   *operator.Output[partial[K, A]]
+	// ofCount is that of Functions.
+	ofCount func(int64) A
+	out     *operator.Output[partial[K, A]]
 	// grid is nil unless the windows have one.
 	grid *Grid
 	// gapSlices has slices of one gap, for sessions. It is dropped for good once the task
@@ -114,7 +117,7 @@ func (d *definition[K, T, A, R]) addCombiner(records dag.Keyed[K, T], name strin
 	}
 	step.Open = func(c *operator.Context) (operator.Hooks, error) {
 		b := &combiner[K, T, A]{
-			c: c, spec: d.spec, add: d.adder(c), out: out.Collect(c, true),
+			c: c, spec: d.spec, add: d.adder(c), ofCount: d.fn.OfCount, out: out.Collect(c, true),
 			keys:    hot.NewTransientKeys(d.keyCodec),
 			horizon: d.spec.horizonAt(c.Watermark()), due: task.MaxTime, latest: task.MinTime,
 			late: operator.Discarding[T](c, closed()), originals: d.originals, keepsOriginals: d.spec.byEventTime() && c.HasDeadLetters(),
@@ -233,9 +236,12 @@ func (b *combiner[K, T, A]) fold(records []T, stretch []operator.Selected) {
 		b.records += min(added+1, len(stretch))
 		b.date(stretch[:added])
 	}()
-	if b.addTo != nil {
+	switch {
+	case b.ofCount != nil:
+		added = len(stretch)
+	case b.addTo != nil:
 		addInPlace(b.c.Cursor(), records, stretch, &b.slots, b.held, b.addTo, &added)
-	} else {
+	default:
 		addByValue(b.c.Cursor(), records, stretch, &b.slots, b.held, b.add, &added)
 	}
 }
@@ -275,9 +281,16 @@ func (b *combiner[K, T, A]) date(stretch []operator.Selected) {
 	if len(stretch) == 0 {
 		return
 	}
-	held, slots, taken := b.held, b.slots[:len(stretch)], timesOf(stretch)
+	if b.grid != nil {
+		b.dateInSlice(stretch)
+		return
+	}
+	held, slots := b.held, b.slots[:len(stretch)]
+	var taken times
 	if b.spec.ByClock {
 		taken = times{b.c.Env.Now(), b.c.Env.Now(), int64(len(stretch))}
+	} else {
+		taken = timesOf(stretch)
 	}
 	if b.spec.Kind.timed() {
 		b.due = min(b.due, b.deadline(b.slice, taken.earliest))
@@ -300,6 +313,27 @@ func (b *combiner[K, T, A]) date(stretch []operator.Selected) {
 		for k, slot := range slots {
 			h, at := &held[slot], stretch[k].At
 			h.times = h.with(times{at, at, 1})
+		}
+	}
+}
+
+// dateInSlice is date where any time in a slice stands for all. It takes that of each key's last record.
+func (b *combiner[K, T, A]) dateInSlice(stretch []operator.Selected) {
+	held, slots, at := b.held, b.slots[:len(stretch)], stretch[len(stretch)-1].At
+	if b.spec.ByClock {
+		at = b.c.Env.Now()
+	}
+	b.due = min(b.due, b.deadline(b.slice, at))
+	switch {
+	case len(held) == 1:
+		held[0].times = times{at, at, held[0].records + int64(len(stretch))}
+	case b.spec.ByClock:
+		for _, slot := range slots {
+			held[slot].times = times{at, at, held[slot].records + 1}
+		}
+	default:
+		for k, slot := range slots {
+			held[slot].times = times{stretch[k].At, stretch[k].At, held[slot].records + 1}
 		}
 	}
 }
@@ -391,6 +425,9 @@ func (b *combiner[K, T, A]) send(withOriginal *held[A]) {
 			break
 		}
 		p.Records, p.Spread, p.Acc, p.Original = h.records, h.latest-h.earliest, h.acc, nil
+		if b.ofCount != nil {
+			p.Acc = b.ofCount(h.records)
+		}
 		if h == withOriginal && h.records == 1 {
 			p.Original = b.original
 		}

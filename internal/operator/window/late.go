@@ -51,6 +51,6 @@ func describeLate[K, T, A any](codec *encoding.Codec[T], at int64, p *partial[K,
 			return operator.Describe(&record)
 		}
 	}
-	return fmt.Sprintf("%d records of key %s up to %s, combined as %s",
+	return fmt.Sprintf("%d records of key %s, the last dated %s, combined as %s",
 		p.Records, operator.Describe(&p.Key), operator.Time(at).Format(time.RFC3339Nano), operator.Describe(&p.Acc))
 }

@@ -45,6 +45,8 @@ type Functions[T, A, R any] struct {
 	MergeTo func(into, from *A)
 	Err     error
 	Exact   bool
+	// OfCount, if set, makes the accumulator of so many records, whatever they are.
+	OfCount func(records int64) A
 	// Shares says that Result returns the accumulator itself.
 	Shares bool
 	// Collects says that a partial aggregate is no smaller than its records.
