@@ -8,6 +8,7 @@ import (
 	"github.com/reprise-stream/reprise/internal/graph/dag"
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/operator/window"
+	"github.com/reprise-stream/reprise/internal/state"
 	"github.com/reprise-stream/reprise/internal/state/hot"
 	"github.com/reprise-stream/reprise/internal/state/keyed"
 	"github.com/reprise-stream/reprise/task"
@@ -203,7 +204,11 @@ var errNoRows = errors.New("a stored join lacks some of its rows")
 
 // each makes every row of a bag the current one in turn.
 func (s *side[T]) each(slot hot.Slot, rows int64, visit func()) {
-	for i := int64(0); i < rows; {
+	for i, fetched := int64(0), int64(1); i < rows; {
+		if i >= fetched && i+1 < rows {
+			fetched = min(rows, i+state.Lookahead)
+			s.rows.Prefetch(slot, keyed.Position(i), int(fetched-i))
+		}
 		chunk, ok := s.rows.Chunk(slot, keyed.Position(i))
 		if !ok || len(chunk) == 0 {
 			s.c.Fail(errNoRows)

@@ -144,6 +144,18 @@ func (c *chunks) Chunk(slot Slot, number uint64) (rows []byte, found bool) {
 	return c.gathered, true
 }
 
+// Prefetch says that any of some rows, up to state.Lookahead, may start a chunk that is about to be read.
+func (c *chunks) Prefetch(slot Slot, first uint64, rows int) {
+	if c.table.Len() < worthPrefetching || c.logged(slot, first) {
+		return
+	}
+	hints := c.set.hints[:rows]
+	for i := range hints {
+		hints[i] = state.HintOf(c.StoredKey(slot, first+uint64(i)))
+	}
+	c.table.Prefetch(hints)
+}
+
 // take lends rows from the head of a list, until they reach a size.
 func (c *chunks) take(list *rowList, enough int) [][]byte {
 	var memory fetch.List
