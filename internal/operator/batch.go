@@ -34,7 +34,12 @@ func Adjacent(selection []Selected) int {
 	if int(selection[n-1].Index) == first+n-1 {
 		return n
 	}
-	for n = 1; int(selection[n].Index) == first+n; {
+	// Indexes rise, so a stretch whose ends are as far apart as it is long has no gap.
+	const stride = 8
+	for n = 1; n+stride < len(selection) && int(selection[n+stride].Index) == first+n+stride; {
+		n += stride
+	}
+	for int(selection[n].Index) == first+n {
 		n++
 	}
 	return n

@@ -1,5 +1,7 @@
 package operator
 
+import "encoding/binary"
+
 // Mapping returns the Handler of a step that makes one record of each. fill sets the k-th
 // result from the k-th record that is selected.
 func Mapping[In, Out any](c *Context, deliver Handler[Out], fill func(cursor *Cursor, in Batch[In], results []Out) error) Handler[In] {
@@ -9,12 +11,7 @@ func Mapping[In, Out any](c *Context, deliver Handler[Out], fill func(cursor *Cu
 		results = Sized(results, len(b.Selection))
 		return fill(c.Cursor(), b, results)
 	}, func(b Batch[In]) {
-		if last := len(b.Selection) - 1; int(b.Selection[last].Index) == last {
-			deliver(Batch[Out]{results, b.Selection}) // All up to there are selected.
-			return
-		}
-		selection = renumbered(selection, b.Selection)
-		deliver(Batch[Out]{results, selection})
+		deliver(Batch[Out]{results, sideBySide(&selection, b.Selection)})
 	})
 	return limited[In, Out](c, handle)
 }
@@ -28,13 +25,17 @@ func limited[In, Out any](c *Context, handle Handler[In]) Handler[In] {
 	return func(b Batch[In]) { inPieces(b, limit, handle) }
 }
 
-// renumbered copies a selection into room, for records that lie side by side.
-func renumbered(room, selection []Selected) []Selected {
-	room = Sized(room, len(selection))
-	for k, s := range selection {
-		room[k] = Selected{At: s.At, Index: int32(k), Origin: s.Origin}
+// sideBySide returns a selection for records of which the k-th stands for the k-th that is selected.
+func sideBySide(room *[]Selected, selection []Selected) []Selected {
+	if last := len(selection) - 1; int(selection[last].Index) == last {
+		return selection // All up to there are selected.
 	}
-	return room
+	renumbered := Sized(*room, len(selection))
+	for k, s := range selection {
+		renumbered[k] = Selected{At: s.At, Index: int32(k), Origin: s.Origin}
+	}
+	*room = renumbered
+	return renumbered
 }
 
 // Filtering returns the Handler of a step that keeps some of its records.
@@ -56,42 +57,19 @@ func Filtering[T any](c *Context, deliver Handler[T], keep func(T) bool) Handler
 // FilterMapping returns the Handler of a step that makes one record or none of each.
 func FilterMapping[In, Out any](c *Context, deliver Handler[Out], fn func(*In, *Out) bool) Handler[In] {
 	var results []Out
-	var kept keptRecords
+	var matches []uint8
+	var selection, kept []Selected
 	return limited[In, Out](c, Guard(c, c.Name(), func(b Batch[In]) error {
-		clear(results[:min(kept.len+1, len(results))]) // The others have not been touched.
-		if len(results) < len(b.Selection) {
-			results = make([]Out, max(len(b.Selection), min(2*len(results), c.chain.batchRecords)))
-		}
-		kept = keptRecords{room: Sized(kept.room, len(b.Selection))}
-		filterMap(c.Cursor(), b.Records, b.Selection, results, &kept, fn)
+		results, matches = Sized(results, len(b.Selection)), Sized(matches, len(b.Selection))
+		clear(results)
+		filterMap(c.Cursor(), b.Records, b.Selection, results, matches, fn)
 		return nil
-	}, func(Batch[In]) {
-		if kept.len > 0 {
-			deliver(Batch[Out]{results, kept.room[:kept.len]})
+	}, func(b Batch[In]) {
+		kept = selectMatches(kept, sideBySide(&selection, b.Selection), matches)
+		if len(kept) > 0 {
+			deliver(Batch[Out]{results, kept})
 		}
 	}))
-}
-
-// keptRecords is a selection that is right however its loop ends.
-type keptRecords struct {
-	room []Selected
-	len  int
-}
-
-// filterMap leaves the results side by side.
-func filterMap[In, Out any](cursor *Cursor, records []In, selection []Selected, results []Out, kept *keptRecords, fn func(*In, *Out) bool) {
-	n := 0
-	for k := range selection {
-		index := cursor.Move(selection[k].Index)
-		kept.room[n] = Selected{At: selection[k].At, Index: int32(n), Origin: selection[k].Origin}
-		if fn(&records[index], &results[n]) {
-			n++
-			kept.len = n
-		} else {
-			var zero Out
-			results[n] = zero
-		}
-	}
 }
 
 // A call makes Go save every live variable. So the loops around users' functions are
@@ -100,22 +78,48 @@ func filterMap[In, Out any](cursor *Cursor, records []In, selection []Selected, 
 func evaluate[T any](cursor *Cursor, records []T, selection []Selected, matches []uint8, keep func(T) bool) {
 	matches = matches[:len(selection)]
 	for k := range selection {
-		index := cursor.Move(selection[k].Index)
-		var match uint8
-		if keep(records[index]) {
-			match = 1
-		}
-		matches[k] = match
+		matches[k] = matchOf(keep(records[cursor.Move(selection[k].Index)]))
 	}
 }
 
-// selectMatches copies the records with a match of 1 into room. It takes no branch on matches.
+func filterMap[In, Out any](cursor *Cursor, records []In, selection []Selected, results []Out, matches []uint8, fn func(*In, *Out) bool) {
+	results, matches = results[:len(selection)], matches[:len(selection)]
+	for k := range selection {
+		matches[k] = matchOf(fn(&records[cursor.Move(selection[k].Index)], &results[k]))
+	}
+}
+
+func matchOf(keep bool) (match uint8) {
+	if keep {
+		match = 1
+	}
+	return match
+}
+
+// selectMatches copies the records with a match of 1 into room. It takes eight at a time if they
+// are alike, as most are under a filter that keeps few or many, and else takes no branch on matches.
 func selectMatches(room, selection []Selected, matches []uint8) []Selected {
+	const eight, allMatch = 8, 0x01010101_01010101
 	room, matches = Sized(room, len(selection)), matches[:len(selection)]
 	n := 0
-	for k := range selection {
-		room[n] = selection[k]
-		n += int(matches[k])
+	for k := 0; k < len(selection); {
+		if k+eight <= len(selection) {
+			switch binary.LittleEndian.Uint64(matches[k:]) {
+			case allMatch:
+				to, from := room[n:n+eight], selection[k:k+eight] // A copy of so few would spend its time on the call.
+				to[0], to[1], to[2], to[3] = from[0], from[1], from[2], from[3]
+				to[4], to[5], to[6], to[7] = from[4], from[5], from[6], from[7]
+				n += eight
+				fallthrough
+			case 0:
+				k += eight
+				continue
+			}
+		}
+		for end := min(k+eight, len(selection)); k < end; k++ {
+			room[n] = selection[k]
+			n += int(matches[k])
+		}
 	}
 	return room[:n]
 }

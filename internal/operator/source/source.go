@@ -302,17 +302,17 @@ func (s *source[T]) deliver(sp *split[T], r *Read) {
 	head.SetOrigin(s)
 	s.clock = eventClock{Latest: operator.Later(sp.Watermark, int64(s.time.Delay)), Suspect: sp.suspect}
 	for i := len(s.all); i < len(records); i++ {
-		s.all = append(s.all, operator.Selected{At: task.MinTime, Index: int32(i), Origin: int32(i)})
+		s.all = append(s.all, operator.Selected{At: task.MinTime, Index: int32(i % usualReadRecords), Origin: int32(i)})
 	}
 	next := 0
 	for _, record := range bad {
 		if record.Index >= next {
-			operator.Forward(s.c, operator.Batch[T]{Records: records, Selection: s.all[next:record.Index]}, s.handle)
+			s.forward(next, record.Index)
 			s.c.Cursor().Selected, next = s.all[record.Index], record.Index+1
 			s.c.Reject(record.Text, record.Cause)
 		}
 	}
-	operator.Forward(s.c, operator.Batch[T]{Records: records, Selection: s.all[next:len(records)]}, s.handle)
+	s.forward(next, len(records))
 	head.SetOrigin(nil)
 	if !s.time.SourceOnly {
 		sp.Watermark, sp.suspect = max(sp.Watermark, operator.Later(s.clock.Latest, -int64(s.time.Delay))), s.clock.Suspect
@@ -324,6 +324,16 @@ func (s *source[T]) deliver(sp *split[T], r *Read) {
 	s.filled = false
 	if r.Last {
 		s.end(sp)
+	}
+}
+
+// forward hands on some records of a read. Each batch counts its own from 0, which spares later steps renumbering them.
+func (s *source[T]) forward(from, to int) {
+	for from < to {
+		first := from - from%usualReadRecords
+		end := min(to, first+usualReadRecords)
+		operator.Forward(s.c, operator.Batch[T]{Records: s.batch.Records[first:], Selection: s.all[from:end]}, s.handle)
+		from = end
 	}
 }
 
