@@ -99,7 +99,8 @@ type q14Row struct {
 func q14(in input) stream.Stream[q14Row] {
 	const million Euros = 1_000_000_000
 	large := in.events.Filter(func(e Event) bool {
-		return e.Bid != nil && million < toEuros(e.Bid.Price) && toEuros(e.Bid.Price) < 50*million
+		// One comparison leaves no branch to guess.
+		return e.Bid != nil && uint64(toEuros(e.Bid.Price)-million-1) < uint64(49*million-1)
 	})
 	return stream.MapInto(large, func(e *Event, row *q14Row) {
 		inEuros(e, &row.euroBid)

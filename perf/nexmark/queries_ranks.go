@@ -80,9 +80,16 @@ func rank(top *[]Bid, b *Bid) {
 
 // q19 ranks the ten highest bids on each auction.
 func q19(in input) stream.Stream[q19Row] {
-	byAuction := stream.KeyBy(in.dated().bids(), func(e Event) int64 { return e.Bid.Auction })
-	top := stream.AggregateInPlace(running(byAuction), "top-ten", agg.InPlace[Event, []Bid, []Bid]{
-		Add: func(top *[]Bid, e *Event) { rank(top, e.Bid) },
+	// A []Bid could point into an Event, so the engine would copy each of those for Add.
+	bids := pick(in.dated(), func(e *Event, b *Bid) bool {
+		if e.Bid != nil {
+			*b = *e.Bid
+		}
+		return e.Bid != nil
+	})
+	byAuction := stream.KeyByPointer(bids, func(b *Bid) int64 { return b.Auction })
+	top := stream.AggregateInPlace(running(byAuction), "top-ten", agg.InPlace[Bid, []Bid, []Bid]{
+		Add: rank,
 		Merge: func(top, others *[]Bid) {
 			*top = slices.Grow(*top, min(len(*others), places-len(*top)))
 			for i := range *others {

@@ -47,11 +47,13 @@ type activitySummary struct {
 var summarizeActivity = agg.InPlace[Event, activity, activitySummary]{
 	Add: func(a *activity, e *Event) {
 		b := e.Bid
-		for _, i := range [...]int{0, band(b.Price)} {
-			a.Bids[i]++
-			a.Bidders[i].Add(b.Bidder)
-			a.Auctions[i].Add(b.Auction)
-		}
+		i := band(b.Price)
+		a.Bids[0]++
+		a.Bids[i]++
+		a.Bidders[0].Add(b.Bidder)
+		a.Bidders[i].Add(b.Bidder)
+		a.Auctions[0].Add(b.Auction)
+		a.Auctions[i].Add(b.Auction)
 		a.Latest = max(a.Latest, b.DateTime)
 	},
 	Merge: func(a, other *activity) {

@@ -33,16 +33,6 @@ type offer[O any] struct {
 	Price, DateTime int64
 }
 
-// A lead is an offer that has become its auction's best.
-type lead[L, O any] struct {
-	Lot              L
-	Auction, Expires int64
-	Offer            offer[O]
-	// Outbid is the price of the lead before it, unless this one is the First.
-	Outbid int64
-	First  bool
-}
-
 // A standing is all that is kept of an auction. Until that opens, Expires is the time of its latest offer.
 type standing[L, O any] struct {
 	Opens, Expires int64
@@ -64,19 +54,21 @@ const (
 )
 
 // A contest says what a query needs to know of auctions and bids.
-type contest[L, O any] struct {
+type contest[L, O, Lead any] struct {
 	lot func(*Auction, *L)
 	// own, if set, copies what a lot points to.
 	own func(*L)
 	// These are nil if the query does not ask who has won. winsTie decides between offers of one price.
 	offer   func(*Bid) O
 	winsTie func(a, b offer[O]) bool
+	// lead reports an offer that is about to become its auction's best.
+	lead func(auction int64, s *standing[L, O], o offer[O]) Lead
 }
 
 // leads follows each auction while it is open. Its last lead is its winning bid.
-func (t contest[L, O]) leads(in input) stream.Stream[lead[L, O]] {
+func (t contest[L, O, Lead]) leads(in input) stream.Stream[Lead] {
 	type (
-		context = stream.Context[int64, lead[L, O]]
+		context = stream.Context[int64, Lead]
 		state   = standing[L, O]
 	)
 	standings := stream.NewValueState[state]("standing")
@@ -87,7 +79,7 @@ func (t contest[L, O]) leads(in input) stream.Stream[lead[L, O]] {
 			return
 		}
 		if s.Stage == opened || o.Price > s.Best.Price || o.Price == s.Best.Price && t.winsTie != nil && t.winsTie(o, s.Best) {
-			c.Emit(lead[L, O]{s.Lot, c.Key(), s.Expires, o, s.Best.Price, s.Stage == opened})
+			c.Emit(t.lead(c.Key(), s, o))
 			s.Best, s.Stage = o, led
 		}
 	}
@@ -142,7 +134,7 @@ func (t contest[L, O]) leads(in input) stream.Stream[lead[L, O]] {
 
 const usualEarlyBids = 8
 
-func (t contest[L, O]) moves(in input) stream.Keyed[int64, move[L, O]] {
+func (t contest[L, O, Lead]) moves(in input) stream.Keyed[int64, move[L, O]] {
 	all := pick(in, func(e *Event, m *move[L, O]) bool {
 		if b := e.Bid; b != nil {
 			m.Auction, m.DateTime, m.Amount = b.Auction, b.DateTime, b.Price
@@ -158,12 +150,11 @@ func (t contest[L, O]) moves(in input) stream.Keyed[int64, move[L, O]] {
 	return stream.KeyByPointer(all, func(m *move[L, O]) int64 { return m.Auction })
 }
 
-// A priceLead is enough for the queries that do not ask who has won. Its Lot is what they group by.
-type priceLead = lead[int64, struct{}]
-
-func priceLeads(in input, group func(*Auction) int64) stream.Stream[priceLead] {
-	return contest[int64, struct{}]{lot: func(a *Auction, lot *int64) { *lot = group(a) }}.leads(in)
-}
+// These are enough for the queries that do not ask who has won. The Lot is what they group by.
+type (
+	priceStanding = standing[int64, struct{}]
+	priceOffer    = offer[struct{}]
+)
 
 type q9Row struct {
 	Auction
@@ -181,19 +172,17 @@ func q9(in input) stream.Stream[q9Row] {
 		ID    int64
 		Extra string
 	}
-	leads := contest[*Auction, bidder]{
+	return contest[*Auction, bidder, q9Row]{
 		lot:   func(a *Auction, lot **Auction) { *lot = a },
 		own:   func(lot **Auction) { *lot = new(**lot) },
 		offer: func(b *Bid) bidder { return bidder{b.Bidder, b.Extra} },
 		winsTie: func(a, b offer[bidder]) bool {
 			return cmp.Or(cmp.Compare(a.DateTime, b.DateTime), cmp.Compare(a.Details.ID, b.Details.ID), cmp.Compare(a.Details.Extra, b.Details.Extra)) < 0
 		},
+		lead: func(auction int64, s *standing[*Auction, bidder], o offer[bidder]) q9Row {
+			return q9Row{*s.Lot, auction, o.Details.ID, o.Price, o.DateTime, o.Details.Extra, upsert}
+		},
 	}.leads(in)
-	return stream.MapInto(leads, func(l *lead[*Auction, bidder], row *q9Row) {
-		o := &l.Offer
-		row.Auction, row.AuctionID, row.Bidder, row.Price = *l.Lot, l.Auction, o.Details.ID, o.Price
-		row.BidTime, row.BidExtra, row.Op = o.DateTime, o.Details.Extra, upsert
-	})
 }
 
 type q4Row struct {
@@ -205,14 +194,22 @@ type q4Row struct {
 // q4 averages the winning prices in each category.
 func q4(in input) stream.Stream[q4Row] {
 	type total struct{ Sum, Count int64 }
-	byCategory := stream.KeyBy(priceLeads(in, func(a *Auction) int64 { return a.Category }), func(l priceLead) int64 { return l.Lot })
-	averages := stream.Aggregate(running(byCategory), "average-price", agg.Aggregator[priceLead, total, int64]{
-		Add: func(t total, l priceLead) total {
-			if l.First {
-				t.Count++
+	type raise struct {
+		Category int64
+		By       total
+	}
+	raises := contest[int64, struct{}, raise]{
+		lot: func(a *Auction, category *int64) { *category = a.Category },
+		lead: func(_ int64, s *priceStanding, o priceOffer) raise {
+			if s.Stage == opened {
+				return raise{s.Lot, total{o.Price, 1}}
 			}
-			return total{t.Sum + l.Offer.Price - l.Outbid, t.Count}
+			return raise{s.Lot, total{o.Price - s.Best.Price, 0}}
 		},
+	}.leads(in)
+	byCategory := stream.KeyBy(raises, func(r raise) int64 { return r.Category })
+	averages := stream.Aggregate(running(byCategory), "average-price", agg.Aggregator[raise, total, int64]{
+		Add:    func(t total, r raise) total { return total{t.Sum + r.By.Sum, t.Count + r.By.Count} },
 		Merge:  func(a, b total) total { return total{a.Sum + b.Sum, a.Count + b.Count} },
 		Result: func(t total) int64 { return t.Sum / t.Count },
 	})
@@ -228,8 +225,12 @@ type q6Row struct {
 // q6 averages the winning prices of each seller's last ten auctions.
 func q6(in input) stream.Stream[q6Row] {
 	type sale struct{ Seller, Expires, Auction, Price int64 }
-	leads := priceLeads(in, func(a *Auction) int64 { return a.Seller })
-	sales := stream.Map(leads, func(l priceLead) sale { return sale{l.Lot, l.Expires, l.Auction, l.Offer.Price} })
+	sales := contest[int64, struct{}, sale]{
+		lot: func(a *Auction, seller *int64) { *seller = a.Seller },
+		lead: func(auction int64, s *priceStanding, o priceOffer) sale {
+			return sale{s.Lot, s.Expires, auction, o.Price}
+		},
+	}.leads(in)
 	bySeller := stream.KeyBy(sales, func(s sale) int64 { return s.Seller })
 	// An auction's last lead has its highest price, so the order of sales does not matter.
 	add := func(last *[]sale, s *sale) {

@@ -11,6 +11,9 @@ final class BidQueries {
   private static final String[] NAMED_CHANNELS = {"Apple", "Google", "Facebook", "Baidu"};
   private static final String[] NAMED_IDS = {"0", "1", "2", "3"};
 
+  /** In thousandths of a euro. */
+  private static final long MILLION = 1_000_000_000;
+
   private BidQueries() {}
 
   private static Row begin(Row row, Bid b) {
@@ -71,7 +74,7 @@ final class BidQueries {
   static DataStream<Row> q14(DataStream<Event> events) {
     Row row = new Row("auction bidder price:euros dateTime extra:text bidTimeType:text c_counts");
     return events.flatMap((e, out) -> {
-      if (e instanceof Bid b && b.price * 908 > 1_000_000_000L && b.price * 908 < 50_000_000_000L) {
+      if (e instanceof Bid b && Long.compareUnsigned(b.price * 908 - MILLION - 1, 49 * MILLION - 1) < 0) {
         long hour = Row.minute(b.dateTime) / 60;
         String label = 8 <= hour && hour <= 18 ? "dayTime" : hour == 7 || hour == 19 ? "otherTime" : "nightTime";
         out.collect(begin(row, b).add(b.price * 908).add(b.dateTime).add(b.extra).add(label).add(BidDetails.countOfC(b.extra)));
