@@ -2,11 +2,13 @@ package agg_test
 
 import (
 	"cmp"
+	"encoding/binary"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -147,6 +149,77 @@ func TestAnIntSetCountsAsAMapDoesThroughMergesAndEncodings(t *testing.T) {
 			require.NoError(t, err)
 			require.EqualValues(t, len(want), set.Len(), "seed %d", seed)
 		}
+	}
+}
+
+func TestAnIntSetCountsRisingIdsOfSendersThatLag(t *testing.T) {
+	codec, err := encoding.NewCodec[agg.IntSet]()
+	require.NoError(t, err)
+	for seed := range uint64(24) {
+		random, want := rand.New(rand.NewPCG(seed, 0)), map[int64]bool{}
+		step, lag, perPart := 1+random.Int64N(1<<(seed%12)), random.Int64N(100_000), 1+random.IntN(4000)
+		var set, part agg.IntSet
+		for i := range int64(12_000) {
+			n := math.MaxUint32*int64(seed%2) - 6000*step*int64(seed%2) + i*step + random.Int64N(1000) // Odd seeds outgrow 32 bits.
+			if i/int64(perPart)%2 == 1 {
+				n -= lag
+			}
+			want[n] = true
+			part.Add(n)
+			if (i+1)%int64(perPart) > 0 {
+				continue
+			}
+			for _, each := range []*agg.IntSet{&part, &set} {
+				_, err := codec.Decode(codec.Append(nil, each), each, nil)
+				require.NoError(t, err)
+			}
+			set.Merge(&part)
+			part = agg.IntSet{}
+			require.EqualValues(t, len(want), set.Len(), "seed %d", seed)
+		}
+		for n := range want {
+			set.Add(n)
+		}
+		require.EqualValues(t, len(want), set.Len(), "seed %d", seed)
+	}
+}
+
+// storedIntSet has the layout of an IntSet, with any bytes for its large form.
+type storedIntSet struct {
+	few  []uint32
+	more *rawBytes
+}
+
+type rawBytes struct{ data []byte }
+
+func (r *rawBytes) AppendReprise(dst []byte) ([]byte, error) { return append(dst, r.data...), nil }
+func (*rawBytes) UnmarshalReprise([]byte) error              { return nil }
+
+func TestAStoredIntSetNeedsNoHighestWordsAndMustHaveThemInOrder(t *testing.T) {
+	bitmap, err := roaring.BitmapOf(1, 40, 70).ToBytes()
+	require.NoError(t, err)
+	codec, err := encoding.NewCodec[agg.IntSet]()
+	require.NoError(t, err)
+	decode := func(blocks ...uint64) (set agg.IntSet, err error) {
+		data := append([]byte{0}, bitmap...)
+		for _, block := range blocks {
+			data = binary.LittleEndian.AppendUint64(data, block<<32|0b11)
+		}
+		_, err = codec.Decode(encoding.LazyCodec[storedIntSet]()().Append(nil, &storedIntSet{few: nil, more: &rawBytes{data}}), &set, nil)
+		return set, err
+	}
+	set, err := decode() // as the first release wrote it
+	require.NoError(t, err)
+	for _, n := range []int64{1, 70, 71, 96} {
+		set.Add(n)
+	}
+	assert.EqualValues(t, 5, set.Len())
+	set, err = decode(3, 9)
+	require.NoError(t, err)
+	assert.EqualValues(t, 7, set.Len())
+	for _, blocks := range [][]uint64{{2}, {9, 3}, {3, 3}, {1 << 27}} {
+		_, err := decode(blocks...)
+		assert.ErrorContains(t, err, "out of order", blocks)
 	}
 }
 
