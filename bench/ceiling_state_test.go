@@ -7,7 +7,7 @@ import (
 	"github.com/reprise-stream/reprise/perf/nexmark"
 )
 
-// What the loops of ceiling_test.go keep their state in.
+// What the ceilings keep their state in.
 
 // A hashKey is an id that is not zero, and perhaps a second one.
 type hashKey struct{ id, second int64 }

@@ -27,22 +27,6 @@ const (
 	sweepMillis = 4_000
 )
 
-type pricedBid struct {
-	auction, bidder, milliEuros, at int64
-	extra                           string
-}
-
-// ceilingQ1 prices every bid in euros.
-func ceilingQ1(events auctionEvents, emit func(*pricedBid)) {
-	var row pricedBid
-	for e := range events.All {
-		if b := e.Bid; b != nil {
-			row.auction, row.bidder, row.milliEuros, row.at, row.extra = b.Auction, b.Bidder, b.Price*908, b.DateTime, b.Extra
-			emit(&row)
-		}
-	}
-}
-
 // An average is that of a category or a seller.
 type average struct{ group, price int64 }
 
@@ -123,83 +107,41 @@ func ceilingQ6(events auctionEvents, emit func(*average)) {
 	}
 }
 
-// A bidCount is the number of bids of one auction or bidder, from start to end.
-type bidCount struct{ id, bids, start, end int64 }
-
-// ceilingQ5 finds the auctions with the most bids in the last ten seconds, every two.
-// A bid is counted once, in its slice of two seconds. A window adds up five slices.
-func ceilingQ5(events auctionEvents, emit func(*bidCount)) {
-	const slideMillis = 2_000
-	var tables [windowMillis / slideMillis]*hashTable[int64] // the newest first
-	for i := range tables {
-		tables[i] = newHashTable[int64]()
-	}
-	window, end := newHashTable[int64](), int64(0)
-	closeWindow := func() {
-		var most int64
-		for _, slice := range tables {
-			for auction, bids := range slice.all {
-				sum := window.at(auction)
-				*sum += *bids
-				most = max(most, *sum)
-			}
-		}
-		for auction, bids := range window.all {
-			if *bids == most {
-				emit(&bidCount{auction.id, most, end - windowMillis, end})
-			}
-		}
-		window.clear()
-		oldest := tables[len(tables)-1]
-		oldest.clear()
-		copy(tables[1:], tables[:])
-		tables[0], end = oldest, end+slideMillis
-	}
-	for e := range events.All {
-		if b := e.Bid; b != nil {
-			if end == 0 {
-				end = b.DateTime - b.DateTime%slideMillis + slideMillis
-			}
-			for b.DateTime >= end {
-				closeWindow()
-			}
-			*tables[0].at(hashKey{id: b.Auction})++
-		}
-	}
-	for range tables {
-		closeWindow()
-	}
+// A sale has no auction until that opens, and no price until it has a bid.
+type sale struct {
+	auction           *nexmark.Auction
+	bidder, price, at int64
+	extra             string
 }
 
-// ceilingQ11 counts the bids in each session of each bidder. A bidder has only one open session.
-func ceilingQ11(events auctionEvents, emit func(*bidCount)) {
-	sessions := newHashTable[bidCount]()
+// ceilingQ9 shows each auction with its best bid, whenever that changes. It keeps early bids as sellLots does.
+func ceilingQ9(events auctionEvents, emit func(*sale)) {
+	sales := newHashTable[sale]()
 	var nextSweep int64
 	for e := range events.All {
-		b := e.Bid
-		if b == nil {
-			continue
-		}
-		s := sessions.at(hashKey{id: b.Bidder})
-		if b.DateTime > s.end {
-			if s.bids > 0 {
-				emit(s)
-			}
-			*s = bidCount{id: b.Bidder, start: b.DateTime}
-		}
-		s.bids, s.end = s.bids+1, b.DateTime+windowMillis
-		if b.DateTime >= nextSweep {
-			nextSweep = b.DateTime + sweepMillis
-			sessions.sweep(func(s *bidCount) bool {
-				if s.end < b.DateTime {
+		if b := e.Bid; b != nil {
+			s := sales.at(hashKey{id: b.Auction})
+			beats := b.Price > s.price || b.Price == s.price && b.DateTime == s.at && (b.Bidder < s.bidder || b.Bidder == s.bidder && b.Extra < s.extra)
+			if s.auction == nil && (beats || b.DateTime > s.at) || beats && b.DateTime <= s.auction.Expires {
+				s.bidder, s.price, s.at, s.extra = b.Bidder, b.Price, b.DateTime, strings.Clone(b.Extra)
+				if s.auction != nil {
 					emit(s)
 				}
-				return s.end >= b.DateTime
-			})
+			}
+		} else if e.Auction != nil {
+			a, s := *e.Auction, sales.at(hashKey{id: e.Auction.ID})
+			a.ItemName, a.Description, a.Extra = strings.Clone(a.ItemName), strings.Clone(a.Description), strings.Clone(a.Extra)
+			s.auction = &a
+			if s.at < a.DateTime {
+				s.price = 0
+			} else {
+				emit(s)
+			}
+			if a.DateTime >= nextSweep {
+				nextSweep = a.DateTime + sweepMillis
+				sales.sweep(func(s *sale) bool { return s.at >= a.DateTime || s.auction != nil && s.auction.Expires >= a.DateTime })
+			}
 		}
-	}
-	for _, s := range sessions.all {
-		emit(s)
 	}
 }
 
@@ -210,10 +152,37 @@ type channelDay struct {
 	counts  [3][4]int64
 }
 
+func bandOf(price int64) int64 { return 3 + (price-10_000)>>63 + (price-1_000_000)>>63 }
+
+// ceilingQ15 counts those for each day, and emits each once. Sixteen ids share a word, with a bit for all and for each band.
+func ceilingQ15(events auctionEvents, emit func(*channelDay)) {
+	var day channelDay
+	seen := newHashTable[uint64]()
+	for e := range events.All {
+		b := e.Bid
+		if b == nil {
+			continue
+		}
+		if day.latest > 0 && b.DateTime/dayMillis != day.latest/dayMillis {
+			emit(&day)
+			day = channelDay{}
+			seen.clear()
+		}
+		band := bandOf(b.Price)
+		day.latest, day.counts[0][0], day.counts[0][band] = b.DateTime, day.counts[0][0]+1, day.counts[0][band]+1
+		for kind, id := range [...]int64{b.Bidder, b.Auction} {
+			word, place := seen.at(hashKey{id/16 + 1, int64(kind)}), id&15*4
+			day.counts[1+kind][0] += int64(^*word >> place & 1)
+			day.counts[1+kind][band] += int64(^*word >> (place + band) & 1)
+			*word |= (1 | 1<<band) << place
+		}
+	}
+	emit(&day)
+}
+
 // ceilingQ16 counts those for each channel and day. It emits each once, at the end. One table for
 // all channels has the bands in which each bidder or auction has been seen.
 func ceilingQ16(events auctionEvents, emit func(*channelDay)) {
-	const dayMillis = 86_400_000
 	type key struct {
 		channel string
 		day     int64
@@ -230,7 +199,7 @@ func ceilingQ16(events auctionEvents, emit func(*channelDay)) {
 			number, days = int64(len(days)), append(days, channelDay{channel: strings.Clone(b.Channel)})
 			numbers[key{days[number].channel, b.DateTime / dayMillis}] = number
 		}
-		d, band := &days[number], 3+(b.Price-10_000)>>63+(b.Price-1_000_000)>>63
+		d, band := &days[number], bandOf(b.Price)
 		d.latest, d.counts[0][0], d.counts[0][band] = max(d.latest, b.DateTime), d.counts[0][0]+1, d.counts[0][band]+1
 		for kind, id := range [...]int64{b.Bidder, b.Auction} {
 			bands := seen.at(hashKey{id, 2*number + int64(kind)})
@@ -247,6 +216,36 @@ func ceilingQ16(events auctionEvents, emit func(*channelDay)) {
 	}
 }
 
+type auctionDay struct {
+	auction, day  int64
+	bids          [4]int64
+	low, top, sum int64
+}
+
+// ceilingQ17 sums up each auction's prices for each day. It emits each once, at the end.
+func ceilingQ17(events auctionEvents, emit func(*auctionDay)) {
+	numbers, days := newHashTable[int](), make([]auctionDay, 0, events.count/16)
+	for e := range events.All {
+		b := e.Bid
+		if b == nil {
+			continue
+		}
+		key := hashKey{b.Auction, b.DateTime / dayMillis}
+		number := numbers.at(key)
+		if *number == 0 {
+			days = append(days, auctionDay{auction: key.id, day: key.second, low: b.Price})
+			*number = len(days)
+		}
+		d := &days[*number-1]
+		d.bids[0]++
+		d.bids[bandOf(b.Price)]++
+		d.low, d.top, d.sum = min(d.low, b.Price), max(d.top, b.Price), d.sum+b.Price
+	}
+	for i := range days {
+		emit(&days[i])
+	}
+}
+
 // ceilingQ18 keeps each bidder's latest bid on each auction. It emits each once, at the end.
 // So does the engine for nearly all, since few keys are in use for as long as a revision takes.
 func ceilingQ18(events auctionEvents, emit func(*nexmark.Bid)) {
@@ -257,7 +256,7 @@ func ceilingQ18(events auctionEvents, emit func(*nexmark.Bid)) {
 			return b.DateTime > kept.at || b.Price > kept.price
 		}
 		bids.load(rival, &row)
-		return cmp.Or(strings.Compare(b.Channel, row.Channel), strings.Compare(b.URL, row.URL), strings.Compare(b.Extra, row.Extra)) < 0
+		return lowerTexts(b, &row)
 	}
 	for e := range events.All {
 		if b := e.Bid; b != nil {
@@ -275,91 +274,45 @@ func ceilingQ18(events auctionEvents, emit func(*nexmark.Bid)) {
 	}
 }
 
-type expandedBid struct {
-	bid     *nexmark.Bid
-	auction *nexmark.Auction
-}
-
-// ceilingQ20 adds its auction to every bid in one category. Like a join, it keeps every bid.
-func ceilingQ20(events auctionEvents, emit func(*expandedBid)) {
-	type sides struct {
-		auction *nexmark.Auction
-		lastBid bidNumber
+// ceilingQ19 ranks the ten highest bids on each auction. It emits each once, at the end.
+func ceilingQ19(events auctionEvents, emit func(*rankedBid)) {
+	tops, bids := newHashTable[[10]bidNumber](), newBidStore(events.count)
+	var row rankedBid
+	beats := func(b *nexmark.Bid, rival bidNumber) bool {
+		if kept := &bids.rows[rival]; b.Price != kept.price || b.DateTime != kept.at || b.Bidder != kept.bidder {
+			return b.Price > kept.price || b.Price == kept.price && b.DateTime == kept.at && b.Bidder < kept.bidder
+		}
+		bids.load(rival, &row.bid)
+		return lowerTexts(b, &row.bid)
 	}
-	join, bids := newHashTable[sides](), newBidStore(events.count)
-	var (
-		row   expandedBid
-		early nexmark.Bid
-	)
 	for e := range events.All {
-		if b := e.Bid; b != nil {
-			s := join.at(hashKey{id: b.Auction})
-			s.lastBid = bids.add(b, s.lastBid)
-			if s.auction != nil {
-				row = expandedBid{b, s.auction}
-				emit(&row)
-			}
-		} else if e.Auction != nil && e.Auction.Category == 10 {
-			a := *e.Auction
-			a.ItemName, a.Description, a.Extra = bids.texts.get(bids.texts.put(a.ItemName, a.Description, a.Extra))
-			s := join.at(hashKey{id: a.ID})
-			s.auction = &a
-			for number := s.lastBid; number != noBid; number = bids.rows[number].previous {
-				bids.load(number, &early)
-				row = expandedBid{&early, &a}
-				emit(&row)
-			}
+		b := e.Bid
+		if b == nil {
+			continue
+		}
+		top := tops.at(hashKey{id: b.Auction})
+		place := len(top)
+		for place > 0 && (top[place-1] == noBid || beats(b, top[place-1])) {
+			place--
+		}
+		if place < len(top) {
+			copy(top[place+1:], top[place:])
+			top[place] = bids.add(b, noBid)
 		}
 	}
-}
-
-type sellersBid struct {
-	expandedBid
-	person *nexmark.Person
-}
-
-// ceilingQ23 pairs every bid with each auction that its bidder sells. It keeps every event.
-func ceilingQ23(events auctionEvents, emit func(*sellersBid)) {
-	type sides struct {
-		person   *nexmark.Person
-		auctions []*nexmark.Auction
-		lastBid  bidNumber
-	}
-	join, bids := newHashTable[sides](), newBidStore(events.count)
-	own := func(a, b, c string) (_, _, _ string) { return bids.texts.get(bids.texts.put(a, b, c)) }
-	var (
-		row   sellersBid
-		early nexmark.Bid
-	)
-	pair := func(b *nexmark.Bid, p *nexmark.Person, auctions []*nexmark.Auction) {
-		for i := 0; p != nil && i < len(auctions); i++ {
-			row = sellersBid{expandedBid{b, auctions[i]}, p}
+	for _, top := range tops.all {
+		for row.rank = 1; row.rank <= len(top) && top[row.rank-1] != noBid; row.rank++ {
+			bids.load(top[row.rank-1], &row.bid)
 			emit(&row)
 		}
 	}
-	pairEarlier := func(s *sides, auctions []*nexmark.Auction) {
-		for number := s.lastBid; number != noBid && s.person != nil && len(auctions) > 0; number = bids.rows[number].previous {
-			bids.load(number, &early)
-			pair(&early, s.person, auctions)
-		}
-	}
-	for e := range events.All {
-		switch {
-		case e.Bid != nil:
-			s := join.at(hashKey{id: e.Bid.Bidder})
-			s.lastBid = bids.add(e.Bid, s.lastBid)
-			pair(e.Bid, s.person, s.auctions)
-		case e.Auction != nil:
-			a, s := *e.Auction, join.at(hashKey{id: e.Auction.Seller})
-			a.ItemName, a.Description, a.Extra = own(a.ItemName, a.Description, a.Extra)
-			s.auctions = append(s.auctions, &a)
-			pairEarlier(s, s.auctions[len(s.auctions)-1:])
-		default:
-			p, s := *e.Person, join.at(hashKey{id: e.Person.ID})
-			p.Name, p.EmailAddress, p.CreditCard = own(p.Name, p.EmailAddress, p.CreditCard)
-			p.City, p.State, p.Extra = own(p.City, p.State, p.Extra)
-			s.person = &p
-			pairEarlier(s, s.auctions)
-		}
-	}
+}
+
+type rankedBid struct {
+	bid  nexmark.Bid
+	rank int
+}
+
+func lowerTexts(a, b *nexmark.Bid) bool {
+	return cmp.Or(strings.Compare(a.Channel, b.Channel), strings.Compare(a.URL, b.URL), strings.Compare(a.Extra, b.Extra)) < 0
 }

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -19,70 +21,6 @@ import (
 	"github.com/reprise-stream/reprise/perf/nexmark"
 	"github.com/reprise-stream/reprise/stream"
 )
-
-// A ceiling is a query's loop from ceiling_test.go.
-type ceiling struct {
-	query string
-	// columns are those of the query's output. If it revises its rows, the first few are their key.
-	columns    []string
-	keyColumns int
-	// run returns the number of rows. Unless visit is nil, it gets the columns of each.
-	run func(events auctionEvents, visit func(values []any)) (rows int)
-}
-
-func running[Row any](loop func(auctionEvents, func(*Row)), values func(*Row) []any) func(auctionEvents, func([]any)) int {
-	return func(events auctionEvents, visit func([]any)) (rows int) {
-		loop(events, func(row *Row) {
-			rows++
-			if visit != nil {
-				visit(values(row))
-			}
-		})
-		return rows
-	}
-}
-
-func (c *bidCount) values() []any { return []any{c.id, c.bids, c.start, c.end} }
-
-func (a *average) values() []any { return []any{a.group, a.price} }
-
-func bidValues(b *nexmark.Bid) []any {
-	return []any{b.Auction, b.Bidder, b.Price, b.Channel, b.URL, b.DateTime, b.Extra}
-}
-
-var ceilings = []ceiling{
-	{"q1", []string{"auction", "bidder", "price", "dateTime", "extra"}, 0, running(ceilingQ1, func(r *pricedBid) []any {
-		return []any{r.auction, r.bidder, fmt.Sprintf("%d.%03d", r.milliEuros/1000, r.milliEuros%1000), r.at, r.extra}
-	})},
-	{"q4", []string{"category", "avg_price"}, 1, running(ceilingQ4, (*average).values)},
-	{"q5", []string{"auction", "num", "starttime", "endtime"}, 0, running(ceilingQ5, (*bidCount).values)},
-	{"q6", []string{"seller", "avg_price"}, 1, running(ceilingQ6, (*average).values)},
-	{"q11", []string{"bidder", "bid_count", "starttime", "endtime"}, 0, running(ceilingQ11, (*bidCount).values)},
-	{"q16", []string{
-		"channel", "day", "minute", "total_bids", "rank1_bids", "rank2_bids", "rank3_bids", "total_bidders", "rank1_bidders", "rank2_bidders", "rank3_bidders",
-		"total_auctions", "rank1_auctions", "rank2_auctions", "rank3_auctions",
-	}, 2, running(ceilingQ16, func(d *channelDay) []any {
-		latest := time.UnixMilli(d.latest).UTC()
-		values := []any{d.channel, latest.Format(time.DateOnly), latest.Format("15:04")}
-		for _, count := range slices.Concat(d.counts[0][:], d.counts[1][:], d.counts[2][:]) {
-			values = append(values, count)
-		}
-		return values
-	})},
-	{"q18", []string{"auction", "bidder", "price", "channel", "url", "dateTime", "extra"}, 2, running(ceilingQ18, bidValues)},
-	{"q20", []string{
-		"auction", "bidder", "price", "channel", "url", "bid_dateTime", "bid_extra",
-		"itemName", "description", "initialBid", "reserve", "auction_dateTime", "expires", "seller", "category", "auction_extra",
-	}, 0, running(ceilingQ20, func(r *expandedBid) []any {
-		a := r.auction
-		return append(bidValues(r.bid), a.ItemName, a.Description, a.InitialBid, a.Reserve, a.DateTime, a.Expires, a.Seller, a.Category, a.Extra)
-	})},
-	{"q23", []string{"bidder", "price", "url", "bid_extra", "itemName", "expires", "auction_extra", "name", "state", "person_extra"}, 0,
-		running(ceilingQ23, func(r *sellersBid) []any {
-			b, a, p := r.bid, r.auction, r.person
-			return []any{b.Bidder, b.Price, b.URL, b.Extra, a.ItemName, a.Expires, a.Extra, p.Name, p.State, p.Extra}
-		})},
-}
 
 // BenchmarkNexmark runs each query in the engine and then as a loop, over the same events. The
 // engine has one process, one task for each step, checkpoints, and a sink that counts. Both
@@ -148,25 +86,22 @@ func TestEachCeilingGivesTheRowsOfItsQuery(t *testing.T) {
 		events := generateEvents(t, sequence)
 		for _, c := range ceilings {
 			t.Run(fmt.Sprintf("%s/rate=%d", c.query, rate), func(t *testing.T) {
-				var rows []string
-				c.run(events, func(values []any) { rows = append(rows, fmt.Sprintln(values...)) })
-				slices.Sort(rows)
+				var rows [][]any
+				c.run(events, func(values []any) { rows = append(rows, values) })
 				require.NotEmpty(t, rows)
-				require.Equal(t, c.rowsOfEngine(t, events), rows)
+				require.Equal(t, c.finalRows(t, c.rowsOfEngine(t, events)), c.finalRows(t, rows))
 			})
 		}
 	}
 }
 
-// rowsOfEngine returns the query's final rows, sorted.
-func (c ceiling) rowsOfEngine(t *testing.T, events auctionEvents) (rows []string) {
+func (c ceiling) rowsOfEngine(t *testing.T, events auctionEvents) (rows [][]any) {
 	dir := t.TempDir()
 	job, err := nexmark.NewJob(c.query, events.SourceFor(1), dir)
 	require.NoError(t, err)
 	runToEnd(t, job)
 	paths, err := filepath.Glob(filepath.Join(dir, "*.jsonl"))
 	require.NoError(t, err)
-	revised := map[string]string{}
 	for _, path := range paths {
 		content, err := os.ReadFile(path)
 		require.NoError(t, err)
@@ -179,16 +114,30 @@ func (c ceiling) rowsOfEngine(t *testing.T, events auctionEvents) (rows []string
 			for _, column := range c.columns {
 				values = append(values, row[column])
 			}
-			if c.keyColumns > 0 {
-				revised[fmt.Sprintln(values[:c.keyColumns]...)] = fmt.Sprintln(values...)
-			} else {
-				rows = append(rows, fmt.Sprintln(values...))
-			}
+			rows = append(rows, values)
 		}
 	}
-	for _, row := range revised {
-		rows = append(rows, row)
-	}
-	slices.Sort(rows)
 	return rows
+}
+
+// finalRows returns the last revision of each row, sorted. Where the clock has cut a count in two, it adds those up.
+func (c ceiling) finalRows(t *testing.T, rows [][]any) (final []string) {
+	revised, counts := map[string]string{}, map[string]int{}
+	for _, values := range rows {
+		switch {
+		case c.query == "q12":
+			bidder := fmt.Sprint(values[0])
+			count, err := strconv.Atoi(fmt.Sprint(values[1]))
+			require.NoError(t, err)
+			counts[bidder] += count
+			revised[bidder] = fmt.Sprintln(bidder, counts[bidder])
+		case c.keyColumns > 0:
+			revised[fmt.Sprintln(values[:c.keyColumns]...)] = fmt.Sprintln(values...)
+		default:
+			final = append(final, fmt.Sprintln(values...))
+		}
+	}
+	final = slices.AppendSeq(final, maps.Values(revised))
+	slices.Sort(final)
+	return final
 }
