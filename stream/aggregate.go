@@ -43,7 +43,7 @@ func Fold[K comparable, T, A any](w Windowed[K, T], name string, add func(A, T) 
 			}
 			return acc
 		},
-		Collects: true,
+		Collects: true, Exact: true,
 	})
 }
 

@@ -24,6 +24,13 @@ func (t cells[V]) put(slot hot.Slot, value *V) {
 	t.column.Changed(slot)
 }
 
+// amend is put where the column Amends, for a value that has become just what an increment makes of it.
+func (t cells[V]) amend(slot hot.Slot, value, increment *V) {
+	own, _ := t.column.Get(slot)
+	*own = *value
+	t.column.Amend(slot, increment)
+}
+
 func (t cells[V]) delete(slot hot.Slot) {
 	t.column.Get(slot)
 	t.column.Delete(slot)

@@ -26,6 +26,8 @@ type panes[A any] struct {
 	spare pool[pane[A]]
 	total A
 	ends  []int64
+	// amendment is an increment: one pane, to be merged into that of its start.
+	amendment []pane[A]
 }
 
 type pane[A any] struct {
@@ -38,6 +40,7 @@ func declarePanes[K, A any](step *dag.Step) func(*core[A]) *panes[A] {
 	return func(core *core[A]) *panes[A] {
 		p := &panes[A]{core: core, lists: column(core, table), many: openSliced(core), most: maxOtherPanes}
 		p.grid = p.many.grid
+		amendable(core, p.lists, p.apply)
 		if acc := encoding.TraitsOf[A](); !acc.References && !acc.Lossy {
 			p.most = maxNumericPanes
 		}
@@ -69,6 +72,13 @@ func (p *panes[A]) add(key hot.Slot, at int64) bool {
 		if !p.fold(&(*list)[i].Acc) {
 			return true
 		}
+		if p.increment != nil && p.lists.Amends(key) {
+			p.amendment = append(p.amendment[:0], pane[A]{span.Start, *p.increment()})
+			p.lists.Amend(key, &p.amendment)
+			clear(p.amendment)
+			p.changed(key, span.Start)
+			return true
+		}
 	case len(*list) >= p.most:
 		for _, each := range *list {
 			p.many.adopt(key, each.Start, each.Acc)
@@ -90,6 +100,14 @@ func (p *panes[A]) add(key hot.Slot, at int64) bool {
 	p.lists.Changed(key)
 	p.changed(key, span.Start)
 	return true
+}
+
+func (p *panes[A]) apply(list, increment *[]pane[A]) {
+	for _, more := range *increment {
+		if i, found := findPane(*list, more.Start); found {
+			(*list)[i].Acc = p.merge((*list)[i].Acc, more.Acc)
+		}
+	}
 }
 
 // findPane returns the place of the first pane that starts at a time or later.

@@ -19,6 +19,7 @@ type sessions[A any] struct {
 	cells[keySessions[A]]
 	gap         int64
 	keySessions keySessions[A]
+	amendment   keySessions[A]
 	acc         A
 	spare       pool[session[A]]
 }
@@ -49,7 +50,9 @@ type session[A any] struct {
 func declareSessions[K, A any](step *dag.Step) func(*core[A]) layout {
 	table := dag.NewTable[K, keySessions[A]](step, "sessions")
 	return func(core *core[A]) layout {
-		return &sessions[A]{core: core, cells: cells[keySessions[A]]{column(core, table)}, gap: core.spec.Kind.size}
+		s := &sessions[A]{core: core, cells: cells[keySessions[A]]{column(core, table)}, gap: core.spec.Kind.size}
+		amendable(core, s.column, s.apply)
+		return s
 	}
 }
 
@@ -59,36 +62,40 @@ func (s *sessions[A]) add(key hot.Slot, at int64) bool {
 	if !s.get(key, v) {
 		v.Closed, v.Timer = operator.Later(s.horizon, -s.gap-1), task.MaxTime
 	}
-	from := sort.Search(len(v.Open), func(i int) bool { return v.Open[i].End >= span.Start })
-	to := from
-	for to < len(v.Open) && v.Open[to].Start <= span.End {
-		to++
-	}
+	from, to := v.touching(span)
 	if span.Start <= v.Closed || from == to && span.End < s.horizon {
 		return false
 	}
-	if cap(v.Open) == 0 {
-		v.Open = s.spare.take()
-	}
-	if joined := s.join(v.Open[from:to], span); to == from+1 {
-		v.Open[from] = joined
+	s.join(v, from, to, span, s.fold)
+	s.setTimer(key)
+	if s.increment != nil && s.column.Amends(key) {
+		s.amendBy(key, session[A]{Span: span, Acc: *s.increment()})
 	} else {
-		v.Open = slices.Replace(v.Open, from, to, joined)
+		s.put(key, v)
 	}
-	s.save(key)
 	s.changed(key, 0)
 	return true
 }
 
-// join returns the session that the current input makes of those it touches.
-func (s *sessions[A]) join(touched []session[A], span Span) session[A] {
+// touching returns the places of the open sessions that an input would join.
+func (v *keySessions[A]) touching(span Span) (from, to int) {
+	from = sort.Search(len(v.Open), func(i int) bool { return v.Open[i].End >= span.Start })
+	for to = from; to < len(v.Open) && v.Open[to].Start <= span.End; {
+		to++
+	}
+	return from, to
+}
+
+// join makes one session of an input, which fold adds, and those that it touches.
+func (s *sessions[A]) join(v *keySessions[A], from, to int, span Span, fold func(*A) bool) {
 	var zero A
 	s.acc = zero
+	touched := v.Open[from:to]
 	if len(touched) > 0 {
 		s.acc = touched[0].Acc
 		span = Span{min(span.Start, touched[0].Start), max(span.End, touched[len(touched)-1].End)}
 	}
-	s.fold(&s.acc)
+	fold(&s.acc)
 	joined := session[A]{Span: span, Dirty: true}
 	for i := range touched {
 		old := &touched[i]
@@ -98,15 +105,22 @@ func (s *sessions[A]) join(touched []session[A], span Span) session[A] {
 		if old.Span == span {
 			joined.Shown = old.Shown
 		} else if old.Shown {
-			s.keySessions.Stale = append(s.keySessions.Stale, old.Span)
+			v.Stale = append(v.Stale, old.Span)
 		}
 	}
 	joined.Acc = s.acc
-	return joined
+	if len(touched) == 1 {
+		touched[0] = joined
+		return
+	}
+	if cap(v.Open) == 0 {
+		v.Open = s.spare.take()
+	}
+	v.Open = slices.Replace(v.Open, from, to, joined)
 }
 
-// save stores the key's sessions, with a timer no later than the next thing it has to do.
-func (s *sessions[A]) save(key hot.Slot) {
+// setTimer gives the key a timer no later than the next thing it has to do.
+func (s *sessions[A]) setTimer(key hot.Slot) {
 	v := &s.keySessions
 	due := v.Closed + s.gap + 1
 	if len(v.Open) > 0 {
@@ -119,7 +133,29 @@ func (s *sessions[A]) save(key hot.Slot) {
 		s.closings.Add(hot.Timer{At: due, Slot: key})
 		v.Timer = due
 	}
-	s.put(key, v)
+}
+
+// amendBy stores a change of a large value as an increment, which has the key's Timer and at most one
+// session. That is an input, unless it is Shown: then it stands for a revision.
+func (s *sessions[A]) amendBy(key hot.Slot, change ...session[A]) {
+	s.amendment.Open, s.amendment.Timer = append(s.amendment.Open[:0], change...), s.keySessions.Timer
+	s.amend(key, &s.keySessions, &s.amendment)
+	clear(s.amendment.Open)
+}
+
+func (s *sessions[A]) apply(v, increment *keySessions[A]) {
+	v.Timer = increment.Timer
+	for _, change := range increment.Open {
+		if change.Shown {
+			v.markShown()
+			continue
+		}
+		from, to := v.touching(change.Span)
+		s.join(v, from, to, change.Span, func(acc *A) bool {
+			*acc = s.merge(*acc, change.Acc)
+			return true
+		})
+	}
 }
 
 func (s *sessions[A]) revise(key hot.Slot, _ []int64) {
@@ -130,11 +166,23 @@ func (s *sessions[A]) revise(key hot.Slot, _ []int64) {
 	s.retract(key)
 	for i := range v.Open {
 		if open := &v.Open[i]; open.Dirty {
-			open.Shown, open.Dirty = true, false
 			s.emit(key, open.End-1, open.Span, &open.Acc, Revised)
 		}
 	}
-	s.put(key, v)
+	v.markShown()
+	if s.column.Amends(key) {
+		s.amendBy(key, session[A]{Shown: true})
+	} else {
+		s.put(key, v)
+	}
+}
+
+// markShown follows a revision.
+func (v *keySessions[A]) markShown() {
+	v.Stale = v.Stale[:0]
+	for i := range v.Open {
+		v.Open[i].Shown, v.Open[i].Dirty = v.Open[i].Shown || v.Open[i].Dirty, false
+	}
 }
 
 func (s *sessions[A]) retract(key hot.Slot) {
@@ -151,7 +199,8 @@ func (s *sessions[A]) close(due int64, key hot.Slot) {
 	if !s.get(key, v) {
 		return
 	}
-	if len(v.Open) > 0 && v.Open[0].End < due {
+	ends := len(v.Open) > 0 && v.Open[0].End < due
+	if ends {
 		s.retract(key)
 		closed := &v.Open[0]
 		s.emit(key, closed.End-1, closed.Span, &closed.Acc, Final)
@@ -164,5 +213,10 @@ func (s *sessions[A]) close(due int64, key hot.Slot) {
 		return
 	}
 	v.Timer = task.MaxTime
-	s.save(key)
+	s.setTimer(key)
+	if !ends && s.column.Amends(key) {
+		s.amendBy(key)
+	} else {
+		s.put(key, v)
+	}
 }

@@ -60,6 +60,7 @@ func declareSliced[K, A any](step *dag.Step) func(*core[A]) *sliced[A] {
 	return func(core *core[A]) *sliced[A] {
 		s := &sliced[A]{core: core, size: core.spec.Kind.size}
 		s.lists.column, s.slices.column = column(core, lists), dag.Column(core.c, slices)
+		amendable(core, s.slices.column, func(own, increment *slice[A]) { own.Acc = core.merge(own.Acc, increment.Acc) })
 		if grid, hops := core.spec.Kind.Grid(); hops {
 			s.grid = grid
 		} else {
@@ -95,7 +96,8 @@ func (s *sliced[A]) add(key hot.Slot, at int64) bool {
 	if !open {
 		return false
 	}
-	found := s.slices.get(s.c.Hot.With(key, start), &s.slice)
+	slot := s.c.Hot.With(key, start)
+	found := s.slices.get(slot, &s.slice)
 	if !s.fold(&s.slice.Acc) && found {
 		return true
 	}
@@ -106,7 +108,12 @@ func (s *sliced[A]) add(key hot.Slot, at int64) bool {
 			s.closings.Add(hot.Timer{At: end + s.size, Slot: key}) // the window that starts just after the record
 		}
 	}
-	s.write(key, start, &s.slice)
+	if found && s.increment != nil && s.slices.column.Amends(slot) {
+		s.other = slice[A]{Acc: *s.increment()}
+		s.slices.amend(slot, &s.slice, &s.other)
+	} else {
+		s.slices.put(slot, &s.slice)
+	}
 	if start < s.horizon {
 		s.amendTotals(key, start)
 	}

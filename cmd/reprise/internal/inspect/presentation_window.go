@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,7 +37,7 @@ func windowPresentation(step plan.Step, name string) presentation {
 		lanes, _ := tableOf(step, "lanes")
 		lane := parseSchema(lanes.Value)
 		return presentation{name, unwrapping(func(e *Entry, r row, p parts) {
-			e.Window, e.Value = windowOf(r.number(), noEnd), p.Acc
+			e.Window, e.Value, e.Increment = windowOf(r.number(), noEnd), p.Acc, len(r.suffix) > keyed.NumberBytes
 			data, _ := r.store.Table(lanes.Name).Get(r.key[:len(r.key)-len(r.suffix)])
 			if list, ok := (row{value: lane.whole(data)}).parts(); ok && r.number() < list.Pivot {
 				e.Window.End = operator.Time(list.Pivot)
@@ -78,7 +79,8 @@ func sessionsOf(r row) []Entry {
 	for i, session := range p.Open {
 		p.Open[i].Start, p.Open[i].End = session.Span.Start, session.Span.End
 	}
-	return accumulators(r, p.Open, ok)
+	// An increment that only notes a revision has a session without a length.
+	return accumulators(r, slices.DeleteFunc(p.Open, func(session parts) bool { return session.Start == session.End }), ok)
 }
 
 func panesOf(r row) []Entry {
@@ -92,6 +94,7 @@ func panesOf(r row) []Entry {
 
 func accumulators(r row, windows []parts, readable bool) (entries []Entry) {
 	e := r.Entry
+	e.Increment = len(r.suffix) > 0
 	if !readable {
 		e.Value = r.value
 		return []Entry{e}
