@@ -27,12 +27,14 @@ var padding = strings.Repeat("x", 4<<10)
 
 // A gate is a callback that takes records in order, while it is open.
 type gate struct {
-	open chan struct{}
-	next atomic.Int64
+	open    chan struct{}
+	reached atomic.Bool
+	next    atomic.Int64
 }
 
 func (g *gate) sink(t *testing.T) stream.Sink[padded] {
 	return host.Callback(func(ctx context.Context, _ string, record padded) error {
+		g.reached.Store(true)
 		select {
 		case <-g.open:
 		case <-ctx.Done():
@@ -50,14 +52,20 @@ func TestABlockedCallbackHoldsTheSourceBackAndEndsNothing(t *testing.T) {
 			cfg, g, job := smallConfig(t), &gate{open: make(chan struct{})}, stream.NewJob("blocked")
 			cfg.SinkCommit, cfg.CheckpointInterval = mode, 10*time.Millisecond
 			cfg.CheckpointTimeout, cfg.CheckpointPatience = 200*time.Millisecond, time.Millisecond
-			stream.Map(stream.From(job, "numbers", finiteSource(1<<40)), func(n int64) padded { return padded{n, padding} }).Rebalance().To("out", g.sink(t))
+			source := openSource(1)
+			stream.Map(stream.From(job, "numbers", source), func(n int64) padded {
+				if n == 0 { // It fills the sink alone, so the sink is full once the callback has it.
+					return padded{n, strings.Repeat("x", int(cfg.Memory/4))}
+				}
+				return padded{n, padding}
+			}).Rebalance().To("out", g.sink(t))
 			x := launch(t, job, cfg)
-			waitFor(t, "barriers that are held up", func() bool {
-				s := x.Status()
-				return s.FailedCheckpoints >= 3 && (s.Checkpoints > 0 || mode == reprise.CommitImmediately)
-			})
+			waitFor(t, "the callback", g.reached.Load)
+
+			source.limit.Store(1 << 40)
+			waitFor(t, "one read, which fills the channel", func() bool { return x.Status().Records > 1 })
 			held := x.Status()
-			waitFor(t, "more of them", func() bool { return x.Status().FailedCheckpoints >= held.FailedCheckpoints+2 })
+			waitFor(t, "barriers that are held up", func() bool { return x.Status().FailedCheckpoints >= held.FailedCheckpoints+4 })
 			assert.Equal(t, held.Records, x.Status().Records)
 
 			close(g.open)
