@@ -8,7 +8,11 @@ import (
 // Aggregate sums up each window with an aggregator from package [agg], or your own.
 // Sliding and session windows need one that can merge.
 func Aggregate[K comparable, T, A, R any](w Windowed[K, T], name string, a agg.Aggregator[T, A, R]) Stream[Result[K, R]] {
-	return aggregate(w, name, window.Functions[T, A, R]{Add: a.Add, Merge: a.Merge, Result: a.Result, Ignores: a.Ignores, Exact: a.Exact, Err: a.Err})
+	return aggregate(w, name, functionsOf(a))
+}
+
+func functionsOf[T, A, R any](a agg.Aggregator[T, A, R]) window.Functions[T, A, R] {
+	return window.Functions[T, A, R]{Add: a.Add, Merge: a.Merge, Result: a.Result, Ignores: a.Ignores, Exact: a.Exact, Err: a.Err}
 }
 
 // AggregateInPlace is [Aggregate] with functions that take pointers.
@@ -18,10 +22,9 @@ func AggregateInPlace[K comparable, T, A, R any](w Windowed[K, T], name string, 
 
 // Count counts the records of each window.
 func Count[K comparable, T any](w Windowed[K, T], name string) Stream[Result[K, int64]] {
-	count := agg.Count[T]()
-	return aggregate(w, name, window.Functions[T, int64, int64]{
-		Add: count.Add, Merge: count.Merge, Result: count.Result, OfCount: func(records int64) int64 { return records },
-	})
+	count := functionsOf(agg.Count[T]())
+	count.OfCount = func(records int64) int64 { return records }
+	return aggregate(w, name, count)
 }
 
 // Fold adds the records of each window, one by one, to a value that starts as zero.
