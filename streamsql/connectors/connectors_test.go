@@ -33,6 +33,10 @@ func build(name, script string) (*stream.Job, []streamsql.Result, error) {
 
 // run returns the final rows of a script's SELECT as JSON, and the dead letters.
 func run(t *testing.T, script string) (rows, letters []string) {
+	return runWith(t, script, func(letter stream.DeadLetter) string { return filepath.Base(letter.Place) + " " + letter.Cause })
+}
+
+func runWith(t *testing.T, script string, show func(stream.DeadLetter) string) (rows, letters []string) {
 	job, results, err := build(fmt.Sprint("job-", len(script)), script)
 	require.NoError(t, err)
 	var mu sync.Mutex
@@ -46,7 +50,7 @@ func run(t *testing.T, script string) (rows, letters []string) {
 		}))
 	}
 	job.DeadLetters("letters", host.Callback(func(_ context.Context, _ string, letter stream.DeadLetter) error {
-		letters = append(letters, filepath.Base(letter.Place)+" "+letter.Cause)
+		letters = append(letters, show(letter))
 		return nil
 	}))
 	cfg := reprise.DefaultConfig()
@@ -124,6 +128,18 @@ func TestBadRecordsNameTheirPlace(t *testing.T) {
 		"in.csv:6 it does not have 2 cells with ';' between them", "in.csv:7 it does not have 2 cells with ';' between them",
 		"in.csv:8 a cell goes on after its closing quote", `in.csv:9 id: "x" is no value of INT`, "in.csv:10 a quote is never closed",
 	}, letters)
+}
+
+func TestADeadLetterShowsTheRecordOfItsFile(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for format, want := range map[string]string{"json": `{"id":null,"n":7,"s":"a,b"}`, "csv": `,7,"a,b"`, "parquet": `{id:NULL s:"a,b"}`} {
+		table := func(id string) string {
+			return fmt.Sprintf("CREATE TABLE t (day STRING, id %s, n INT, s STRING) PARTITIONED BY (day) WITH ('connector' = 'filesystem', 'path' = '%s', 'format' = '%[2]s');", id, format)
+		}
+		run(t, table("INT")+"INSERT INTO t VALUES ('monday', NULL, 7, 'a,b')")
+		_, letters := runWith(t, table("INT NOT NULL")+"SELECT s FROM t", func(letter stream.DeadLetter) string { return letter.Record })
+		assert.Equal(t, []string{want}, letters)
+	}
 }
 
 // With one watermark for the task, the file of the later hour would make the other's rows late.

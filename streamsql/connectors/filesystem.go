@@ -6,16 +6,23 @@ import (
 	"strings"
 
 	"github.com/reprise-stream/reprise/connector/file"
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/stream"
+	"github.com/reprise-stream/reprise/streamsql/internal/feed"
 	"github.com/reprise-stream/reprise/streamsql/internal/format"
 	"github.com/reprise-stream/reprise/streamsql/internal/row"
 	"github.com/reprise-stream/reprise/streamsql/internal/session"
 	"github.com/reprise-stream/reprise/streamsql/internal/steps"
+	"github.com/reprise-stream/reprise/streamsql/internal/types"
 )
 
 // A line is a record of a file: its text, or for Parquet its row. Partition has the values that
 // the file's folders stand for.
-type line struct{ Text, Partition string }
+type line struct {
+	// Label is set once it has turned out to be a bad record.
+	Label           operator.Label
+	Text, Partition string
+}
 
 // UnmarshalJSON leaves the decoding to the table's format.
 func (l *line) UnmarshalJSON(data []byte) error {
@@ -95,25 +102,53 @@ func (t *fileTable) reader(options []file.SourceOption) func() steps.Rows {
 		}
 		return file.SourceOf(files, t.path, options...)
 	}
-	return reading(t.Table, source, func() decoder[line] {
-		var decode func([]byte, string) ([]byte, error)
-		if t.text != nil {
-			decode = t.text.Decoder(fields)
-		}
-		merge := t.merger()
-		return func(dst []byte, l *line) (_ []byte, deletes bool, err error) {
-			start := len(dst)
-			if decode == nil {
-				dst = append(dst, l.Text...)
-			} else {
-				dst, err = decode(dst, l.Text)
+	return dating(t.Table, func() stream.Source[loaded] {
+		return stream.Decoding(source(), func() func(*line, *loaded) error {
+			load := loader(t.Table, t.decoder(fields))
+			return func(l *line, into *loaded) error {
+				err := load(l, into)
+				if err != nil {
+					l.Label = operator.Label(t.describe(l))
+				}
+				return err
 			}
-			if err == nil && l.Partition != "" {
-				dst = merge(dst, start, l.Partition)
-			}
-			return dst, false, err
-		}
+		})
 	})
+}
+
+func (t *fileTable) decoder(fields []types.Field) decoder[line] {
+	var decode func([]byte, string) ([]byte, error)
+	if t.text != nil {
+		decode = t.text.Decoder(fields)
+	}
+	merge := t.merger()
+	return func(dst []byte, l *line) (_ []byte, deletes bool, err error) {
+		start := len(dst)
+		if decode == nil {
+			dst = append(dst, l.Text...)
+		} else {
+			dst, err = decode(dst, l.Text)
+		}
+		if err == nil && l.Partition != "" {
+			dst = merge(dst, start, l.Partition)
+		}
+		return dst, false, err
+	}
+}
+
+// describe returns text as the file has it, so that it can be mended and read again.
+func (t *fileTable) describe(l *line) string {
+	if t.text != nil {
+		return l.Text
+	}
+	var places []int
+	needed, values, read := t.Needed(), row.Split(nil, l.Text), ""
+	for i, place := range t.inFiles {
+		if needed[place] { // The others were not read, and would pass for NULL.
+			places, read = append(places, place), read+values[i]
+		}
+	}
+	return feed.Describe(pick(t.Load.Inputs, places), read)
 }
 
 // pattern makes a folder on this machine stand for its files.
