@@ -49,10 +49,12 @@ func (d *Decoder[T]) Decode(text []byte, record *T) error {
 }
 
 func (d *decoder) fill(text []byte, into unsafe.Pointer, depth int) error {
-	if !utf8.Valid(text) {
+	d.printable = isPrintable(text)
+	if !d.printable && !utf8.Valid(text) {
 		return ErrNotUTF8
 	}
 	d.text, d.at, d.depth = text, 0, depth
+	d.backslash = d.find('\\', 0)
 	isNull := d.peek() == 'n'
 	err := d.decode(&d.parser, into)
 	if err == nil && (d.peek() != 0 || d.at < len(text)) {

@@ -2,6 +2,7 @@ package jsonrecord_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
@@ -122,4 +123,38 @@ func TestAFlatRecordAllocatesNothing(t *testing.T) {
 	text := []byte(`{"_n":7.0,"other":["x",{"y":1}],"t":"2024-03-04T10:15:00Z","s":"caf\u00e9","f":1.5}`)
 	assert.Zero(t, testing.AllocsPerRun(100, func() { assert.NoError(t, d.Decode(text, into)) }))
 	assert.Equal(t, record{N: 7, S: "café", F: 1.5, T: time.Date(2024, 3, 4, 10, 15, 0, 0, time.UTC)}, *into)
+}
+
+func TestIntegersOfEveryLengthAreReadBeforeEveryByte(t *testing.T) {
+	d := jsonrecord.NewDecoder[record](jsonrecord.Options{})
+	for digits := range 21 {
+		number := "9182736450918273645091"[:digits+1]
+		require.Equal(t, digits < 19, agrees(t, d, []byte(`{"n":`+number+`,"s":"padding"}`)), number)
+		for after := range byte(255) {
+			agrees(t, d, []byte(`{"n":`+number+string([]byte{after})+`1,"s":"padding"}`))
+		}
+	}
+}
+
+func TestEveryByteInEveryPlaceOfAString(t *testing.T) {
+	d := jsonrecord.NewDecoder[record](jsonrecord.Options{})
+	for _, sample := range []string{`{"s":"0123456789\\\"x","a":["\n","y"]}`, `{"\u0073":"a","a":["\"",""]}`} {
+		require.True(t, agrees(t, d, []byte(sample)), sample)
+		for at := range sample {
+			for c := range byte(255) {
+				text := []byte(sample)
+				text[at] = c
+				agrees(t, d, text)
+			}
+		}
+	}
+}
+
+func TestKeysInAnyOrderAndNumberReachTheirFields(t *testing.T) {
+	d, random := jsonrecord.NewDecoder[record](jsonrecord.Options{}), rand.New(rand.NewPCG(3, 4))
+	for i := range 2000 {
+		members := []string{`"n":1`, `"i" :2`, ` "u":3`, `"\u0073":"a\tb"`, `"N":4`, fmt.Sprintf(`"other %d":5`, i/4)}
+		random.Shuffle(len(members), func(a, b int) { members[a], members[b] = members[b], members[a] })
+		require.True(t, agrees(t, d, []byte("{"+strings.Join(members[:2+random.IntN(5)], ",")+"}")))
+	}
 }

@@ -2,6 +2,9 @@ package jsonrecord
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"reflect"
 	"strconv"
 )
 
@@ -52,4 +55,59 @@ func AppendExpanded(dst, number []byte, point byte) (_ []byte, ok bool) {
 		dst = append(dst, '0')
 	}
 	return dst, true
+}
+
+// smallNatural reads the usual integer: mere digits, which fit a signed type of some bits.
+func (p *parser) smallNatural(size int) (n uint64, ok bool) {
+	const safeDigits = 18
+	text, digits := p.text[p.at:], 0
+	if len(text) >= 8 {
+		n, digits = leadingDigits(binary.LittleEndian.Uint64(text))
+	}
+	for ; digits < len(text) && text[digits]-'0' < 10; digits++ {
+		n = 10*n + uint64(text[digits]-'0')
+	}
+	if digits == 0 || digits > safeDigits || digits > 1 && text[0] == '0' || n>>(size-1) != 0 ||
+		digits < len(text) && (text[digits] == '.' || text[digits]|0x20 == 'e') {
+		return 0, false
+	}
+	p.at += digits
+	return n, true
+}
+
+// leadingDigits reads those of eight bytes. It takes no branch on their count, which is hard to predict.
+func leadingDigits(word uint64) (n uint64, digits int) {
+	word ^= '0' * eachByte
+	digits = bits.TrailingZeros64((word|(word+(0x80-10)*eachByte))&(0x80*eachByte)) / 8
+	// Neighbours are added up in pairs, fours and eights.
+	word <<= 8 * (8 - digits)
+	word = (10*word + word>>8) & 0x00FF00FF_00FF00FF
+	word = (100*word + word>>16) & 0x0000FFFF_0000FFFF
+	return (10_000*word + word>>32) & 0xFFFFFFFF, digits
+}
+
+func (p *parser) anyInteger(t reflect.Type, signed bool) (n uint64, err error) {
+	number, whole, err := p.number()
+	if err != nil {
+		return 0, err
+	}
+	if !whole && p.Lenient {
+		var expands bool
+		p.digits, expands = AppendExpanded(p.digits[:0], number, '.')
+		number = CutZeroFraction(number, '.')
+		if expands {
+			number = p.digits
+		}
+	}
+	if signed {
+		var i int64
+		i, err = strconv.ParseInt(string(number), 10, t.Bits())
+		n = uint64(i)
+	} else {
+		n, err = strconv.ParseUint(string(number), 10, t.Bits())
+	}
+	if err != nil {
+		return 0, unfit(number, t)
+	}
+	return n, nil
 }

@@ -1,21 +1,15 @@
 package jsonrecord
 
 import (
-	"encoding/binary"
 	"errors"
-	"math/bits"
-	"strconv"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
 )
 
-const (
-	// maxDepth is that of package encoding/json.
-	maxDepth = 10_000
-	// blockBytes is the memory that strings share, and that one which is kept holds on to.
-	blockBytes = 32 << 10
-)
+// maxDepth is that of package encoding/json.
+const maxDepth = 10_000
+
+// eachByte repeats a byte throughout a word.
+const eachByte = 0x01010101_01010101
 
 // errSyntax never reaches a user, since package encoding/json explains it better.
 var errSyntax = errors.New("it is not JSON")
@@ -25,6 +19,10 @@ type parser struct {
 	Options
 	text      []byte
 	at, depth int
+	// printable says that the text is ASCII without control characters.
+	printable bool
+	// backslash is the place of the first that no string has passed, or the text's length.
+	backslash int
 
 	block             strings.Builder
 	unescaped, folded []byte
@@ -41,7 +39,7 @@ func (p *parser) peek() byte {
 	return 0
 }
 
-// word passes over true, false or null, if that is next.
+// word passes over some text, if that is next.
 func (p *parser) word(word string) bool {
 	found := len(p.text)-p.at >= len(word) && string(p.text[p.at:p.at+len(word)]) == word
 	if found {
@@ -100,86 +98,6 @@ func (p *parser) key() ([]byte, error) {
 	}
 	p.at++
 	return key, nil
-}
-
-// plainUpTo returns the place of the first quote, backslash or control character from a place on.
-func plainUpTo(text []byte, at int) int {
-	// Eight bytes at a time: a subtraction sets the top bit of a byte that it takes below zero.
-	const each = 0x0101010101010101
-	for ; at+8 <= len(text); at += 8 {
-		w := binary.LittleEndian.Uint64(text[at:])
-		if found := ((w - ' '*each) | (w ^ '"'*each - each) | (w ^ '\\'*each - each)) &^ w & (0x80 * each); found != 0 {
-			return at + bits.TrailingZeros64(found)/8
-		}
-	}
-	for at < len(text) && text[at] >= ' ' && text[at] != '"' && text[at] != '\\' {
-		at++
-	}
-	return at
-}
-
-// string lends the string whose quote is next, until the next call.
-func (p *parser) string() ([]byte, error) {
-	start := p.at + 1
-	end := plainUpTo(p.text, start)
-	if end < len(p.text) && p.text[end] == '"' {
-		p.at = end + 1
-		return p.text[start:end], nil
-	}
-	p.unescaped = p.unescaped[:0]
-	for ; end < len(p.text) && p.text[end] >= ' '; end = plainUpTo(p.text, start) {
-		p.unescaped = append(p.unescaped, p.text[start:end]...)
-		if p.text[end] == '"' {
-			p.at = end + 1
-			return p.unescaped, nil
-		}
-		r, size := escape(p.text[end:])
-		if size == 0 {
-			break
-		}
-		p.unescaped, start = utf8.AppendRune(p.unescaped, r), end+size
-	}
-	return nil, errSyntax
-}
-
-// escape reads what begins with a backslash. Its size is 0 if that is no escape.
-func escape(text []byte) (r rune, size int) {
-	if len(text) < 2 {
-		return 0, 0
-	}
-	if i := strings.IndexByte(`"\/bfnrt`, text[1]); i >= 0 {
-		return rune("\"\\/\b\f\n\r\t"[i]), 2
-	}
-	first, ok := codeUnit(text)
-	if !ok {
-		return 0, 0
-	}
-	if second, ok := codeUnit(text[6:]); ok && utf16.DecodeRune(first, second) != utf8.RuneError {
-		return utf16.DecodeRune(first, second), 12
-	}
-	return first, 6 // Half a pair is appended as U+FFFD.
-}
-
-func codeUnit(text []byte) (_ rune, ok bool) {
-	if len(text) < 6 || text[0] != '\\' || text[1] != 'u' {
-		return 0, false
-	}
-	unit, err := strconv.ParseUint(string(text[2:6]), 16, 16)
-	return rune(unit), err == nil
-}
-
-// keep returns a copy that stays valid for ever.
-func (p *parser) keep(text []byte) string {
-	if len(text) > blockBytes/8 {
-		return string(text)
-	}
-	if p.block.Cap()-p.block.Len() < len(text) {
-		p.block.Reset()
-		p.block.Grow(blockBytes)
-	}
-	start := p.block.Len()
-	p.block.Write(text)
-	return p.block.String()[start:]
 }
 
 // digitsFrom returns where a run of digits ends.

@@ -22,14 +22,17 @@ type structure struct {
 	// exact and folded give indexes of fields, by name.
 	exact  map[string]int
 	folded map[string][]int
-	// recent has the keys of the last object, since one producer tends to write them in one order.
-	recent []recentKey
+	// A producer tends to write its keys in a few orders, so each key that was seen predicts the next.
+	seen  map[string]*seenKey
+	start seenKey
 }
 
-type recentKey struct {
+type seenKey struct {
 	// text runs up to the colon, as it was written.
-	text []byte
+	text string
 	match
+	// next is the key that last followed, if any.
+	next *seenKey
 }
 
 // A match is the field that a key names, or -1. A key that is merely alike loses to a proper one.
@@ -38,10 +41,10 @@ type match struct {
 	proper bool
 }
 
-const maxRecentKeys, maxRecentKeyBytes = 256, 128
+const maxSeenKeys, maxSeenKeyBytes = 256, 128
 
 func (known plans) structure(t reflect.Type) decodeFunc {
-	s := &structure{Type: t, fields: known.fieldsOf(t), exact: map[string]int{}, folded: map[string][]int{}}
+	s := &structure{Type: t, fields: known.fieldsOf(t), exact: map[string]int{}, folded: map[string][]int{}, seen: map[string]*seenKey{}}
 	for i, f := range s.fields {
 		s.exact[f.name], s.folded[Fold(f.name)] = i, append(s.folded[Fold(f.name)], i)
 	}
@@ -72,9 +75,11 @@ func (s *structure) decode(p *parser, into unsafe.Pointer) error {
 	}
 	more, err := p.open('}')
 	isEmpty := !more
-	for n := 0; more; n++ {
+	for last := &s.start; more; {
 		var m match
-		if m, err = s.key(p, n); err != nil {
+		if next := last.next; next != nil && p.word(next.text) {
+			m, last = next.match, next
+		} else if m, last, err = s.key(p, last); err != nil {
 			return err
 		}
 		if word, bit := &named[max(m.field, 0)/64], uint64(1)<<(uint(m.field)%64); m.field < 0 || !m.proper && *word&bit != 0 {
@@ -100,25 +105,26 @@ func (s *structure) decode(p *parser, into unsafe.Pointer) error {
 	return err
 }
 
-// key reads the n-th of an object.
-func (s *structure) key(p *parser, n int) (match, error) {
-	if n < len(s.recent) && bytes.HasPrefix(p.text[p.at:], s.recent[n].text) {
-		p.at += len(s.recent[n].text)
-		return s.recent[n].match, nil
-	}
+// key reads one that was not predicted. It returns the last key that can predict the next.
+func (s *structure) key(p *parser, last *seenKey) (match, *seenKey, error) {
 	start := p.at
 	name, err := p.key()
 	if err != nil {
-		return match{}, err
+		return match{}, nil, err
 	}
-	m := s.find(p, name)
-	if n <= len(s.recent) && n < maxRecentKeys && p.at-start <= maxRecentKeyBytes {
-		if n == len(s.recent) {
-			s.recent = append(s.recent, recentKey{})
+	text := p.text[start:p.at]
+	key := s.seen[string(text)]
+	if key == nil {
+		m := s.find(p, name)
+		// The parser must come upon each backslash itself.
+		if len(s.seen) == maxSeenKeys || len(text) > maxSeenKeyBytes || bytes.IndexByte(text, '\\') >= 0 {
+			return m, last, nil
 		}
-		s.recent[n] = recentKey{append(s.recent[n].text[:0], p.text[start:p.at]...), m}
+		key = &seenKey{text: string(text), match: m}
+		s.seen[key.text] = key
 	}
-	return m, nil
+	last.next = key
+	return key.match, key, nil
 }
 
 func (s *structure) find(p *parser, name []byte) match {

@@ -178,47 +178,6 @@ func integer(t reflect.Type) decodeFunc {
 	}
 }
 
-// smallNatural reads the usual integer: mere digits, which fit a signed type of some bits.
-func (p *parser) smallNatural(size int) (n uint64, ok bool) {
-	const safeDigits = 18
-	text, digits := p.text[p.at:], 0
-	for ; digits < len(text) && text[digits]-'0' < 10; digits++ {
-		n = 10*n + uint64(text[digits]-'0')
-	}
-	if digits == 0 || digits > safeDigits || digits > 1 && text[0] == '0' || n>>(size-1) != 0 ||
-		digits < len(text) && (text[digits] == '.' || text[digits]|0x20 == 'e') {
-		return 0, false
-	}
-	p.at += digits
-	return n, true
-}
-
-func (p *parser) anyInteger(t reflect.Type, signed bool) (n uint64, err error) {
-	number, whole, err := p.number()
-	if err != nil {
-		return 0, err
-	}
-	if !whole && p.Lenient {
-		var expands bool
-		p.digits, expands = AppendExpanded(p.digits[:0], number, '.')
-		number = CutZeroFraction(number, '.')
-		if expands {
-			number = p.digits
-		}
-	}
-	if signed {
-		var i int64
-		i, err = strconv.ParseInt(string(number), 10, t.Bits())
-		n = uint64(i)
-	} else {
-		n, err = strconv.ParseUint(string(number), 10, t.Bits())
-	}
-	if err != nil {
-		return 0, unfit(number, t)
-	}
-	return n, nil
-}
-
 func decodeTime(p *parser, into unsafe.Pointer) error {
 	if p.peek() != '"' {
 		return p.other(reflect.TypeFor[time.Time]())
