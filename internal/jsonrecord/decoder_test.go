@@ -54,6 +54,7 @@ var samples = []string{
 	` { "e" : 1 , "both" : 2 , "Won" : 3 , "pt" : 4 , "q" : "12" , "skip" : 5 , "z" : [ { } , [ ] , null , false , 0.5E+1 , "" ] } `,
 	`{"l":[1,null,3],"a":["a","b","c"],"y":"AQI=","p":{"l":[],"p":null,"y":[1,2]},"m":{"a":1,"b":null},"k":{"-7":true}}`,
 	`{"t":"2024-03-04T10:15:00.5+01:00","addr":"::1","r":{"a": [1]},"num":1e400,"x":{"a":[1,"b",null,true,{}],"":-0}}`,
+	`{"x":[10001001000100011008],"p":{"x":-9007199254740993}}`,
 	`{"n":null,"s":null,"t":null,"l":null,"m":null,"r":null,"x":null,"b":null,"N":1,"n":2}`,
 }
 
@@ -63,9 +64,13 @@ func agrees(t *testing.T, d *jsonrecord.Decoder[record], text []byte) (accepted 
 	err, wantErr := d.Decode(text, &got), json.Unmarshal(text, &want)
 	switch {
 	case err == nil && wantErr == nil:
-		if dump, _ := json.Marshal(want.X); !strings.Contains(string(dump), "0000") && !strings.Contains(string(dump), "e+") {
-			require.Equal(t, want, got, "%s", text)
+		for r := &got; r != nil; r = r.P {
+			dump, err := json.Marshal(r.X) // This rounds the integers that have kept their digits.
+			require.NoError(t, err)
+			r.X = nil
+			require.NoError(t, json.Unmarshal(dump, &r.X))
 		}
+		require.Equal(t, want, got, "%s", text)
 	case err == nil:
 		require.ErrorContains(t, wantErr, "number", "%s", text) // too large for a float64
 	case wantErr == nil:
