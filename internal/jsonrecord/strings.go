@@ -53,19 +53,19 @@ func (p *parser) string() ([]byte, error) {
 
 // unescape returns where a string ends, which is at the first quote unless that is escaped.
 func (p *parser) unescape(start, quote int) (end int) {
-	value := p.unescaped[:0]
+	p.unescaped = p.unescaped[:0]
 	for p.backslash < quote {
 		r, size := escape(p.text[p.backslash:])
 		if size == 0 {
 			return len(p.text)
 		}
-		value, start = utf8.AppendRune(append(value, p.text[start:p.backslash]...), r), p.backslash+size
+		p.unescaped, start = utf8.AppendRune(append(p.unescaped, p.text[start:p.backslash]...), r), p.backslash+size
 		p.backslash = p.find('\\', start)
 		if start > quote {
 			quote = p.find('"', start)
 		}
 	}
-	p.unescaped = append(value, p.text[start:quote]...)
+	p.unescaped = append(p.unescaped, p.text[start:quote]...)
 	return quote
 }
 
