@@ -12,6 +12,9 @@ const (
 	longSlice = time.Millisecond
 	// firstStride and longestStride are in units of work.
 	firstStride, longestStride = 64, 4096
+	// Work that can wait rests so many times as long as it works. longestRest is how late it may
+	// notice that it can wait no more.
+	restFactor, longestRest = 7, 30 * time.Millisecond
 )
 
 // A Yielder cuts one goroutine's work into slices. It reads the clock only once for a stride
@@ -93,6 +96,24 @@ func (y *Yielder) Offer() {
 	if y != nil {
 		y.offer(y.processors.now())
 	}
+}
+
+// GiveWay is Offer for work that can wait. Where such work keeps every core busy, a yield is not
+// enough: each hop of a record would wait for a turn.
+func (y *Yielder) GiveWay() {
+	if y == nil {
+		return
+	}
+	if rest := y.restFor(y.processors.now()); rest >= leastPause {
+		y.Rest()
+		time.Sleep(rest)
+		y.Begin()
+		y.Offer()
+	}
+}
+
+func (y *Yielder) restFor(now time.Duration) time.Duration {
+	return min(restFactor*(now-y.sliceBegan), longestRest)
 }
 
 func (y *Yielder) offer(now time.Duration) {

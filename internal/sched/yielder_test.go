@@ -34,3 +34,15 @@ func TestWorkBeyondTheShareMustBeWaitedOff(t *testing.T) {
 	assert.Equal(t, 20*time.Millisecond, p.charge(now, 10*time.Millisecond))
 	assert.Equal(t, 25*time.Millisecond, p.charge(now+15*time.Millisecond, 10*time.Millisecond))
 }
+
+func TestWorkThatCanWaitRestsForMostOfItsTime(t *testing.T) {
+	y := newProcessors(t, 1).NewYielder()
+	y.Begin()
+	assert.Equal(t, 14*time.Millisecond, y.restFor(y.sliceBegan+2*time.Millisecond))
+	assert.Equal(t, longestRest, y.restFor(y.sliceBegan+time.Minute), "it may have waited for a disk")
+
+	before := y.processors.now()
+	y.sliceBegan = before - 2*time.Millisecond
+	y.GiveWay()
+	assert.GreaterOrEqual(t, y.sliceBegan, before+14*time.Millisecond, "the next slice follows the rest")
+}

@@ -4,11 +4,16 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/reprise-stream/reprise/internal/sched"
 	"github.com/reprise-stream/reprise/internal/storage/checkpoint"
 	"github.com/reprise-stream/reprise/task"
 )
+
+// patience is how long a new standby gives way to the job. After that it must get warm, and
+// must not be outrun by the pruning of checkpoints.
+const patience = 5 * time.Second
 
 // A replica is one copy of a task's state. As a standby it follows the completed
 // checkpoints; promoted, it serves one incarnation. Its disk work runs in the
@@ -20,6 +25,7 @@ type replica struct {
 	stored *checkpoint.Replica
 	// yielder belongs to the queued work.
 	yielder *sched.Yielder
+	born    time.Duration
 
 	// standsBy is true until it is promoted or closed, and due while a load is queued.
 	standsBy, due atomic.Bool
@@ -36,9 +42,24 @@ type replica struct {
 func newReplica(cfg *Config, job *Job, id int) *replica {
 	t := &job.Topology.Tasks[id]
 	s := &replica{cfg: cfg, job: job, name: t.Name, stored: job.Repository.Replica(t.Vertex, t.Subtask), yielder: cfg.Runtime.NewYielder()}
-	s.stored.YieldBy(s.yielder.Offer)
+	s.born = cfg.Runtime.Elapsed()
+	s.stored.YieldBy(s.yield)
 	s.standsBy.Store(true)
 	return s
+}
+
+// canWait is true of a standby's first load. After a failure many begin at once, on the very
+// machines on which the job is catching up.
+func (s *replica) canWait() bool {
+	return s.standsBy.Load() && !s.loaded.Load() && s.cfg.Runtime.Elapsed()-s.born < patience
+}
+
+func (s *replica) yield() {
+	if s.canWait() {
+		s.yielder.GiveWay()
+	} else {
+		s.yielder.Offer()
+	}
 }
 
 // do queues work.
