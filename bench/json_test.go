@@ -29,11 +29,8 @@ func BenchmarkJSONLines(b *testing.B) {
 		reading += cpuTimeOf(func() { require.NoError(b, readEvents(input, func(*eventLine) {})) })
 		require.NoError(b, os.RemoveAll(dir))
 	}
-	b.ReportMetric(0, "ns/op") // It would be the sum of all.
-	b.ReportMetric(float64(engine)/float64(b.N)/count, "engine-ns/event")
-	b.ReportMetric(float64(byHand)/float64(b.N)/count, "ceiling-ns/event")
+	reportCeiling(b, engine, byHand, count)
 	b.ReportMetric(float64(reading)/float64(b.N)/count, "ceiling-reading-ns/event")
-	b.ReportMetric(float64(byHand)/float64(engine), "share-of-ceiling")
 }
 
 func writeEvents(tb testing.TB, count int64) (path string) {

@@ -40,12 +40,17 @@ func BenchmarkNexmark(b *testing.B) {
 				require.Positive(b, rows.Load())
 				byHand += cpuTimeOf(func() { require.Positive(b, c.run(events, nil)) })
 			}
-			b.ReportMetric(0, "ns/op") // It would be the sum of both.
-			b.ReportMetric(float64(engine)/float64(b.N)/count, "engine-ns/event")
-			b.ReportMetric(float64(byHand)/float64(b.N)/count, "ceiling-ns/event")
-			b.ReportMetric(float64(byHand)/float64(engine), "share-of-ceiling")
+			reportCeiling(b, engine, byHand, count)
 		})
 	}
+}
+
+// reportCeiling takes the times of all operations, and the events of one.
+func reportCeiling(b *testing.B, engine, byHand time.Duration, events int) {
+	b.ReportMetric(0, "ns/op") // It would be the sum of both.
+	b.ReportMetric(float64(engine)/float64(b.N*events), "engine-ns/event")
+	b.ReportMetric(float64(byHand)/float64(b.N*events), "ceiling-ns/event")
+	b.ReportMetric(float64(byHand)/float64(engine), "share-of-ceiling")
 }
 
 // cpuTimeOf gives work neither the garbage of what ran before, nor memory that it has touched.
