@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/reprise-stream/reprise/connector/host"
 	"github.com/reprise-stream/reprise/stream"
@@ -215,7 +216,8 @@ func (s *sourceTrial[T]) closing() {
 }
 
 // restarts fails the job's tasks after some output is visible, which makes them read
-// again exactly the batches in their journals.
+// again exactly the batches in their journals. A checkpoint would empty the journals and
+// leave nothing to replay, so none is due before the failures.
 func (s *sourceTrial[T]) restarts() {
 	var (
 		mu    sync.Mutex
@@ -238,14 +240,21 @@ func (s *sourceTrial[T]) restarts() {
 		return nil
 	})).CommitImmediately()
 	job.DeadLetters("rejected", host.Callback(func(context.Context, string, stream.DeadLetter) error { return nil }))
+	// The end of all input brings a checkpoint too.
+	empty := new(numbers)
+	stream.From(job, "empty", empty).To("nothing", host.Callback(func(context.Context, string, int) error { return nil }))
 	look := func() bag {
 		mu.Lock()
 		defer mu.Unlock()
 		return maps.Clone(got)
 	}
-	r := s.start(job, s.config(2))
+	cfg := s.config(2)
+	cfg.CheckpointInterval = time.Hour
+	r := s.start(job, cfg)
 	s.await("after restarts", s.want, r.ended, look)
+	empty.ended.Store(true)
 	if s.unbounded {
+		s.must("a checkpoint", func() error { return r.Savepoint(context.Background(), s.TempDir()) })
 		s.must("closing the engine", r.Close)
 	} else {
 		s.must("the job", r.Wait)
