@@ -34,5 +34,5 @@ func (c *Coordinator) pollWorkers() {
 	c.polling, c.lastTrigger = false, c.polledAt
 	c.sealed = protocol.Checkpoint{Epoch: c.stored.Completed, Began: c.polledAt, Latency: c.now - c.polledAt}
 	c.noteCheckpoint(c.stored.Completed)
-	c.due(c.lastTrigger + c.cfg.Settings.CheckpointInterval)
+	c.beginWhenDue() // The next is due already if this one took the whole interval.
 }
