@@ -199,6 +199,9 @@ func TestCheckpointsTruncateTheJournal(t *testing.T) {
 	cfg, job, out := immediate(t), stream.NewJob("large"), newAppendTarget()
 	texts := host.NewInput[string](job, "texts")
 	stream.Map(texts.Stream(), func(text string) string { return text[:1] }).To("out", out)
+	// An early checkpoint would let output go before the journal has served its request. That
+	// could then journal determinants from after the savepoint, whose segment has to stay.
+	cfg.Memory, cfg.CausalBuffers = 1<<30, 4096
 	engine := launch(t, job, cfg)
 	journalBytes := func() (total int64) {
 		files, _ := filepath.Glob(filepath.Join(cfg.StateDir, "journal-*"))
@@ -212,10 +215,8 @@ func TestCheckpointsTruncateTheJournal(t *testing.T) {
 	for range 40 {
 		require.NoError(t, texts.Push(t.Context(), strings.Repeat("x", 1<<20)))
 	}
-	require.Positive(t, journalBytes())
-	// Output that still waited would journal determinants from after the barrier, and the
-	// segment that got them would have to stay.
 	out.await(t, 40)
+	require.Greater(t, journalBytes(), int64(40<<20))
 	require.NoError(t, engine.Savepoint(t.Context(), t.TempDir()))
 	waitFor(t, "a journal of one segment", func() bool { return journalBytes() < 6<<20 })
 }
