@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"errors"
 
 	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/internal/operator/source"
@@ -66,7 +67,11 @@ func (s *decodingSplit[In, Out]) Read(batch *Batch[Out]) error {
 			batch.Reject([]byte(in.Bad[0].Text), in.Bad[0].Cause)
 			in.Bad = in.Bad[1:]
 		} else if err := s.try(&in.Records[i], record); err != nil {
-			batch.Reject([]byte(operator.Describe(&in.Records[i])), err)
+			bad, described := errors.AsType[operator.DescribedError](err)
+			if !described {
+				bad = operator.DescribedError{Record: operator.Describe(&in.Records[i]), Err: err}
+			}
+			batch.Reject([]byte(bad.Record), bad.Err)
 		}
 	}
 	out.Witnessed, out.Watermark, out.Retry, out.Logged = in.Witnessed, in.Watermark, in.Retry, in.Logged

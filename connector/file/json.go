@@ -51,7 +51,7 @@ func (d lineDecoder[T]) decode(line []byte, record *T) error {
 	case line[0] == '[' || string(line) == "{":
 		return fmt.Errorf("%w (%s)", err, oneLineHint)
 	case line[0] != '{' && !standard.Valid(line):
-		return fmt.Errorf("%w (the line is not JSON; if the file is a table, use file.ReadAs(file.CSV))", err)
+		return fmt.Errorf("%w (the line is not JSON; if the file is a table, use file.ReadAs(file.CSV), or in SQL 'format' = 'csv')", err)
 	default:
 		return err
 	}

@@ -179,7 +179,7 @@ func TestBadInputNamesItsPlaceAndCause(t *testing.T) {
 		{clean + "\n{\"id\":1,\"te\n" + clean, "in.jsonl:502", ""},
 		{gzipped(t, clean+`{"id":"x"}`), "in.jsonl:501", "int64"},
 		{"{}\r\nnull\r\n", "in.jsonl:2", "null, not a record"},
-		{"{\"text\":\"caf\xE9\"}", "in.jsonl:1", "not valid UTF-8; save the file as UTF-8, or name its encoding with file.Charset"},
+		{"{\"text\":\"caf\xE9\"}", "in.jsonl:1", "not valid UTF-8; save the file as UTF-8, or in Go name its encoding with file.Charset"},
 		{utf16(t, clean, unicode.LittleEndian, unicode.IgnoreBOM), "in.jsonl", "UTF-16 without a byte order mark"},
 		{`[{"id":1},{"id":2}]`, "in.jsonl:1", "each line must be one whole record"},
 		{"{\n  \"id\": 1\n}\n", "in.jsonl", "each line must be one whole record"},

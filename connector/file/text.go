@@ -19,7 +19,7 @@ const (
 	// maxZstdWindowBytes is what the zstd program accepts by default.
 	maxZstdWindowBytes = 128 << 20
 
-	charsetHint = "save the file as UTF-8, or name its encoding with file.Charset"
+	charsetHint = "save the file as UTF-8, or in Go name its encoding with file.Charset"
 )
 
 // A text is a file's content as UTF-8, however it was saved.

@@ -17,6 +17,16 @@ const maxDescribeDepth = 12
 // A Label is all of the description of a struct whose first field it is, unless it is empty.
 type Label string
 
+// A DescribedError brings the text of its record, for a record whose type says little to users.
+type DescribedError struct {
+	Record string
+	Err    error
+}
+
+func (e DescribedError) Error() string { return e.Err.Error() }
+
+func (e DescribedError) Unwrap() error { return e.Err }
+
 // Describe returns a record's text for an error or a dead letter. Unlike fmt it
 // never shows an address, which would differ in a replay, and unlike
 // encoding/json it shows unexported fields and runs none of the user's methods.

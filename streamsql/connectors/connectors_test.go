@@ -142,6 +142,30 @@ func TestADeadLetterShowsTheRecordOfItsFile(t *testing.T) {
 	}
 }
 
+func TestAnEventTimeOutOfRangeShowsItsRecord(t *testing.T) {
+	t.Chdir(t.TempDir())
+	show := func(letter stream.DeadLetter) string { return letter.Record + " " + letter.Cause }
+	write(t, "in.jsonl", `{"at":"9999-12-31 00:00:00"}`, `{"at":"0001-01-01 00:00:00"}`, `{"at":"2261-12-31 23:59:59"}`)
+	rows, letters := runWith(t, "CREATE TABLE t "+files("at TIMESTAMP(0), WATERMARK FOR at AS at", "in.jsonl", "json")+"SELECT * FROM t", show)
+	assert.Len(t, rows, 1)
+	assert.Equal(t, []string{
+		`{"at":"9999-12-31 00:00:00"} its event time at is 9999-12-31 00:00:00, outside the years 1678 to 2261`,
+		`{"at":"0001-01-01 00:00:00"} its event time at is 0001-01-01 00:00:00, outside the years 1678 to 2261`,
+	}, letters)
+
+	_, letters = runWith(t, `CREATE TABLE t (n BIGINT, at AS TO_TIMESTAMP_LTZ(n, 0), WATERMARK FOR at AS at) WITH ('connector' = 'datagen',
+		'number-of-rows' = '1', 'fields.n.min' = '9214646400', 'fields.n.max' = '9214646400'); SELECT * FROM t`, show)
+	assert.Equal(t, []string{"{n:9214646400} its event time at is 2262-01-01 00:00:00.000, outside the years 1678 to 2261"}, letters)
+}
+
+func TestAnIntegerInJSONMayHaveAnExponent(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, "in.jsonl", `{"n":1e3}`, `{"n":-1.0E7}`, `{"n":1e+16}`, `{"n":15e-1}`, `{"n":1.2345678901234568e+17}`, `{"n":1e19}`, `{"n":true}`)
+	rows, letters := run(t, "CREATE TABLE t "+files("n BIGINT", "in.jsonl", "json")+"SELECT n FROM t")
+	assert.ElementsMatch(t, []string{`{"n":1000}`, `{"n":-10000000}`, `{"n":10000000000000000}`}, rows)
+	assert.Len(t, letters, 4)
+}
+
 // With one watermark for the task, the file of the later hour would make the other's rows late.
 func TestEachFileHasAWatermarkAndReplays(t *testing.T) {
 	t.Chdir(t.TempDir())

@@ -27,7 +27,7 @@ func datagen(t *session.Table) session.Connection {
 	seed := xxh3.HashString(t.Name)
 	return session.Connection{
 		Endless: counter.Total == math.MaxInt64,
-		Read: reading(t, func() stream.Source[int64] { return counter }, func() decoder[int64] {
+		Read: generating(t, func() stream.Source[int64] { return counter }, func() decoder[int64] {
 			source := new(rand.PCG)
 			random := rand.New(source)
 			return func(dst []byte, n *int64) (_ []byte, deletes bool, err error) {

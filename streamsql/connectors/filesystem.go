@@ -6,9 +6,7 @@ import (
 	"strings"
 
 	"github.com/reprise-stream/reprise/connector/file"
-	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/stream"
-	"github.com/reprise-stream/reprise/streamsql/internal/feed"
 	"github.com/reprise-stream/reprise/streamsql/internal/format"
 	"github.com/reprise-stream/reprise/streamsql/internal/row"
 	"github.com/reprise-stream/reprise/streamsql/internal/session"
@@ -18,11 +16,7 @@ import (
 
 // A line is a record of a file: its text, or for Parquet its row. Partition has the values that
 // the file's folders stand for.
-type line struct {
-	// Label is set once it has turned out to be a bad record.
-	Label           operator.Label
-	Text, Partition string
-}
+type line struct{ Text, Partition string }
 
 // UnmarshalJSON leaves the decoding to the table's format.
 func (l *line) UnmarshalJSON(data []byte) error {
@@ -102,18 +96,7 @@ func (t *fileTable) reader(options []file.SourceOption) func() steps.Rows {
 		}
 		return file.SourceOf(files, t.path, options...)
 	}
-	return dating(t.Table, func() stream.Source[loaded] {
-		return stream.Decoding(source(), func() func(*line, *loaded) error {
-			load := loader(t.Table, t.decoder(fields))
-			return func(l *line, into *loaded) error {
-				err := load(l, into)
-				if err != nil {
-					l.Label = operator.Label(t.describe(l))
-				}
-				return err
-			}
-		})
-	})
+	return reading(t.Table, source, func() decoder[line] { return t.decoder(fields) }, t.describe)
 }
 
 func (t *fileTable) decoder(fields []types.Field) decoder[line] {
@@ -141,14 +124,7 @@ func (t *fileTable) describe(l *line) string {
 	if t.text != nil {
 		return l.Text
 	}
-	var places []int
-	needed, values, read := t.Needed(), row.Split(nil, l.Text), ""
-	for i, place := range t.inFiles {
-		if needed[place] { // The others were not read, and would pass for NULL.
-			places, read = append(places, place), read+values[i]
-		}
-	}
-	return feed.Describe(pick(t.Load.Inputs, places), read)
+	return describeRow(t.Table, t.inFiles, l.Text)
 }
 
 // pattern makes a folder on this machine stand for its files.

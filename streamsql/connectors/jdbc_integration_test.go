@@ -13,6 +13,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/reprise-stream/reprise/stream"
 )
 
 func TestPostgreSQLTakesNamesAndValuesAsData(t *testing.T) {
@@ -50,4 +52,7 @@ func TestPostgreSQLTakesNamesAndValuesAsData(t *testing.T) {
 		require.NoError(t, err)
 		assert.ElementsMatch(t, want, got)
 	}
+
+	_, letters = runWith(t, "CREATE TABLE log (b BOOLEAN, s INT) "+with+"log'); SELECT * FROM log", func(letter stream.DeadLetter) string { return letter.Record })
+	assert.ElementsMatch(t, []string{`{b:"t" s:"'); SELECT 1; --"}`, `{b:NULL s:""}`}, letters)
 }

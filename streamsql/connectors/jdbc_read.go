@@ -3,6 +3,7 @@ package connectors
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/reprise-stream/reprise/connector/postgres"
@@ -18,7 +19,20 @@ import (
 func scanning(t *session.Table, connection, table string, options []cdc.Option) func() steps.Rows {
 	columns, order := keyFirst(t)
 	source := func() stream.Source[postgres.Cells] { return cdc.Scan(connection, table, columns, options...) }
-	return reading(t, source, func() decoder[postgres.Cells] { return cellDecoder(t.Physical, order) })
+	return reading(t, source, func() decoder[postgres.Cells] { return cellDecoder(t.Physical, order) },
+		func(cells *postgres.Cells) string { return describeCells(columns, cells) })
+}
+
+// describeCells shows them as text, since they may be no values of their columns' types.
+func describeCells(columns []string, cells *postgres.Cells) string {
+	parts := make([]string, len(columns))
+	for i, cell := range cells.Values {
+		parts[i] = columns[i] + ":NULL"
+		if cell.OK {
+			parts[i] = columns[i] + ":" + strconv.Quote(cell.Value)
+		}
+	}
+	return "{" + strings.Join(parts, " ") + "}"
 }
 
 // cellDecoder reads cells that are in the order of some places.

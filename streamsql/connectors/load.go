@@ -6,10 +6,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reprise-stream/reprise/internal/operator"
 	"github.com/reprise-stream/reprise/stream"
+	"github.com/reprise-stream/reprise/streamsql/internal/feed"
 	"github.com/reprise-stream/reprise/streamsql/internal/row"
 	"github.com/reprise-stream/reprise/streamsql/internal/session"
 	"github.com/reprise-stream/reprise/streamsql/internal/steps"
+	"github.com/reprise-stream/reprise/streamsql/internal/types"
 )
 
 // A decoder appends the physical columns of a record to dst. Of a delete only the key counts.
@@ -21,11 +24,40 @@ type loaded row.Change
 func (l loaded) Tombstone() (bare loaded, isDelete bool) { return l, !l.HasNew }
 
 // reading returns the Read of a table. Rows are decoded and dated within the source, so that each
-// of its splits has a watermark of its own.
-func reading[T any](t *session.Table, source func() stream.Source[T], open func() decoder[T]) func() steps.Rows {
+// of its splits has a watermark of its own. describe gives the text of a bad record.
+func reading[T any](t *session.Table, source func() stream.Source[T], open func() decoder[T], describe func(*T) string) func() steps.Rows {
 	return dating(t, func() stream.Source[loaded] {
-		return stream.Decoding(source(), func() func(*T, *loaded) error { return loader(t, open()) })
+		return stream.Decoding(source(), func() func(*T, *loaded) error {
+			load := loader(t, open())
+			return func(record *T, into *loaded) error {
+				if err := load(record, into); err != nil {
+					return operator.DescribedError{Record: describe(record), Err: err}
+				}
+				return nil
+			}
+		})
 	})
+}
+
+// generating is reading for records that stand for a row, and always decode.
+func generating[T any](t *session.Table, source func() stream.Source[T], open func() decoder[T]) func() steps.Rows {
+	return reading(t, source, open, func(record *T) string {
+		values, _, _ := open()(nil, record)
+		return describeRow(t, places(len(t.Physical)), string(values))
+	})
+}
+
+// describeRow takes the values of the physical columns at some places. It leaves out those that
+// the job does not need, which a source may have given as NULL.
+func describeRow(t *session.Table, places []int, values string) string {
+	var shown []int
+	needed, kept := t.Needed(), ""
+	for i, value := range row.Split(nil, values) {
+		if needed[places[i]] {
+			shown, kept = append(shown, places[i]), kept+value
+		}
+	}
+	return feed.Describe(pick(t.Load.Inputs, shown), kept)
 }
 
 // dating is reading for a source that loads its rows itself.
@@ -74,11 +106,22 @@ func loader[T any](t *session.Table, decode decoder[T]) func(*T, *loaded) error 
 			return err
 		}
 		*into = loaded(row.Insert(machine.Output(0)))
-		if t.RowTime >= 0 && row.At(into.New, int64(t.RowTime)) == row.Null {
-			return fmt.Errorf("its event time %s is NULL", t.Fields[t.RowTime].Name)
+		if t.RowTime >= 0 {
+			return checkEventTime(&t.Fields[t.RowTime], row.At(into.New, int64(t.RowTime)))
 		}
 		return nil
 	}
+}
+
+// checkEventTime refuses what EventTime would, while the record is still at hand as its source has it.
+func checkEventTime(field *types.Field, value string) error {
+	if value == row.Null {
+		return fmt.Errorf("its event time %s is NULL", field.Name)
+	}
+	if !operator.InTimeRange(operator.Nanos(row.Time(row.Int(value)))) {
+		return fmt.Errorf("its event time %s is %s, outside the years 1678 to 2261", field.Name, row.Format(nil, field.Type, value))
+	}
+	return nil
 }
 
 // duration takes an option such as '10 s' or '1min', or returns 0.

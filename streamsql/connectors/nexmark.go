@@ -38,7 +38,7 @@ func nexmark(t *session.Table) session.Connection {
 	}
 	return session.Connection{
 		Endless: endless,
-		Read: reading(t, func() stream.Source[nexgen.Event] { return generator.Source(nil) }, func() decoder[nexgen.Event] {
+		Read: generating(t, func() stream.Source[nexgen.Event] { return generator.Source(nil) }, func() decoder[nexgen.Event] {
 			return func(dst []byte, e *nexgen.Event) (_ []byte, deletes bool, err error) {
 				for _, column := range columns {
 					dst = column(dst, e)

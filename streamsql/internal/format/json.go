@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/reprise-stream/reprise/internal/jsonrecord"
 	"github.com/reprise-stream/reprise/streamsql/internal/row"
 	"github.com/reprise-stream/reprise/streamsql/internal/types"
 )
@@ -113,6 +114,8 @@ func (d *jsonDecoder) value(dst []byte, t types.Type, value gjson.Result) (_ []b
 		return row.AppendText(dst, row.Borrow(d.bytes)), nil
 	case !t.IsNested() && value.Type == gjson.String:
 		return row.Parse(dst, t, value.Str)
+	case t.IsInteger() && strings.ContainsAny(value.Raw, "eE") && d.expand(value.Raw):
+		return row.Parse(dst, t, row.Borrow(d.bytes))
 	case !t.IsNested():
 		return row.Parse(dst, t, value.Raw)
 	case value.Type != gjson.JSON || value.IsArray() != (t.Kind == types.Array):
@@ -134,6 +137,12 @@ func (d *jsonDecoder) value(dst []byte, t types.Type, value gjson.Result) (_ []b
 		dst = d.sorter.Sort(dst, start)
 	}
 	return append(dst, row.Close), err
+}
+
+// expand puts the digits of an integer such as 1e3 into d.bytes.
+func (d *jsonDecoder) expand(number string) (ok bool) {
+	d.bytes, ok = jsonrecord.AppendExpanded(d.bytes[:0], []byte(number), '.')
+	return ok
 }
 
 // Encoder implements Format.

@@ -105,9 +105,10 @@ func Parse(dst []byte, t types.Type, text string) ([]byte, error) {
 	least, most := t.Range()
 	switch t.Kind {
 	case types.String, types.Bytes:
-		if t.Kind == types.Bytes || utf8.ValidString(text) {
-			return AppendText(dst, text), nil
+		if t.Kind == types.String && !utf8.ValidString(text) {
+			return dst, fmt.Errorf("%.80q is not valid UTF-8", text)
 		}
+		return AppendText(dst, text), nil
 	case types.Boolean:
 		for i, word := range [...]string{"false", "true", "f", "t", "no", "yes", "n", "y", "0", "1"} {
 			if strings.EqualFold(trimmed, word) {
