@@ -106,7 +106,7 @@ func Parse(dst []byte, t types.Type, text string) ([]byte, error) {
 	switch t.Kind {
 	case types.String, types.Bytes:
 		if t.Kind == types.String && !utf8.ValidString(text) {
-			return dst, fmt.Errorf("%.80q is not valid UTF-8", text)
+			return dst, fmt.Errorf("%.80q is no value of STRING, since it is not valid UTF-8", text)
 		}
 		return AppendText(dst, text), nil
 	case types.Boolean:
