@@ -5,7 +5,6 @@ package host_test
 
 import (
 	"context"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,15 +18,9 @@ func TestAPushAllocatesNothingOnItsWayToACallback(t *testing.T) {
 	cfg := config(t.TempDir())
 	cfg.Memory = reprise.DefaultConfig().Memory
 	start(t, job, cfg)
-	// Reports allocate by the clock, so a mean would grow with the time that the disk takes.
-	counts := make([]float64, 200)
-	for i := range counts {
-		counts[i] = testing.AllocsPerRun(1, func() {
-			if err := in.Push(t.Context(), 1); err != nil {
-				t.Fatal(err)
-			}
-		})
-	}
-	slices.Sort(counts)
-	assert.Zero(t, counts[len(counts)/2])
+	assert.Zero(t, testing.AllocsPerRun(2000, func() {
+		if err := in.Push(t.Context(), 1); err != nil {
+			t.Fatal(err)
+		}
+	}))
 }
